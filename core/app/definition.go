@@ -1,0 +1,47 @@
+// Package app turns a provider's [Definition] into a complete program: the controller and
+// every command.
+package app
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+// Definition describes a provider. Building one must need no credentials and do no I/O,
+// since flags are parsed before a provider can exist.
+type Definition struct {
+	// Name is the provider's short name, such as "aws".
+	Name string
+
+	// AddToScheme registers the node class and its list.
+	AddToScheme func(*runtime.Scheme) error
+	// NodeClass is an empty object of the provider's class kind.
+	NodeClass cloudprovider.NodeClass
+	// CRDs returns the provider's own CRDs. Core adds NodePool and NodeClaim.
+	CRDs func() []*apiextensionsv1.CustomResourceDefinition
+	// Labels adds the provider's label keys.
+	Labels cloudprovider.Labels
+
+	// AddFlags registers the controller's provider flags. Each can also be set by an
+	// environment variable: its name in upper case, with _ for -. Optional.
+	AddFlags func(*pflag.FlagSet)
+	// Commands are added to the program. Optional.
+	Commands []*cobra.Command
+
+	// New builds the provider once flags are parsed, and adds its own controllers to the
+	// manager. The manager has not started: read through its GetAPIReader.
+	New func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error)
+
+	// OfflineCatalog returns what a class could launch, without credentials or a network.
+	OfflineCatalog func(class cloudprovider.NodeClass) (*cloudprovider.Catalog, error)
+	// Defaults returns the pool and class to plan with when the input has none.
+	Defaults func() (*v1.NodePool, cloudprovider.NodeClass)
+}

@@ -1,0 +1,57 @@
+package cloudprovider
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+)
+
+// Labels is what a provider adds to the label keys that every cloud shares.
+// The zero value adds nothing.
+type Labels struct {
+	// WellKnown keys get their values from the catalogue, so a pod may select on them
+	// though no pool mentions them.
+	WellKnown []string
+	// Aliases maps a key to the well-known key that it stands for.
+	Aliases map[string]string
+	// RestrictedDomains are domains in which users may name only well-known keys.
+	RestrictedDomains []string
+}
+
+var sharedWellKnown = []string{
+	v1.LabelNodePool,
+	v1.LabelCapacityType,
+	corev1.LabelInstanceTypeStable,
+	corev1.LabelTopologyZone,
+	corev1.LabelTopologyRegion,
+	corev1.LabelArchStable,
+	corev1.LabelOSStable,
+	corev1.LabelWindowsBuild,
+}
+
+var sharedAliases = map[string]string{
+	corev1.LabelInstanceType:            corev1.LabelInstanceTypeStable,
+	corev1.LabelFailureDomainBetaZone:   corev1.LabelTopologyZone,
+	corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
+	"beta.kubernetes.io/arch":           corev1.LabelArchStable,
+	"beta.kubernetes.io/os":             corev1.LabelOSStable,
+}
+
+// Canonical returns the key that an alias stands for, and any other key unchanged.
+func (l Labels) Canonical(key string) string {
+	if main, ok := sharedAliases[key]; ok {
+		return main
+	}
+	if main, ok := l.Aliases[key]; ok {
+		return main
+	}
+	return key
+}
+
+// IsWellKnown reports whether the key, or the one it stands for, is set by the provider.
+func (l Labels) IsWellKnown(key string) bool {
+	key = l.Canonical(key)
+	return slices.Contains(sharedWellKnown, key) || slices.Contains(l.WellKnown, key)
+}

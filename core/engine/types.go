@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+// Input is a cluster, real or imagined.
+type Input struct {
+	// Objects are typed Kubernetes objects, defaulted as the API server would. Other kinds
+	// than these are passed over: NodePool, NodeClaim, Node, Pod, DaemonSet, Deployment,
+	// ReplicaSet, ReplicationController, StatefulSet, Job, CronJob, Namespace, Service,
+	// PriorityClass, RuntimeClass, LimitRange, PersistentVolumeClaim, PersistentVolume,
+	// StorageClass and CSINode.
+	//
+	// A workload stands for those of its replicas that are not among the Pods, and every
+	// Pod without a node is planned for.
+	Objects []runtime.Object
+	// Catalogs says what each NodePool can launch, by pool name. A pool without one is not used.
+	Catalogs map[string]*cloudprovider.Catalog
+	// Labels are the provider's label keys.
+	Labels cloudprovider.Labels
+	// Now is the time of the snapshot.
+	Now time.Time
+
+	// IgnorePreferences plans as if no pod had preferred affinities or ScheduleAnyway spreads.
+	IgnorePreferences bool
+	// RelaxMinValues lowers a pool's minValues for a pod that could not otherwise be placed.
+	RelaxMinValues bool
+	// DefaultSpreads apply to pods with no spread of their own, as kube-scheduler's
+	// defaultConstraints do.
+	DefaultSpreads []corev1.TopologySpreadConstraint
+}
+
+// Plan is what would be launched. Prices are hourly. A workload is named "namespace/name";
+// a Pod goes by its controller's name if that is in the input, and otherwise by its own.
+type Plan struct {
+	// Nodes are the nodes to launch.
+	Nodes []Node `json:"nodes"`
+	// Existing are the nodes, and claims in flight, that take pending pods.
+	Existing []ExistingNode `json:"existing"`
+	Unplaced []Unplaced     `json:"unplaced"`
+	// Cost is the price of Nodes.
+	Cost float64 `json:"cost"`
+	// Bound is a price below which no fleet can hold the pods on Nodes.
+	Bound float64 `json:"bound"`
+	// Warnings name input that was passed over, such as a pool that can launch nothing.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Node is a node to launch.
+type Node struct {
+	NodePool     string `json:"nodePool"`
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	CapacityType string `json:"capacityType"`
+	// Price includes the node's disks.
+	Price float64 `json:"price"`
+	// Pods counts the pods of each workload, without daemon pods.
+	Pods map[string]int `json:"pods"`
+	// Requested sums the requests of those pods and of daemon pods.
+	Requested   corev1.ResourceList `json:"requested"`
+	Allocatable corev1.ResourceList `json:"allocatable"`
+	Labels      map[string]string   `json:"labels"`
+	// Alternatives counts the other instance types that the claim would accept in a shortage.
+	Alternatives int `json:"alternatives"`
+}
+
+// ExistingNode is a node or claim that already exists and has room for pending pods.
+type ExistingNode struct {
+	Name string         `json:"name"`
+	Pods map[string]int `json:"pods"`
+}
+
+// Unplaced is the pods of a workload that have no place, for one reason.
+type Unplaced struct {
+	Workload string `json:"workload"`
+	Count    int    `json:"count"`
+	Reason   string `json:"reason"`
+}
+
+// Explanation says what becomes of a pod, or of a workload's pods, and why.
+type Explanation struct {
+	Workload string `json:"workload"`
+	// Summary is one sentence: where the pods run or would go, or why they have no place.
+	Summary string `json:"summary"`
+	// Unplaced counts the pods that have no place.
+	Unplaced int                 `json:"unplaced"`
+	Requests corev1.ResourceList `json:"requests"`
+	// Pools has an entry for every pool, heaviest first.
+	Pools []PoolVerdict `json:"pools"`
+}
+
+// PoolVerdict says whether one pool can launch a node for a pod.
+type PoolVerdict struct {
+	NodePool string `json:"nodePool"`
+	Fits     bool   `json:"fits"`
+	// Steps are the demands that removed instance types, in order, with how many were left.
+	Steps []Step `json:"steps"`
+	// Reason names the cheapest type that fits, or the demand that removed the last one.
+	Reason string `json:"reason"`
+	// Fix is the smallest change that would help, if one is known.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Step is one demand on the instance type.
+type Step struct {
+	Demand    string `json:"demand"`
+	TypesLeft int    `json:"typesLeft"`
+}
