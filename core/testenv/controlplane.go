@@ -1,0 +1,200 @@
+package testenv
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	"sigs.k8s.io/yaml"
+)
+
+const loopback = "127.0.0.1"
+
+func (c *Cluster) start(ctx context.Context, options Options) error {
+	// The pause lets the programs be killed first.
+	cancel, err := afterOurDeath(`sleep 1; rm -rf "$1"`, c.dir)
+	if err != nil {
+		return fmt.Errorf("arranging clean-up: %w", err)
+	}
+	c.onStop(cancel)
+	if err := os.MkdirAll(c.logDir, 0o750); err != nil {
+		return fmt.Errorf("making the log directory: %w", err)
+	}
+	ports, err := FreePorts(3)
+	if err != nil {
+		return err
+	}
+	if err := c.writeCredentials("https://" + address(ports[0])); err != nil {
+		return fmt.Errorf("writing credentials: %w", err)
+	}
+	if err := c.startEtcd(ctx, address(ports[1]), address(ports[2])); err != nil {
+		return err
+	}
+	if err := c.startAPIServer(ctx, options, ports[0], address(ports[1])); err != nil {
+		return err
+	}
+	if options.Scheduler || options.SchedulerConfig != "" {
+		if err := c.startScheduler(ctx, options.SchedulerConfig); err != nil {
+			return err
+		}
+	}
+	if err := c.installCRDs(ctx, options.CRDs); err != nil {
+		return err
+	}
+	// After the CRDs: the garbage collector looks for new kinds only every 30 s.
+	if options.ControllerManager {
+		return c.startControllerManager(ctx)
+	}
+	return nil
+}
+
+func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
+
+func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
+
+func (c *Cluster) runTool(ctx context.Context, name string, args ...string) (*Process, error) {
+	path, err := findTool(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Run(name, exec.CommandContext(context.WithoutCancel(ctx), path, args...))
+}
+
+func (c *Cluster) writeCredentials(server string) error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(loopback, nil, []string{"localhost"})
+	if err != nil {
+		return err
+	}
+	accountKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	token := rand.Text()
+	for name, data := range map[string][]byte{
+		"serving.crt": certificate,
+		"serving.key": key,
+		"account.key": accountKey,
+		"tokens.csv":  []byte(token + ",admin,admin,system:masters\n"),
+	} {
+		if err := os.WriteFile(c.path(name), data, 0o600); err != nil {
+			return err
+		}
+	}
+	c.Config = &rest.Config{Host: server, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
+	const name = "dovetail-local"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: certificate}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, c.Kubeconfig)
+}
+
+func (c *Cluster) startEtcd(ctx context.Context, clients, peers string) error {
+	etcd, err := c.runTool(ctx, "etcd",
+		"--data-dir="+c.path("etcd"),
+		"--listen-client-urls=http://"+clients, "--advertise-client-urls=http://"+clients,
+		"--listen-peer-urls=http://"+peers, "--initial-advertise-peer-urls=http://"+peers,
+		"--initial-cluster=default=http://"+peers,
+		"--unsafe-no-fsync", "--quota-backend-bytes=4000000000")
+	if err != nil {
+		return err
+	}
+	return etcd.Await(ctx, func(ctx context.Context) bool {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", clients)
+		return err == nil && connection.Close() == nil
+	})
+}
+
+func (c *Cluster) startAPIServer(ctx context.Context, options Options, port int, etcd string) error {
+	// Simulated pods use no token, so they need not wait for a service account.
+	disabled := "ServiceAccount"
+	if !options.ControllerManager {
+		disabled += ",TaintNodesByCondition,StorageObjectInUseProtection"
+	}
+	args := []string{
+		"--etcd-servers=http://" + etcd,
+		"--bind-address=" + loopback, "--advertise-address=" + loopback, "--secure-port=" + strconv.Itoa(port),
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.100.0.0/16",
+		"--tls-cert-file=" + c.path("serving.crt"), "--tls-private-key-file=" + c.path("serving.key"),
+		"--authorization-mode=RBAC", "--token-auth-file=" + c.path("tokens.csv"),
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + c.path("account.key"), "--service-account-signing-key-file=" + c.path("account.key"),
+		"--disable-admission-plugins=" + disabled, "--allow-privileged",
+	}
+	if options.AuditPolicy != "" {
+		if err := os.WriteFile(c.path("audit.yaml"), []byte(options.AuditPolicy), 0o600); err != nil {
+			return fmt.Errorf("writing the audit policy: %w", err)
+		}
+		args = append(args, "--audit-policy-file="+c.path("audit.yaml"), "--audit-log-path="+filepath.Join(c.logDir, "audit.log"))
+	}
+	server, err := c.runTool(ctx, "kube-apiserver", args...)
+	if err != nil {
+		return err
+	}
+	return c.awaitPaths(ctx, server, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-node-lease")
+}
+
+func (c *Cluster) awaitPaths(ctx context.Context, process *Process, paths ...string) error {
+	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return fmt.Errorf("making a client: %w", err)
+	}
+	return process.Await(ctx, func(ctx context.Context) bool {
+		for _, path := range paths {
+			if client.RESTClient().Get().AbsPath(path).Do(ctx).Error() != nil {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (c *Cluster) startScheduler(ctx context.Context, userConfig string) error {
+	config := map[string]any{}
+	if err := yaml.Unmarshal([]byte(userConfig), &config); err != nil {
+		return fmt.Errorf("reading SchedulerConfig: %w", err)
+	}
+	config["apiVersion"] = "kubescheduler.config.k8s.io/v1"
+	config["kind"] = "KubeSchedulerConfiguration"
+	config["clientConnection"] = map[string]any{"kubeconfig": c.Kubeconfig, "qps": 1000, "burst": 2000}
+	// The lease shows that the scheduler has started. It is too long to lose on a busy machine.
+	config["leaderElection"] = map[string]any{"leaderElect": true, "leaseDuration": "24h", "renewDeadline": "12h", "retryPeriod": "1h"}
+	data, err := yaml.Marshal(config)
+	if err == nil {
+		err = os.WriteFile(c.path("scheduler.yaml"), data, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the scheduler's configuration: %w", err)
+	}
+	scheduler, err := c.runTool(ctx, "kube-scheduler", "--config="+c.path("scheduler.yaml"), "--secure-port=0")
+	if err != nil {
+		return err
+	}
+	return c.awaitPaths(ctx, scheduler, "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler")
+}
+
+func (c *Cluster) startControllerManager(ctx context.Context) error {
+	manager, err := c.runTool(ctx, "kube-controller-manager",
+		"--kubeconfig="+c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--kube-api-qps=1000", "--kube-api-burst=2000",
+		"--flex-volume-plugin-dir="+c.path("flexvolume"),
+		"--service-account-private-key-file="+c.path("account.key"), "--root-ca-file="+c.path("serving.crt"),
+		// Simulated nodes boot in seconds, so their not-ready taints should go as quickly.
+		"--node-monitor-period=1s", "--pvclaimbinder-sync-period=2s")
+	if err != nil {
+		return err
+	}
+	return c.awaitPaths(ctx, manager, "/api/v1/namespaces/default/serviceaccounts/default")
+}
