@@ -1,0 +1,71 @@
+package v1
+
+import corev1 "k8s.io/api/core/v1"
+
+// Labels of claims and nodes.
+const (
+	LabelNodePool     = Group + "/nodepool"
+	LabelCapacityType = Group + "/capacity-type"
+	LabelRegistered   = Group + "/registered"
+	LabelInitialized  = Group + "/initialized"
+	// LabelDoNotSyncTaints, if "true" on a Node, stops its claim's taints being copied to it.
+	LabelDoNotSyncTaints = Group + "/do-not-sync-taints"
+)
+
+// Values of [LabelCapacityType].
+const (
+	CapacityTypeOnDemand = "on-demand"
+	CapacityTypeSpot     = "spot"
+	CapacityTypeReserved = "reserved"
+)
+
+// Annotations.
+const (
+	// AnnotationDoNotDisrupt is set by users on a Pod or Node: "true", or on a Pod a duration.
+	AnnotationDoNotDisrupt = Group + "/do-not-disrupt"
+	// AnnotationNodePoolHash fingerprints a pool's template, on the pool and its claims.
+	AnnotationNodePoolHash        = Group + "/nodepool-hash"
+	AnnotationNodePoolHashVersion = Group + "/nodepool-hash-version"
+	// AnnotationTerminationTimestamp is a claim's drain deadline, in RFC 3339.
+	AnnotationTerminationTimestamp = Group + "/nodeclaim-termination-timestamp"
+	// AnnotationMinValuesRelaxed says whether a claim has fewer choices than its pool asks for.
+	AnnotationMinValuesRelaxed = Group + "/nodeclaim-min-values-relaxed"
+)
+
+// Taint keys.
+const (
+	// TaintKeyUnregistered (NoExecute) is on a node from when it joins until it is registered.
+	TaintKeyUnregistered = Group + "/unregistered"
+	// TaintKeyDisrupted (NoSchedule) is on a node that is chosen for disruption or terminating.
+	TaintKeyDisrupted = Group + "/disrupted"
+)
+
+// TerminationFinalizer holds a NodeClaim and its Node until the instance has ended.
+const TerminationFinalizer = Group + "/termination"
+
+// ResourceNodes counts nodes in a pool's limits and status.
+const ResourceNodes corev1.ResourceName = "nodes"
+
+// ConditionReady sums up the other conditions of a pool, claim or class.
+const ConditionReady = "Ready"
+
+// Conditions of a NodePool. It is Ready when the first two are True.
+const (
+	ConditionValidationSucceeded     = "ValidationSucceeded"
+	ConditionNodeClassReady          = "NodeClassReady"
+	ConditionNodeRegistrationHealthy = "NodeRegistrationHealthy"
+)
+
+// Conditions of a NodeClaim. It is Ready when the first three are True.
+const (
+	ConditionLaunched             = "Launched"
+	ConditionRegistered           = "Registered"
+	ConditionInitialized          = "Initialized"
+	ConditionConsolidatable       = "Consolidatable"
+	ConditionDrifted              = "Drifted"
+	ConditionDisruptionReason     = "DisruptionReason"
+	ConditionDrained              = "Drained"
+	ConditionVolumesDetached      = "VolumesDetached"
+	ConditionInstanceTerminating  = "InstanceTerminating"
+	ConditionConsistentStateFound = "ConsistentStateFound"
+)
