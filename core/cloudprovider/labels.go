@@ -1,6 +1,7 @@
 package cloudprovider
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,4 +55,18 @@ func (l Labels) Canonical(key string) string {
 func (l Labels) IsWellKnown(key string) bool {
 	key = l.Canonical(key)
 	return slices.Contains(sharedWellKnown, key) || slices.Contains(l.WellKnown, key)
+}
+
+// WithAliases returns, in a new map, a node's labels and each alias of them that is missing.
+func (l Labels) WithAliases(labels map[string]string) map[string]string {
+	all := make(map[string]string, len(labels)+len(sharedAliases)+len(l.Aliases))
+	for _, aliases := range []map[string]string{sharedAliases, l.Aliases} {
+		for alias, main := range aliases {
+			if value, ok := labels[main]; ok {
+				all[alias] = value
+			}
+		}
+	}
+	maps.Copy(all, labels)
+	return all
 }

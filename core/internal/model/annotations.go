@@ -1,0 +1,48 @@
+package model
+
+import (
+	"encoding/json"
+
+	"github.com/samber/lo"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+)
+
+const (
+	// AnnotationForecast, on a claim, holds a Forecast as JSON.
+	AnnotationForecast = "dovetail.sh/forecast"
+	// AnnotationLaunch, on a claim, holds a cloudprovider.LaunchRecord as JSON.
+	AnnotationLaunch = "dovetail.sh/launch"
+	// AnnotationHeldUntil, on a node, marks its cordon as ours and holds the RFC 3339 time
+	// at which to lift it.
+	AnnotationHeldUntil = "dovetail.sh/held-until"
+)
+
+const forecastVersion = 1
+
+// Forecast is what a claim was bought for. Later plans leave those pods where they are,
+// which packing the same room a second time would not.
+type Forecast struct {
+	Version      int    `json:"version"`
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	CapacityType string `json:"capacityType"`
+	// Seats counts the planned pods by Pod.Seat.
+	Seats map[string]int `json:"seats,omitempty"`
+}
+
+// Encode returns the value of AnnotationForecast.
+func (f Forecast) Encode() string {
+	f.Version = forecastVersion
+	return string(lo.Must(json.Marshal(f)))
+}
+
+// ForecastOf returns the claim's forecast. It is only advice, so one that is missing or
+// cannot be read is empty.
+func ForecastOf(claim *v1.NodeClaim) Forecast {
+	var f Forecast
+	if json.Unmarshal([]byte(claim.Annotations[AnnotationForecast]), &f) != nil || f.Version != forecastVersion {
+		return Forecast{}
+	}
+	return f
+}

@@ -1,0 +1,173 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+// Node is a machine that exists or is on its way: a Node, a claim, or the pair.
+// Until it is initialized, its fields say what it is expected to become.
+type Node struct {
+	// Name is the Node's, or the claim's while there is no Node.
+	Name string
+	// Object is nil until the machine has joined.
+	Object *corev1.Node
+	// Claim is nil for a node that is not managed.
+	Claim *v1.NodeClaim
+	// CSINode is nil until the kubelet has made one.
+	CSINode *storagev1.CSINode
+	// Pool names the pool whose limits the node counts against, if any.
+	Pool string
+
+	// Labels include aliases.
+	Labels map[string]string
+	// Taints leave out those that initialization waits out, and those of our own hold.
+	Taints      []corev1.Taint
+	Capacity    Resources
+	Allocatable Resources
+
+	// Pods are the unfinished pods bound to the node, in no order. Requested sums them.
+	Pods      []*Pod
+	Requested Resources
+	// Seats counts, by Pod.Seat, the pods that the node was bought for and still awaits.
+	// It is empty once the node is initialized and not held.
+	Seats map[string]int
+
+	// Launched is false while the cloud has yet to choose the type and zone.
+	Launched    bool
+	Initialized bool
+	// Held is set while we keep the node cordoned to seat its pods.
+	Held bool
+	// Deleting is set when the Node or the claim is being deleted.
+	Deleting bool
+	// Departing is set when the node is deleting, or has been chosen for disruption.
+	Departing bool
+	// Broken is set when an initialized node is not ready.
+	Broken bool
+}
+
+// IsTransientTaint reports whether the taint is one that a healthy node sheds as it starts.
+func IsTransientTaint(taint corev1.Taint) bool {
+	switch taint.Key {
+	case corev1.TaintNodeNotReady, v1.TaintKeyUnregistered, "node.cloudprovider.kubernetes.io/uninitialized":
+		return true
+	case corev1.TaintNodeUnreachable:
+		return taint.Effect == corev1.TaintEffectNoSchedule
+	}
+	return strings.HasPrefix(taint.Key, "readiness.k8s.io/")
+}
+
+func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudprovider.Labels) *Node {
+	n := &Node{
+		Object: object, Claim: claim, Pods: pods, Launched: true, Initialized: claim == nil,
+		Labels: map[string]string{}, Capacity: Resources{}, Allocatable: Resources{}, Requested: Resources{},
+	}
+	if claim != nil {
+		n.readClaim(keys)
+	}
+	if object != nil {
+		n.readObject()
+	}
+	n.Labels = keys.WithAliases(n.Labels)
+	n.Departing = n.Deleting || hasTaint(n.Taints, v1.TaintKeyDisrupted)
+	if claim != nil && (!n.Initialized || n.Held) {
+		n.Seats = ForecastOf(claim).Seats
+	}
+	for _, pod := range pods {
+		n.Requested.Add(pod.Class.Requests, pod.Count)
+		if _, awaited := n.Seats[pod.Seat]; awaited {
+			n.Seats[pod.Seat]--
+		}
+	}
+	maps.DeleteFunc(n.Seats, func(_ string, count int) bool { return count <= 0 })
+	return n
+}
+
+func (n *Node) readClaim(keys cloudprovider.Labels) {
+	claim := n.Claim
+	n.Name, n.Pool = claim.Name, claim.Labels[v1.LabelNodePool]
+	n.Launched = claim.Status.ProviderID != ""
+	n.Deleting = claim.DeletionTimestamp != nil
+	n.Initialized = meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionInitialized) ||
+		n.Object != nil && n.Object.Labels[v1.LabelInitialized] == "true"
+	n.Broken = n.Initialized && n.Object == nil
+	n.Taints = claim.Spec.Taints
+	n.Capacity, n.Allocatable = ResourcesOf(claim.Status.Capacity), ResourcesOf(claim.Status.Allocatable)
+	if !n.Launched {
+		// Only what every choice has in common can be counted on.
+		n.Allocatable = ResourcesOf(claim.Spec.Resources.Requests)
+		for key, r := range requirements.FromAPI(claim.Spec.Requirements, keys.Canonical) {
+			if values, _ := r.Values(); len(values) == 1 {
+				n.Labels[key] = values[0]
+			}
+		}
+	}
+	if !n.Initialized || n.Object == nil {
+		maps.Copy(n.Labels, claim.Labels)
+	}
+}
+
+func (n *Node) readObject() {
+	object := n.Object
+	n.Name = object.Name
+	n.Deleting = n.Deleting || object.DeletionTimestamp != nil
+	_, marked := object.Annotations[AnnotationHeldUntil]
+	n.Held = marked && object.Spec.Unschedulable
+	maps.Copy(n.Labels, object.Labels)
+	// A node that has yet to register is still counted through its claim.
+	if n.Claim == nil && !hasTaint(object.Spec.Taints, v1.TaintKeyUnregistered) {
+		n.Pool = object.Labels[v1.LabelNodePool]
+	}
+	n.Capacity = n.reported(object.Status.Capacity, n.Capacity)
+	n.Allocatable = n.reported(object.Status.Allocatable, n.Allocatable)
+	if len(object.Status.Allocatable) == 0 && n.Initialized {
+		n.Allocatable = n.Capacity
+	}
+	n.Broken = n.Initialized && slices.ContainsFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+
+	taints := slices.Clone(object.Spec.Taints)
+	if hasTaint(taints, v1.TaintKeyUnregistered) {
+		taints = append(taints, n.Taints...)
+	}
+	// The taint follows the field after a delay, in both directions.
+	n.Taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeUnschedulable || !n.Initialized && n.awaitsRemoval(t)
+	})
+	if object.Spec.Unschedulable && !n.Held {
+		n.Taints = append(n.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
+func (n *Node) awaitsRemoval(taint corev1.Taint) bool {
+	return IsTransientTaint(taint) ||
+		slices.ContainsFunc(n.Claim.Spec.StartupTaints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+}
+
+// reported returns the node's own figures. Until it is initialized, the claim's stand in
+// for those that it lacks.
+func (n *Node) reported(list corev1.ResourceList, expected Resources) Resources {
+	amounts := ResourcesOf(list)
+	if !n.Initialized {
+		for name, amount := range expected {
+			if amounts[name] == 0 {
+				amounts[name] = amount
+			}
+		}
+	}
+	return amounts
+}
+
+func hasTaint(taints []corev1.Taint, key string) bool {
+	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == key })
+}

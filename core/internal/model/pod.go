@@ -1,0 +1,101 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	kindDaemonSet   = "DaemonSet"
+	kindStatefulSet = "StatefulSet"
+	kindNode        = "Node"
+)
+
+// Pod is an unfinished pod, or several equal ones that do not exist yet.
+type Pod struct {
+	Object *corev1.Pod
+	Class  *Class
+	// Count is how many pods the record stands for. It is 1 for a pod that exists.
+	Count int
+	// Owner is the pod's controller, or else its first owner, if it has one.
+	Owner Owner
+	// VolumeClaims names its PersistentVolumeClaims, those of ephemeral volumes too.
+	VolumeClaims []string
+	// Seat is the same for pods that can take each other's place in a plan.
+	Seat string
+}
+
+// Owner names an object that owns pods.
+type Owner struct{ Kind, Namespace, Name string }
+
+func newPod(pod *corev1.Pod, class *Class, count int) *Pod {
+	record := &Pod{Object: pod, Class: class, Count: count, Owner: ownerOf(pod), Seat: class.Key}
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			record.VolumeClaims = append(record.VolumeClaims, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			record.VolumeClaims = append(record.VolumeClaims, pod.Name+"-"+volume.Name)
+		}
+	}
+	if len(record.VolumeClaims) > 0 {
+		slices.Sort(record.VolumeClaims)
+		record.VolumeClaims = slices.Compact(record.VolumeClaims)
+		record.Seat = hash([]byte(class.Key + strings.Join(record.VolumeClaims, "/")))
+	}
+	return record
+}
+
+func ownerOf(pod *corev1.Pod) Owner {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil && len(pod.OwnerReferences) > 0 {
+		ref = &pod.OwnerReferences[0]
+	}
+	// Other projects' kinds of that name do not put a pod on each node by our rules.
+	if ref == nil || ref.Kind == kindDaemonSet && ref.APIVersion != "apps/v1" {
+		return Owner{}
+	}
+	return Owner{Kind: ref.Kind, Namespace: pod.Namespace, Name: ref.Name}
+}
+
+// String returns "namespace/name".
+func (p *Pod) String() string { return p.Object.Namespace + "/" + p.Object.Name }
+
+// Terminating reports whether the pod is being deleted.
+func (p *Pod) Terminating() bool { return p.Object.DeletionTimestamp != nil }
+
+// Daemon reports whether a DaemonSet owns the pod.
+func (p *Pod) Daemon() bool { return p.Owner.Kind == kindDaemonSet }
+
+// Static reports whether the pod mirrors one that its kubelet runs from a file.
+func (p *Pod) Static() bool { return p.Owner.Kind == kindNode }
+
+// Movable reports whether the pod would need another node if its own went away.
+// A terminating StatefulSet pod counts, since its successor waits for it to go.
+func (p *Pod) Movable() bool {
+	return !p.Daemon() && !p.Static() && (!p.Terminating() || p.Owner.Kind == kindStatefulSet)
+}
+
+// Unschedulable reports whether the pod waits for capacity: its scheduler has found no node
+// for it, and is not freeing one by preemption.
+func (p *Pod) Unschedulable() bool {
+	return p.Object.Spec.NodeName == "" && p.Object.Status.NominatedNodeName == "" &&
+		slices.ContainsFunc(p.Object.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+		})
+}
+
+// ComparePods orders pods by namespace and name.
+func ComparePods(a, b *Pod) int {
+	if a == b {
+		return 0
+	}
+	if c := cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name)); c != 0 {
+		return c
+	}
+	return cmp.Compare(a.Seat, b.Seat)
+}

@@ -1,0 +1,78 @@
+// Package model is the engine's view of a cluster. A [State] takes objects one at a time,
+// from watches or from files, and hands out immutable [Snapshot]s.
+//
+// The package is pure: it has no client, clock, logger or I/O.
+package model
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+// Snapshot is a cluster at one moment. It shares its records and objects with other
+// snapshots, so nothing that it reaches may be changed.
+type Snapshot struct {
+	Now    time.Time
+	Labels cloudprovider.Labels
+
+	// Pools are sorted by descending weight, then by descending name.
+	Pools []*Pool
+	// Nodes are the nodes and the claims without one, sorted by name.
+	Nodes []*Node
+	// Pending are the pods that have no node and could be given one, sorted by namespace
+	// and name. Daemon pods and gated pods are left out.
+	Pending []*Pod
+	// Daemons are sorted by namespace and name.
+	Daemons []*Daemon
+
+	Namespaces     map[string]*corev1.Namespace
+	VolumeClaims   map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	Volumes        map[string]*corev1.PersistentVolume
+	StorageClasses map[string]*storagev1.StorageClass
+	Services       map[types.NamespacedName]*corev1.Service
+	// Selectors are those of ReplicaSets, StatefulSets and ReplicationControllers.
+	Selectors map[Owner]*metav1.LabelSelector
+}
+
+// Pool is a NodePool with what it can launch.
+type Pool struct {
+	*v1.NodePool
+	// Catalog is nil while the pool must launch nothing.
+	Catalog *cloudprovider.Catalog
+}
+
+// Weight is the pool's weight, 0 if it has none.
+func (p *Pool) Weight() int32 {
+	if p.Spec.Weight == nil {
+		return 0
+	}
+	return *p.Spec.Weight
+}
+
+// Node returns the node, or the claim without a node, of that name, or nil.
+func (s *Snapshot) Node(name string) *Node {
+	i, found := slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
+	if !found {
+		return nil
+	}
+	return s.Nodes[i]
+}
+
+// Pool returns the pool of that name, or nil.
+func (s *Snapshot) Pool(name string) *Pool {
+	for _, pool := range s.Pools {
+		if pool.Name == name {
+			return pool
+		}
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+// State keeps the engine's records current as objects change, so that a snapshot costs in
+// proportion to the nodes and not to the pods. It keeps the objects that it is given, which
+// must not change afterwards. It is not safe for concurrent use.
+type State struct {
+	labels cloudprovider.Labels
+
+	pods       podIndex
+	nodes      map[string]*corev1.Node
+	records    map[string]*Node // by node name; dropped when the node's pods change
+	claims     table[string, *v1.NodeClaim]
+	csiNodes   table[string, *storagev1.CSINode]
+	pools      table[string, *v1.NodePool]
+	catalogs   table[string, *cloudprovider.Catalog]
+	daemonSets table[Owner, *appsv1.DaemonSet]
+
+	namespaces     table[string, *corev1.Namespace]
+	volumeClaims   table[types.NamespacedName, *corev1.PersistentVolumeClaim]
+	volumes        table[string, *corev1.PersistentVolume]
+	storageClasses table[string, *storagev1.StorageClass]
+	services       table[types.NamespacedName, *corev1.Service]
+	selectors      table[Owner, *metav1.LabelSelector]
+}
+
+// NewState returns an empty cluster.
+func NewState(labels cloudprovider.Labels) *State {
+	return &State{labels: labels, pods: newPodIndex(), nodes: map[string]*corev1.Node{}, records: map[string]*Node{}}
+}
+
+// Set adds an object, or replaces the one of its kind and name. It passes over kinds that
+// scheduling does not read.
+func (s *State) Set(object runtime.Object) { s.put(object, true) }
+
+// Delete removes the object of that kind and name.
+func (s *State) Delete(object runtime.Object) { s.put(object, false) }
+
+// AddReplicas adds one record for count pods like the given one, which need not exist.
+func (s *State) AddReplicas(pod *corev1.Pod, count int) *Pod {
+	delete(s.records, pod.Spec.NodeName)
+	return s.pods.add(pod, count)
+}
+
+// SetCatalog says what a pool can launch. With nil it launches nothing.
+func (s *State) SetCatalog(pool string, catalog *cloudprovider.Catalog) {
+	s.catalogs.put(pool, catalog)
+}
+
+func (s *State) put(object runtime.Object, present bool) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		s.putPod(o, present)
+	case *corev1.Node:
+		delete(s.records, o.Name)
+		delete(s.nodes, o.Name)
+		if present {
+			s.nodes[o.Name] = o
+		}
+	case *v1.NodeClaim:
+		s.claims.put(o.Name, when(present, o))
+	case *v1.NodePool:
+		s.pools.put(o.Name, when(present, o))
+	case *storagev1.CSINode:
+		s.csiNodes.put(o.Name, when(present, o))
+	case *appsv1.DaemonSet:
+		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, when(present && o.DeletionTimestamp == nil, o))
+	case *corev1.Namespace:
+		s.namespaces.put(o.Name, when(present, o))
+	case *corev1.PersistentVolumeClaim:
+		s.volumeClaims.put(keyOf(o), when(present, o))
+	case *corev1.PersistentVolume:
+		s.volumes.put(o.Name, when(present, o))
+	case *storagev1.StorageClass:
+		s.storageClasses.put(o.Name, when(present, o))
+	case *corev1.Service:
+		s.services.put(keyOf(o), when(present, o))
+	case *appsv1.ReplicaSet:
+		s.selectors.put(Owner{"ReplicaSet", o.Namespace, o.Name}, when(present, o.Spec.Selector))
+	case *appsv1.StatefulSet:
+		s.selectors.put(Owner{kindStatefulSet, o.Namespace, o.Name}, when(present, o.Spec.Selector))
+	case *corev1.ReplicationController:
+		s.selectors.put(Owner{"ReplicationController", o.Namespace, o.Name}, when(present, &metav1.LabelSelector{MatchLabels: o.Spec.Selector}))
+	}
+}
+
+func (s *State) putPod(pod *corev1.Pod, present bool) {
+	if old := s.pods.remove(keyOf(pod)); old != nil {
+		delete(s.records, old.Object.Spec.NodeName)
+	}
+	if present && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		delete(s.records, pod.Spec.NodeName)
+		s.pods.byName[keyOf(pod)] = s.pods.add(pod, 1)
+	}
+}
+
+// Snapshot returns the cluster as it stands. Later changes to the State do not show in it.
+func (s *State) Snapshot(now time.Time) *Snapshot {
+	snap := &Snapshot{
+		Now:            now,
+		Labels:         s.labels,
+		Nodes:          s.nodeRecords(),
+		Pending:        s.pods.pending(),
+		Namespaces:     s.namespaces.share(),
+		VolumeClaims:   s.volumeClaims.share(),
+		Volumes:        s.volumes.share(),
+		StorageClasses: s.storageClasses.share(),
+		Services:       s.services.share(),
+		Selectors:      s.selectors.share(),
+	}
+	for name, pool := range s.pools.rows {
+		snap.Pools = append(snap.Pools, &Pool{NodePool: pool, Catalog: s.catalogs.rows[name]})
+	}
+	slices.SortFunc(snap.Pools, func(a, b *Pool) int {
+		return cmp.Or(cmp.Compare(b.Weight(), a.Weight()), cmp.Compare(b.Name, a.Name))
+	})
+	for owner, set := range s.daemonSets.rows {
+		snap.Daemons = append(snap.Daemons, newDaemon(set, s.pods.newestOf(owner)))
+	}
+	slices.SortFunc(snap.Daemons, func(a, b *Daemon) int {
+		return cmp.Or(cmp.Compare(a.Owner.Namespace, b.Owner.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name))
+	})
+	return snap
+}
+
+// nodeRecords pairs nodes with claims by provider ID, and rebuilds only the records that changed.
+func (s *State) nodeRecords() []*Node {
+	byProviderID := make(map[string]*v1.NodeClaim, len(s.claims.rows))
+	for _, claim := range s.claims.rows {
+		id := claim.Status.ProviderID
+		if other := byProviderID[id]; id != "" && (other == nil || claim.Name < other.Name) {
+			byProviderID[id] = claim
+		}
+	}
+	records := make([]*Node, 0, len(s.nodes))
+	paired := make(map[*v1.NodeClaim]bool, len(s.claims.rows))
+	for name, object := range s.nodes {
+		claim, csiNode := byProviderID[object.Spec.ProviderID], s.csiNodes.rows[name]
+		record := s.records[name]
+		if record == nil || record.Claim != claim || record.CSINode != csiNode {
+			record = newNode(object, claim, slices.Collect(maps.Keys(s.pods.byNode[name])), s.labels)
+			record.CSINode = csiNode
+			s.records[name] = record
+		}
+		paired[claim] = true
+		records = append(records, record)
+	}
+	for _, claim := range s.claims.rows {
+		if !paired[claim] {
+			records = append(records, newNode(nil, claim, nil, s.labels))
+		}
+	}
+	slices.SortFunc(records, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), lo.Ternary(a.Object != nil, -1, 1))
+	})
+	return records
+}
+
+func when[T any](present bool, object *T) *T { return lo.Ternary(present, object, nil) }
+
+func keyOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}

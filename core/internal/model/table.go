@@ -1,0 +1,29 @@
+package model
+
+import "maps"
+
+// table is a map that snapshots share. The first write after a snapshot copies it.
+type table[K comparable, V comparable] struct {
+	rows   map[K]V
+	shared bool
+}
+
+// put stores the value, or deletes the row if it is the zero value.
+func (t *table[K, V]) put(key K, value V) {
+	if t.shared || t.rows == nil {
+		rows := make(map[K]V, len(t.rows))
+		maps.Copy(rows, t.rows)
+		t.rows, t.shared = rows, false
+	}
+	var zero V
+	if value == zero {
+		delete(t.rows, key)
+	} else {
+		t.rows[key] = value
+	}
+}
+
+func (t *table[K, V]) share() map[K]V {
+	t.shared = true
+	return t.rows
+}
