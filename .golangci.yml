@@ -1,0 +1,224 @@
+version: "2"
+
+run:
+  timeout: 15m
+  relative-path-mode: cfg
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/dovetail-autoscaler/dovetail]
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - forbidigo
+    - ginkgolinter
+    - gocheckcompilerdirectives
+    - gochecknoinits
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - nilerr
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - nosprintfhostport
+    - reassign
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^core/internal/(model|packer|scheduler|disruption)/[^/]+\.go$
+      - linters: [forbidigo, noctx]
+        path: _test\.go$
+
+  settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: the engine has no clock; time is a field of the snapshot
+        - pattern: ^(fmt\.Print(f|ln)?|print|println)$
+          msg: the engine does no I/O
+    ginkgolinter:
+      forbid-focus-container: true
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+        - name: context-keys-type
+        - name: dot-imports
+          arguments:
+            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+        - name: error-return
+        - name: errorf
+        - name: indent-error-flow
+        - name: package-comments
+        - name: range
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: time-equal
+        - name: unreachable-code
+        - name: var-declaration
+
+    # Imports run one way:
+    #   apis < requirements < cloudprovider < model < packer < scheduler < disruption < engine
+    #        < cluster < controllers, operator, cli < app
+    # In a lax rule the longer of the allowed and denied prefixes wins. Tests may import upward.
+    depguard:
+      rules:
+        independent:
+          deny:
+            - {pkg: sigs.k8s.io/karpenter, desc: Dovetail shares no code with Karpenter}
+            - {pkg: github.com/aws/karpenter, desc: Dovetail shares no code with Karpenter}
+            - {pkg: k8s.io/autoscaler, desc: Dovetail shares no code with Cluster Autoscaler}
+        core:
+          files: ["${config-path}/core/**"]
+          deny:
+            - {pkg: github.com/aws, desc: core knows no cloud}
+            - {pkg: github.com/Azure, desc: core knows no cloud}
+            - {pkg: cloud.google.com, desc: core knows no cloud}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/providers, desc: core knows no provider}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/test, desc: core depends on no other module of ours}
+        black-box:
+          files: ["${config-path}/test/**"]
+          deny:
+            - {pkg: github.com/dovetail-autoscaler/dovetail/providers, desc: the simulator and the end-to-end tests know the provider only as a binary}
+        pure:
+          files:
+            - "**/core/internal/model/*.go"
+            - "**/core/internal/packer/*.go"
+            - "**/core/internal/scheduler/*.go"
+            - "**/core/internal/disruption/*.go"
+            - "!$test"
+          deny:
+            - {pkg: os, desc: the engine does no I/O}
+            - {pkg: net, desc: the engine does no I/O}
+            - {pkg: io/fs, desc: the engine does no I/O}
+            - {pkg: syscall, desc: the engine does no I/O}
+            - {pkg: log, desc: the engine has no logger}
+            - {pkg: github.com/go-logr, desc: the engine has no logger}
+            - {pkg: go.uber.org/zap, desc: the engine has no logger}
+            - {pkg: k8s.io/klog, desc: the engine has no logger}
+            - {pkg: k8s.io/utils/clock, desc: the engine has no clock}
+            - {pkg: k8s.io/client-go, desc: the engine has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: the engine has no client}
+        apis:
+          files: ["**/core/apis/**", "!$test"]
+          list-mode: lax
+          deny: &upward [{pkg: github.com/dovetail-autoscaler/dovetail/core, desc: imports run one way}]
+          allow:
+            - &apis github.com/dovetail-autoscaler/dovetail/core/apis
+        requirements:
+          files: ["**/core/requirements/**", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - &requirements github.com/dovetail-autoscaler/dovetail/core/requirements
+        cloudprovider:
+          files: ["**/core/cloudprovider/*.go", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *requirements
+            - &cloudprovider github.com/dovetail-autoscaler/dovetail/core/cloudprovider
+        model:
+          files: ["**/core/internal/model/**", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *requirements
+            - *cloudprovider
+            - &model github.com/dovetail-autoscaler/dovetail/core/internal/model
+        packer:
+          files: ["**/core/internal/packer/**", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *requirements
+            - *cloudprovider
+            - *model
+            - &packer github.com/dovetail-autoscaler/dovetail/core/internal/packer
+        scheduler:
+          files: ["**/core/internal/scheduler/*.go", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *requirements
+            - *cloudprovider
+            - *model
+            - *packer
+            - &scheduler github.com/dovetail-autoscaler/dovetail/core/internal/scheduler
+        disruption:
+          files: ["**/core/internal/disruption/**", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *requirements
+            - *cloudprovider
+            - *model
+            - *packer
+            - *scheduler
+            - &disruption github.com/dovetail-autoscaler/dovetail/core/internal/disruption
+        engine:
+          files: ["**/core/engine/**", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *requirements
+            - *cloudprovider
+            - *model
+            - *packer
+            - *scheduler
+            - *disruption
+            - &engine github.com/dovetail-autoscaler/dovetail/core/engine
+        cluster:
+          files: ["**/core/internal/cluster/**", "!$test"]
+          deny:
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/controllers, desc: imports run one way}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/operator, desc: imports run one way}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cli, desc: imports run one way}
+        controllers:
+          files: ["**/core/internal/controllers/**", "**/core/internal/operator/**", "!$test"]
+          deny:
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cli, desc: the controller does not depend on the commands}
+        manifest:
+          files: ["**/core/manifest/**", "!$test"]
+          deny:
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cluster, desc: reading files needs no cluster}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/controllers, desc: imports run one way}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/operator, desc: imports run one way}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cli, desc: imports run one way}
+        below-app:
+          files: ["**/core/internal/**", "**/core/manifest/**", "**/core/testenv/**", "!$test"]
+          deny:
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/app, desc: imports run one way}

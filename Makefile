@@ -1,0 +1,55 @@
+MODULES  := core providers/aws providers/sim test
+PACKAGES := $(MODULES:%=./%/...)
+TOOLS    := $(abspath $(or $(DOVETAIL_TOOLS),.tools/bin))
+
+STORY     ?= launch
+SEAT_PODS ?= true
+SEED      ?= 1
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help build tools test generate lint demo up down bench bench-live differential bin/local
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/dovetail, the AWS binary
+	go build -o bin/dovetail ./providers/aws/cmd/dovetail
+
+demo: build tools bin/local ## Watch pending pods get nodes on a local cluster
+	@bin/local demo
+
+up: build tools bin/local ## Start a local cluster and leave it running
+	@bin/local up
+
+down: bin/local ## Stop the cluster that `make up` started
+	@bin/local down
+
+# Compile on every core, then run one package, and so one cluster, at a time.
+test: build tools ## Run every test, the end-to-end ones included
+	@go list -deps -test -export $(PACKAGES) >/dev/null
+	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
+
+lint: ## Run golangci-lint on all code and tests
+	@hack/tools.sh golangci-lint
+	"$(TOOLS)/golangci-lint" run $(PACKAGES)
+
+generate: ## Regenerate the CRDs and deep-copy methods
+	@hack/tools.sh controller-gen
+	PATH="$(TOOLS):$$PATH" go generate $(PACKAGES)
+
+bench: build ## Measure the cost, time and memory of offline plans
+	go run ./test/bench
+	go test -run '^$$' -bench . ./core/internal/scheduler/
+
+bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink SEAT_PODS=false SEED=N]
+	@bin/local bench --scenario="$(SCENARIO)" --story="$(STORY)" --seat-pods="$(SEAT_PODS)" --seed="$(SEED)"
+
+differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
+	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/
+
+tools: ## Fetch etcd, the Kubernetes control plane and kubectl into .tools/bin
+	@hack/tools.sh control-plane
+
+bin/local:
+	@go build -o $@ ./test/cmd/local
