@@ -1,0 +1,131 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
+)
+
+// Main runs the program and exits: with 0 on success, 2 if a plan leaves pods without a
+// place, and 1 on an error. SIGINT or SIGTERM stops it; a second one kills it.
+func Main(definition Definition) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	switch err := newRoot(definition).ExecuteContext(ctx); {
+	case err == nil:
+		os.Exit(0)
+	case errors.Is(err, cli.ErrUnplaced):
+		os.Exit(2)
+	default:
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func newRoot(definition Definition) *cobra.Command {
+	options := operator.NewOptions()
+	settings := pflag.NewFlagSet("controller", pflag.ContinueOnError)
+	options.AddFlags(settings)
+	if definition.AddFlags != nil {
+		definition.AddFlags(settings)
+	}
+	root := &cobra.Command{
+		Use:   "dovetail",
+		Short: "A Kubernetes node autoscaler that packs pods by price",
+		Long: `Dovetail is a Kubernetes node autoscaler that packs pods by price.
+
+With no command it runs the controller. Each of the controller's flags can also be
+set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
+		Version:       version(definition.Name),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := setFromEnvironment(settings); err != nil {
+				return err
+			}
+			return operator.Run(cmd.Context(), options, operator.Provider{
+				Name:        definition.Name,
+				AddToScheme: definition.AddToScheme,
+				NodeClass:   definition.NodeClass,
+				Labels:      definition.Labels,
+				New:         definition.New,
+			})
+		},
+	}
+	root.Flags().AddFlagSet(settings)
+	root.SetVersionTemplate("dovetail {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+
+	provider := cli.Provider{
+		AddToScheme:    definition.AddToScheme,
+		NodeClass:      definition.NodeClass,
+		CRDs:           sync.OnceValue(definition.allCRDs),
+		Labels:         definition.Labels,
+		OfflineCatalog: definition.OfflineCatalog,
+		Defaults:       definition.Defaults,
+	}
+	root.AddCommand(cli.Plan(provider), cli.Explain(provider), cli.CRDs(provider), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "dovetail", root.Version)
+			return err
+		},
+	})
+	root.AddCommand(definition.Commands...)
+	return root
+}
+
+func (d Definition) allCRDs() []*apiextensionsv1.CustomResourceDefinition {
+	return append(apis.CRDs(d.Labels.WellKnown, d.Labels.RestrictedDomains), d.CRDs()...)
+}
+
+// setFromEnvironment fills the flags that were not given. An empty variable counts as unset,
+// since that is how charts render an absent value.
+func setFromEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed {
+			if err := flags.Set(flag.Name, value); err != nil {
+				errs = append(errs, fmt.Errorf("environment variable %s: %w", name, err))
+			}
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// version gives what the Go toolchain stamped on the binary.
+func version(provider string) string {
+	release, details := "devel", []string{"provider " + provider}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		if strings.HasPrefix(info.Main.Version, "v") {
+			release = info.Main.Version
+		}
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				details = append(details, fmt.Sprintf("commit %.12s", setting.Value))
+			}
+		}
+	}
+	details = append(details, runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+	return release + " (" + strings.Join(details, ", ") + ")"
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
+	kjson "sigs.k8s.io/json"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+const (
+	maxCatalogBytes = 64 << 20
+	maxPrice        = 1e6
+	maxAmount       = 1 << 50
+)
+
+func readCatalog(path string) (*cloudprovider.Catalog, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--catalog: %w", err)
+	}
+	defer file.Close()
+	catalog, err := decodeCatalog(file)
+	if err != nil {
+		return nil, fmt.Errorf("--catalog %s: %w", path, err)
+	}
+	catalog.Source = cmp.Or(catalog.Source, path)
+	return catalog, nil
+}
+
+// catalogFile is a Catalog in which an absent price can be told from a price of zero.
+type catalogFile struct {
+	cloudprovider.Catalog
+	InstanceTypes []struct {
+		cloudprovider.InstanceType
+		Offerings []struct {
+			cloudprovider.Offering
+			Price *float64 `json:"price"`
+		} `json:"offerings"`
+	} `json:"instanceTypes"`
+}
+
+func decodeCatalog(source io.Reader) (*cloudprovider.Catalog, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxCatalogBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxCatalogBytes {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxCatalogBytes>>20)
+	}
+	var file catalogFile
+	unknown, err := kjson.UnmarshalStrict(text, &file, kjson.DisallowUnknownFields)
+	if isSyntax, offset := kjson.SyntaxErrorOffset(err); isSyntax {
+		return nil, fmt.Errorf("line %d: not valid JSON: %w", 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), err)
+	}
+	if err != nil {
+		return nil, blameType(text, err)
+	}
+	if len(unknown) > 0 {
+		return nil, unknown[0]
+	}
+	if len(file.InstanceTypes) == 0 {
+		return nil, errors.New("instanceTypes is missing or empty")
+	}
+	seen := map[string]bool{}
+	for i := range file.InstanceTypes {
+		entry := &file.InstanceTypes[i]
+		instanceType := &entry.InstanceType
+		if entry.Name == "" {
+			return nil, fmt.Errorf("instanceTypes[%d] has no name", i)
+		}
+		if seen[entry.Name] {
+			return nil, fmt.Errorf("instance type %s is listed twice", entry.Name)
+		}
+		seen[entry.Name] = true
+		for j, offering := range entry.Offerings {
+			if offering.Price == nil {
+				return nil, fmt.Errorf("instance type %s: offerings[%d] has no price", entry.Name, j)
+			}
+			offering.Offering.Price = *offering.Price
+			instanceType.Offerings = append(instanceType.Offerings, offering.Offering)
+		}
+		if err := checkType(instanceType); err != nil {
+			return nil, fmt.Errorf("instance type %s: %w", entry.Name, err)
+		}
+		file.Catalog.InstanceTypes = append(file.Catalog.InstanceTypes, instanceType)
+	}
+	return &file.Catalog, nil
+}
+
+// blameType names the instance type that stopped a decode, which the error alone does not.
+func blameType(text []byte, cause error) error {
+	var file struct {
+		InstanceTypes []json.RawMessage `json:"instanceTypes"`
+	}
+	if kjson.UnmarshalCaseSensitivePreserveInts(text, &file) != nil {
+		return errors.New(`expected an object with a list "instanceTypes"`)
+	}
+	for i, raw := range file.InstanceTypes {
+		var instanceType cloudprovider.InstanceType
+		if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &instanceType); err != nil {
+			return fmt.Errorf("instanceTypes[%d] (%s): %w", i, instanceType.Name, err)
+		}
+	}
+	return cause
+}
+
+func checkType(t *cloudprovider.InstanceType) error {
+	if t.Capacity == nil {
+		t.Capacity = t.Allocatable
+	}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
+		if _, ok := t.Allocatable[name]; !ok {
+			return fmt.Errorf("allocatable has no %s", name)
+		}
+	}
+	for _, list := range []corev1.ResourceList{t.Allocatable, t.Capacity} {
+		for _, name := range slices.Sorted(maps.Keys(list)) {
+			if amount := list[name]; amount.Sign() < 0 || amount.AsApproximateFloat64() > maxAmount {
+				return fmt.Errorf("%s is %s; it must be from 0 to 1Pi", name, &amount)
+			}
+		}
+	}
+	if t.DiskPrice < 0 || t.DiskPrice > maxPrice {
+		return fmt.Errorf("diskPrice is %v; it must be from 0 to %.0f", t.DiskPrice, maxPrice)
+	}
+	for i, o := range t.Offerings {
+		switch {
+		case o.Zone == "":
+			return fmt.Errorf("offerings[%d] has no zone", i)
+		case !slices.Contains([]string{v1.CapacityTypeOnDemand, v1.CapacityTypeSpot, v1.CapacityTypeReserved}, o.CapacityType):
+			return fmt.Errorf("offerings[%d].capacityType is %q; it must be on-demand, spot or reserved", i, o.CapacityType)
+		case min(o.Price, o.RankPrice) < 0 || max(o.Price, o.RankPrice) > maxPrice:
+			return fmt.Errorf("offerings[%d]: prices must be from 0 to %.0f", i, maxPrice)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+// Package cli holds the commands that ask the engine questions and print its answers.
+// None of them changes a cluster.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+// Provider is the part of a provider's definition that the commands need.
+type Provider struct {
+	AddToScheme func(*runtime.Scheme) error
+	NodeClass   cloudprovider.NodeClass
+	// CRDs returns core's and the provider's.
+	CRDs           func() []*apiextensionsv1.CustomResourceDefinition
+	Labels         cloudprovider.Labels
+	OfflineCatalog func(cloudprovider.NodeClass) (*cloudprovider.Catalog, error)
+	Defaults       func() (*v1.NodePool, cloudprovider.NodeClass)
+}
+
+// ErrUnplaced is returned after an answer has been printed in which some pod has no place.
+var ErrUnplaced = errors.New("some pods have no place")
+
+// CRDs returns the command that prints the CustomResourceDefinitions.
+func CRDs(provider Provider) *cobra.Command {
+	return &cobra.Command{
+		Use:     "crds",
+		Short:   "Print the CustomResourceDefinitions",
+		Example: "  dovetail crds | kubectl apply -f -",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, crd := range provider.CRDs() {
+				fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
+				if err != nil {
+					return err
+				}
+				// An empty status would show as a difference in GitOps tools.
+				delete(fields, "status")
+				fields["apiVersion"], fields["kind"] = apiextensionsv1.SchemeGroupVersion.String(), "CustomResourceDefinition"
+				text, err := yaml.Marshal(fields)
+				if err != nil {
+					return err
+				}
+				if _, err := fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", text); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}
+
+// choice is a flag with a fixed set of values, the first being the default.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func addChoice(cmd *cobra.Command, name, shorthand, usage string, allowed ...string) *choice {
+	c := &choice{allowed[0], allowed}
+	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(allowed, ", "))
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+	return c
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "string" }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("must be one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+func writeJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+const maxWarnings = 20
+
+func warn(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
+		cmd.PrintErrln("warning:", warning)
+	}
+	if len(warnings) > maxWarnings {
+		cmd.PrintErrf("warning: and %d more, which -o json lists\n", len(warnings)-maxWarnings)
+	}
+}
+
+// orEmpty makes JSON show an empty list instead of null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+)
+
+// source holds the flags that say what to ask the engine about.
+type source struct {
+	provider        Provider
+	files           []string
+	catalogFile     string
+	preferences     *choice
+	minValues       *choice
+	schedulerConfig string
+	cluster         connection
+}
+
+func newSource(cmd *cobra.Command, provider Provider) *source {
+	s := &source{provider: provider}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&s.files, "filename", "f", nil, "manifests to read: a `file`, a directory, or - for standard input; can be repeated")
+	flags.StringVar(&s.catalogFile, "catalog", "", "JSON `file` of instance types and prices to use instead of the built-in ones")
+	s.preferences = addChoice(cmd, "preference-policy", "", "whether pods' preferences shape new nodes", "Respect", "Ignore")
+	s.minValues = addChoice(cmd, "min-values-policy", "", "whether minValues may be lowered to place a pod", "Strict", "BestEffort")
+	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "YAML or JSON `text` with kube-scheduler's podTopologySpread.defaultConstraints")
+	s.cluster.addFlags(flags)
+	return s
+}
+
+// question is the engine's input, and what a reader of the answer should know about it.
+type question struct {
+	engine.Input
+	namespace string
+	warnings  []string
+}
+
+func (q *question) warnf(format string, args ...any) {
+	q.warnings = append(q.warnings, fmt.Sprintf(format, args...))
+}
+
+// priceSource says where the prices come from.
+func (q *question) priceSource() string {
+	sources := lo.Compact(lo.MapToSlice(q.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
+	slices.Sort(sources)
+	return strings.Join(slices.Compact(sources), "; ")
+}
+
+// load gathers the input. It gives up as soon as the context ends, even while blocked on a read.
+func (s *source) load(cmd *cobra.Command) (*question, error) {
+	select {
+	case loaded := <-lo.Async2(func() (*question, error) { return s.gather(cmd.Context(), cmd) }):
+		return loaded.Unpack()
+	case <-cmd.Context().Done():
+		return nil, context.Cause(cmd.Context())
+	}
+}
+
+func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, error) {
+	spreads, err := operator.ParseSchedulerConfig(s.schedulerConfig)
+	if err != nil {
+		return nil, fmt.Errorf("--scheduler-config: %w", err)
+	}
+	live, err := s.cluster.wanted(len(s.files) > 0)
+	if err != nil {
+		return nil, err
+	}
+	q := &question{Input: engine.Input{
+		Labels:            s.provider.Labels,
+		Now:               time.Now(),
+		IgnorePreferences: s.preferences.value == "Ignore",
+		RelaxMinValues:    s.minValues.value == "BestEffort",
+		DefaultSpreads:    spreads,
+	}}
+	if q.namespace, err = s.cluster.namespace(live); err != nil {
+		return nil, err
+	}
+
+	catalogOf := s.provider.OfflineCatalog
+	if s.catalogFile != "" {
+		// Read it while the manifests are being read.
+		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(s.catalogFile) })
+		go func() { _, _ = read() }()
+		catalogOf = func(cloudprovider.NodeClass) (*cloudprovider.Catalog, error) { return read() }
+	}
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1.AddToScheme(scheme), s.provider.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	var objects []manifest.Object
+	if len(s.files) > 0 {
+		read, err := manifest.Read(ctx, s.files, manifest.Options{CRDs: s.provider.CRDs(), Scheme: scheme, Namespace: q.namespace, Stdin: cmd.InOrStdin()})
+		if err != nil {
+			return nil, err
+		}
+		// An empty pipe usually means that the command before it failed.
+		if len(read.Objects) == 0 {
+			warn(cmd, read.Warnings)
+			return nil, fmt.Errorf("found no pools, workloads or nodes in %s", strings.Join(s.files, ", "))
+		}
+		objects, q.warnings = read.Objects, read.Warnings
+	}
+	if live {
+		present, err := s.cluster.read(ctx, scheme, s.provider.NodeClass)
+		if err != nil {
+			return nil, err
+		}
+		objects = overlay(present, objects)
+	}
+	return q, s.addObjects(q, objects, scheme, catalogOf)
+}
+
+// addObjects puts the objects in the question, with a catalogue for each pool.
+func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runtime.Scheme, catalogOf func(cloudprovider.NodeClass) (*cloudprovider.Catalog, error)) error {
+	var pools []*v1.NodePool
+	classes := map[string]cloudprovider.NodeClass{}
+	for _, object := range objects {
+		switch o := object.(type) {
+		case *v1.NodePool:
+			pools = append(pools, o)
+		case cloudprovider.NodeClass:
+			classes[o.GetName()] = o
+			continue
+		}
+		q.Objects = append(q.Objects, object)
+	}
+	defaultPool, defaultClass := s.provider.Defaults()
+	if len(pools) == 0 {
+		ref := &defaultPool.Spec.Template.Spec.NodeClassRef
+		if len(classes) == 1 {
+			ref.Name = lo.Keys(classes)[0]
+		} else if classes[ref.Name] == nil {
+			classes[ref.Name] = defaultClass
+		}
+		pools, q.Objects = append(pools, defaultPool), append(q.Objects, defaultPool)
+		q.warnf("the input has no NodePool, so a default one is used: %s", describe(defaultPool.Spec.Template.Spec.Requirements))
+	}
+
+	kinds, _, err := scheme.ObjectKinds(s.provider.NodeClass)
+	if err != nil {
+		return err
+	}
+	q.Catalogs = map[string]*cloudprovider.Catalog{}
+	byClass := map[cloudprovider.NodeClass]*cloudprovider.Catalog{}
+	for _, pool := range pools {
+		ref := pool.Spec.Template.Spec.NodeClassRef
+		if ref.Group != kinds[0].Group || ref.Kind != kinds[0].Kind {
+			q.warnf("NodePool %s is not used: its nodeClassRef has group %q and kind %q, not %q and %q", pool.Name, ref.Group, ref.Kind, kinds[0].Group, kinds[0].Kind)
+			continue
+		}
+		if err := pool.Validate(); err != nil {
+			q.warnf("NodePool %s is not used: %v", pool.Name, err)
+			continue
+		}
+		class := classes[ref.Name]
+		if class == nil {
+			class = defaultClass
+			q.warnf("NodePool %s refers to %s %s, which is not in the input, so a default class is used", pool.Name, ref.Kind, ref.Name)
+		}
+		if byClass[class] == nil {
+			if byClass[class], err = catalogOf(class); err != nil && s.catalogFile != "" {
+				return err
+			} else if err != nil {
+				return fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, err)
+			}
+		}
+		q.Catalogs[pool.Name] = byClass[class]
+	}
+	return nil
+}
+
+func describe(requirements []v1.Requirement) string {
+	if len(requirements) == 0 {
+		return "any instance type"
+	}
+	return strings.Join(lo.Map(requirements, func(r v1.Requirement, _ int) string {
+		return strings.TrimSpace(fmt.Sprintf("%s %s %s", shortName(r.Key), r.Operator, strings.Join(r.Values, ",")))
+	}), "; ")
+}
+
+// shortName drops the domain of a label or resource.
+func shortName(name string) string { return name[strings.LastIndex(name, "/")+1:] }

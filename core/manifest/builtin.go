@@ -1,0 +1,178 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+// maxQuantity, 1Pi, keeps a request well inside an int64 of thousandths.
+const maxQuantity = 1 << 50
+
+// workload is the part of an object that makes pods. It is zero for other objects.
+type workload struct {
+	pod          *corev1.PodSpec
+	podPath      *field.Path
+	replicas     *int32
+	replicasPath *field.Path
+}
+
+func (w workload) count() int32 {
+	if w.replicas == nil {
+		return 0
+	}
+	return *w.replicas
+}
+
+func workloadOf(object Object) workload {
+	spec := field.NewPath("spec")
+	replicated := func(template *corev1.PodTemplateSpec, replicas *int32) workload {
+		return workload{&template.Spec, spec.Child("template", "spec"), replicas, spec.Child("replicas")}
+	}
+	job := func(job *batchv1.JobSpec, at *field.Path) workload {
+		return workload{&job.Template.Spec, at.Child("template", "spec"), job.Parallelism, at.Child("parallelism")}
+	}
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return workload{pod: &o.Spec, podPath: spec}
+	case *appsv1.DaemonSet:
+		return replicated(&o.Spec.Template, nil)
+	case *appsv1.Deployment:
+		return replicated(&o.Spec.Template, o.Spec.Replicas)
+	case *appsv1.ReplicaSet:
+		return replicated(&o.Spec.Template, o.Spec.Replicas)
+	case *appsv1.StatefulSet:
+		return replicated(&o.Spec.Template, o.Spec.Replicas)
+	case *corev1.ReplicationController:
+		if o.Spec.Template == nil {
+			o.Spec.Template = &corev1.PodTemplateSpec{}
+		}
+		return replicated(o.Spec.Template, o.Spec.Replicas)
+	case *batchv1.Job:
+		return job(&o.Spec, spec)
+	case *batchv1.CronJob:
+		return job(&o.Spec.JobTemplate.Spec, spec.Child("jobTemplate", "spec"))
+	}
+	return workload{}
+}
+
+// admitBuiltin applies those of the API server's defaults and checks that change a plan.
+// Its own code for them cannot be imported.
+func admitBuiltin(object Object) field.ErrorList {
+	switch o := object.(type) {
+	case *corev1.Node:
+		if o.Status.Allocatable == nil {
+			o.Status.Allocatable = o.Status.Capacity.DeepCopy()
+		}
+		return checkQuantities(o.Status.Allocatable, field.NewPath("status", "allocatable"))
+	case *corev1.Namespace:
+		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
+	}
+	w := workloadOf(object)
+	if w.pod == nil {
+		return nil
+	}
+	errs := append(admitContainers(w.pod, w.podPath), checkPlacement(w.pod, w.podPath)...)
+	if n := w.count(); n < 0 || n > maxPods {
+		errs = append(errs, field.Invalid(w.replicasPath, n, fmt.Sprintf("must be from 0 to %d", maxPods)))
+	}
+	return errs
+}
+
+func admitContainers(pod *corev1.PodSpec, path *field.Path) field.ErrorList {
+	errs := checkQuantities(pod.Overhead, path.Child("overhead"))
+	if len(pod.Containers) == 0 {
+		errs = append(errs, field.Required(path.Child("containers"), ""))
+	}
+	if pod.Resources != nil {
+		errs = append(errs, checkResources(pod.Resources, path.Child("resources"))...)
+	}
+	admit := func(containers []corev1.Container, path *field.Path) {
+		for i := range containers {
+			errs = append(errs, checkResources(&containers[i].Resources, path.Index(i).Child("resources"))...)
+			for j := range containers[i].Ports {
+				if port := &containers[i].Ports[j]; port.Protocol == "" {
+					port.Protocol = corev1.ProtocolTCP
+				}
+			}
+		}
+	}
+	admit(pod.InitContainers, path.Child("initContainers"))
+	admit(pod.Containers, path.Child("containers"))
+	return errs
+}
+
+func checkResources(resources *corev1.ResourceRequirements, path *field.Path) field.ErrorList {
+	errs := append(checkQuantities(resources.Requests, path.Child("requests")), checkQuantities(resources.Limits, path.Child("limits"))...)
+	if len(errs) > 0 {
+		return errs
+	}
+	for _, name := range slices.Sorted(maps.Keys(resources.Limits)) {
+		if request, limit := resources.Requests[name], resources.Limits[name]; request.Cmp(limit) > 0 {
+			errs = append(errs, field.Invalid(path.Child("requests", string(name)), request.String(), "must not exceed the limit of "+limit.String()))
+		}
+	}
+	return errs
+}
+
+func checkQuantities(list corev1.ResourceList, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		if quantity := list[name]; quantity.Sign() < 0 || quantity.AsApproximateFloat64() > maxQuantity {
+			errs = append(errs, field.Invalid(path.Child(string(name)), quantity.String(), "must be from 0 to 1Pi"))
+		}
+	}
+	return errs
+}
+
+func checkPlacement(pod *corev1.PodSpec, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	checkTerm := func(key string, selector *metav1.LabelSelector, at *field.Path) {
+		if key == "" {
+			errs = append(errs, field.Required(at.Child("topologyKey"), ""))
+		}
+		errs = append(errs, metavalidation.ValidateLabelSelector(selector,
+			metavalidation.LabelSelectorValidationOptions{AllowInvalidLabelValueInSelector: true}, at.Child("labelSelector"))...)
+	}
+	for i, spread := range pod.TopologySpreadConstraints {
+		at := path.Child("topologySpreadConstraints").Index(i)
+		checkTerm(spread.TopologyKey, spread.LabelSelector, at)
+		if spread.MaxSkew < 1 {
+			errs = append(errs, field.Invalid(at.Child("maxSkew"), spread.MaxSkew, "must be at least 1"))
+		}
+		if actions := []corev1.UnsatisfiableConstraintAction{corev1.DoNotSchedule, corev1.ScheduleAnyway}; !slices.Contains(actions, spread.WhenUnsatisfiable) {
+			errs = append(errs, field.NotSupported(at.Child("whenUnsatisfiable"), spread.WhenUnsatisfiable, actions))
+		}
+	}
+	if pod.Affinity == nil {
+		return errs
+	}
+	required := func(kind string) *field.Path {
+		return path.Child("affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution")
+	}
+	// A pod that runs was admitted, perhaps by an older and laxer server.
+	if node := pod.Affinity.NodeAffinity; node != nil && node.RequiredDuringSchedulingIgnoredDuringExecution != nil && pod.NodeName == "" {
+		if _, err := nodeaffinity.NewNodeSelector(node.RequiredDuringSchedulingIgnoredDuringExecution); err != nil {
+			errs = append(errs, field.Invalid(required("nodeAffinity"), field.OmitValueType{}, err.Error()))
+		}
+	}
+	if near := pod.Affinity.PodAffinity; near != nil {
+		for i, term := range near.RequiredDuringSchedulingIgnoredDuringExecution {
+			checkTerm(term.TopologyKey, term.LabelSelector, required("podAffinity").Index(i))
+		}
+	}
+	if apart := pod.Affinity.PodAntiAffinity; apart != nil {
+		for i, term := range apart.RequiredDuringSchedulingIgnoredDuringExecution {
+			checkTerm(term.TopologyKey, term.LabelSelector, required("podAntiAffinity").Index(i))
+		}
+	}
+	return errs
+}

@@ -1,0 +1,255 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
+)
+
+// item is one object on its way from JSON to a typed Object.
+type item struct {
+	place place
+	metav1.TypeMeta
+	name string
+	raw  []byte
+
+	// done marks an item that only carries messages.
+	done     bool
+	object   Object
+	warnings []string
+	err      error
+}
+
+func (it *item) String() string {
+	if it.Kind == "" {
+		return it.place.String()
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s: %s %s", it.place, it.Kind, it.name))
+}
+
+// flatten appends the item, or the members of a list. Those of a typed list, such as a
+// PodList from the API server, take their kind from it.
+func flatten(items []item, it item, depth int) []item {
+	var list struct {
+		metav1.TypeMeta
+		Items []json.RawMessage `json:"items"`
+	}
+	var err error
+	switch {
+	case string(it.raw) == "null":
+		return items
+	case it.raw[0] == '[':
+		err = json.Unmarshal(it.raw, &list.Items)
+	case !bytes.Contains(it.raw, []byte(`List"`)):
+		return append(items, it)
+	default:
+		err = kjson.UnmarshalCaseSensitivePreserveInts(it.raw, &list)
+		if !strings.HasSuffix(list.Kind, "List") || list.Kind != "List" && list.Items == nil {
+			return append(items, it)
+		}
+	}
+	if depth == maxListDepth {
+		err = fmt.Errorf("lists are nested deeper than the limit of %d", maxListDepth)
+	}
+	if err != nil {
+		return append(items, item{place: it.place, done: true, err: err})
+	}
+	var implied metav1.TypeMeta
+	if kind := strings.TrimSuffix(list.Kind, "List"); kind != "" {
+		implied = metav1.TypeMeta{APIVersion: list.APIVersion, Kind: kind}
+	}
+	for _, raw := range list.Items {
+		items = flatten(items, item{place: it.place, TypeMeta: implied, raw: raw}, depth+1)
+	}
+	return items
+}
+
+// kind is a kind of object that is read.
+type kind struct {
+	schema.GroupVersionKind
+	goType     reflect.Type
+	namespaced bool
+	// custom is nil for Kubernetes' own kinds.
+	custom *customResource
+}
+
+func builtin[T any](version schema.GroupVersion, namespaced bool) kind {
+	goType := reflect.TypeFor[T]()
+	return kind{GroupVersionKind: version.WithKind(goType.Name()), goType: goType, namespaced: namespaced}
+}
+
+var builtins = []kind{
+	builtin[corev1.Pod](corev1.SchemeGroupVersion, true),
+	builtin[corev1.ReplicationController](corev1.SchemeGroupVersion, true),
+	builtin[corev1.Service](corev1.SchemeGroupVersion, true),
+	builtin[corev1.LimitRange](corev1.SchemeGroupVersion, true),
+	builtin[corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, true),
+	builtin[corev1.PersistentVolume](corev1.SchemeGroupVersion, false),
+	builtin[corev1.Node](corev1.SchemeGroupVersion, false),
+	builtin[corev1.Namespace](corev1.SchemeGroupVersion, false),
+	builtin[appsv1.DaemonSet](appsv1.SchemeGroupVersion, true),
+	builtin[appsv1.Deployment](appsv1.SchemeGroupVersion, true),
+	builtin[appsv1.ReplicaSet](appsv1.SchemeGroupVersion, true),
+	builtin[appsv1.StatefulSet](appsv1.SchemeGroupVersion, true),
+	builtin[batchv1.Job](batchv1.SchemeGroupVersion, true),
+	builtin[batchv1.CronJob](batchv1.SchemeGroupVersion, true),
+	builtin[schedulingv1.PriorityClass](schedulingv1.SchemeGroupVersion, false),
+	builtin[nodev1.RuntimeClass](nodev1.SchemeGroupVersion, false),
+	builtin[storagev1.StorageClass](storagev1.SchemeGroupVersion, false),
+	builtin[storagev1.CSINode](storagev1.SchemeGroupVersion, false),
+}
+
+type decoder struct {
+	namespace string
+	// kinds is keyed by the name in lower case, so that a miscased kind is noticed.
+	kinds        map[string]kind
+	customGroups map[string]bool
+}
+
+func newDecoder(options Options) *decoder {
+	d := &decoder{
+		namespace:    cmp.Or(options.Namespace, metav1.NamespaceDefault),
+		kinds:        map[string]kind{},
+		customGroups: map[string]bool{},
+	}
+	for _, k := range builtins {
+		d.kinds[strings.ToLower(k.Kind)] = k
+	}
+	for _, crd := range options.CRDs {
+		for _, version := range crd.Spec.Versions {
+			gvk := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind}
+			if goType, ok := options.Scheme.AllKnownTypes()[gvk]; ok && version.Storage {
+				d.kinds[strings.ToLower(gvk.Kind)] = kind{GroupVersionKind: gvk, goType: goType, custom: newCustomResource(version.Schema.OpenAPIV3Schema)}
+				d.customGroups[gvk.Group] = true
+			}
+		}
+	}
+	return d
+}
+
+func (d *decoder) decode(ctx context.Context, it *item) error {
+	head := struct {
+		metav1.TypeMeta
+		Metadata struct {
+			Name         string `json:"name"`
+			GenerateName string `json:"generateName"`
+			Namespace    string `json:"namespace"`
+		} `json:"metadata"`
+	}{TypeMeta: it.TypeMeta}
+	// A value of the wrong type is reported below, if the kind is one that is read.
+	_ = kjson.UnmarshalCaseSensitivePreserveInts(it.raw, &head)
+	it.TypeMeta, it.name = head.TypeMeta, cmp.Or(head.Metadata.Name, head.Metadata.GenerateName)
+
+	k, known := d.kinds[strings.ToLower(it.Kind)]
+	if !known || k.GroupVersionKind != it.GroupVersionKind() {
+		return d.passOver(it, k, known)
+	}
+	namespace := ""
+	if k.namespaced {
+		namespace = cmp.Or(head.Metadata.Namespace, d.namespace)
+		it.name = namespace + "/" + it.name
+	}
+	if k.custom != nil {
+		if err := k.custom.admit(ctx, it, k); err != nil {
+			return err
+		}
+	}
+
+	object := reflect.New(k.goType).Interface().(Object)
+	strict, err := kjson.UnmarshalStrict(it.raw, object)
+	if err != nil {
+		return locate(it.raw, k.goType, err)
+	}
+	for _, fault := range strict {
+		var at kjson.FieldError
+		if errors.As(fault, &at) && strings.HasPrefix(fault.Error(), "unknown") {
+			if strings.HasPrefix(at.FieldPath(), "status.") {
+				continue
+			}
+			fault = unknownField(k.goType, at.FieldPath())
+		}
+		if k.custom != nil {
+			return fault
+		}
+		it.warnings = append(it.warnings, fault.Error())
+	}
+	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	object.SetNamespace(namespace)
+	object.SetManagedFields(nil)
+	if errs := append(checkName(object), admitBuiltin(object)...); len(errs) > 0 {
+		return errs.ToAggregate()
+	}
+	if checked, ok := object.(interface{ Validate() error }); ok {
+		if err := checked.Validate(); err != nil {
+			return err
+		}
+	}
+	it.object = object
+	return nil
+}
+
+func checkName(object Object) field.ErrorList {
+	var errs field.ErrorList
+	path := field.NewPath("metadata")
+	name := cmp.Or(object.GetName(), object.GetGenerateName())
+	if name == "" {
+		return field.ErrorList{field.Required(path.Child("name"), "")}
+	}
+	for _, problem := range apivalidation.NameIsDNSSubdomain(name, object.GetName() == "") {
+		errs = append(errs, field.Invalid(path.Child("name"), name, problem))
+	}
+	if namespace := object.GetNamespace(); namespace != "" {
+		for _, problem := range apivalidation.ValidateNamespaceName(namespace, false) {
+			errs = append(errs, field.Invalid(path.Child("namespace"), namespace, problem))
+		}
+	}
+	return errs
+}
+
+// passOver lets an unrelated object go, but never silently one that was meant for the plan.
+func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
+	group := it.GroupVersionKind().Group
+	ours := d.customGroups[group] || !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+	var body struct {
+		Spec *struct {
+			Template struct {
+				Spec struct{ Containers []struct{} }
+			}
+		}
+	}
+	_ = json.Unmarshal(it.raw, &body)
+	switch {
+	case it.Kind == "" && (body.Spec != nil || it.APIVersion != "" && it.name != ""):
+		return errors.New("an object has no kind")
+	case it.Kind == "":
+		it.warnings = append(it.warnings, "passed over a document that is not a Kubernetes object")
+	case hasNamesake && (ours || namesake.custom != nil && body.Spec != nil && strings.Contains(group, "karpenter")):
+		return fmt.Errorf("apiVersion %q with kind %q is not supported; write it as apiVersion %q, kind %q",
+			it.APIVersion, it.Kind, namesake.GroupVersion(), namesake.Kind)
+	case it.Kind == "NodeOverlay" || it.Kind == "CapacityBuffer":
+		it.warnings = append(it.warnings, "this kind is not supported, so the plan leaves it out")
+	case strings.HasSuffix(it.Kind, "List"):
+	case d.customGroups[group]:
+		return fmt.Errorf("apiVersion %q with kind %q is not supported; objects of Karpenter's older APIs must be converted to v1", it.APIVersion, it.Kind)
+	case body.Spec != nil && len(body.Spec.Template.Spec.Containers) > 0:
+		it.warnings = append(it.warnings, "this is not a standard workload kind, so the plan leaves its pod template out")
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	maxInputBytes = 1 << 30
+	// maxAliasBytes is how much YAML aliases may add to one document.
+	maxAliasBytes = 16 << 20
+	maxListDepth  = 10
+	maxPods       = 1_000_000
+)
+
+var errTooLarge = fmt.Errorf("the input is larger than the limit of %d GiB", maxInputBytes>>30)
+
+// place is where a document starts.
+type place struct {
+	file string
+	line int
+}
+
+func (p place) String() string {
+	if p.line <= 1 {
+		return p.file
+	}
+	return fmt.Sprintf("%s:%d", p.file, p.line)
+}
+
+// document is the text between two "---" lines.
+type document struct {
+	place
+	text []byte
+}
+
+func readDocuments(paths []string, stdin io.Reader) ([]document, error) {
+	var documents []document
+	room := int64(maxInputBytes)
+	for _, path := range paths {
+		files, err := expand(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			text, err := readFile(file, stdin, room)
+			if file == "-" {
+				file = "standard input"
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", file, err)
+			}
+			room -= int64(len(text))
+			reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+			for line := 1; ; {
+				part, err := reader.Read()
+				if errors.Is(err, io.EOF) {
+					break
+				}
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", place{file, line}, err)
+				}
+				documents = append(documents, document{place{file, line}, part})
+				line += bytes.Count(part, []byte("\n")) + 1
+			}
+		}
+	}
+	return documents, nil
+}
+
+func expand(path string) ([]string, error) {
+	if path == "-" {
+		return []string{path}, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
+	}
+	var files []string
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
+		if hidden && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s: the directory has no .yaml, .yml or .json files", path)
+	}
+	return files, err
+}
+
+func readFile(path string, source io.Reader, limit int64) ([]byte, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, errors.Unwrap(err)
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Size() > limit {
+			return nil, errTooLarge
+		}
+		source = file
+	}
+	if source == nil {
+		return nil, errors.New("there is nothing to read from")
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit+1))
+	if int64(len(text)) > limit {
+		return nil, errTooLarge
+	}
+	return text, err
+}
+
+// toJSON returns the document's values: one for YAML, and any number for a stream of JSON.
+func (d document) toJSON() (values [][]byte, warnings []string, err error) {
+	text := d.text
+	for utilyaml.IsJSONBuffer(text) {
+		var value json.RawMessage
+		stream := json.NewDecoder(bytes.NewReader(text))
+		if stream.Decode(&value) != nil {
+			break
+		}
+		values, text = append(values, value), text[stream.InputOffset():]
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return values, nil, nil
+	}
+	if err := checkAliases(text); err != nil {
+		return nil, nil, err
+	}
+	value, err := yaml.YAMLToJSONStrict(text)
+	if err == nil {
+		return append(values, value), nil, nil
+	}
+
+	// Parse again below blank lines, so that messages count lines from the top of the file.
+	above := d.line - 1 + bytes.Count(d.text[:len(d.text)-len(text)], []byte("\n"))
+	text = append(bytes.Repeat([]byte("\n"), above), text...)
+	if value, err = yaml.YAMLToJSON(text); err != nil {
+		if bytes.Contains(text, []byte("{{")) {
+			return nil, nil, fmt.Errorf("this looks like a template, which must be rendered first: %.200w", err)
+		}
+		return nil, nil, err
+	}
+	// Only repeated keys are left. Overriding a merged key is not one, which this parser knows.
+	var tree yamlv3.Node
+	if err := yamlv3.Unmarshal(text, &tree); err != nil {
+		return nil, nil, err
+	}
+	for _, key := range repeatedKeys(&tree) {
+		if key.Value == "kind" {
+			return nil, nil, fmt.Errorf(`line %d: "kind" is given twice; is a "---" missing between two objects?`, key.Line)
+		}
+		warnings = append(warnings, fmt.Sprintf("line %d: %q is given twice; the last is used", key.Line, key.Value))
+	}
+	return append(values, value), warnings, nil
+}
+
+func repeatedKeys(node *yamlv3.Node) []*yamlv3.Node {
+	var repeated []*yamlv3.Node
+	seen := map[string]bool{}
+	for i, child := range node.Content {
+		if node.Kind == yamlv3.MappingNode && i%2 == 0 {
+			if seen[child.Value] {
+				repeated = append(repeated, child)
+			}
+			seen[child.Value] = true
+		}
+		repeated = append(repeated, repeatedKeys(child)...)
+	}
+	return repeated
+}
+
+// checkAliases measures a document before it is expanded. The parser's own guard counts
+// nodes, so it lets one long string be repeated without end.
+func checkAliases(text []byte) error {
+	var tree yamlv3.Node
+	// A syntax error is reported by the parse that follows.
+	parsed := bytes.ContainsRune(text, '&') && bytes.ContainsRune(text, '*') && yamlv3.Unmarshal(text, &tree) == nil
+	if !parsed {
+		return nil
+	}
+	limit := len(text) + maxAliasBytes
+	anchors := map[*yamlv3.Node]int{}
+	var measure func(*yamlv3.Node) int
+	measure = func(node *yamlv3.Node) int {
+		size := 1 + len(node.Value) + anchors[node.Alias]
+		for _, child := range node.Content {
+			size = min(size+measure(child), limit+1)
+		}
+		if node.Anchor != "" {
+			anchors[node] = size
+		}
+		return size
+	}
+	if measure(&tree) > limit {
+		return fmt.Errorf("YAML aliases add more than the limit of %d MiB to the document", maxAliasBytes>>20)
+	}
+	return nil
+}
