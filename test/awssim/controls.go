@@ -1,0 +1,112 @@
+package awssim
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/samber/lo"
+)
+
+// controls is what tests have asked for, and what they can ask about.
+type controls struct {
+	calls, errors map[string]int
+	lose          map[string]int
+	holds         map[string]*Hold
+	outOfStock    []*Offering
+	missingMiB    int
+}
+
+// Offering is a way to buy an instance. As a selector, its fields take * and ?, and an empty one matches all.
+type Offering struct {
+	Type, Zone string
+	// CapacityType is on-demand or spot.
+	CapacityType string
+}
+
+func (o *Offering) selects(other Offering) bool {
+	match := func(pattern, value string) bool { return pattern == "" || glob(pattern)(value) }
+	return match(o.Type, other.Type) && match(o.Zone, other.Zone) && match(o.CapacityType, other.CapacityType)
+}
+
+// SellOut makes launches of the selected offerings fail for lack of capacity, until restock is called.
+func (s *Simulator) SellOut(selector Offering) (restock func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controls.outOfStock = append(s.controls.outOfStock, &selector)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.controls.outOfStock = lo.Without(s.controls.outOfStock, &selector)
+	}
+}
+
+func (c *controls) soldOut(offering Offering) bool {
+	return slices.ContainsFunc(c.outOfStock, func(selector *Offering) bool { return selector.selects(offering) })
+}
+
+// ShrinkMemory makes nodes launched from now on report that much less memory than is usual.
+func (s *Simulator) ShrinkMemory(mib int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controls.missingMiB = mib
+}
+
+// LoseReplies lets the next n calls of the action take effect, and then drops their connections.
+func (s *Simulator) LoseReplies(action string, n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controls.lose[action] = n
+}
+
+// Hold keeps replies from their callers.
+type Hold struct {
+	// Release sends the replies, and ends the hold. It can be repeated.
+	Release  func()
+	released chan struct{}
+}
+
+// HoldReplies lets calls of the action take effect, and keeps their replies until released.
+func (s *Simulator) HoldReplies(action string) *Hold {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	hold := &Hold{released: make(chan struct{})}
+	hold.Release = sync.OnceFunc(func() { close(hold.released) })
+	s.controls.holds[action] = hold
+	return hold
+}
+
+// deliver returns when the reply may be sent.
+func (s *Simulator) deliver(ctx context.Context, action string) {
+	s.mu.Lock()
+	hold, lost := s.controls.holds[action], s.controls.lose[action] > 0
+	if lost {
+		s.controls.lose[action]--
+	}
+	s.mu.Unlock()
+	if lost {
+		panic(http.ErrAbortHandler) // net/http's way to drop a connection
+	}
+	if hold != nil {
+		select {
+		case <-hold.released:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Calls counts the calls of each action, such as CreateFleet.
+func (s *Simulator) Calls() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.controls.calls)
+}
+
+// Errors counts each error code returned, whether for a call or within a fleet's reply.
+func (s *Simulator) Errors() map[string]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.controls.errors)
+}

@@ -1,0 +1,74 @@
+package awssim
+
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+const (
+	imageRelease = "v20260701"
+	imageOwner   = "602401143452"
+)
+
+type image struct {
+	ID           string `xml:"imageId"`
+	Name         string `xml:"name"`
+	Architecture string `xml:"architecture"`
+	State        string `xml:"imageState"`
+	Created      string `xml:"creationDate"`
+	Owner        string `xml:"imageOwnerId"`
+	OwnerAlias   string `xml:"imageOwnerAlias"`
+	RootDevice   string `xml:"rootDeviceName"`
+
+	// variant decides which drivers the image has: standard, nvidia or neuron.
+	variant    string
+	parameters []string
+}
+
+func publishedImages(version string) []image {
+	var images []image
+	for _, build := range [][2]string{{"x86_64", "standard"}, {"x86_64", "nvidia"}, {"x86_64", "neuron"}, {"arm64", "standard"}, {"arm64", "nvidia"}} {
+		arch, variant := build[0], build[1]
+		name := fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-%s", arch, variant, version, imageRelease)
+		folder := fmt.Sprintf("/aws/service/eks/optimized-ami/%s/amazon-linux-2023/%s/%s/", version, arch, variant)
+		images = append(images, image{
+			ID: fmt.Sprintf("ami-0a12023a0%08x", crc32.ChecksumIEEE([]byte(name))), Name: name, Architecture: arch,
+			State: "available", Created: "2026-07-01T00:00:00.000Z", Owner: imageOwner, OwnerAlias: "amazon", RootDevice: "/dev/xvda",
+			variant: variant, parameters: []string{folder + "recommended/image_id", folder + name + "/image_id"},
+		})
+	}
+	return images
+}
+
+func (s *Simulator) describeImages(p params) (reply, error) {
+	owners := p.strings("Owner")
+	owned := lo.Filter(s.images, func(i image, _ int) bool {
+		return len(owners) == 0 || slices.Contains(owners, i.Owner) || slices.Contains(owners, i.OwnerAlias)
+	})
+	id := func(i image) string { return i.ID }
+	return describe(listing[image]{
+		set: "imagesSet", maxPage: 1000,
+		keys: []key[image]{{"ImageId", "InvalidAMIID.NotFound", id}},
+		tags: func(image) Tags { return nil },
+		filters: map[string]func(image) []string{
+			"image-id":     one(id),
+			"name":         one(func(i image) string { return i.Name }),
+			"state":        one(func(i image) string { return i.State }),
+			"architecture": one(func(i image) string { return i.Architecture }),
+		},
+	}, p, owned, itself)
+}
+
+// getParameter is SSM's. It knows only the public parameters that name images.
+func (s *Simulator) getParameter(p params) (reply, error) {
+	name := p.get("Name")
+	found, ok := lo.Find(s.images, func(i image) bool { return slices.Contains(i.parameters, name) })
+	if !ok {
+		return nil, fail("ParameterNotFound", "Parameter %s not found.", name)
+	}
+	type parameter struct{ Name, Type, Value string }
+	return struct{ Parameter parameter }{parameter{name, "String", found.ID}}, nil
+}

@@ -1,0 +1,140 @@
+// Package awssim simulates the parts of EC2, SSM, EKS and IAM that a node autoscaler uses, at
+// the level of HTTP, so that an unmodified binary reaches it through AWS_ENDPOINT_URL. It shares
+// no code with the AWS provider, and checks no signature.
+//
+// The account has one EKS cluster, one role (node), and a subnet in each of three zones and a
+// security group tagged karpenter.sh/discovery=CLUSTER. Beside them stand a subnet and a
+// group of another cluster.
+package awssim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/dovetail-autoscaler/dovetail/core/testenv"
+)
+
+// Region is the only region simulated.
+const Region = "us-east-1"
+
+const (
+	account     = "111122223333"
+	serviceCIDR = "10.100.0.0/16"
+	nodeRole    = "node"
+)
+
+// Options describes the simulated account.
+type Options struct {
+	// TypesFile is a CSV table of instance types and their prices.
+	TypesFile string
+	Cluster   Cluster
+	// Machines brings instances to life.
+	Machines Machines
+	// BootSpread is the span over which the nodes of one launch register.
+	BootSpread time.Duration
+	// Seed decides boot times, and ties between equally good offerings.
+	Seed uint64
+}
+
+// Cluster is the EKS cluster. A node joins only if its user data agrees with it.
+type Cluster struct {
+	Name, Endpoint string
+	CA             []byte
+	// Version is a minor version, such as 1.34.
+	Version string
+}
+
+// Machines is told when instances start and end.
+type Machines interface {
+	// Boot must not block or call the simulator.
+	Boot(machine testenv.Machine)
+	// End is called in its own goroutine once the node's instance has terminated.
+	End(nodeName string)
+}
+
+// Simulator is an [http.Handler] for every service.
+type Simulator struct {
+	options Options
+	types   typeTable
+	images  []image
+	groups  []securityGroup
+
+	// mu guards what follows, and is held while an action runs.
+	mu        sync.Mutex
+	random    *rand.Rand
+	lastID    uint64
+	subnets   []*subnet
+	templates []*launchTemplate
+	instances []*Instance
+	fleets    map[string]recordedFleet // by client token
+	profiles  map[string]*instanceProfile
+	controls  controls
+}
+
+// New reads the table of types and returns an account with no instances.
+func New(options Options) (*Simulator, error) {
+	types, err := readTypes(options.TypesFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading instance types from %s: %w", options.TypesFile, err)
+	}
+	return &Simulator{
+		options:  options,
+		types:    types,
+		images:   publishedImages(options.Cluster.Version),
+		groups:   newSecurityGroups(options.Cluster.Name),
+		subnets:  newSubnets(options.Cluster.Name),
+		random:   rand.New(rand.NewPCG(options.Seed, 0)),
+		fleets:   map[string]recordedFleet{},
+		profiles: map[string]*instanceProfile{},
+		controls: controls{calls: map[string]int{}, errors: map[string]int{}, lose: map[string]int{}, holds: map[string]*Hold{}},
+	}, nil
+}
+
+// reply is a value that the service's protocol can encode.
+type reply = any
+
+// action runs one API call, with the simulator locked.
+type action func(*Simulator, params) (reply, error)
+
+// ServeHTTP takes every call through the same steps: decode, run, deliver. Limits on who may
+// call and how often belong before the second.
+func (s *Simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call, err := decode(r)
+	var result reply
+	if err == nil {
+		result, err = s.run(call)
+	}
+	s.deliver(r.Context(), call.action)
+	call.service.write(w, call.action, result, err)
+}
+
+func (s *Simulator) run(call call) (reply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controls.calls[call.action]++
+	act, known := call.service.actions[call.action]
+	switch {
+	case !known:
+		act = refuse("InvalidAction", "The simulator does not implement "+call.action)
+	case call.params.get("DryRun") == "true":
+		act = refuse("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")
+	}
+	result, err := act(s, call.params)
+	if err != nil {
+		s.controls.errors[asAPIError(err).Code]++
+	}
+	return result, err
+}
+
+func refuse(code, message string) action {
+	return func(*Simulator, params) (reply, error) { return nil, &apiError{code, message} }
+}
+
+func (s *Simulator) newID(prefix string) string {
+	s.lastID++
+	// An odd multiplier scatters the ids without repeating any.
+	return fmt.Sprintf("%s-0%016x", prefix, s.lastID*0x9e3779b97f4a7c15)
+}

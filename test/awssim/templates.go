@@ -1,0 +1,106 @@
+package awssim
+
+import (
+	"encoding/base64"
+	"time"
+
+	"github.com/samber/lo"
+)
+
+const (
+	maxUserData      = 16384
+	templateNotFound = "InvalidLaunchTemplateName.NotFoundException"
+)
+
+// launchTemplate has one version, and does not change once made.
+type launchTemplate struct {
+	ID      string    `xml:"launchTemplateId"`
+	Name    string    `xml:"launchTemplateName"`
+	Created time.Time `xml:"createTime"`
+	Default int       `xml:"defaultVersionNumber"`
+	Latest  int       `xml:"latestVersionNumber"`
+	Tags    Tags      `xml:"tagSet"`
+
+	imageID, profile string
+	userData         []byte
+	groupIDs         []string
+	instanceTags     Tags
+	diskGiB          map[string]int // by device name
+	efas             int
+}
+
+type templateReply struct {
+	Template *launchTemplate `xml:"launchTemplate"`
+}
+
+func (s *Simulator) createLaunchTemplate(p params) (reply, error) {
+	name := p.get("LaunchTemplateName")
+	if len(name) < 3 || len(name) > 128 {
+		return nil, fail("InvalidLaunchTemplateName.MalformedException", "A launch template name must be between 3 and 128 characters.")
+	}
+	if _, err := s.findTemplate("", name); err == nil {
+		return nil, fail("InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.")
+	}
+	userData, err := base64.StdEncoding.DecodeString(p.get("LaunchTemplateData.UserData"))
+	if err != nil {
+		return nil, fail("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data.")
+	}
+	if len(userData) > maxUserData {
+		return nil, fail("InvalidUserData.Malformed", "User data is limited to %d bytes.", maxUserData)
+	}
+	template := &launchTemplate{
+		ID: s.newID("lt"), Name: name, Created: time.Now().UTC().Truncate(time.Second), Default: 1, Latest: 1,
+		Tags:         p.tagsFor("TagSpecification", "launch-template"),
+		imageID:      p.get("LaunchTemplateData.ImageId"),
+		profile:      p.get("LaunchTemplateData.IamInstanceProfile.Name"),
+		userData:     userData,
+		groupIDs:     p.strings("LaunchTemplateData.SecurityGroupId"),
+		instanceTags: p.tagsFor("LaunchTemplateData.TagSpecification", "instance"),
+		diskGiB:      map[string]int{},
+	}
+	for _, network := range p.structs("LaunchTemplateData.NetworkInterface") {
+		template.groupIDs = lo.Union(template.groupIDs, network.strings("SecurityGroupId"))
+		if kind := network.get("InterfaceType"); kind == "efa" || kind == "efa-only" {
+			template.efas++
+		}
+	}
+	for _, disk := range p.structs("LaunchTemplateData.BlockDeviceMapping") {
+		template.diskGiB[disk.get("DeviceName")] = disk.number("Ebs.VolumeSize")
+	}
+	s.templates = append(s.templates, template)
+	return templateReply{template}, nil
+}
+
+func (s *Simulator) findTemplate(id, name string) (*launchTemplate, error) {
+	template, ok := lo.Find(s.templates, func(t *launchTemplate) bool { return t.ID == id || t.Name == name })
+	switch {
+	case ok:
+		return template, nil
+	case id != "":
+		return nil, fail("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist.", id)
+	default:
+		return nil, fail(templateNotFound, "The specified launch template, with template name %s, does not exist.", name)
+	}
+}
+
+func (s *Simulator) deleteLaunchTemplate(p params) (reply, error) {
+	template, err := s.findTemplate(p.get("LaunchTemplateId"), p.get("LaunchTemplateName"))
+	if err != nil {
+		return nil, err
+	}
+	s.templates = lo.Without(s.templates, template)
+	return templateReply{template}, nil
+}
+
+func (s *Simulator) describeLaunchTemplates(p params) (reply, error) {
+	name := func(t *launchTemplate) string { return t.Name }
+	return describe(listing[*launchTemplate]{
+		set: "launchTemplates", maxPage: 200,
+		keys: []key[*launchTemplate]{
+			{"LaunchTemplateName", templateNotFound, name},
+			{"LaunchTemplateId", "InvalidLaunchTemplateId.NotFound", func(t *launchTemplate) string { return t.ID }},
+		},
+		tags:    func(t *launchTemplate) Tags { return t.Tags },
+		filters: map[string]func(*launchTemplate) []string{"launch-template-name": one(name)},
+	}, p, s.templates, itself)
+}
