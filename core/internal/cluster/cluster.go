@@ -1,0 +1,226 @@
+// Package cluster is the controllers' one view of the cluster: what the watches have shown,
+// plus a ledger of our own writes that they have yet to show.
+//
+// The caller's duties, in order:
+//
+//  1. Add the [Cluster] to the manager, and wait for [Cluster.WaitForSync] before reading.
+//  2. Write claims, nodes, pools and bindings only through this package, so that the next
+//     read sees the write.
+//  3. Leave unchanged every object that it returns.
+package cluster
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// FieldManager is the name under which the API server records our writes.
+const FieldManager = "dovetail"
+
+// Config is what a Cluster is built from.
+type Config struct {
+	Informers cache.Informers
+	Client    client.Client
+	// Live reads from the API server, past every cache.
+	Live     client.Reader
+	Provider cloudprovider.Provider
+	Labels   cloudprovider.Labels
+	// Class is an empty object of ClassKind.
+	Class     cloudprovider.NodeClass
+	ClassKind schema.GroupKind
+	// WatchSelectors adds the kinds that default spreads take their selectors from.
+	WatchSelectors bool
+}
+
+// Cluster is safe for concurrent use. Pools and claims of another provider's class kind are
+// not in it. A restart loses the shields, the pod event times and what was learned of
+// allocatable from nodes that have gone.
+type Cluster struct {
+	config Config
+	synced chan struct{}
+
+	watchOnce sync.Once
+	watchErr  error
+
+	// refreshing keeps an older answer from the provider from overwriting a newer one.
+	refreshing sync.Mutex
+
+	mu          sync.RWMutex
+	state       *model.State
+	objects     map[reflect.Type]map[types.NamespacedName]client.Object
+	ledger      map[objectKey]*entry
+	tombstones  map[types.UID]time.Time
+	claimsByID  index[*v1.NodeClaim]
+	nodesByID   index[*corev1.Node]
+	podsByNode  index[*corev1.Pod]
+	podEvents   map[string]time.Time // by node name
+	shields     map[string]time.Time // by claim name
+	shortfalls  shortfalls
+	catalogs    map[string]*classCatalog // by class name
+	subscribers []func(Change)
+}
+
+// New returns a cluster that is empty until it is started.
+func New(config Config) *Cluster {
+	return &Cluster{
+		config:     config,
+		synced:     make(chan struct{}),
+		state:      model.NewState(config.Labels),
+		objects:    map[reflect.Type]map[types.NamespacedName]client.Object{},
+		ledger:     map[objectKey]*entry{},
+		tombstones: map[types.UID]time.Time{},
+		claimsByID: index[*v1.NodeClaim]{},
+		nodesByID:  index[*corev1.Node]{},
+		podsByNode: index[*corev1.Pod]{},
+		podEvents:  map[string]time.Time{},
+		shields:    map[string]time.Time{},
+		shortfalls: shortfalls{},
+		catalogs:   map[string]*classCatalog{},
+	}
+}
+
+// Snapshot returns the cluster as it stands, with the catalogues of the last refresh.
+func (c *Cluster) Snapshot() *model.Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state.Snapshot(time.Now())
+}
+
+// Live returns a reader that goes to the API server, for the last check before a step that
+// cannot be undone.
+func (c *Cluster) Live() client.Reader { return c.config.Live }
+
+// LivePods asks the API server which pods are bound to the node.
+func (c *Cluster) LivePods(ctx context.Context, node string) ([]*corev1.Pod, error) {
+	var pods corev1.PodList
+	err := c.config.Live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node})
+	return lo.ToSlicePtr(pods.Items), err
+}
+
+// Claim returns the claim of that name, or nil.
+func (c *Cluster) Claim(name string) *v1.NodeClaim {
+	if claim := get[*v1.NodeClaim](c, name); claim != nil && claim.UID != "" {
+		return claim
+	}
+	return nil
+}
+
+// Claims returns every claim, in no order.
+func (c *Cluster) Claims() []*v1.NodeClaim {
+	return lo.Filter(list[*v1.NodeClaim](c), func(claim *v1.NodeClaim, _ int) bool { return claim.UID != "" })
+}
+
+// ClaimsOfPool returns the pool's claims, in no order.
+func (c *Cluster) ClaimsOfPool(pool string) []*v1.NodeClaim {
+	return lo.Filter(c.Claims(), func(claim *v1.NodeClaim, _ int) bool { return claim.Labels[v1.LabelNodePool] == pool })
+}
+
+// Node returns the node of that name, or nil.
+func (c *Cluster) Node(name string) *corev1.Node { return get[*corev1.Node](c, name) }
+
+// Pool returns the pool of that name, or nil.
+func (c *Cluster) Pool(name string) *v1.NodePool { return get[*v1.NodePool](c, name) }
+
+// Pools returns every pool, in no order.
+func (c *Cluster) Pools() []*v1.NodePool { return list[*v1.NodePool](c) }
+
+// Class returns the node class of that name, or nil.
+func (c *Cluster) Class(name string) cloudprovider.NodeClass {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	class, _ := c.objects[reflect.TypeOf(c.config.Class)][types.NamespacedName{Name: name}].(cloudprovider.NodeClass)
+	return class
+}
+
+// ClaimsWithID returns the claims that name the instance. More than one is a user's mistake.
+func (c *Cluster) ClaimsWithID(providerID string) []*v1.NodeClaim {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return lo.Values(c.claimsByID[providerID])
+}
+
+// NodesWithID returns the nodes that name the instance. More than one is a fault of the node.
+func (c *Cluster) NodesWithID(providerID string) []*corev1.Node {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return lo.Values(c.nodesByID[providerID])
+}
+
+// PodsOn returns the pods bound to the node, finished ones too.
+func (c *Cluster) PodsOn(node string) []*corev1.Pod {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return lo.Values(c.podsByNode[node])
+}
+
+// Manages reports whether the node is one of this provider's.
+func (c *Cluster) Manages(node *corev1.Node) bool {
+	kind := c.config.ClassKind
+	_, labelled := node.Labels[v1.NodeClassReference{Group: kind.Group, Kind: kind.Kind}.LabelKey()]
+	return labelled || len(c.ClaimsWithID(node.Spec.ProviderID)) > 0
+}
+
+// LastPodEvent returns when a pod was last seen to come to the node or leave it, or zero.
+func (c *Cluster) LastPodEvent(node string) time.Time {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.podEvents[node]
+}
+
+// Shield keeps a claim's node from voluntary disruption for a while, as pods are expected on it.
+func (c *Cluster) Shield(claim string, period time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shields[claim] = time.Now().Add(period)
+}
+
+// Shielded reports whether pods are expected on the claim's node.
+func (c *Cluster) Shielded(claim string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return time.Now().Before(c.shields[claim])
+}
+
+func get[T client.Object](c *Cluster, name string) T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	object, _ := c.objects[reflect.TypeFor[T]()][types.NamespacedName{Name: name}].(T)
+	return object
+}
+
+func list[T client.Object](c *Cluster) []T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return lo.MapToSlice(c.objects[reflect.TypeFor[T]()], func(_ types.NamespacedName, object client.Object) T { return object.(T) })
+}
+
+// index groups objects by a field. Those in which it is empty are left out.
+type index[T client.Object] map[string]map[types.NamespacedName]T
+
+func (x index[T]) put(field string, object T, present bool) {
+	name := client.ObjectKeyFromObject(object)
+	switch {
+	case field == "":
+	case !present:
+		if delete(x[field], name); len(x[field]) == 0 {
+			delete(x, field)
+		}
+	case x[field] == nil:
+		x[field] = map[types.NamespacedName]T{name: object}
+	default:
+		x[field][name] = object
+	}
+}

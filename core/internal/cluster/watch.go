@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+)
+
+const upkeepInterval = 10 * time.Second
+
+// Change is a pod, node, claim, pool or class before and after a change. Old is nil for one
+// that is new to the subscriber, and New for one that has gone.
+type Change struct{ Old, New client.Object }
+
+// As returns both sides of a change, if it concerns a T.
+func As[T client.Object](change Change) (before, after T, ok bool) {
+	before, hadOld := change.Old.(T)
+	after, hasNew := change.New.(T)
+	return before, after, hadOld || hasNew
+}
+
+// Object returns the latest version that the change holds.
+func (c Change) Object() client.Object {
+	if c.New != nil {
+		return c.New
+	}
+	return c.Old
+}
+
+// Subscribe calls notify for each object that is known, and then after each change, our own
+// writes included. Calls come from several goroutines and must not block.
+func (c *Cluster) Subscribe(notify func(Change)) {
+	var known []client.Object
+	c.mu.Lock()
+	c.subscribers = append(c.subscribers, notify)
+	for _, objects := range c.objects {
+		for _, object := range objects {
+			known = append(known, object)
+		}
+	}
+	c.mu.Unlock()
+	for _, object := range known {
+		notify(Change{New: object})
+	}
+}
+
+// WaitForSync returns once this process leads and the view holds all that earlier leaders did.
+func (c *Cluster) WaitForSync(ctx context.Context) error {
+	select {
+	case <-c.synced:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Start fills the view and keeps it up until ctx ends. The manager calls it on the leader.
+func (c *Cluster) Start(ctx context.Context) error {
+	if err := c.Watch(ctx); err != nil {
+		return err
+	}
+	for {
+		err := c.catchUp(ctx)
+		if err == nil {
+			break
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		log.FromContext(ctx).Error(err, "listing NodeClaims; nothing is launched or removed until that succeeds")
+		time.Sleep(time.Second)
+	}
+	c.RefreshCatalogs(ctx)
+	close(c.synced)
+	log.FromContext(ctx).Info("cluster state is synced")
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		c.audit(ctx, time.Now())
+		c.RefreshCatalogs(ctx)
+	}, upkeepInterval)
+	return nil
+}
+
+// catchUp reads the claims afresh, since a standby's watch may lack the last leader's last writes.
+func (c *Cluster) catchUp(ctx context.Context) error {
+	var claims v1.NodeClaimList
+	if err := c.config.Live.List(ctx, &claims); err != nil {
+		return err
+	}
+	for i := range claims.Items {
+		c.observed(new(claims.Items[i]))
+	}
+	return nil
+}
+
+// Watch starts the watches and waits for their first lists, or for ctx to end. A standby may
+// call it to be ready sooner.
+func (c *Cluster) Watch(ctx context.Context) error {
+	c.watchOnce.Do(func() {
+		if err := c.watch(ctx); ctx.Err() == nil {
+			c.watchErr = err
+		}
+	})
+	return c.watchErr
+}
+
+// Kinds returns an empty object of each kind that is watched.
+func (c *Cluster) Kinds() []client.Object {
+	kinds := []client.Object{
+		&corev1.Pod{}, &corev1.Node{}, &v1.NodeClaim{}, &v1.NodePool{}, empty(c.config.Class),
+		&appsv1.DaemonSet{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
+		&storagev1.StorageClass{}, &storagev1.CSINode{},
+	}
+	if c.config.WatchSelectors {
+		kinds = append(kinds, &corev1.Service{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &corev1.ReplicationController{})
+	}
+	return kinds
+}
+
+func (c *Cluster) watch(ctx context.Context) error {
+	var synced []toolscache.InformerSynced
+	for _, kind := range c.Kinds() {
+		informer, err := c.config.Informers.GetInformer(ctx, kind)
+		if err != nil {
+			return fmt.Errorf("watching %T: %w", kind, err)
+		}
+		registration, err := informer.AddEventHandler(c.handlerFor(kind))
+		if err != nil {
+			return fmt.Errorf("watching %T: %w", kind, err)
+		}
+		synced = append(synced, registration.HasSynced)
+	}
+	toolscache.WaitForCacheSync(ctx.Done(), synced...)
+	return nil
+}
+
+func (c *Cluster) handlerFor(kind client.Object) toolscache.ResourceEventHandler {
+	set, remove := c.watched, c.gone
+	switch kind.(type) {
+	case *corev1.Pod, *corev1.Node, *v1.NodeClaim, *v1.NodePool:
+	default:
+		if reflect.TypeOf(kind) != reflect.TypeOf(c.config.Class) {
+			// Only the engine reads these.
+			set = func(object client.Object) { c.change(func() Change { c.state.Set(object); return Change{} }) }
+			remove = func(object client.Object) { c.change(func() Change { c.state.Delete(object); return Change{} }) }
+		}
+	}
+	return toolscache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, initial bool) {
+			if !initial {
+				c.notePodEvent(nil, object)
+			}
+			set(object.(client.Object))
+		},
+		UpdateFunc: func(old, object any) {
+			c.notePodEvent(old, object)
+			set(object.(client.Object))
+		},
+		DeleteFunc: func(object any) {
+			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
+			}
+			c.notePodEvent(object, nil)
+			remove(object.(client.Object))
+		},
+	}
+}
+
+// notePodEvent records that a pod other than a daemon's was bound, finished or began to terminate.
+func (c *Cluster) notePodEvent(before, after any) {
+	from, to := activeOn(before), activeOn(after)
+	if from == to {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, node := range []string{from, to} {
+		if node != "" {
+			c.podEvents[node] = time.Now()
+		}
+	}
+}
+
+func activeOn(object any) string {
+	pod, ok := object.(*corev1.Pod)
+	if !ok || pod.DeletionTimestamp != nil || disruption.Finished(pod) || disruption.OwnedByDaemonSet(pod) {
+		return ""
+	}
+	return pod.Spec.NodeName
+}

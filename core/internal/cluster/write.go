@@ -1,0 +1,182 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+)
+
+// writeTimeout is shorter than auditAfter, so that no audit overtakes the write that it checks.
+const writeTimeout = 20 * time.Second
+
+var conflictBackoff = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor: 2, Jitter: 0.5}
+
+// CreateClaim names the claim from its GenerateName and creates it. If the outcome is
+// unknown, the claim counts as existing until the API server says otherwise.
+func (c *Cluster) CreateClaim(ctx context.Context, claim *v1.NodeClaim) (*v1.NodeClaim, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	claim = claim.DeepCopy()
+	// The name is chosen here, since a lost reply would leave no way to ask for the claim.
+	// It must fit in a label's value, as tags and hostnames are made from it.
+	claim.Name = claim.GenerateName[:min(len(claim.GenerateName), 58)] + rand.String(5)
+	created := claim.DeepCopy()
+	err := c.config.Client.Create(ctx, created, client.FieldOwner(FieldManager))
+	if err == nil {
+		c.observed(created)
+		return created, nil
+	}
+	if !refused(err) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if key := keyOf(claim); c.objects[key.kind][key.name] == nil {
+			c.ledger[key] = &entry{since: time.Now()}
+			c.store(key, claim)
+		}
+	}
+	return nil, err
+}
+
+// refused reports whether it is certain that a write was not made.
+func refused(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError
+}
+
+// Patch writes what edit changes in a claim, node or pool, if anything, and returns the result.
+//
+// The write is made under an optimistic lock. After a conflict, edit is run again on the API
+// server's version, so it must check its own preconditions. An object that has been replaced
+// by another of its name is not found.
+func Patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T)) (T, error) {
+	return patch(ctx, c, object, edit, func(edited T, patch client.Patch) error {
+		return c.config.Client.Patch(ctx, edited, patch, client.FieldOwner(FieldManager))
+	})
+}
+
+// PatchStatus is Patch for the status.
+func PatchStatus[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T)) (T, error) {
+	return patch(ctx, c, object, edit, func(edited T, patch client.Patch) error {
+		return c.config.Client.Status().Patch(ctx, edited, patch, client.FieldOwner(FieldManager))
+	})
+}
+
+func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T), send func(T, client.Patch) error) (T, error) {
+	stale := false
+	err := retry.RetryOnConflict(conflictBackoff, func() error {
+		if stale {
+			fresh, err := Refresh(ctx, c, object)
+			if err != nil {
+				return err
+			}
+			object = fresh
+		}
+		stale = true
+		edited := object.DeepCopyObject().(T)
+		if edit(edited); equality.Semantic.DeepEqual(object, edited) {
+			return nil
+		}
+		if err := send(edited, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
+			return err
+		}
+		c.observed(edited)
+		object = edited
+		return nil
+	})
+	return object, err
+}
+
+// Refresh returns the API server's version of a claim, node or pool, and takes it into the view.
+func Refresh[T client.Object](ctx context.Context, c *Cluster, object T) (T, error) {
+	live := empty(object)
+	err := c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live)
+	if err == nil && live.GetUID() != object.GetUID() {
+		err = apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+	}
+	if apierrors.IsNotFound(err) {
+		c.gone(object)
+	}
+	if err != nil {
+		return object, err
+	}
+	c.observed(live)
+	return live, nil
+}
+
+// Delete deletes a claim or node, but not a later one of the same name. It is no error if
+// the object has gone.
+func (c *Cluster) Delete(ctx context.Context, object client.Object) error {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	err := c.config.Client.Delete(ctx, object.DeepCopyObject().(client.Object), client.Preconditions{UID: new(object.GetUID())})
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return err
+	}
+	_, err = Refresh(ctx, c, object)
+	return client.IgnoreNotFound(err)
+}
+
+// Bind puts a pending pod on a node. The pod takes up room there from before the request is
+// sent until it is certain that the request failed.
+func (c *Cluster) Bind(ctx context.Context, pod *corev1.Pod, node string) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	assumed := false
+	c.change(func() Change {
+		key := keyOf(pod)
+		stored, _ := c.objects[key.kind][key.name].(*corev1.Pod)
+		if assumed = stored != nil && stored.UID == pod.UID && stored.Spec.NodeName == ""; !assumed {
+			return Change{}
+		}
+		c.ledger[key] = &entry{since: time.Now(), boundTo: node}
+		return c.store(key, withNodeName(stored, node))
+	})
+	if !assumed {
+		return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, errors.New("the pod is no longer pending"))
+	}
+	name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	binding := &corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Kind: "Node", Name: node}}
+	err := c.config.Client.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: name}, binding)
+	if refused(err) {
+		c.forgetBinding(pod)
+	}
+	return err
+}
+
+func (c *Cluster) forgetBinding(pod *corev1.Pod) {
+	c.change(func() Change {
+		key := keyOf(pod)
+		stored, _ := c.objects[key.kind][key.name].(*corev1.Pod)
+		if c.ledger[key] == nil || stored.UID != pod.UID {
+			return Change{}
+		}
+		delete(c.ledger, key)
+		return c.store(key, withNodeName(stored, ""))
+	})
+}
+
+// BindingsInFlight reports whether the watch has yet to show a pod that we bound to the node.
+func (c *Cluster) BindingsInFlight(node string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, pod := range c.podsByNode[node] {
+		if c.ledger[keyOf(pod)] != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,242 @@
+// Package launch gives each NodeClaim one instance. It owns a claim until the claim has a
+// provider ID, through deletion too, so that a launch and its undoing never overlap.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+const callTimeout = 2 * time.Minute
+
+// Controller launches claims.
+type Controller struct {
+	Cluster  *cluster.Cluster
+	Provider cloudprovider.Provider
+	Labels   cloudprovider.Labels
+	Events   *events.Recorder
+	Health   *pool.Health
+	Timing   controllers.Timing
+	// Workers should be many: each waits on the cloud, and a provider batches what waits together.
+	Workers int
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	return controllers.Queue{Name: "nodeclaim.launch", Kind: "NodeClaim", Workers: c.Workers, Keys: keys, Reconcile: c.reconcile}.Register(mgr, c.Cluster)
+}
+
+// keys passes over our own writes, which would otherwise cut each back-off short.
+func keys(change cluster.Change) []string {
+	before, after, _ := cluster.As[*v1.NodeClaim](change)
+	if after != nil && (before == nil || before.UID != after.UID || !before.DeletionTimestamp.Equal(after.DeletionTimestamp)) {
+		return []string{after.Name}
+	}
+	return nil
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	claim := c.Cluster.Claim(name)
+	if claim == nil {
+		return 0, nil
+	}
+	var err error
+	if claim.Status.ProviderID == "" {
+		// Only the API server can say that no earlier attempt got through.
+		if claim, err = cluster.Refresh(ctx, c.Cluster, claim); err != nil {
+			return 0, err
+		}
+	}
+	claim, err = cluster.Patch(ctx, c.Cluster, claim, tidy)
+	switch {
+	case err != nil || claim.Status.ProviderID != "":
+		return 0, err
+	case claim.DeletionTimestamp != nil:
+		return 0, c.abandon(ctx, claim)
+	}
+	instance, err := c.attempt(ctx, claim)
+	if err != nil {
+		return 0, c.failed(ctx, claim, err)
+	}
+	return 0, c.launched(ctx, claim, instance)
+}
+
+func tidy(claim *v1.NodeClaim) {
+	if claim.DeletionTimestamp == nil {
+		controllerutil.AddFinalizer(claim, v1.TerminationFinalizer)
+	}
+	if claim.Status.ProviderID != "" {
+		delete(claim.Annotations, model.AnnotationLaunch)
+	}
+}
+
+// attempt calls the provider once. For a deleting claim it can only settle a recorded launch.
+func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudprovider.Instance, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	recorded, err := Unresolved(claim)
+	if err != nil {
+		return nil, err
+	}
+	ref := claim.Spec.NodeClassRef
+	class := c.Cluster.Class(ref.Name)
+	if class == nil || recorded == nil && !cluster.ClassReady(class) {
+		return nil, &cloudprovider.ClassNotReadyError{Err: fmt.Errorf("%s %s is missing, deleting or not Ready", ref.Kind, ref.Name)}
+	}
+	request := cloudprovider.LaunchRequest{Claim: claim, Class: class, Recorded: recorded, Record: (&recorder{cluster: c.Cluster, claim: claim}).record}
+	if claim.DeletionTimestamp == nil && cluster.ClassReady(class) {
+		catalog, err := c.Cluster.Catalog(ctx, class)
+		if err != nil {
+			return nil, err
+		}
+		request.Choices = scheduler.Choices(claim, catalog, c.Labels)
+	}
+	if len(request.Choices) == 0 && recorded == nil {
+		return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("no offering in stock meets the claim's requirements and requests")}
+	}
+	instance, err := c.Provider.Launch(ctx, request)
+	if err == nil && (instance == nil || instance.ProviderID == "") {
+		return nil, errors.New("the provider returned an instance without a provider ID")
+	}
+	return instance, err
+}
+
+// launched writes the provider ID last: whoever sees it also sees the instance's labels.
+func (c *Controller) launched(ctx context.Context, claim *v1.NodeClaim, instance *cloudprovider.Instance) error {
+	claim, err := cluster.Patch(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) {
+		ref := claim.Spec.NodeClassRef
+		claim.Labels = lo.Assign(c.impliedLabels(claim), instance.Labels, map[string]string{ref.LabelKey(): ref.Name}, claim.Labels)
+		claim.Annotations = lo.Assign(claim.Annotations, instance.Annotations)
+	})
+	if err == nil {
+		claim, err = cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+			if claim.Status.ProviderID == "" {
+				claim.Status.ProviderID, claim.Status.ImageID = instance.ProviderID, instance.ImageID
+				claim.Status.Capacity, claim.Status.Allocatable = instance.Capacity, instance.Allocatable
+				conditions.OfClaim(claim).True(v1.ConditionLaunched)
+				conditions.OfClaim(claim).Put(v1.ConditionRegistered, metav1.ConditionUnknown, "NodeNotFound", "the node has not joined the cluster")
+			}
+		})
+	}
+	if apierrors.IsNotFound(err) {
+		// Someone took the finalizer off during the launch.
+		if err := c.Provider.Delete(ctx, instance.ProviderID); err != nil && !errors.Is(err, cloudprovider.ErrNotFound) {
+			log.FromContext(ctx).Error(err, "leaving the instance of a vanished claim to garbage collection", "providerID", instance.ProviderID)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("writing instance %s to its claim: %w", instance.ProviderID, err)
+	}
+	log.FromContext(ctx).Info("launched nodeclaim", "providerID", instance.ProviderID, "instanceType", claim.Labels[corev1.LabelInstanceTypeStable],
+		"zone", claim.Labels[corev1.LabelTopologyZone], "capacityType", claim.Labels[v1.LabelCapacityType])
+	_, err = cluster.Patch(ctx, c.Cluster, claim, tidy)
+	return err
+}
+
+// impliedLabels are the custom labels that a claim written by hand asks for by requirement.
+func (c *Controller) impliedLabels(claim *v1.NodeClaim) map[string]string {
+	labels := map[string]string{}
+	for key, requirement := range requirements.FromAPI(claim.Spec.Requirements, c.Labels.Canonical) {
+		if value, ok := requirement.Example(); ok && !requirement.AllowsAbsence() && !c.Labels.IsWellKnown(key) {
+			labels[key] = value
+		}
+	}
+	return labels
+}
+
+// latest saves a write from a conflict with the launch record.
+func (c *Controller) latest(claim *v1.NodeClaim) *v1.NodeClaim {
+	if known := c.Cluster.Claim(claim.Name); known != nil && known.UID == claim.UID {
+		return known
+	}
+	return claim
+}
+
+// failed gives the claim up, or returns the error so that the launch is tried again.
+func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause error) error {
+	if ctx.Err() != nil || errors.Is(cause, errDeleting) {
+		return nil
+	}
+	if noInstance(cause) {
+		log.FromContext(ctx).Info("giving up nodeclaim", "cause", cause.Error())
+		reason := lo.Ternary(isType[*cloudprovider.ClassNotReadyError](cause), "NodeClassNotReady", "InsufficientCapacityError")
+		c.Events.Publish(claim, events.Event{Reason: reason, Warning: true, Message: fmt.Sprintf("NodeClaim %s was given up: %v", claim.Name, cause)})
+		claim, err := cluster.Patch(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) { delete(claim.Annotations, model.AnnotationLaunch) })
+		if err != nil {
+			return err
+		}
+		return c.Cluster.Delete(ctx, claim)
+	}
+	reason := "LaunchFailed"
+	if launchErr, ok := errors.AsType[*cloudprovider.LaunchError](cause); ok && launchErr.Reason != "" {
+		reason = launchErr.Reason
+	}
+	if time.Since(claim.CreationTimestamp.Time) >= c.Timing.Launch {
+		log.FromContext(ctx).Error(cause, "giving up a nodeclaim that did not launch in time", "timeout", c.Timing.Launch)
+		if err := c.Cluster.Delete(ctx, claim); err != nil {
+			return err
+		}
+		c.Health.Failed(claim, reason, cause.Error())
+		return nil
+	}
+	_, err := cluster.PatchStatus(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) {
+		if claim.Status.ProviderID == "" {
+			conditions.OfClaim(claim).Put(v1.ConditionLaunched, metav1.ConditionUnknown, reason, cause.Error())
+		}
+	})
+	// The cause is not wrapped: a provider's own "not found" must not pass for the claim's.
+	return errors.Join(errors.New("launching: "+cause.Error()), err)
+}
+
+// abandon lets a deleting claim go once it is known to have no instance. If its recorded
+// launch did start one, the claim gets its provider ID and terminates like any other.
+func (c *Controller) abandon(ctx context.Context, claim *v1.NodeClaim) error {
+	if _, recorded := claim.Annotations[model.AnnotationLaunch]; recorded {
+		instance, err := c.attempt(ctx, claim)
+		switch {
+		case err == nil:
+			return c.launched(ctx, claim, instance)
+		case noInstance(err) || errors.Is(err, errDeleting):
+		case time.Since(claim.DeletionTimestamp.Time) < c.Timing.Launch:
+			return errors.New("settling the launch of a deleted claim: " + err.Error())
+		default:
+			log.FromContext(ctx).Error(err, "leaving a launch that cannot be settled to garbage collection")
+		}
+	}
+	_, err := cluster.Patch(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) {
+		if claim.Status.ProviderID == "" {
+			controllerutil.RemoveFinalizer(claim, v1.TerminationFinalizer)
+		}
+	})
+	return err
+}
+
+func noInstance(err error) bool {
+	return isType[*cloudprovider.InsufficientCapacityError](err) || isType[*cloudprovider.ClassNotReadyError](err)
+}
+
+func isType[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

@@ -1,0 +1,81 @@
+// Package podevents records on each NodeClaim when its pods last changed, and whether they
+// have been still for long enough to consolidate it.
+package podevents
+
+import (
+	"context"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+)
+
+// writeGap is the least time between two recorded events. The last of a burst is written late, not lost.
+const writeGap = 10 * time.Second
+
+// Controller writes lastPodEventTime and the Consolidatable condition.
+type Controller struct {
+	Cluster *cluster.Cluster
+	Workers int
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	return controllers.Queue{
+		Name: "nodeclaim.podevents", Kind: "NodeClaim", Workers: c.Workers, Delay: time.Second, Keys: c.keys, Reconcile: c.reconcile,
+	}.Register(mgr, c.Cluster)
+}
+
+func (c *Controller) keys(change cluster.Change) []string {
+	switch object := change.Object().(type) {
+	case *v1.NodeClaim:
+		return []string{object.Name}
+	case *corev1.Pod:
+		if node := c.Cluster.Node(object.Spec.NodeName); node != nil {
+			return controllers.Names(c.Cluster.ClaimsWithID(node.Spec.ProviderID))
+		}
+	case *v1.NodePool:
+		if change.Old == nil || change.New == nil || change.Old.GetGeneration() != object.Generation {
+			return controllers.Names(c.Cluster.ClaimsOfPool(object.Name))
+		}
+	}
+	return nil
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	claim := c.Cluster.Claim(name)
+	if claim == nil || claim.DeletionTimestamp != nil || claim.Status.NodeName == "" {
+		return 0, nil
+	}
+	now, event := time.Now(), c.Cluster.LastPodEvent(claim.Status.NodeName)
+	recorded := claim.Status.LastPodEventTime.Time
+	var waits []time.Duration
+	if latest := event.Truncate(time.Second); latest.After(recorded) {
+		if wait := recorded.Add(writeGap).Sub(now); wait > 0 {
+			waits = append(waits, wait)
+		} else {
+			recorded = latest
+		}
+	}
+	at, ever := disruption.ConsolidatableAt(claim, c.Cluster.Pool(claim.Labels[v1.LabelNodePool]), event)
+	if ever && at.After(now) {
+		waits = append(waits, at.Sub(now))
+	}
+	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+		claim.Status.LastPodEventTime = metav1.NewTime(recorded)
+		if ever && !at.After(now) {
+			conditions.OfClaim(claim).True(v1.ConditionConsolidatable)
+		} else {
+			conditions.OfClaim(claim).Clear(v1.ConditionConsolidatable)
+		}
+	})
+	return lo.Min(waits), err
+}

@@ -1,0 +1,127 @@
+// Package pool keeps a NodePool's status and drift hash current.
+package pool
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// writeGap bounds how often a busy pool's status is written. An idle pool's never is.
+const writeGap = 500 * time.Millisecond
+
+// Controller reconciles pools.
+type Controller struct {
+	Cluster *cluster.Cluster
+	Health  *Health
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	return controllers.Queue{Name: "nodepool", Kind: "NodePool", Workers: 4, Delay: writeGap, Keys: c.keys, Reconcile: c.reconcile}.Register(mgr, c.Cluster)
+}
+
+func (c *Controller) keys(change cluster.Change) []string {
+	switch object := change.Object().(type) {
+	case *v1.NodePool:
+		return []string{object.Name}
+	case *v1.NodeClaim, *corev1.Node:
+		return lo.Compact([]string{object.GetLabels()[v1.LabelNodePool]})
+	case cloudprovider.NodeClass:
+		return controllers.Names(c.Cluster.Pools())
+	}
+	return nil
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	pool := c.Cluster.Pool(name)
+	if pool == nil {
+		c.Health.forget(name)
+		return 0, nil
+	}
+	pool, err := cluster.PatchStatus(ctx, c.Cluster, pool, func(pool *v1.NodePool) {
+		set := conditions.OfPool(pool)
+		if err := pool.Validate(); err != nil {
+			set.Put(v1.ConditionValidationSucceeded, metav1.ConditionFalse, "NodePoolValidationFailed", err.Error())
+		} else {
+			set.True(v1.ConditionValidationSucceeded)
+		}
+		ref := pool.Spec.Template.Spec.NodeClassRef
+		class, classGeneration := c.Cluster.Class(ref.Name), int64(0)
+		if class != nil {
+			classGeneration = class.GetGeneration()
+		}
+		judgeClass(set, ref, class)
+		c.Health.judge(pool, classGeneration)
+		pool.Status.Resources, pool.Status.Nodes = usage(c.Cluster.Snapshot(), name)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return 0, c.stamp(ctx, pool)
+}
+
+func judgeClass(set conditions.Set, ref v1.NodeClassReference, class cloudprovider.NodeClass) {
+	notReady := func(reason, what string) {
+		set.Put(v1.ConditionNodeClassReady, metav1.ConditionFalse, reason, fmt.Sprintf("%s %s %s", ref.Kind, ref.Name, what))
+	}
+	if class == nil {
+		notReady("NodeClassNotFound", "does not exist")
+		return
+	}
+	switch ready := meta.FindStatusCondition(class.StatusConditions(), v1.ConditionReady); {
+	case class.GetDeletionTimestamp() != nil:
+		notReady("NodeClassTerminating", "is being deleted")
+	case ready == nil || ready.Status == metav1.ConditionUnknown:
+		notReady("NodeClassReadinessUnknown", "has not been found ready yet")
+	case ready.Status == metav1.ConditionFalse:
+		notReady(ready.Reason, "is not ready: "+ready.Message)
+	default:
+		set.True(v1.ConditionNodeClassReady)
+	}
+}
+
+// usage sums the capacity of the pool's nodes and claims that are not on their way out.
+func usage(snap *model.Snapshot, pool string) (corev1.ResourceList, int64) {
+	sum := model.Resources{corev1.ResourceCPU: 0, corev1.ResourceMemory: 0, corev1.ResourcePods: 0, corev1.ResourceEphemeralStorage: 0, v1.ResourceNodes: 0}
+	for _, node := range snap.Nodes {
+		if node.Pool == pool && !node.Departing {
+			sum.Add(node.Capacity, 1)
+			sum[v1.ResourceNodes]++
+		}
+	}
+	return sum.List(), sum[v1.ResourceNodes]
+}
+
+// stamp writes the pool last: its old annotations tell which claims had truly drifted.
+func (c *Controller) stamp(ctx context.Context, pool *v1.NodePool) error {
+	if pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion {
+		for _, claim := range c.Cluster.ClaimsOfPool(pool.Name) {
+			_, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+				if claim.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion {
+					claim.Annotations = lo.Assign(claim.Annotations, disruption.Restamp(claim, pool))
+				}
+			})
+			if client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("restamping NodeClaim %s: %w", claim.Name, err)
+			}
+		}
+	}
+	_, err := cluster.Patch(ctx, c.Cluster, pool, func(pool *v1.NodePool) { pool.Annotations = lo.Assign(pool.Annotations, disruption.Stamp(pool)) })
+	return err
+}

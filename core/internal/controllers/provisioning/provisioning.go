@@ -1,0 +1,195 @@
+// Package provisioning turns pods that lack a node into NodeClaims.
+package provisioning
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+const concurrentCreates = 32
+
+// Controller plans one batch at a time, so each plan sees the claims of the last.
+type Controller struct {
+	Cluster *cluster.Cluster
+	// Cache holds the PodDisruptionBudgets.
+	Cache               client.Reader
+	Events              *events.Recorder
+	Policy              scheduler.Policy
+	BatchIdle, BatchMax time.Duration
+	Timing              controllers.Timing
+
+	batch       *batch
+	nominations *rate.Limiter
+	planned     atomic.Bool
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	c.batch, c.nominations = newBatch(c.BatchIdle, c.BatchMax), rate.NewLimiter(5, 10)
+	return controllers.Loop(mgr, c.Cluster, "provisioner", func(ctx context.Context) {
+		c.Cluster.Subscribe(c.notice)
+		c.batch.nudge(time.Now())
+		for c.batch.wait(ctx, c.Timing.Replan) {
+			if err := c.provision(ctx); err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "planning capacity")
+			}
+		}
+	})
+}
+
+// Planned reports whether a plan has been made since the start. Until then, no node that
+// expects a pod is shielded.
+func (c *Controller) Planned() bool { return c.planned.Load() }
+
+func (c *Controller) notice(change cluster.Change) {
+	now := time.Now()
+	switch object := change.Object().(type) {
+	case *corev1.Pod:
+		if before, after, _ := cluster.As[*corev1.Pod](change); waitsForCapacity(after) && (!waitsForCapacity(before) || before.UID != after.UID) {
+			c.batch.trigger(now)
+		}
+	case *v1.NodeClaim:
+		if !startedToGo(change) {
+			return
+		}
+		if object.Status.NodeName == "" {
+			c.batch.hurry(now)
+		} else {
+			c.batch.nudge(now)
+		}
+	case *corev1.Node:
+		if startedToGo(change) {
+			c.batch.nudge(now)
+		}
+	case *v1.NodePool:
+		if change.Old == nil || change.Old.GetGeneration() != object.Generation {
+			c.batch.trigger(now)
+		}
+	case cloudprovider.NodeClass:
+		c.batch.nudge(now)
+	}
+}
+
+func startedToGo(change cluster.Change) bool {
+	return change.Old != nil && change.Old.GetDeletionTimestamp() == nil && (change.New == nil || change.New.GetDeletionTimestamp() != nil)
+}
+
+func waitsForCapacity(pod *corev1.Pod) bool {
+	return pod != nil && (&model.Pod{Object: pod}).Unschedulable() && pod.DeletionTimestamp == nil && disruption.Movable(pod)
+}
+
+func (c *Controller) provision(ctx context.Context) error {
+	pdbs, err := controllers.ListPDBs(ctx, c.Cache)
+	if err != nil {
+		return err
+	}
+	c.Cluster.RefreshCatalogs(ctx)
+	snap := c.Cluster.Snapshot()
+	pods := podsToPlace(snap, pdbs)
+	if len(pods) == 0 {
+		c.planned.Store(true)
+		return nil
+	}
+	plan, err := scheduler.Provision(ctx, snap, pods, c.Policy)
+	if err != nil {
+		return err
+	}
+	for _, existing := range plan.Existing {
+		c.nominate(existing.Pods, existing.Node.Claim, existing.Node.Object)
+	}
+	c.planned.Store(true)
+	if len(plan.Nodes) > 0 {
+		log.FromContext(ctx).Info("planned new nodes", "pods", len(pods), "nodes", len(plan.Nodes), "unplaced", len(plan.Unplaced),
+			"hourlyCost", plan.Cost, "hourlyBound", plan.Bound, "duration", time.Since(snap.Now))
+	}
+	var creates errgroup.Group
+	creates.SetLimit(concurrentCreates)
+	for _, node := range plan.Nodes {
+		creates.Go(func() error { return c.create(ctx, node) })
+	}
+	c.explain(ctx, plan)
+	return creates.Wait()
+}
+
+// podsToPlace returns the pods that kube-scheduler found no room for, and those that are
+// about to lose their node.
+func podsToPlace(snap *model.Snapshot, pdbs disruption.PDBs) []*model.Pod {
+	pods := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Unschedulable() })
+	for _, node := range snap.Nodes {
+		// A node that is only tainted may yet be spared.
+		if !node.Deleting {
+			continue
+		}
+		for _, pod := range node.Pods {
+			if pod.Movable() && !disruption.Pinned(pod.Object, pdbs, snap.Now) {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+func (c *Controller) create(ctx context.Context, node *scheduler.NewNode) error {
+	claim := node.Claim()
+	claim.Annotations = lo.Assign(claim.Annotations, disruption.Stamp(node.Pool.NodePool))
+	controllerutil.AddFinalizer(claim, v1.TerminationFinalizer)
+	created, err := c.Cluster.CreateClaim(ctx, claim)
+	if err != nil {
+		c.Events.Publish(node.Pool.NodePool, events.Event{Reason: "FailedCreate", Warning: true, Message: "Failed to create a NodeClaim: " + err.Error()})
+		return fmt.Errorf("creating a NodeClaim for NodePool %s: %w", node.Pool.Name, err)
+	}
+	log.FromContext(ctx).Info("created nodeclaim", "NodeClaim", created.Name, "NodePool", node.Pool.Name, "pods", len(node.Pods),
+		"instanceType", node.Type.Name, "zone", node.Offering.Zone, "capacityType", node.Offering.CapacityType, "hourlyPrice", node.Price())
+	c.nominate(node.Pods, created, nil)
+	return nil
+}
+
+// nominate tells the pods where they are expected, and keeps that place from being removed.
+func (c *Controller) nominate(pods []scheduler.Share, claim *v1.NodeClaim, node *corev1.Node) {
+	place := ""
+	if claim != nil {
+		c.Cluster.Shield(claim.Name, max(2*c.BatchMax, c.Timing.MinShield))
+		place = "nodeclaim/" + claim.Name
+	}
+	if node != nil {
+		place += lo.Ternary(claim == nil, "", ", ") + "node/" + node.Name
+	}
+	for _, share := range pods {
+		c.Events.Publish(share.Pod.Object, events.Event{Reason: "Nominated", Message: "Pod should schedule on: " + place, Limiter: c.nominations})
+	}
+}
+
+func (c *Controller) explain(ctx context.Context, plan *scheduler.Plan) {
+	for _, unplaced := range plan.Unplaced {
+		if unplaced.Quiet {
+			continue
+		}
+		log.FromContext(ctx).V(1).Info("could not schedule pod", "Pod", unplaced.Pod.String(), "reason", unplaced.Reason)
+		c.Events.Publish(unplaced.Pod.Object, events.Event{
+			Reason: "FailedScheduling", Warning: true, Quiet: 5 * time.Minute, Message: "Failed to schedule pod, " + unplaced.Reason,
+		})
+	}
+	for _, barren := range plan.Barren {
+		c.Events.Publish(barren.Pool.NodePool, events.Event{Reason: "NoCompatibleInstanceTypes", Warning: true, Quiet: time.Minute, Message: barren.Reason})
+	}
+}

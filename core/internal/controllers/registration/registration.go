@@ -1,0 +1,152 @@
+// Package registration follows a launched NodeClaim until its node is initialized.
+package registration
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
+)
+
+// Controller registers and initializes nodes. It writes to the node first and to the claim
+// second, so a step that a restart cuts short is finished and not repeated.
+type Controller struct {
+	Cluster *cluster.Cluster
+	Events  *events.Recorder
+	Health  *pool.Health
+	Holds   *seating.Holds
+	Timing  controllers.Timing
+	Workers int
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	return controllers.Queue{
+		Name: "nodeclaim.lifecycle", Kind: "NodeClaim", Workers: c.Workers, Reconcile: c.reconcile,
+		Keys: func(change cluster.Change) []string { return controllers.ClaimKeys(c.Cluster, change) },
+	}.Register(mgr, c.Cluster)
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	claim := c.Cluster.Claim(name)
+	if claim == nil || claim.Status.ProviderID == "" || claim.DeletionTimestamp != nil {
+		return 0, nil
+	}
+	nodes := c.Cluster.NodesWithID(claim.Status.ProviderID)
+	registered := conditions.OfClaim(claim).IsTrue(v1.ConditionRegistered)
+	switch {
+	case len(nodes) == 1 && nodes[0].DeletionTimestamp != nil:
+		return 0, nil
+	case !registered && len(nodes) == 1:
+		return 0, c.register(ctx, claim, nodes[0])
+	case !registered:
+		return c.await(ctx, claim, nodes)
+	case len(nodes) == 1:
+		return 0, c.initialize(ctx, claim, nodes[0])
+	}
+	return 0, c.notInitialized(ctx, claim, "NodeNotFound", fmt.Sprintf("%d nodes have the claim's provider ID", len(nodes)))
+}
+
+func (c *Controller) await(ctx context.Context, claim *v1.NodeClaim, nodes []*corev1.Node) (time.Duration, error) {
+	left := time.Until(claim.CreationTimestamp.Add(c.Timing.Registration))
+	if left <= 0 {
+		log.FromContext(ctx).Info("giving up a nodeclaim whose node did not register in time", "timeout", c.Timing.Registration)
+		if err := c.Cluster.Delete(ctx, claim); err != nil {
+			return 0, err
+		}
+		c.Health.Failed(claim, "RegistrationFailed", fmt.Sprintf("the node of NodeClaim %s did not register within %s", claim.Name, c.Timing.Registration))
+		return 0, nil
+	}
+	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+		switch set := conditions.OfClaim(claim); {
+		case set.IsTrue(v1.ConditionRegistered):
+		case len(nodes) == 0:
+			set.Put(v1.ConditionRegistered, metav1.ConditionUnknown, "NodeNotFound", "the node has not joined the cluster")
+		default:
+			set.Put(v1.ConditionRegistered, metav1.ConditionFalse, "MultipleNodesFound", fmt.Sprintf("%d nodes have the claim's provider ID", len(nodes)))
+		}
+	})
+	return left, err
+}
+
+func (c *Controller) register(ctx context.Context, claim *v1.NodeClaim, node *corev1.Node) error {
+	if node.Labels[v1.LabelRegistered] != "true" && !hasUnregisteredTaint(node) {
+		c.Events.Publish(claim, events.Event{
+			Reason: "UnregisteredTaintMissing", Warning: true,
+			Message: fmt.Sprintf("Node %s joined without the %s taint, so pods may have landed before its labels and taints did", node.Name, v1.TaintKeyUnregistered),
+		})
+	}
+	node, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
+		if node.DeletionTimestamp != nil {
+			return
+		}
+		// A kubelet could bring the label with it; only we add the finalizer.
+		if node.Labels[v1.LabelRegistered] != "true" || !owned(node) {
+			adopt(node, claim)
+			c.Holds.Place(node, claim)
+		}
+	})
+	if err != nil || node.DeletionTimestamp != nil {
+		return err
+	}
+	_, err = cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+		claim.Status.NodeName = node.Name
+		conditions.OfClaim(claim).True(v1.ConditionLaunched)
+		conditions.OfClaim(claim).True(v1.ConditionRegistered)
+	})
+	if err != nil {
+		return err
+	}
+	c.Health.Registered(claim)
+	log.FromContext(ctx).Info("registered nodeclaim", "Node", node.Name)
+	return nil
+}
+
+func (c *Controller) initialize(ctx context.Context, claim *v1.NodeClaim, node *corev1.Node) error {
+	if conditions.OfClaim(claim).IsTrue(v1.ConditionInitialized) {
+		if ref := claim.Spec.NodeClassRef; node.Labels[ref.LabelKey()] == "" {
+			// Old releases of Karpenter did not mark their nodes with the class.
+			_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, ref.LabelKey(), ref.Name) })
+			return err
+		}
+		return nil
+	}
+	if reason, message := awaited(node, claim); reason != "" && node.Labels[v1.LabelInitialized] != "true" {
+		return c.notInitialized(ctx, claim, reason, message)
+	}
+	_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
+		if node.Labels[v1.LabelInitialized] != "true" {
+			metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelInitialized, "true")
+			c.Holds.Initialized(node)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) { conditions.OfClaim(claim).True(v1.ConditionInitialized) }); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("initialized nodeclaim", "Node", node.Name)
+	return nil
+}
+
+func (c *Controller) notInitialized(ctx context.Context, claim *v1.NodeClaim, reason, message string) error {
+	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+		if set := conditions.OfClaim(claim); !set.IsTrue(v1.ConditionInitialized) {
+			set.Put(v1.ConditionInitialized, metav1.ConditionUnknown, reason, message)
+		}
+	})
+	return err
+}

@@ -1,0 +1,70 @@
+package seating
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// Holds edits our cordon into nodes, and remembers which cordons this process made. It is
+// safe for concurrent use.
+type Holds struct {
+	Enabled bool
+	Timing  controllers.Timing
+
+	placed sync.Map // of node UIDs
+}
+
+// Place cordons a node that is being registered, if it was bought for pods and nobody else
+// has cordoned it. The caller writes the node.
+func (h *Holds) Place(node *corev1.Node, claim *v1.NodeClaim) {
+	if !h.Enabled || node.Spec.Unschedulable || len(model.ForecastOf(claim).Seats) == 0 {
+		return
+	}
+	h.placed.Store(node.UID, nil)
+	node.Spec.Unschedulable = true
+	setDeadline(node, h.Timing.Hold)
+}
+
+// Initialized starts the short deadline of a held node. The caller writes the node.
+func (h *Holds) Initialized(node *corev1.Node) {
+	if marked(node) {
+		setDeadline(node, h.Timing.HoldInitialized)
+	}
+}
+
+func (h *Holds) forget(node types.UID) { h.placed.Delete(node) }
+
+// deadline returns when the hold must end. It is zero for a hold that must end now: one that
+// an earlier leader left, or whose cordon is no longer ours alone.
+func (h *Holds) deadline(node *corev1.Node) time.Time {
+	if _, ours := h.placed.Load(node.UID); !ours || !node.Spec.Unschedulable || cluster.CordonedByOthers(node) {
+		return time.Time{}
+	}
+	deadline, _ := time.Parse(time.RFC3339, node.Annotations[model.AnnotationHeldUntil])
+	return deadline
+}
+
+func marked(node *corev1.Node) bool {
+	return node != nil && metav1.HasAnnotation(node.ObjectMeta, model.AnnotationHeldUntil)
+}
+
+func setDeadline(node *corev1.Node, period time.Duration) {
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationHeldUntil, time.Now().Add(period).UTC().Format(time.RFC3339))
+}
+
+// lift removes our mark, and the cordon too unless it has become someone else's.
+func lift(node *corev1.Node) {
+	if marked(node) && !cluster.CordonedByOthers(node) {
+		node.Spec.Unschedulable = false
+	}
+	delete(node.Annotations, model.AnnotationHeldUntil)
+}

@@ -1,0 +1,107 @@
+package termination
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+)
+
+// drainPoll is how often a drain is looked at while nothing changes.
+const drainPoll = time.Second
+
+func (c *Controller) nodeKeys(change cluster.Change) []string {
+	var nodes []*corev1.Node
+	switch object := change.Object().(type) {
+	case *corev1.Node:
+		nodes = []*corev1.Node{object}
+	case *v1.NodeClaim:
+		nodes = c.Cluster.NodesWithID(object.Status.ProviderID)
+	case *corev1.Pod:
+		nodes = []*corev1.Node{c.Cluster.Node(object.Spec.NodeName)}
+	}
+	return controllers.Names(lo.Filter(nodes, func(node *corev1.Node, _ int) bool { return node != nil && finalizing(node) }))
+}
+
+func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Duration, error) {
+	node := c.Cluster.Node(name)
+	if node == nil || !finalizing(node) || !c.Cluster.Manages(node) {
+		return 0, nil
+	}
+	node, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
+		if !disruption.Tainted(node) {
+			node.Spec.Taints = append(node.Spec.Taints, disruption.Taint)
+		}
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "karpenter")
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, claim := range c.Cluster.ClaimsWithID(node.Spec.ProviderID) {
+		if err := c.Cluster.Delete(ctx, claim); err != nil {
+			return 0, fmt.Errorf("deleting NodeClaim %s: %w", claim.Name, err)
+		}
+	}
+	claim := lo.MinBy(c.Cluster.ClaimsWithID(node.Spec.ProviderID), func(a, b *v1.NodeClaim) bool { return a.Name < b.Name })
+
+	if claim == nil || !conditions.OfClaim(claim).IsTrue(v1.ConditionInstanceTerminating) {
+		if wait, err := c.vacate(ctx, node, claim); wait > 0 || err != nil {
+			return wait, err
+		}
+	}
+	if node.Spec.ProviderID != "" {
+		if wait, err := c.endInstance(ctx, claim, node.Spec.ProviderID); wait > 0 || err != nil {
+			return wait, err
+		}
+	}
+	if _, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { controllerutil.RemoveFinalizer(node, v1.TerminationFinalizer) }); err != nil {
+		return 0, err
+	}
+	log.FromContext(ctx).Info("deleted node")
+	return 0, nil
+}
+
+// vacate moves the node's pods and volumes off it. It returns when to look again, or 0 once
+// the instance may end. The claim may be nil.
+func (c *Controller) vacate(ctx context.Context, node *corev1.Node, claim *v1.NodeClaim) (time.Duration, error) {
+	if c.instanceLost(ctx, node) {
+		return 0, nil
+	}
+	var deadline time.Time
+	if claim != nil {
+		deadline = disruption.Deadline(claim)
+	}
+	if wait, err := c.drain(ctx, node, claim, deadline); wait > 0 || err != nil {
+		return wait, err
+	}
+	return c.awaitVolumes(ctx, node, claim, deadline)
+}
+
+// instanceLost reports whether nothing is left to drain. If the provider cannot say, the drain goes on.
+func (c *Controller) instanceLost(ctx context.Context, node *corev1.Node) bool {
+	key := "get " + node.Spec.ProviderID
+	if disruption.Ready(node) || node.Spec.ProviderID == "" || c.polls.left(key) > 0 {
+		return false
+	}
+	_, err := c.Provider.Get(ctx, node.Spec.ProviderID)
+	if errors.Is(err, cloudprovider.ErrNotFound) {
+		return true
+	}
+	if c.polls.tried(key); err != nil {
+		log.FromContext(ctx).Error(err, "looking up the instance of a node that is not ready")
+	}
+	return false
+}

@@ -1,0 +1,57 @@
+package controllers
+
+import "time"
+
+// Timing holds the waits that no flag sets. Tests shorten them.
+type Timing struct {
+	// Replan is how often pods that are still pending are planned again.
+	Replan time.Duration
+	// MinShield is the least time for which a node that expects a pod is not disrupted.
+	MinShield time.Duration
+
+	// Launch and Registration bound, from a claim's creation, how long each may take.
+	Launch, Registration time.Duration
+	// Hold bounds our cordon from registration, and HoldInitialized from initialization.
+	Hold, HoldInitialized time.Duration
+
+	// MinDrain gives kube-scheduler time to see the taint before a node counts as drained.
+	MinDrain time.Duration
+	// InstancePoll is how often a terminating instance is asked after.
+	InstancePoll time.Duration
+
+	// EmptyFor is how long a node must have been removable before it is tainted.
+	EmptyFor time.Duration
+	// TaintSettle is the wait between tainting an empty node and the last check of it.
+	TaintSettle time.Duration
+	// DisruptionPoll is how often nodes are looked over for removal.
+	DisruptionPoll time.Duration
+	// DriftPoll is how often the provider is asked about an unchanged claim.
+	DriftPoll time.Duration
+
+	// Collection is how often instances and claims are compared, and FirstCollections how
+	// often just after a start.
+	Collection, FirstCollections time.Duration
+	// OrphanAge is how old an instance without a claim must be before it is ended.
+	OrphanAge time.Duration
+}
+
+// DefaultTiming returns the waits of a real cluster.
+func DefaultTiming() Timing {
+	return Timing{
+		Replan:           10 * time.Second,
+		MinShield:        10 * time.Second,
+		Launch:           5 * time.Minute,
+		Registration:     15 * time.Minute,
+		Hold:             3 * time.Minute,
+		HoldInitialized:  15 * time.Second,
+		MinDrain:         5 * time.Second,
+		InstancePoll:     5 * time.Second,
+		EmptyFor:         15 * time.Second,
+		TaintSettle:      2 * time.Second,
+		DisruptionPoll:   2 * time.Second,
+		DriftPoll:        5 * time.Minute,
+		Collection:       2 * time.Minute,
+		FirstCollections: 10 * time.Second,
+		OrphanAge:        30 * time.Second,
+	}
+}

@@ -1,0 +1,91 @@
+package disruption
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// Unlimited is the allowance of a pool with no active budget.
+const Unlimited = math.MaxInt32
+
+// Allowance returns how many of a pool's size nodes may be disrupted at once for the reason.
+// A budget that cannot be read allows none, whatever reasons it names.
+func Allowance(budgets []v1.Budget, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
+	allowed := Unlimited
+	for i, budget := range budgets {
+		active, scheduleErr := budgetActive(budget, now)
+		nodes, nodesErr := budgetNodes(budget.Nodes, size)
+		if err := errors.Join(scheduleErr, nodesErr); err != nil {
+			return 0, fmt.Errorf("spec.disruption.budgets[%d]: %w", i, err)
+		}
+		if active && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) {
+			allowed = min(allowed, nodes)
+		}
+	}
+	return allowed, nil
+}
+
+func budgetActive(budget v1.Budget, now time.Time) (bool, error) {
+	if budget.Schedule == "" {
+		return true, nil
+	}
+	schedule, err := cron.ParseStandard("TZ=UTC " + budget.Schedule)
+	if err != nil {
+		return false, fmt.Errorf("schedule %q: %w", budget.Schedule, err)
+	}
+	length, ok := budget.Duration.Duration()
+	if !ok {
+		return false, fmt.Errorf("duration %q is not a length of time", budget.Duration)
+	}
+	// Next is zero for a date that never comes, such as 30 February.
+	hit := schedule.Next(now.Add(-length))
+	return !hit.IsZero() && !hit.After(now), nil
+}
+
+func budgetNodes(text string, size int) (int, error) {
+	digits, percent := strings.CutSuffix(text, "%")
+	n, err := strconv.ParseUint(digits, 10, 31)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		return 0, fmt.Errorf("nodes %q is neither a whole number nor a percentage", text)
+	}
+	if percent {
+		return (int(min(n, 100))*size + 99) / 100, nil
+	}
+	return int(n), nil
+}
+
+// Usage is how a pool's nodes stand against its budgets.
+type Usage struct {
+	// Size counts the initialized nodes whose instance is not yet terminating.
+	Size int
+	// Disrupted counts those of them that are departing or not ready.
+	Disrupted int
+}
+
+// UsageByPool counts each pool's nodes.
+func UsageByPool(nodes []*model.Node) map[string]Usage {
+	usage := map[string]Usage{}
+	for _, node := range nodes {
+		if node.Claim == nil || !node.Initialized || meta.IsStatusConditionTrue(node.Claim.Status.Conditions, v1.ConditionInstanceTerminating) {
+			continue
+		}
+		u := usage[node.Pool]
+		u.Size++
+		if node.Departing || node.Broken {
+			u.Disrupted++
+		}
+		usage[node.Pool] = u
+	}
+	return usage
+}

@@ -1,0 +1,151 @@
+// Package disruption holds the rules for taking nodes away: budgets, what protects a pod,
+// which nodes are empty, the order of a drain, and drift.
+//
+// The package is pure: it has no client, clock, logger or I/O.
+package disruption
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+)
+
+// Taint is on a node that is chosen for disruption or terminating.
+var Taint = corev1.Taint{Key: v1.TaintKeyDisrupted, Effect: corev1.TaintEffectNoSchedule}
+
+// Tainted reports whether the node has Taint.
+func Tainted(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&Taint) })
+}
+
+// Ready reports whether the node's Ready condition is True.
+func Ready(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Finished reports whether the pod has run to its end.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// OwnedByDaemonSet reports whether the pod is a daemon pod.
+func OwnedByDaemonSet(pod *corev1.Pod) bool { return ownedBy(pod, "apps/v1", "DaemonSet") }
+
+func static(pod *corev1.Pod) bool { return ownedBy(pod, "v1", "Node") }
+
+func ownedBy(pod *corev1.Pod, apiVersion, kind string) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return ref.APIVersion == apiVersion && ref.Kind == kind
+	})
+}
+
+// Movable reports whether the pod would need another node if its own went away.
+// A terminating StatefulSet pod counts, since its successor waits for it to go.
+func Movable(pod *corev1.Pod) bool {
+	return !Finished(pod) && !OwnedByDaemonSet(pod) && !static(pod) &&
+		(pod.DeletionTimestamp == nil || ownedBy(pod, "apps/v1", "StatefulSet"))
+}
+
+// evictable reports whether a drain would ask the pod to leave.
+func evictable(pod *corev1.Pod) bool {
+	return !Finished(pod) && !static(pod) && !schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &Taint, false)
+}
+
+// Protection is what a pod's do-not-disrupt annotation means at one moment.
+type Protection struct {
+	Active bool
+	// Until is when a duration runs out. It is zero for "true" and for a pod that has not started.
+	Until time.Time
+	// Invalid is set for a value that is neither "true" nor a positive duration.
+	Invalid bool
+}
+
+// ProtectionOf reads the pod's do-not-disrupt annotation.
+func ProtectionOf(pod *corev1.Pod, now time.Time) Protection {
+	value, set := pod.Annotations[v1.AnnotationDoNotDisrupt]
+	if !set || value == "true" {
+		return Protection{Active: set}
+	}
+	period, err := time.ParseDuration(value)
+	switch {
+	case err != nil || period <= 0:
+		return Protection{Invalid: true}
+	case pod.Status.StartTime == nil:
+		return Protection{Active: true}
+	}
+	until := pod.Status.StartTime.Add(period)
+	return Protection{Active: now.Before(until), Until: until}
+}
+
+// PDBs are a cluster's PodDisruptionBudgets, by namespace.
+type PDBs map[string][]pdb
+
+type pdb struct {
+	*policyv1.PodDisruptionBudget
+	selector labels.Selector
+}
+
+// NewPDBs indexes the budgets. One whose selector cannot be read covers no pod, as in the Eviction API.
+func NewPDBs(budgets []policyv1.PodDisruptionBudget) PDBs {
+	pdbs := PDBs{}
+	for i := range budgets {
+		if selector, err := metav1.LabelSelectorAsSelector(budgets[i].Spec.Selector); err == nil {
+			pdbs[budgets[i].Namespace] = append(pdbs[budgets[i].Namespace], pdb{&budgets[i], selector})
+		}
+	}
+	return pdbs
+}
+
+func (p PDBs) covering(pod *corev1.Pod) []pdb {
+	var found []pdb
+	for _, budget := range p[pod.Namespace] {
+		if budget.selector.Matches(labels.Set(pod.Labels)) {
+			found = append(found, budget)
+		}
+	}
+	return found
+}
+
+// refusal says why the pod could not be evicted now, or "".
+func (p PDBs) refusal(pod *corev1.Pod) string {
+	switch covering := p.covering(pod); {
+	case len(covering) > 1:
+		return fmt.Sprintf("pod %s/%s is under more than one PodDisruptionBudget", pod.Namespace, pod.Name)
+	case len(covering) == 1 && covering[0].Status.DisruptionsAllowed <= 0 && !covering[0].exempts(pod):
+		return fmt.Sprintf("PodDisruptionBudget %s/%s allows no eviction of pod %s", pod.Namespace, covering[0].Name, pod.Name)
+	}
+	return ""
+}
+
+func (b pdb) exempts(pod *corev1.Pod) bool {
+	policy := b.Spec.UnhealthyPodEvictionPolicy
+	return policy != nil && *policy == policyv1.AlwaysAllow && !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func (b pdb) neverAllows() bool {
+	is := func(value *intstr.IntOrString, texts ...string) bool {
+		return value != nil && slices.Contains(texts, value.String())
+	}
+	return is(b.Spec.MaxUnavailable, "0", "0%") || is(b.Spec.MinAvailable, "100%")
+}
+
+// Pinned reports whether a drain cannot be expected to move the pod, so that capacity
+// launched for it would stand idle.
+func Pinned(pod *corev1.Pod, pdbs PDBs, now time.Time) bool {
+	return pod.DeletionTimestamp == nil && (ProtectionOf(pod, now).Active ||
+		slices.ContainsFunc(pdbs.covering(pod), func(b pdb) bool { return b.neverAllows() && !b.exempts(pod) }))
+}

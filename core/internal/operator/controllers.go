@@ -1,0 +1,113 @@
+package operator
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/collection"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/drift"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/emptiness"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/podevents"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/provisioning"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/registration"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/termination"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// register adds the cluster's view and every controller. Call stop once the manager has ended.
+func register(ctx context.Context, mgr manager.Manager, opts *Options, provider Provider, cloud cloudprovider.Provider) (stop func(), err error) {
+	spreads, err := ParseSchedulerConfig(opts.SchedulerConfig)
+	if err != nil {
+		return nil, err
+	}
+	policy := scheduler.Policy{
+		IgnorePreferences: opts.PreferencePolicy == "Ignore",
+		RelaxMinValues:    opts.MinValuesPolicy == "BestEffort",
+		DefaultSpreads:    spreads,
+	}
+	view, err := addView(ctx, mgr, opts, provider, cloud, len(spreads) > 0)
+	if err != nil {
+		return nil, err
+	}
+	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := record.NewBroadcaster()
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: core.Events("")})
+	recorder := events.NewRecorder(broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: events.Source}))
+
+	timing, health := opts.Timing, &pool.Health{}
+	holds := &seating.Holds{Enabled: opts.SeatPods, Timing: timing}
+	provisioner := &provisioning.Controller{
+		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Policy: policy,
+		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing,
+	}
+	err = errors.Join(
+		provisioner.Register(mgr),
+		(&launch.Controller{
+			Cluster: view, Provider: cloud, Labels: provider.Labels, Events: recorder, Health: health, Timing: timing, Workers: opts.workers(500),
+		}).Register(mgr),
+		(&registration.Controller{Cluster: view, Events: recorder, Health: health, Holds: holds, Timing: timing, Workers: opts.workers(32)}).Register(mgr),
+		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder, Policy: policy}).Register(mgr),
+		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
+		(&drift.Controller{Cluster: view, Provider: cloud, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10)}).Register(mgr),
+		(&podevents.Controller{Cluster: view, Workers: opts.workers(10)}).Register(mgr),
+		(&emptiness.Controller{Cluster: view, Cache: mgr.GetCache(), Events: recorder, Timing: timing, Planned: provisioner.Planned}).Register(mgr),
+		(&termination.Controller{
+			Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Provider: cloud, Events: recorder, Timing: timing, Workers: opts.workers(100),
+		}).Register(ctx, mgr),
+		(&collection.Controller{Cluster: view, Provider: cloud, Timing: timing}).Register(mgr),
+		controllers.Loop(mgr, view, "status", func(context.Context) {
+			if !opts.DisableClusterStateObservability {
+				view.Subscribe(recorder.Transitions)
+			}
+		}),
+	)
+	if err != nil {
+		broadcaster.Shutdown()
+	}
+	return broadcaster.Shutdown, err
+}
+
+func addView(ctx context.Context, mgr manager.Manager, opts *Options, provider Provider, cloud cloudprovider.Provider, selectors bool) (*cluster.Cluster, error) {
+	classKind, err := apiutil.GVKForObject(provider.NodeClass, mgr.GetScheme())
+	if err != nil {
+		return nil, err
+	}
+	view := cluster.New(cluster.Config{
+		Informers: mgr.GetCache(), Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
+		Provider: cloud, Labels: provider.Labels, Class: provider.NodeClass, ClassKind: classKind.GroupKind(), WatchSelectors: selectors,
+	})
+	// Every replica fills its caches, so that being ready means being able to lead.
+	for _, kind := range append(view.Kinds(), &policyv1.PodDisruptionBudget{}) {
+		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {
+			return nil, err
+		}
+	}
+	if !opts.DisableControllerWarmup {
+		if err := mgr.Add(onEveryReplica(view.Watch)); err != nil {
+			return nil, err
+		}
+	}
+	return view, mgr.Add(view)
+}
+
+type onEveryReplica func(context.Context) error
+
+func (run onEveryReplica) Start(ctx context.Context) error { return run(ctx) }
+func (onEveryReplica) NeedLeaderElection() bool            { return false }

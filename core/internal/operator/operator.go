@@ -1,0 +1,186 @@
+// Package operator assembles the controller process: settings, logs, leader election, probes,
+// caches and every controller.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/pprof"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+)
+
+// Provider is the part of a provider's definition that the controller needs.
+type Provider struct {
+	Name        string
+	AddToScheme func(*runtime.Scheme) error
+	NodeClass   cloudprovider.NodeClass
+	Labels      cloudprovider.Labels
+	New         func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error)
+}
+
+// Run runs the controller until ctx ends or the Lease is lost. It finds the cluster through
+// KUBECONFIG, ~/.kube/config or the pod's service account, in that order.
+func Run(ctx context.Context, opts *Options, provider Provider) error {
+	if err := opts.Validate(); err != nil {
+		return err
+	}
+	logger, err := newLogger(opts)
+	if err != nil {
+		return err
+	}
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	if opts.MemoryLimit > 0 {
+		debug.SetMemoryLimit(opts.MemoryLimit / 10 * 9)
+	}
+	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil)
+	restConfig, err := kubeconfig.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("found no cluster: set KUBECONFIG, or run in a pod. The plan command needs no cluster; see --help")
+	} else if err != nil {
+		return fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	namespace, _, err := kubeconfig.Namespace()
+	if err != nil {
+		return fmt.Errorf("finding the Lease's namespace: %w", err)
+	}
+	withNamespace := *opts
+	withNamespace.LeaderElectionNamespace = cmp.Or(opts.LeaderElectionNamespace, namespace)
+	return Serve(log.IntoContext(ctx, logger), restConfig, &withNamespace, provider)
+}
+
+// Serve is Run for a given cluster and valid options, with the logger of ctx. It changes
+// nothing that the process shares.
+func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider Provider) error {
+	logger := log.FromContext(ctx)
+	if gates, _ := opts.idleGates(); len(gates) > 0 {
+		logger.Info("these feature gates are on but have no effect, since Dovetail lacks their features", "gates", gates)
+	}
+	mgr, err := newManager(logger, restConfig, opts, provider)
+	if err != nil {
+		return err
+	}
+	if err := checkCRDs(mgr, &v1.NodePool{}, &v1.NodeClaim{}, provider.NodeClass); err != nil {
+		return err
+	}
+	cloud, err := provider.New(ctx, mgr)
+	if err != nil {
+		return fmt.Errorf("starting the %s provider: %w", provider.Name, err)
+	}
+	stop, err := register(ctx, mgr, opts, provider, cloud)
+	if err != nil {
+		return fmt.Errorf("setting up the controllers: %w", err)
+	}
+	defer stop()
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled(mgr.GetCache()))); err != nil {
+		return err
+	}
+	logger.Info("starting", "provider", provider.Name, "server", restConfig.Host, "seatPods", opts.SeatPods)
+	return mgr.Start(ctx)
+}
+
+func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, provider Provider) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+		return nil, fmt.Errorf("registering API types: %w", err)
+	}
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.QPS, restConfig.Burst, restConfig.RateLimiter = float32(opts.KubeClientQPS), opts.KubeClientBurst, nil
+	restConfig.UserAgent = cluster.FieldManager
+
+	metrics := metricsserver.Options{BindAddress: address(opts.MetricsPort)}
+	if opts.EnableProfiling {
+		metrics.ExtraHandlers = map[string]http.Handler{
+			"/debug/pprof/":        http.HandlerFunc(pprof.Index),
+			"/debug/pprof/profile": http.HandlerFunc(pprof.Profile),
+			"/debug/pprof/symbol":  http.HandlerFunc(pprof.Symbol),
+			"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
+		}
+	}
+	mgr, err := manager.New(restConfig, manager.Options{
+		Scheme:                        scheme,
+		Logger:                        logger,
+		BaseContext:                   func() context.Context { return log.IntoContext(context.Background(), logger) },
+		Metrics:                       metrics,
+		HealthProbeBindAddress:        address(opts.HealthProbePort),
+		LeaderElection:                !opts.DisableLeaderElection,
+		LeaderElectionID:              opts.LeaderElectionName,
+		LeaderElectionNamespace:       opts.LeaderElectionNamespace,
+		LeaderElectionReleaseOnCancel: true,
+		Controller:                    config.Controller{SkipNameValidation: new(true)},
+		Cache: cache.Options{DefaultTransform: func(object any) (any, error) {
+			if o, ok := object.(client.Object); ok {
+				cluster.Strip(o)
+			}
+			return object, nil
+		}},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("setting up the controller for %s: %w", restConfig.Host, err)
+	}
+	return mgr, nil
+}
+
+// address turns port 0 into controller-runtime's word for "off".
+func address(port int) string {
+	if port == 0 {
+		return "0"
+	}
+	return ":" + strconv.Itoa(port)
+}
+
+func checkCRDs(mgr manager.Manager, kinds ...client.Object) error {
+	var missing []string
+	for _, kind := range kinds {
+		gvk, err := apiutil.GVKForObject(kind, mgr.GetScheme())
+		if err != nil {
+			return err
+		}
+		if _, err := mgr.GetRESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version); meta.IsNoMatchError(err) {
+			missing = append(missing, gvk.Kind+" "+gvk.GroupVersion().String())
+		} else if err != nil {
+			return fmt.Errorf("reaching the API server at %s: %w", mgr.GetConfig().Host, err)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("the cluster at %s does not serve %s: install the CustomResourceDefinitions first", mgr.GetConfig().Host, strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+func cachesFilled(informers cache.Informers) healthz.Checker {
+	return func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !informers.WaitForCacheSync(ctx) {
+			return errors.New("the caches are still filling")
+		}
+		return nil
+	}
+}
