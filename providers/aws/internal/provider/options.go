@@ -1,0 +1,59 @@
+package provider
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+)
+
+// options are the provider's flags.
+type options struct {
+	clusterName     string
+	clusterEndpoint string
+	clusterCABundle string
+	eksControlPlane bool
+	isolatedVPC     bool
+	sizing          instancetype.Settings
+	imageRefresh    time.Duration
+	subnetRefresh   time.Duration
+}
+
+func (o *options) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&o.clusterName, "cluster-name", "", "name of the EKS cluster (required)")
+	flags.StringVar(&o.clusterEndpoint, "cluster-endpoint", "", "URL at which nodes reach the API server (default: from EKS)")
+	flags.StringVar(&o.clusterCABundle, "cluster-ca-bundle", "", "the API server's certificate authority, in base64 (default: the one this controller trusts)")
+	flags.BoolVar(&o.eksControlPlane, "eks-control-plane", false, "take the Kubernetes version from EKS instead of the API server")
+	flags.BoolVar(&o.isolatedVPC, "isolated-vpc", false, "IAM cannot be reached, so do not look for unused instance profiles")
+	flags.Float64Var(&o.sizing.MemoryOverhead, "vm-memory-overhead-percent", instancetype.DefaultSettings.MemoryOverhead,
+		"fraction of an instance's memory that its kubelet does not see")
+	flags.IntVar(&o.sizing.ReservedENIs, "reserved-enis", 0, "network interfaces per node that hold no pods")
+	flags.DurationVar(&o.imageRefresh, "ami-refresh-interval", time.Minute, "how often a class's images are resolved; at least 1m")
+	flags.DurationVar(&o.subnetRefresh, "subnet-refresh-interval", time.Minute, "how often a class's subnets are resolved; at least 1m")
+}
+
+func (o *options) validate() error {
+	var faults []error
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	check(o.clusterName != "", "--cluster-name (or CLUSTER_NAME) is required")
+	endpoint, err := url.Parse(o.clusterEndpoint)
+	check(o.clusterEndpoint == "" || err == nil && endpoint.IsAbs() && endpoint.Hostname() != "",
+		"--cluster-endpoint must be an absolute URL, not %q", o.clusterEndpoint)
+	_, err = base64.StdEncoding.DecodeString(o.clusterCABundle)
+	check(err == nil, "--cluster-ca-bundle must be base64: %v", err)
+	check(o.sizing.MemoryOverhead >= 0 && o.sizing.MemoryOverhead < 1,
+		"--vm-memory-overhead-percent must be a fraction from 0 to below 1, such as 0.075, not %v", o.sizing.MemoryOverhead)
+	check(o.sizing.ReservedENIs >= 0, "--reserved-enis cannot be negative")
+	check(o.imageRefresh >= time.Minute, "--ami-refresh-interval must be at least 1m")
+	check(o.subnetRefresh >= time.Minute, "--subnet-refresh-interval must be at least 1m")
+	return errors.Join(faults...)
+}
