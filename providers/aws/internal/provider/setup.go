@@ -3,12 +3,126 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/tagging"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
-func setUp(_ context.Context, _ manager.Manager, flags options) (cloudprovider.Provider, error) {
-	return nil, errors.Join(flags.validate(), errors.New("the AWS provider cannot launch yet"))
+const (
+	typeRefresh   = 12 * time.Hour
+	spotRefresh   = time.Hour
+	templateSweep = 10 * time.Minute
+	// spotStartTimeout bounds how long start-up waits for prices that it can do without.
+	spotStartTimeout = 15 * time.Second
+)
+
+func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovider.Provider, error) {
+	if err := flags.validate(); err != nil {
+		return nil, err
+	}
+	cfg, err := sdk.LoadConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	server, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	home := &cluster.Cluster{
+		EKS: eks.NewFromConfig(cfg), Server: server, VersionFromEKS: flags.eksControlPlane,
+		Name: flags.clusterName, Endpoint: flags.clusterEndpoint, CABundle: flags.clusterCABundle,
+	}
+	if err := home.Discover(ctx, mgr.GetConfig(), mgr.GetAPIReader()); err != nil {
+		return nil, err
+	}
+
+	// Each concern has its own client, so that one being throttled does not slow the others.
+	now := clock.RealClock{}
+	shortages := &stock.Book{Clock: now}
+	vpc := &network.Network{API: ec2.NewFromConfig(cfg)}
+	templates := &launchtemplate.Templates{API: ec2.NewFromConfig(cfg), Cluster: home, Clock: now}
+	instances := &instance.Instances{API: ec2.NewFromConfig(cfg), Cluster: home.Name, Clock: now, LaunchTime: launchTime(mgr.GetClient())}
+	types := &instancetype.Live{API: ec2.NewFromConfig(cfg), Region: cfg.Region, Settings: flags.sizing, Stock: shortages}
+	if err := types.RefreshTypes(ctx); err != nil {
+		return nil, err
+	}
+	spotCtx, cancel := context.WithTimeout(ctx, spotStartTimeout)
+	defer cancel()
+	spotErr := types.RefreshSpotPrices(spotCtx)
+	if spotErr != nil {
+		log.FromContext(ctx).Error(spotErr, "Spot is counted at the on-demand price until its prices can be read")
+	}
+
+	classes := &nodeclass.Reconciler{
+		Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Clock: now,
+		Recorder:  mgr.GetEventRecorderFor("dovetail"), //nolint:staticcheck // Users' roles grant the core Events API only.
+		Network:   vpc,
+		Images:    &image.Resolver{EC2: ec2.NewFromConfig(cfg), SSM: ssm.NewFromConfig(cfg), Clock: now, KubernetesVersion: home.Version},
+		Profiles:  &profile.Profiles{API: iam.NewFromConfig(cfg), Cluster: home.Name, Region: cfg.Region, Isolated: flags.isolatedVPC},
+		Templates: templates, CABundle: home.CABundle, Forget: types.Forget,
+		ImageRefresh: flags.imageRefresh, SubnetRefresh: flags.subnetRefresh,
+	}
+	tagger := &tagging.Reconciler{Client: mgr.GetClient(), Cluster: home.Name, AddTags: instances.AddTags}
+	err = errors.Join(
+		classes.SetUp(mgr),
+		tagger.SetUp(mgr),
+		mgr.Add(chore{run: types.RefreshTypes, every: typeRefresh}),
+		mgr.Add(chore{run: types.RefreshSpotPrices, every: spotRefresh, failed: spotErr != nil}),
+		mgr.Add(chore{run: templates.Sweep, every: templateSweep, leaderOnly: true}),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("adding the AWS controllers: %w", err)
+	}
+	return &provider{
+		types: types, instances: instances,
+		drift: &drift.Detector{CABundle: home.CABundle, TypeLabels: types.Labels, Instance: instances.Recent},
+		launcher: &launch.Launcher{
+			API: ec2.NewFromConfig(cfg), Templates: templates, Instances: instances, Network: vpc, Stock: shortages,
+			Catalog: types.Catalog, CABundle: home.CABundle, Clock: now,
+		},
+	}, nil
+}
+
+// launchTime reads an instance's launch time from its claim.
+func launchTime(cache client.Reader) func(context.Context, string) (time.Time, error) {
+	return func(ctx context.Context, providerID string) (time.Time, error) {
+		var claims v1.NodeClaimList
+		if err := cache.List(ctx, &claims, client.UnsafeDisableDeepCopy); err != nil {
+			return time.Time{}, fmt.Errorf("listing NodeClaims: %w", err)
+		}
+		for i := range claims.Items {
+			if status := &claims.Items[i].Status; status.ProviderID == providerID {
+				if launched := meta.FindStatusCondition(status.Conditions, v1.ConditionLaunched); launched != nil {
+					return launched.LastTransitionTime.Time, nil
+				}
+			}
+		}
+		return time.Time{}, nil
+	}
 }

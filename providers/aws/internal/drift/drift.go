@@ -1,0 +1,110 @@
+// Package drift tells whether a node still matches its class.
+package drift
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/digest"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+)
+
+// HashVersion names the way that Hash works, and must change whenever a class's hash would.
+// It is never one of Karpenter's, whose hashes cannot be compared with ours.
+const HashVersion = "dovetail-v1"
+
+// Hash fingerprints the fields whose every edit drifts a class's nodes, and the cluster's
+// certificate authority. The order of lists does not count.
+func Hash(class *awsv1.EC2NodeClass, caBundle string) string {
+	spec := class.Spec.DeepCopy()
+	spec.AMIFamily = family.Of(spec).Name
+	spec.SubnetSelectorTerms, spec.SecurityGroupSelectorTerms, spec.AMISelectorTerms = nil, nil, nil
+	spec.CapacityReservationSelectorTerms, spec.IPPrefixCount = nil, nil
+	sortAny(spec.BlockDeviceMappings)
+	sortAny(spec.NetworkInterfaces)
+	if spec.Kubelet != nil {
+		slices.Sort(spec.Kubelet.ClusterDNS)
+		if digest.Of(spec.Kubelet) == digest.Of(awsv1.KubeletConfiguration{}) {
+			spec.Kubelet = nil
+		}
+	}
+	return digest.Of([]string{digest.Of(spec), caBundle})
+}
+
+func sortAny[T any](list []T) {
+	slices.SortFunc(list, func(a, b T) int { return cmp.Compare(digest.Of(a), digest.Of(b)) })
+}
+
+// Stamp returns the annotations that hold a hash.
+func Stamp(hash string) map[string]string {
+	return map[string]string{awsv1.AnnotationHash: hash, awsv1.AnnotationHashVersion: HashVersion}
+}
+
+// Restamp returns the annotations that bring a claim hashed in another way under HashVersion,
+// or nil if it needs none. The class must still carry the other way's annotations. A claim
+// that had drifted keeps its old hash, and so stays drifted; any other is taken to match.
+func Restamp(claim *v1.NodeClaim, class *awsv1.EC2NodeClass, hash string) map[string]string {
+	old, version := claim.Annotations[awsv1.AnnotationHash], claim.Annotations[awsv1.AnnotationHashVersion]
+	if version == HashVersion || old == "" && claim.Status.ProviderID == "" {
+		return nil
+	}
+	stored := class.Annotations[awsv1.AnnotationHash]
+	behind := stored != "" && old != stored && version == class.Annotations[awsv1.AnnotationHashVersion]
+	if old != "" && (behind || meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDrifted)) {
+		return Stamp(old)
+	}
+	return Stamp(hash)
+}
+
+// Detector compares claims with their classes.
+type Detector struct {
+	CABundle string
+	// TypeLabels returns an instance type's labels, or nil if it is unknown.
+	TypeLabels func(class *awsv1.EC2NodeClass, instanceType string) map[string]string
+	Instance   func(ctx context.Context, providerID string) (*instance.Instance, error)
+}
+
+// Reason returns why the claim has drifted, or "". What is not known, on either side, is not
+// drift: a claim's fields are written in several steps, and a selector may match nothing for a while.
+func (d *Detector) Reason(ctx context.Context, claim *v1.NodeClaim, class *awsv1.EC2NodeClass) (string, error) {
+	// The hash is taken from the spec and not from the class's annotation, which lags behind it.
+	if hash := claim.Annotations[awsv1.AnnotationHash]; hash != "" &&
+		claim.Annotations[awsv1.AnnotationHashVersion] == HashVersion && hash != Hash(class, d.CABundle) {
+		return "NodeClassDrift", nil
+	}
+	if claim.Status.ProviderID == "" {
+		return "", nil
+	}
+	status := &class.Status
+	if labels := d.TypeLabels(class, claim.Labels[corev1.LabelInstanceTypeStable]); labels != nil && claim.Status.ImageID != "" &&
+		len(status.AMIs) > 0 && image.NewPicker(status.AMIs).Pick(labels) != claim.Status.ImageID {
+		return "AMIDrift", nil
+	}
+
+	running, err := d.Instance(ctx, claim.Status.ProviderID)
+	if errors.Is(err, cloudprovider.ErrNotFound) || errors.Is(err, instance.ErrNotVisible) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	groups := lo.Map(status.SecurityGroups, func(g awsv1.SecurityGroup, _ int) string { return g.ID })
+	if len(groups) > 0 && len(running.SecurityGroups) > 0 && !lo.ElementsMatch(groups, lo.Uniq(running.SecurityGroups)) {
+		return "SecurityGroupDrift", nil
+	}
+	if len(status.Subnets) > 0 && running.SubnetID != "" && lo.NoneBy(status.Subnets, func(s awsv1.Subnet) bool { return s.ID == running.SubnetID }) {
+		return "SubnetDrift", nil
+	}
+	return "", nil
+}

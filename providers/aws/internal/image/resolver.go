@@ -1,0 +1,172 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/digest"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+)
+
+// ParameterAPI is the part of SSM that names images.
+type ParameterAPI interface {
+	GetParameter(context.Context, *ssm.GetParameterInput, ...func(*ssm.Options)) (*ssm.GetParameterOutput, error)
+}
+
+// Resolver finds images.
+type Resolver struct {
+	EC2   ec2.DescribeImagesAPIClient
+	SSM   ParameterAPI
+	Clock clock.PassiveClock
+	// KubernetesVersion returns the control plane's minor version, such as 1.33.
+	KubernetesVersion func(context.Context) (string, error)
+}
+
+// query is one search, with what its images require besides their architecture.
+type query struct {
+	owners  []string
+	filters []types.Filter
+	needs   []corev1.NodeSelectorRequirement
+}
+
+// found is an image and the time it was made, in ISO 8601.
+type found struct {
+	awsv1.AMI
+	created string
+}
+
+// Resolve returns the best image for each set of requirements, in order of preference.
+// Finding none is no error.
+func (r *Resolver) Resolve(ctx context.Context, spec *awsv1.EC2NodeClassSpec) ([]awsv1.AMI, error) {
+	queries, err := r.queries(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	var images []found
+	for _, q := range queries {
+		some, err := r.describe(ctx, q)
+		if err != nil {
+			return nil, fmt.Errorf("describing images: %w", err)
+		}
+		images = append(images, some...)
+	}
+	slices.SortStableFunc(images, func(a, b found) int {
+		if a.Deprecated != b.Deprecated {
+			return lo.Ternary(a.Deprecated, 1, -1)
+		}
+		return cmp.Or(cmp.Compare(b.created, a.created), cmp.Compare(b.Name, a.Name), cmp.Compare(a.ID, b.ID))
+	})
+	images = lo.UniqBy(images, func(f found) string { return digest.Of(f.Requirements) })
+	return lo.Map(images, func(f found, _ int) awsv1.AMI { return f.AMI }), nil
+}
+
+func (r *Resolver) queries(ctx context.Context, spec *awsv1.EC2NodeClassSpec) ([]query, error) {
+	if name, release := family.Alias(spec); name != "" {
+		return r.aliasQueries(ctx, name, release)
+	}
+	var queries []query
+	for _, term := range spec.AMISelectorTerms {
+		q := query{filters: sdk.Selector(term.Tags, map[string]string{"image-id": term.ID, "name": term.Name})}
+		if term.SSMParameter != "" {
+			id, err := r.parameter(ctx, term.SSMParameter)
+			if err != nil {
+				return nil, err
+			}
+			if id == "" {
+				continue
+			}
+			q.filters = append(q.filters, sdk.Filter("image-id", id))
+		}
+		if term.Owner != "" {
+			q.owners = []string{term.Owner}
+		} else if term.Name != "" {
+			// Anyone can publish an image under any name.
+			q.owners = []string{"self", "amazon"}
+		}
+		if len(q.filters) > 0 {
+			queries = append(queries, q)
+		}
+	}
+	return queries, nil
+}
+
+func (r *Resolver) aliasQueries(ctx context.Context, name, release string) ([]query, error) {
+	variantsOf, ok := aliases[name]
+	if !ok {
+		return nil, fmt.Errorf("the alias family %s is not supported yet", name)
+	}
+	version, err := r.KubernetesVersion(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var queries []query
+	for _, v := range variantsOf(version, release) {
+		id, err := r.parameter(ctx, v.parameter)
+		if err != nil {
+			return nil, err
+		}
+		if id != "" {
+			queries = append(queries, query{filters: []types.Filter{sdk.Filter("image-id", id)}, needs: v.needs})
+		}
+	}
+	return queries, nil
+}
+
+// parameter returns "" for a parameter that does not exist: not every release has every variant.
+func (r *Resolver) parameter(ctx context.Context, name string) (string, error) {
+	out, err := r.SSM.GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if sdk.Code(err) == "ParameterNotFound" {
+		return "", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("reading SSM parameter %s: %w", name, err)
+	}
+	return aws.ToString(lo.FromPtr(out.Parameter).Value), nil
+}
+
+var architectures = map[types.ArchitectureValues]string{types.ArchitectureValuesX8664: "amd64", types.ArchitectureValuesArm64: "arm64"}
+
+func (r *Resolver) describe(ctx context.Context, q query) ([]found, error) {
+	var images []found
+	pages := ec2.NewDescribeImagesPaginator(r.EC2, &ec2.DescribeImagesInput{
+		Owners:            q.owners,
+		Filters:           append(q.filters, sdk.Filter("state", "available")),
+		IncludeDeprecated: aws.Bool(true),
+		MaxResults:        aws.Int32(1000),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, image := range page.Images {
+			architecture, ok := architectures[image.Architecture]
+			if !ok {
+				continue
+			}
+			deprecation, err := time.Parse(time.RFC3339, aws.ToString(image.DeprecationTime))
+			images = append(images, found{created: aws.ToString(image.CreationDate), AMI: awsv1.AMI{
+				ID:         aws.ToString(image.ImageId),
+				Name:       aws.ToString(image.Name),
+				Deprecated: err == nil && !deprecation.After(r.Clock.Now()),
+				Requirements: append([]corev1.NodeSelectorRequirement{
+					{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{architecture}},
+				}, q.needs...),
+			}})
+		}
+	}
+	return images, nil
+}

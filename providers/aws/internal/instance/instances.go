@@ -1,0 +1,207 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
+	"k8s.io/utils/clock"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
+)
+
+const (
+	// VisibilityLag is the longest that EC2 may deny the existence of a new instance.
+	VisibilityLag = 5 * time.Minute
+	// maxStaleness bounds the age of what Recent returns.
+	maxStaleness = 5 * time.Minute
+)
+
+// ErrNotVisible reports an instance that EC2 does not list, but is too new to be called gone.
+var ErrNotVisible = errors.New("EC2 does not list the new instance yet")
+
+// API is the part of EC2 that acts on existing instances.
+type API interface {
+	ec2.DescribeInstancesAPIClient
+	TerminateInstances(context.Context, *ec2.TerminateInstancesInput, ...func(*ec2.Options)) (*ec2.TerminateInstancesOutput, error)
+	CreateTags(context.Context, *ec2.CreateTagsInput, ...func(*ec2.Options)) (*ec2.CreateTagsOutput, error)
+}
+
+// Instances is safe for concurrent use.
+type Instances struct {
+	API     API
+	Cluster string
+	Clock   clock.PassiveClock
+	// LaunchTime returns when a claim says that its instance was launched, or the zero time.
+	// It stands in for the launches that a restart has forgotten.
+	LaunchTime func(ctx context.Context, providerID string) (time.Time, error)
+
+	mu sync.Mutex
+	// seen holds the latest news of each instance, by ID. List prunes it.
+	seen map[string]sighting
+}
+
+type sighting struct {
+	*Instance
+	at time.Time
+}
+
+// Remember notes news of instances, such as their launch.
+func (s *Instances) Remember(instances ...*Instance) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seen == nil {
+		s.seen = map[string]sighting{}
+	}
+	for _, instance := range instances {
+		// A lagging reply must not bring an instance back to life.
+		if last, ok := s.seen[instance.ID]; !ok || !last.ended() {
+			s.seen[instance.ID] = sighting{instance, s.Clock.Now()}
+		}
+	}
+}
+
+func (s *Instances) lastSeen(id string) (sighting, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last, ok := s.seen[id]
+	return last, ok
+}
+
+func (s *Instances) isNew(launched time.Time) bool { return s.Clock.Since(launched) < VisibilityLag }
+
+// Get returns an instance that has not finished terminating, or cloudprovider.ErrNotFound.
+func (s *Instances) Get(ctx context.Context, providerID string) (*Instance, error) {
+	id, err := parseProviderID(providerID)
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.describe(ctx, sdk.Filter("instance-id", id))
+	if err != nil {
+		return nil, err
+	}
+	if last, ok := s.lastSeen(id); ok {
+		if last.ended() || len(found) == 0 && !s.isNew(last.LaunchTime) {
+			return nil, cloudprovider.ErrNotFound
+		}
+		return last.Instance, nil
+	}
+	launched, err := s.LaunchTime(ctx, providerID)
+	if err != nil {
+		return nil, err
+	}
+	return nil, lo.Ternary(s.isNew(launched), ErrNotVisible, cloudprovider.ErrNotFound)
+}
+
+// Recent is Get, but answers from memory if it can.
+func (s *Instances) Recent(ctx context.Context, providerID string) (*Instance, error) {
+	id, err := parseProviderID(providerID)
+	if err != nil {
+		return nil, err
+	}
+	if last, ok := s.lastSeen(id); ok && !last.ended() && s.Clock.Since(last.at) < maxStaleness {
+		return last.Instance, nil
+	}
+	return s.Get(ctx, providerID)
+}
+
+// List returns all of the cluster's instances that have not finished terminating, or an error.
+func (s *Instances) List(ctx context.Context) ([]*Instance, error) {
+	// Terminated instances are asked for too: only they tell a short life from a late listing.
+	found, err := s.describe(ctx, sdk.Filter("tag:"+tags.ClusterName, s.Cluster), sdk.Filter("tag-key", tags.NodePool))
+	if err != nil {
+		return nil, err
+	}
+	listed := lo.KeyBy(found, func(i *Instance) string { return i.ID })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var instances []*Instance
+	for id, last := range s.seen {
+		if (listed[id] != nil || s.isNew(last.LaunchTime)) && !last.ended() && s.owns(last.Instance) {
+			instances = append(instances, last.Instance)
+		}
+	}
+	maps.DeleteFunc(s.seen, func(_ string, last sighting) bool { return s.Clock.Since(last.at) > 2*maxStaleness })
+	return instances, nil
+}
+
+// OfLaunch returns the instances, in any state, that one launch is known to have started.
+func (s *Instances) OfLaunch(ctx context.Context, launchID string) ([]*Instance, error) {
+	if _, err := s.describe(ctx, sdk.Filter("tag:"+tags.ClusterName, s.Cluster), sdk.Filter("tag:"+tags.LaunchID, launchID)); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return lo.FilterMapToSlice(s.seen, func(_ string, last sighting) (*Instance, bool) {
+		return last.Instance, last.Tags[tags.LaunchID] == launchID && s.owns(last.Instance)
+	}), nil
+}
+
+// Terminate asks for the instance to end, and returns cloudprovider.ErrNotFound once it has.
+// It refuses an instance that is not tagged as this cluster's.
+func (s *Instances) Terminate(ctx context.Context, providerID string) error {
+	instance, err := s.Get(ctx, providerID)
+	if err != nil || instance.Ending() {
+		return err
+	}
+	if !s.owns(instance) {
+		return fmt.Errorf("not terminating instance %s: it lacks the tags of a node of cluster %s", instance.ID, s.Cluster)
+	}
+	_, err = s.API.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{instance.ID}})
+	// An instance can be unknown to one call after another has seen it. The caller repeats.
+	if err != nil && sdk.Code(err) != "InvalidInstanceID.NotFound" {
+		return fmt.Errorf("terminating instance %s: %w", instance.ID, err)
+	}
+	return nil
+}
+
+// AddTags gives the instance those of the tags whose keys it lacks.
+func (s *Instances) AddTags(ctx context.Context, providerID string, wanted map[string]string) error {
+	instance, err := s.Recent(ctx, providerID)
+	if err != nil {
+		return err
+	}
+	if !s.owns(instance) {
+		return fmt.Errorf("not tagging instance %s: it lacks the tags of a node of cluster %s", instance.ID, s.Cluster)
+	}
+	missing := lo.OmitByKeys(wanted, lo.Keys(instance.Tags))
+	if len(missing) == 0 {
+		return nil
+	}
+	if _, err := s.API.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{instance.ID}, Tags: tags.ToEC2(missing)}); err != nil {
+		return fmt.Errorf("tagging instance %s: %w", instance.ID, err)
+	}
+	return nil
+}
+
+func (s *Instances) owns(instance *Instance) bool {
+	return tags.Owned(s.Cluster, instance.Tags) && lo.HasKey(instance.Tags, tags.NodePool)
+}
+
+// describe reads every page, and remembers the result.
+func (s *Instances) describe(ctx context.Context, filters ...types.Filter) ([]*Instance, error) {
+	var instances []*Instance
+	pages := ec2.NewDescribeInstancesPaginator(s.API, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("describing instances: %w", err)
+		}
+		for _, reservation := range page.Reservations {
+			for i := range reservation.Instances {
+				instances = append(instances, fromEC2(&reservation.Instances[i]))
+			}
+		}
+	}
+	s.Remember(instances...)
+	return instances, nil
+}

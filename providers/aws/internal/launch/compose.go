@@ -1,0 +1,115 @@
+package launch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+)
+
+const (
+	maxTypes = 60
+	// maxTemplates is CreateFleet's limit.
+	maxTemplates = 50
+	// parallelCreates keeps a claim's first launch quick without emptying EC2's request bucket at once.
+	parallelCreates = 4
+)
+
+// compose returns an order for the best of the choices that are in stock, all of one capacity
+// type, and makes its templates. It returns nil if none is in stock.
+func (l *Launcher) compose(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, choices []cloudprovider.Choice) (*order, error) {
+	shortages, images := l.Stock.Current(), image.NewPicker(class.Status.AMIs)
+	subnets := l.Network.Roomiest(class.Status.Subnets, shortages)
+	choices = lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
+		return subnets[c.Offering.Zone] != "" && !shortages.HasOffering(c.Type.Name, c.Offering.Zone, c.Offering.CapacityType) &&
+			images.Pick(c.Type.Labels) != ""
+	})
+	if len(choices) == 0 {
+		return nil, nil
+	}
+	choices = oneCapacityType(choices)
+	zones := lo.UniqMap(choices, func(c cloudprovider.Choice, _ int) string { return c.Offering.Zone })
+	o := &order{
+		Version: orderVersion, CapacityType: choices[0].Offering.CapacityType, Context: class.Spec.Context,
+		Tags:      l.Templates.Tags(class, claim),
+		Subnets:   lo.Map(zones, func(zone string, _ int) orderSubnet { return orderSubnet{ID: subnets[zone], Zone: zone} }),
+		ClassHash: drift.Hash(class, l.CABundle), Profile: class.Status.InstanceProfile,
+	}
+
+	var variants []launchtemplate.Variant
+	priorities := map[string][]int{}
+	for rank, c := range choices {
+		if priorities[c.Type.Name] == nil {
+			variant := variantOf(claim, c, images)
+			i := slices.Index(variants, variant)
+			if len(priorities) == maxTypes || i < 0 && len(variants) == maxTemplates {
+				continue
+			}
+			if i < 0 {
+				i, variants = len(variants), append(variants, variant)
+				o.Templates = append(o.Templates, orderTemplate{ImageID: variant.ImageID})
+			}
+			priorities[c.Type.Name] = make([]int, len(zones))
+			o.Templates[i].Types = append(o.Templates[i].Types, orderType{c.Type.Name, priorities[c.Type.Name]})
+		}
+		priorities[c.Type.Name][slices.Index(zones, c.Offering.Zone)] = rank + 1
+	}
+
+	var group errgroup.Group
+	group.SetLimit(parallelCreates)
+	for i, variant := range variants {
+		group.Go(func() (err error) {
+			o.Templates[i].Name, err = l.Templates.Ensure(ctx, class, claim, variant)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	o.mergeTemplates()
+	return o, nil
+}
+
+// oneCapacityType keeps the choices of the first one's capacity type. EC2 weighs spot pools by
+// depth as well as price, so those known to cost more than an on-demand choice are left out.
+func oneCapacityType(choices []cloudprovider.Choice) []cloudprovider.Choice {
+	onDemand, canFallBack := lo.Find(choices, func(c cloudprovider.Choice) bool { return c.Offering.CapacityType == v1.CapacityTypeOnDemand })
+	capacityType := choices[0].Offering.CapacityType
+	kept := lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
+		priced := c.Offering.RankPrice == 0
+		overpriced := capacityType == v1.CapacityTypeSpot && canFallBack && priced && c.Offering.Price > onDemand.Offering.Price
+		return c.Offering.CapacityType == capacityType && !overpriced
+	})
+	if len(kept) > 0 {
+		return kept
+	}
+	return lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool { return c.Offering.CapacityType == v1.CapacityTypeOnDemand })
+}
+
+func variantOf(claim *v1.NodeClaim, c cloudprovider.Choice, images image.Picker) launchtemplate.Variant {
+	variant := launchtemplate.Variant{
+		CapacityType: c.Offering.CapacityType, ImageID: images.Pick(c.Type.Labels), MaxPods: int32(c.Type.Capacity.Pods().Value()),
+	}
+	if requested := claim.Spec.Resources.Requests[awsv1.ResourceEFA]; !requested.IsZero() {
+		available := c.Type.Capacity[awsv1.ResourceEFA]
+		variant.EFAs = int32(available.Value())
+	}
+	return variant
+}
+
+// mergeTemplates joins variants that came to one template, as they do when the user data is the user's own.
+func (o *order) mergeTemplates() {
+	o.Templates = lo.Map(lo.PartitionBy(o.Templates, func(t orderTemplate) string { return t.Name }), func(same []orderTemplate, _ int) orderTemplate {
+		merged := same[0]
+		merged.Types = lo.FlatMap(same, func(t orderTemplate, _ int) []orderType { return t.Types })
+		return merged
+	})
+}

@@ -1,0 +1,130 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
+)
+
+const (
+	shortageTTL = 3 * time.Minute
+	// unsupportedTTL is longer, since what a zone or an account supports seldom changes.
+	unsupportedTTL = 30 * time.Minute
+)
+
+// refusal is one of EC2's reasons for not launching.
+type refusal struct {
+	code, message string
+	// places are those that it was given for.
+	places []place
+}
+
+func (r refusal) Error() string { return r.code + ": " + r.message }
+
+// shortage returns what the refusal shows to be out of stock at a place, and for how long to
+// avoid it. The duration is zero if the refusal is not about capacity.
+func (r refusal) shortage(p place, capacityType string) (stock.Scope, time.Duration) {
+	pool := stock.Scope{InstanceType: p.instanceType, Zone: p.Zone, CapacityType: capacityType}
+	everyZone := stock.Scope{InstanceType: p.instanceType, CapacityType: capacityType}
+	switch r.code {
+	case "InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow":
+		return pool, shortageTTL
+	case "Unsupported":
+		return pool, unsupportedTTL
+	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded":
+		return everyZone, shortageTTL
+	case "MaxFleetCountExceeded", "AuthFailure.ServiceLinkedRoleCreationNotPermitted":
+		return stock.Scope{CapacityType: capacityType}, shortageTTL
+	case "InsufficientFreeAddressesInSubnet":
+		return stock.Scope{Subnet: p.ID}, shortageTTL
+	}
+	if strings.Contains(r.message, "not eligible for Free Tier") {
+		return everyZone, unsupportedTTL
+	}
+	return stock.Scope{}, 0
+}
+
+func (r refusal) isShortage() bool {
+	_, ttl := r.shortage(place{}, "")
+	return ttl > 0
+}
+
+var reasonsByMessage = [][2]string{
+	{"Invalid IAM Instance Profile name", "InstanceProfileNameInvalid"},
+	{"belong to different networks", "SecurityGroupSubnetVPCMismatch"},
+	{"User data is limited to", "UserDataSizeLimitExceeded"},
+	{"Not authorized for images", "AMIAuthorizationFailure"},
+}
+
+var reasonsByCode = map[string]string{
+	"InvalidAMIID.NotFound":  "AMINotFound",
+	"InvalidAMIID.Malformed": "InvalidAMIID",
+	"UnauthorizedOperation":  "Unauthorized",
+	"AccessDenied":           "Unauthorized",
+	"AuthFailure":            "Unauthorized",
+	"PendingVerification":    "AccountPendingVerification",
+	"RequestLimitExceeded":   "RequestLimitExceeded",
+	"InternalError":          "InternalError",
+}
+
+// reason is the refusal's name on a claim's Launched condition.
+func (r refusal) reason() string {
+	for _, pair := range reasonsByMessage {
+		if strings.Contains(r.message, pair[0]) {
+			return pair[1]
+		}
+	}
+	if launchtemplate.IsNotFound(r.code) {
+		return "LaunchTemplateNotFound"
+	}
+	return lo.ValueOr(reasonsByCode, r.code, "LaunchFailed")
+}
+
+func asRefusal(err error) refusal {
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal{code: answer.ErrorCode(), message: answer.ErrorMessage()}
+	}
+	return refusal{}
+}
+
+// isRejection reports whether EC2 turned a call down for what it asked. After any other
+// failure it may have acted: throttling too, since the SDK may have been retrying a lost reply.
+func isRejection(err error) bool {
+	response, ok := errors.AsType[*awshttp.ResponseError](err)
+	if !ok {
+		return false
+	}
+	switch asRefusal(err).code {
+	case "", "IdempotentParameterMismatch", "RequestLimitExceeded", "Throttling", "RequestExpired", "RequestTimeout":
+		return false
+	}
+	return response.HTTPStatusCode() >= http.StatusBadRequest && response.HTTPStatusCode() < http.StatusInternalServerError
+}
+
+// retriable gives an error the reason that is shown on the claim.
+func retriable(err error) error {
+	if errors.Is(err, userdata.ErrTooLarge) {
+		return &cloudprovider.LaunchError{Reason: "UserDataSizeLimitExceeded", Err: err}
+	}
+	return &cloudprovider.LaunchError{Reason: asRefusal(err).reason(), Err: err}
+}
+
+// summarize names each code once: a fleet repeats its errors for every override.
+func summarize(refusals []refusal) error {
+	if len(refusals) == 0 {
+		return errors.New("EC2 launched nothing and gave no reason")
+	}
+	distinct := lo.UniqBy(refusals, func(r refusal) string { return r.code })
+	return fmt.Errorf("EC2 launched nothing: %s", strings.Join(lo.Map(distinct, func(r refusal, _ int) string { return r.Error() }), "; "))
+}

@@ -1,0 +1,66 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/samber/lo"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
+)
+
+// provider implements cloudprovider.Provider.
+type provider struct {
+	types     *instancetype.Live
+	launcher  *launch.Launcher
+	instances *instance.Instances
+	drift     *drift.Detector
+}
+
+func (p *provider) Catalog(_ context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
+	ec2Class, err := asEC2(class)
+	if err != nil {
+		return nil, err
+	}
+	return p.types.Catalog(ec2Class)
+}
+
+func (p *provider) Launch(ctx context.Context, request cloudprovider.LaunchRequest) (*cloudprovider.Instance, error) {
+	ec2Class, err := asEC2(request.Class)
+	if err != nil {
+		return nil, err
+	}
+	return p.launcher.Launch(ctx, ec2Class, request)
+}
+
+func (p *provider) Get(ctx context.Context, providerID string) (*cloudprovider.Instance, error) {
+	found, err := p.instances.Get(ctx, providerID)
+	if err != nil {
+		return nil, err
+	}
+	return found.Neutral(), nil
+}
+
+func (p *provider) List(ctx context.Context) ([]*cloudprovider.Instance, error) {
+	found, err := p.instances.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return lo.Map(found, func(i *instance.Instance, _ int) *cloudprovider.Instance { return i.Neutral() }), nil
+}
+
+func (p *provider) Delete(ctx context.Context, providerID string) error {
+	return p.instances.Terminate(ctx, providerID)
+}
+
+func (p *provider) Drifted(ctx context.Context, claim *v1.NodeClaim, class cloudprovider.NodeClass) (string, error) {
+	ec2Class, err := asEC2(class)
+	if err != nil {
+		return "", err
+	}
+	return p.drift.Reason(ctx, claim, ec2Class)
+}
