@@ -14,8 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
@@ -60,7 +58,12 @@ func Movable(pod *corev1.Pod) bool {
 
 // evictable reports whether a drain would ask the pod to leave.
 func evictable(pod *corev1.Pod) bool {
-	return !Finished(pod) && !static(pod) && !schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &Taint, false)
+	return !Finished(pod) && !static(pod) && !slices.ContainsFunc(pod.Spec.Tolerations, toleratesTaint)
+}
+
+func toleratesTaint(t corev1.Toleration) bool {
+	return (t.Effect == "" || t.Effect == Taint.Effect) && (t.Key == "" || t.Key == Taint.Key) &&
+		(t.Operator == corev1.TolerationOpExists || t.Value == "")
 }
 
 // Protection is what a pod's do-not-disrupt annotation means at one moment.

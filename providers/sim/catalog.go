@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/sim/apis/v1alpha1"
+)
+
+const (
+	labelShape = "sim.dovetail.sh/shape"
+	labelCores = "sim.dovetail.sh/cores"
+
+	spotShare = 0.4
+)
+
+var zones = []string{"attic", "cellar", "shed"}
+
+// shape is a family of machines, priced by the core and the hour.
+type shape struct {
+	name, arch string
+	gibPerCore int64
+	corePrice  float64
+}
+
+var shapes = []shape{
+	{name: "pine", arch: "amd64", gibPerCore: 2, corePrice: 0.030},
+	{name: "oak", arch: "amd64", gibPerCore: 8, corePrice: 0.055},
+	{name: "birch", arch: "arm64", gibPerCore: 4, corePrice: 0.034},
+}
+
+func catalogOf(class *v1alpha1.SimNodeClass) *cloudprovider.Catalog {
+	catalog := &cloudprovider.Catalog{Version: fmt.Sprint("pods-", class.Spec.MaxPods), Source: "the simulated cloud's invented prices"}
+	for _, shape := range shapes {
+		for _, cores := range []int64{2, 4, 8, 16, 32} {
+			catalog.InstanceTypes = append(catalog.InstanceTypes, shape.instanceType(cores, int64(class.Spec.MaxPods)))
+		}
+	}
+	return catalog
+}
+
+func (s shape) instanceType(cores, maxPods int64) *cloudprovider.InstanceType {
+	resources := func(reservedMillicores, reservedMiB int64) corev1.ResourceList {
+		return corev1.ResourceList{
+			corev1.ResourceCPU:              *resource.NewMilliQuantity(cores*1000-reservedMillicores, resource.DecimalSI),
+			corev1.ResourceMemory:           *resource.NewQuantity((cores*s.gibPerCore<<10-reservedMiB)<<20, resource.BinarySI),
+			corev1.ResourceEphemeralStorage: resource.MustParse("100Gi"),
+			corev1.ResourcePods:             *resource.NewQuantity(maxPods, resource.DecimalSI),
+		}
+	}
+	instanceType := &cloudprovider.InstanceType{
+		Name: fmt.Sprintf("%s-%d", s.name, cores),
+		Labels: map[string]string{
+			corev1.LabelArchStable:     s.arch,
+			corev1.LabelOSStable:       string(corev1.Linux),
+			corev1.LabelTopologyRegion: "workshop",
+			labelShape:                 s.name,
+			labelCores:                 strconv.FormatInt(cores, 10),
+		},
+		Capacity:    resources(0, 0),
+		Allocatable: resources(100, 512),
+	}
+	price := s.corePrice * float64(cores)
+	for _, zone := range zones {
+		instanceType.Offerings = append(instanceType.Offerings,
+			cloudprovider.Offering{Zone: zone, CapacityType: v1.CapacityTypeOnDemand, Price: price},
+			cloudprovider.Offering{Zone: zone, CapacityType: v1.CapacityTypeSpot, Price: price * spotShare})
+	}
+	return instanceType
+}
