@@ -47,6 +47,7 @@ func labelsOf(t *ec2data.Type, f family.Family) map[string]string {
 	labels[awsv1.LabelInstanceSize] = size
 	labels[awsv1.LabelInstanceCapabilityFlex] = strconv.FormatBool(strings.Contains(typeFamily, "-flex"))
 	labels[awsv1.LabelInstanceCPU] = strconv.Itoa(t.VCPUs)
+	labels[awsv1.LabelInstanceCPUClockSpeed] = strconv.Itoa(t.ClockMHz)
 	labels[awsv1.LabelInstanceMemory] = strconv.Itoa(t.MemoryMiB)
 	labels[awsv1.LabelInstanceHypervisor] = t.Hypervisor
 	labels[awsv1.LabelInstanceEncryptionInTransit] = strconv.FormatBool(t.EncryptionInTransit)
@@ -58,9 +59,6 @@ func labelsOf(t *ec2data.Type, f family.Family) map[string]string {
 	}
 	if t.CPUManufacturer != "" {
 		labels[awsv1.LabelInstanceCPUManufacturer] = slug(t.CPUManufacturer)
-	}
-	if t.ClockMHz > 0 {
-		labels[awsv1.LabelInstanceCPUClockSpeed] = strconv.Itoa(t.ClockMHz)
 	}
 	if t.LocalDiskGB > 0 && t.LocalNVMe != "unsupported" {
 		labels[awsv1.LabelInstanceLocalNVMe] = strconv.Itoa(t.LocalDiskGB)

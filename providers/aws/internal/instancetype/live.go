@@ -116,7 +116,7 @@ func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error
 		}
 		entry = cached{inStockVersion: inStockVersion, inStock: types}
 	}
-	entry.catalog = &cloudprovider.Catalog{Version: version, Source: source(m), InstanceTypes: markShortages(entry.inStock, shortages, fullZones)}
+	entry.catalog = &cloudprovider.Catalog{Version: version, Source: source(m), InstanceTypes: markShortages(class.Name, entry.inStock, shortages, fullZones)}
 	l.byClass = lo.Assign(l.byClass, map[string]cached{class.Name: entry})
 	return entry.catalog, nil
 }
@@ -149,11 +149,11 @@ func zonesWithoutAddresses(class *awsv1.EC2NodeClass, shortages stock.Shortages)
 }
 
 // markShortages copies only the types that it changes.
-func markShortages(types []*cloudprovider.InstanceType, shortages stock.Shortages, fullZones []string) []*cloudprovider.InstanceType {
+func markShortages(class string, types []*cloudprovider.InstanceType, shortages stock.Shortages, fullZones []string) []*cloudprovider.InstanceType {
 	marked := slices.Clone(types)
 	for i, t := range types {
 		for j, offering := range t.Offerings {
-			if !shortages.HasOffering(t.Name, offering.Zone, offering.CapacityType) && !slices.Contains(fullZones, offering.Zone) {
+			if !shortages.HasOffering(class, t.Name, offering.Zone, offering.CapacityType) && !slices.Contains(fullZones, offering.Zone) {
 				continue
 			}
 			if marked[i] == t {

@@ -29,7 +29,7 @@ func (l *Launcher) compose(ctx context.Context, class *awsv1.EC2NodeClass, claim
 	shortages, images := l.Stock.Current(), image.NewPicker(class.Status.AMIs)
 	subnets := l.Network.Roomiest(class.Status.Subnets, shortages)
 	choices = lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
-		return subnets[c.Offering.Zone] != "" && !shortages.HasOffering(c.Type.Name, c.Offering.Zone, c.Offering.CapacityType) &&
+		return subnets[c.Offering.Zone] != "" && !shortages.HasOffering(class.Name, c.Type.Name, c.Offering.Zone, c.Offering.CapacityType) &&
 			images.Pick(c.Type.Labels) != ""
 	})
 	if len(choices) == 0 {
@@ -37,6 +37,7 @@ func (l *Launcher) compose(ctx context.Context, class *awsv1.EC2NodeClass, claim
 	}
 	choices = oneCapacityType(choices)
 	zones := lo.UniqMap(choices, func(c cloudprovider.Choice, _ int) string { return c.Offering.Zone })
+	slices.Sort(zones)
 	o := &order{
 		Version: orderVersion, CapacityType: choices[0].Offering.CapacityType, Context: class.Spec.Context,
 		Tags:      l.Templates.Tags(class, claim),

@@ -121,6 +121,9 @@ func usable(class *awsv1.EC2NodeClass) error {
 	switch {
 	case !class.DeletionTimestamp.IsZero():
 		return &cloudprovider.ClassNotReadyError{Err: fmt.Errorf("EC2NodeClass %s is being deleted", class.Name)}
+	case class.Spec.PlacementGroupSelector != nil || len(class.Spec.CapacityReservationSelectorTerms) > 0:
+		// Just after a takeover, the Ready condition is still Karpenter's.
+		return &cloudprovider.ClassNotReadyError{Err: fmt.Errorf("EC2NodeClass %s: placement groups and capacity reservations are not supported yet", class.Name)}
 	case ready.ObservedGeneration != class.Generation || ready.Status != metav1.ConditionTrue && ready.Status != metav1.ConditionFalse:
 		// A node built from the new spec and the old status could carry the new hash and the old role.
 		return &cloudprovider.LaunchError{Reason: "NodeClassReadinessUnknown", Err: fmt.Errorf("EC2NodeClass %s has not been resolved since it changed", class.Name)}
@@ -229,7 +232,7 @@ func (l *Launcher) learn(ctx context.Context, result outcome) {
 			}
 		}
 		for _, p := range r.places {
-			if scope, ttl := r.shortage(p, result.order.CapacityType); ttl > 0 {
+			if scope, ttl := r.shortage(p, result.order); ttl > 0 {
 				shortages[scope], codes = ttl, append(codes, r.code)
 			}
 		}

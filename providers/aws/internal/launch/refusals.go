@@ -14,6 +14,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
 )
 
@@ -34,13 +35,15 @@ func (r refusal) Error() string { return r.code + ": " + r.message }
 
 // shortage returns what the refusal shows to be out of stock at a place, and for how long to
 // avoid it. The duration is zero if the refusal is not about capacity.
-func (r refusal) shortage(p place, capacityType string) (stock.Scope, time.Duration) {
+func (r refusal) shortage(p place, o *order) (stock.Scope, time.Duration) {
+	capacityType := o.CapacityType
 	pool := stock.Scope{InstanceType: p.instanceType, Zone: p.Zone, CapacityType: capacityType}
 	everyZone := stock.Scope{InstanceType: p.instanceType, CapacityType: capacityType}
 	switch r.code {
 	case "InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow":
 		return pool, shortageTTL
 	case "Unsupported":
+		pool.Class = o.Tags[tags.NodeClass]
 		return pool, unsupportedTTL
 	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded":
 		return everyZone, shortageTTL
@@ -56,7 +59,7 @@ func (r refusal) shortage(p place, capacityType string) (stock.Scope, time.Durat
 }
 
 func (r refusal) isShortage() bool {
-	_, ttl := r.shortage(place{}, "")
+	_, ttl := r.shortage(place{}, &order{})
 	return ttl > 0
 }
 

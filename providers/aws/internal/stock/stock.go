@@ -14,7 +14,9 @@ import (
 // An empty Zone means every zone, and with an empty InstanceType every type too.
 type Scope struct {
 	InstanceType, Zone, CapacityType string
-	Subnet                           string
+	// Class, if set, confines a shortage of one offering to a node class, whose settings may be the cause.
+	Class  string
+	Subnet string
 }
 
 // Shortages is what was out of stock at one moment. It is immutable.
@@ -24,9 +26,10 @@ type Shortages struct {
 	until   map[Scope]time.Time
 }
 
-// HasOffering reports whether the offering is out of stock.
-func (s Shortages) HasOffering(instanceType, zone, capacityType string) bool {
-	return s.has(Scope{InstanceType: instanceType, Zone: zone, CapacityType: capacityType}) ||
+// HasOffering reports whether the offering is out of stock for the class.
+func (s Shortages) HasOffering(class, instanceType, zone, capacityType string) bool {
+	return s.has(Scope{InstanceType: instanceType, Zone: zone, CapacityType: capacityType, Class: class}) ||
+		s.has(Scope{InstanceType: instanceType, Zone: zone, CapacityType: capacityType}) ||
 		s.has(Scope{InstanceType: instanceType, CapacityType: capacityType}) ||
 		s.has(Scope{CapacityType: capacityType})
 }

@@ -76,7 +76,8 @@ func addUnpublished(table *ec2data.Table, content []byte) error {
 		InstanceTypes []struct {
 			Name   string
 			Labels struct {
-				Mbps int `json:"karpenter.k8s.aws/instance-network-bandwidth,string"`
+				Mbps    int `json:"karpenter.k8s.aws/instance-network-bandwidth,string"`
+				EBSMbps int `json:"karpenter.k8s.aws/instance-ebs-bandwidth,string"`
 			}
 			Capacity struct {
 				PodENIs int `json:"vpc.amazonaws.com/pod-eni,string"`
@@ -89,6 +90,8 @@ func addUnpublished(table *ec2data.Table, content []byte) error {
 	for _, entry := range catalog.InstanceTypes {
 		if t := table.Find(entry.Name); t != nil {
 			t.KeepUnpublished(&ec2data.Type{NetworkMbps: entry.Labels.Mbps, PodENIs: entry.Capacity.PodENIs})
+			// A recorded reply can miss the second EBS card of the largest types.
+			t.EBSMbps = max(t.EBSMbps, entry.Labels.EBSMbps)
 		}
 	}
 	return nil

@@ -30,7 +30,7 @@ func run(ctx context.Context, args []string) error {
 	source := flags.String("source", "AWS's DescribeInstanceTypes, DescribeInstanceTypeOfferings and GetProducts APIs", "credit, written into the table")
 	flags.StringVar(&recorded.types, "types", "", "gzipped JSON reply of DescribeInstanceTypes; without it, the account is asked")
 	flags.StringVar(&recorded.prices, "prices", "", "with -types: CSV of instance type, hourly price and zones")
-	flags.StringVar(&recorded.catalog, "catalog", "", "with -types: catalogue that gives pod-eni and network bandwidth")
+	flags.StringVar(&recorded.catalog, "catalog", "", "with -types: catalogue that gives pod-eni and bandwidths")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}

@@ -1,0 +1,93 @@
+package drift_test
+
+import (
+	"context"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+)
+
+func TestDrift(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Drift")
+}
+
+func hash(spec string) string { return drift.Hash(fake.Class(spec), "ca") }
+
+var _ = Describe("A class's hash", func() {
+	It("stays what it was, or every node would drift on upgrade", func() {
+		Expect(drift.HashVersion + " " + hash(`{userData: x, tags: {a: b}, kubelet: {maxPods: 9, kubeReserved: {cpu: 1m}}, metadataOptions: {httpTokens: required},
+  blockDeviceMappings: [{deviceName: a, ebs: {volumeSize: 1Gi}}, {deviceName: b}]}`)).To(Equal("dovetail-v1 2b8753b5513610f72dbe6e5036a21857"))
+	})
+	It("changes with the certificate authority", func() { Expect(drift.Hash(fake.Class(""), "new")).NotTo(Equal(hash(""))) })
+	DescribeTable("changes with", func(spec string) { Expect(hash(spec)).NotTo(Equal(hash(""))) },
+		Entry(nil, "role: other"), Entry(nil, "instanceProfile: node"), Entry(nil, "amiFamily: Custom"), Entry(nil, "userData: x"),
+		Entry(nil, "amiSelectorTerms: [{alias: al2@latest}]"), Entry(nil, "tags: {a: b}"), Entry(nil, "kubelet: {maxPods: 0}"),
+		Entry(nil, "blockDeviceMappings: [{deviceName: a}]"), Entry(nil, "instanceStorePolicy: RAID0"), Entry(nil, "context: c"),
+		Entry(nil, "metadataOptions: {httpTokens: optional}"), Entry(nil, "detailedMonitoring: true"), Entry(nil, "associatePublicIPAddress: false"),
+		Entry(nil, "networkInterfaces: [{interfaceType: interface}]"), Entry(nil, "connectionTracking: {udpTimeout: 30}"),
+		Entry(nil, "cpuOptions: {nestedVirtualization: enabled}"), Entry(nil, "placementGroupSelector: {name: a}"),
+	)
+	DescribeTable("ignores", func(a, b string) { Expect(hash(a)).To(Equal(hash(b))) },
+		Entry("selectors", "{subnetSelectorTerms: [{id: a}], securityGroupSelectorTerms: [{id: b}], capacityReservationSelectorTerms: [{id: c}]}", ""),
+		Entry("how the family is named", "{amiFamily: AL2023, amiSelectorTerms: [{id: ami-1}]}", ""),
+		Entry("the prefix count", "ipPrefixCount: 1", ""),
+		Entry("empty settings", "{kubelet: {}, tags: {}}", ""),
+		Entry("the order of disks", "blockDeviceMappings: [{deviceName: a}, {deviceName: b}]", "blockDeviceMappings: [{deviceName: b}, {deviceName: a}]"),
+		Entry("the order of name servers", "kubelet: {clusterDNS: [a, b]}", "kubelet: {clusterDNS: [b, a]}"),
+	)
+})
+
+type node struct {
+	claim   *v1.NodeClaim
+	class   *awsv1.EC2NodeClass
+	running *instance.Instance
+}
+
+var _ = DescribeTable("A node's drift",
+	func(ctx context.Context, edit func(*node), want string) {
+		n := &node{&v1.NodeClaim{}, fake.Class(""), &instance.Instance{SubnetID: "a", SecurityGroups: []string{"sg-2", "sg-1"}}}
+		n.class.Status = awsv1.EC2NodeClassStatus{
+			Subnets: []awsv1.Subnet{{ID: "b"}, {ID: "a"}}, SecurityGroups: []awsv1.SecurityGroup{{ID: "sg-1"}, {ID: "sg-2"}},
+			AMIs: []awsv1.AMI{{ID: "gpu", Requirements: []corev1.NodeSelectorRequirement{{Key: awsv1.LabelInstanceGPUCount, Operator: "Exists"}}}, {ID: "plain"}},
+		}
+		n.claim.Annotations, n.claim.Labels = drift.Stamp(hash("")), map[string]string{corev1.LabelInstanceTypeStable: "g5.xlarge"}
+		n.claim.Status = v1.NodeClaimStatus{ProviderID: "aws:///z/i-1", ImageID: "gpu"}
+		edit(n)
+		detector := drift.Detector{
+			CABundle: "ca",
+			TypeLabels: func(_ *awsv1.EC2NodeClass, name string) map[string]string {
+				return map[string]map[string]string{"g5.xlarge": {awsv1.LabelInstanceGPUCount: "1"}}[name]
+			},
+			Instance: func(context.Context, string) (*instance.Instance, error) {
+				if n.running == nil {
+					return nil, cloudprovider.ErrNotFound
+				}
+				return n.running, nil
+			},
+		}
+		Expect(detector.Reason(ctx, n.claim, n.class)).To(Equal(want))
+	},
+	Entry("is none when nothing changed", func(*node) {}, ""),
+	Entry("is none while its labels and annotations lag", func(n *node) { n.claim.Labels, n.claim.Annotations = nil, nil }, ""),
+	Entry("is none while the class's annotation lags", func(n *node) { n.class.Annotations = drift.Stamp("old") }, ""),
+	Entry("is none before EC2 has described it", func(n *node) { n.running.SecurityGroups = nil }, ""),
+	Entry("is none once it is gone", func(n *node) { n.running = nil }, ""),
+	Entry("is none while selectors match nothing", func(n *node) { n.class.Status = awsv1.EC2NodeClassStatus{} }, ""),
+	Entry("is none for a hash of Karpenter's", func(n *node) {
+		n.claim.Annotations = map[string]string{awsv1.AnnotationHash: "1", awsv1.AnnotationHashVersion: "v5"}
+	}, ""),
+	Entry("follows an edit before all else", func(n *node) { n.class.Spec.Role, n.claim.Status.ImageID = "other", "old" }, "NodeClassDrift"),
+	Entry("follows its own type's image", func(n *node) { n.claim.Status.ImageID = "plain" }, "AMIDrift"),
+	Entry("follows the security groups", func(n *node) { n.running.SecurityGroups = []string{"sg-1"} }, "SecurityGroupDrift"),
+	Entry("follows the subnets", func(n *node) { n.running.SubnetID = "c" }, "SubnetDrift"),
+)
