@@ -138,7 +138,8 @@ func readFile(path string, source io.Reader, limit int64) ([]byte, error) {
 
 // toJSON returns the document's values: one for YAML, and any number for a stream of JSON.
 func (d document) toJSON() (values [][]byte, warnings []string, err error) {
-	text := d.text
+	// The reader leaves a leading separator in.
+	text := bytes.TrimPrefix(d.text, []byte("---\n"))
 	for utilyaml.IsJSONBuffer(text) {
 		var value json.RawMessage
 		stream := json.NewDecoder(bytes.NewReader(text))

@@ -1,0 +1,55 @@
+package v1_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+)
+
+func TestV1(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "karpenter.sh/v1")
+}
+
+var _ = DescribeTable("a Span",
+	func(span string, want time.Duration, wantOK bool) {
+		got, ok := v1.Span(span).Duration()
+		Expect(ok).To(Equal(wantOK))
+		Expect(got).To(Equal(want))
+	},
+	Entry("adds its groups", "1h30m5s", 90*time.Minute+5*time.Second, true),
+	Entry("may be zero", "0s", time.Duration(0), true),
+	Entry("stops at the longest duration", "99999999999999999999h", time.Duration(math.MaxInt64), true),
+	Entry("has no length if Never", "Never", time.Duration(0), false),
+	Entry("has no length if unset", "", time.Duration(0), false),
+	Entry("has no length if malformed", "-5m", time.Duration(0), false),
+)
+
+var _ = DescribeTable("validating a pool after admission",
+	func(template, fault string) {
+		var pool v1.NodePool
+		Expect(yaml.UnmarshalStrict([]byte(template), &pool.Spec.Template)).To(Succeed())
+		if fault == "" {
+			Expect(pool.Validate()).To(Succeed())
+		} else {
+			Expect(pool.Validate()).To(MatchError(ContainSubstring(fault)))
+		}
+	},
+	Entry("refuses a malformed label key", "metadata: {labels: {a b: c}}", "labels[a b]"),
+	Entry("refuses a malformed requirement value", "spec: {requirements: [{key: a, operator: In, values: [b c]}]}", "requirements[0].values[0]"),
+	Entry("refuses a long taint key", "spec: {taints: [{effect: NoSchedule, key: "+strings.Repeat("a", 64)+"}]}", "taints[0].key"),
+	Entry("refuses a taint that is also a startup taint",
+		"spec: {taints: [{key: a, effect: NoSchedule}], startupTaints: [{key: a, value: b, effect: NoSchedule}]}", "startupTaints[0]: Duplicate"),
+	Entry("takes one key with two effects", "spec: {taints: [{key: a, effect: NoSchedule}, {key: a, effect: NoExecute}]}", ""),
+	Entry("refuses only unknown capacity types", "spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [ondemand]}]}", "at least 1"),
+	Entry("takes an unknown capacity type beside a known one", "spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [x, spot]}]}", ""),
+	Entry("refuses fewer known capacity types than minValues",
+		"spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [x, spot, spot], minValues: 2}]}", "at least 2"),
+)
