@@ -1,0 +1,188 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+)
+
+const (
+	benchBootSpread = 10 * time.Second
+	// stallTimeout gives up on a launch in which nothing changes, and storyTimeout on one that never rests.
+	stallTimeout = 3 * time.Minute
+	storyTimeout = time.Hour
+	// minQuiet outlasts a batch, a boot and a drain, for pools whose consolidateAfter is short or Never.
+	minQuiet = 30 * time.Second
+)
+
+var errStalled = errors.New("some pods never ran")
+
+type bench struct {
+	scenario, story string
+	seatPods        bool
+	seed            uint64
+
+	cluster *local.Cluster
+	start   time.Time
+}
+
+// result is the last line printed.
+type result struct {
+	PlannedCost float64 `json:"plannedCost"`
+	Cost        float64 `json:"cost"`
+	Nodes       int     `json:"nodes"`
+	Pods        int     `json:"pods"`
+	Pending     int     `json:"pending"`
+	Evictions   int     `json:"evictions"`
+	Seconds     int     `json:"seconds"`
+}
+
+func benchCommand() *cobra.Command {
+	var b bench
+	cmd := command("bench", "Run a scenario, and compare the fleet with the plan", b.run)
+	cmd.Flags().StringVar(&b.scenario, "scenario", "", "file of pools, classes and workloads: YAML or JSON, gzipped if it ends in .gz")
+	cmd.Flags().StringVar(&b.story, "story", "launch", "launch or shrink")
+	cmd.Flags().BoolVar(&b.seatPods, "seat-pods", true, "the controller's flag of that name")
+	cmd.Flags().Uint64Var(&b.seed, "seed", 1, "decides when each node boots")
+	return cmd
+}
+
+func (b *bench) run(ctx context.Context, dir string) error {
+	if b.scenario == "" {
+		return errors.New("name a scenario: make bench-live SCENARIO=FILE STORY=launch|shrink")
+	}
+	if b.story != "launch" && b.story != "shrink" {
+		return fmt.Errorf("the story is %q; it must be launch or shrink", b.story)
+	}
+	s, err := readScenario(b.scenario)
+	if err != nil {
+		return fmt.Errorf("scenario %s: %w", b.scenario, err)
+	}
+	logDir := filepath.Join(dir, "bench")
+	fmt.Printf("Starting a local cluster; its logs are in %s\n", logDir)
+	b.cluster, err = local.Start(ctx, local.Options{
+		LogDir: logDir, BootSpread: benchBootSpread, Seed: b.seed,
+		ControllerFlags: []string{"--seat-pods=" + strconv.FormatBool(b.seatPods)},
+	})
+	if err != nil {
+		return err
+	}
+	defer b.cluster.Stop()
+	ctx, cancel := context.WithTimeoutCause(ctx, storyTimeout, fmt.Errorf("the cluster has not settled after %s", storyTimeout))
+	defer cancel()
+
+	plan, fleet, err := b.launch(ctx, s)
+	if err == nil && b.story == "shrink" {
+		plan, fleet, err = b.shrink(ctx, s)
+	}
+	if err != nil && !errors.Is(err, errStalled) {
+		return err
+	}
+	return errors.Join(err, b.report(plan, fleet))
+}
+
+func (b *bench) launch(ctx context.Context, s *scenario) (plan local.Plan, fleet local.Fleet, err error) {
+	if err = b.cluster.Create(ctx, s.setting...); err != nil {
+		return plan, fleet, err
+	}
+	if plan, err = b.plan(ctx, s); err != nil {
+		return plan, fleet, err
+	}
+	b.start = time.Now()
+	if err = b.cluster.Create(ctx, s.workloads...); err != nil {
+		return plan, fleet, err
+	}
+	fleet, err = b.watch(ctx, func(fleet local.Fleet, quiet time.Duration) (bool, error) {
+		if quiet > stallTimeout {
+			return true, errStalled
+		}
+		return len(fleet.Running) >= plan.Placed, nil
+	})
+	return plan, fleet, err
+}
+
+func (b *bench) shrink(ctx context.Context, s *scenario) (plan local.Plan, fleet local.Fleet, err error) {
+	shrunk := s.shrink()
+	fmt.Printf("Scaling %d Deployments to a third, then waiting for %s without a change\n", len(shrunk), s.quiet)
+	if plan, err = b.plan(ctx, s); err != nil {
+		return plan, fleet, err
+	}
+	for _, deployment := range shrunk {
+		if err = b.cluster.Scale(ctx, namespaceOf(deployment), deployment.GetName(), int(replicasOf(deployment))); err != nil {
+			return plan, fleet, err
+		}
+	}
+	fleet, err = b.watch(ctx, func(_ local.Fleet, quiet time.Duration) (bool, error) { return quiet >= s.quiet, nil })
+	if err == nil && len(fleet.Running) < plan.Placed {
+		err = errStalled
+	}
+	return plan, fleet, err
+}
+
+func (b *bench) plan(ctx context.Context, s *scenario) (local.Plan, error) {
+	plan, err := b.cluster.Plan(ctx, lo.Concat(s.setting, s.workloads))
+	if err == nil {
+		fmt.Printf("Plan: %d pods on %d nodes for $%.4f an hour; %d pods have no place\n", plan.Placed, plan.Nodes, plan.Cost, plan.Unplaced)
+	}
+	return plan, err
+}
+
+// watch prints progress, and returns the first fleet that satisfies done. Quiet is the time since the last change.
+func (b *bench) watch(ctx context.Context, done func(fleet local.Fleet, quiet time.Duration) (bool, error)) (last local.Fleet, err error) {
+	var (
+		state, printed     string
+		changed, lastPrint time.Time
+	)
+	err = poll(ctx, b.cluster, func(fleet local.Fleet) (bool, error) {
+		last = fleet
+		summary := fmt.Sprintf("%d pods running, %d pending; %d instances for $%.4f an hour, %d registered",
+			len(fleet.Running), len(fleet.Pending), len(fleet.Machines), fleet.Cost(), len(fleet.Nodes))
+		// A replaced pod or node is a change too, though the counts stay as they were.
+		if now := summary + newest(fleet); now != state {
+			state, changed = now, time.Now()
+		}
+		if summary != printed && time.Since(lastPrint) >= 2*time.Second {
+			printed, lastPrint = summary, time.Now()
+			fmt.Printf("%4.0f s  %s\n", time.Since(b.start).Seconds(), summary)
+		}
+		return done(fleet, time.Since(changed))
+	})
+	return last, err
+}
+
+func newest(fleet local.Fleet) string {
+	var created int64
+	for _, pod := range fleet.Running {
+		created = max(created, pod.CreationTimestamp.Unix())
+	}
+	return fmt.Sprint(created, lo.LastOrEmpty(fleet.Machines).ID)
+}
+
+func (b *bench) report(plan local.Plan, fleet local.Fleet) error {
+	activity, err := b.cluster.Activity()
+	if err != nil {
+		return fmt.Errorf("counting evictions: %w", err)
+	}
+	if plan.Cost > 0 {
+		fmt.Printf("The fleet costs %+.1f%% against the plan. ", 100*(fleet.Cost()/plan.Cost-1))
+	}
+	fmt.Printf("Instances launched: %d. Pods refused by a kubelet: %d. Daemon pods without a place: %d.\n",
+		len(b.cluster.AWS.Instances()), len(fleet.Failed), fleet.WaitingDaemons)
+	round := func(dollars float64) float64 { return math.Round(dollars*1e6) / 1e6 }
+	return json.NewEncoder(os.Stdout).Encode(result{
+		PlannedCost: round(plan.Cost), Cost: round(fleet.Cost()), Nodes: len(fleet.Machines),
+		Pods: len(fleet.Running), Pending: len(fleet.Pending), Evictions: activity.Evictions,
+		Seconds: int(time.Since(b.start).Round(time.Second).Seconds()),
+	})
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+)
+
+//go:embed demo.yaml
+var demoManifests string
+
+const stageTimeout = 2 * time.Minute
+
+type workload struct {
+	name     string
+	replicas int
+	needs    string
+}
+
+// stage scales some of the Deployments in demo.yaml.
+type stage struct {
+	title string
+	scale []workload
+}
+
+var stages = []stage{
+	{"Deploy three services on a cluster with no nodes", []workload{
+		{"web", 30, "0.5 CPU, 1 GiB, spread evenly over zones"},
+		{"api", 14, "1 CPU, 3 GiB, x86 only"},
+		{"cache", 3, "1 CPU, 12 GiB, at most one to a node"},
+	}},
+	{"Add batch work", []workload{
+		{"encode", 12, "2.5 CPUs, 4 GiB, ARM only"},
+		{"model", 2, "3 CPUs, 12 GiB, one NVIDIA GPU"},
+	}},
+	{"The batch work ends, and its nodes go", []workload{{name: "encode"}, {name: "model"}}},
+	{"Scale the services to zero", []workload{{name: "web"}, {name: "api"}, {name: "cache"}}},
+}
+
+// startDemoCluster returns a cluster with demo.yaml installed.
+func startDemoCluster(ctx context.Context, logDir string) (*local.Cluster, error) {
+	objects, err := local.Decode(strings.NewReader(demoManifests))
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := local.Start(ctx, local.Options{LogDir: logDir, BootSpread: 6 * time.Second})
+	if err != nil {
+		return nil, err
+	}
+	if err := cluster.Create(ctx, objects...); err != nil {
+		cluster.Stop()
+		return nil, err
+	}
+	return cluster, nil
+}
+
+func demo(ctx context.Context, dir string) error {
+	screen := newScreen(os.Stdout)
+	screen.heading("Dovetail on a local cluster")
+	fmt.Print(`The Kubernetes control plane and bin/dovetail are real. EC2 and the kubelets are
+simulated, with AWS's us-east-1 list prices. No AWS account is used. Ctrl-C cleans up.
+
+Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and Dovetail...
+`)
+	logDir := filepath.Join(dir, "demo")
+	cluster, err := startDemoCluster(ctx, logDir)
+	if err != nil {
+		return err
+	}
+	defer cluster.Stop()
+
+	replicas := map[string]int{}
+	for i, stage := range stages {
+		screen.heading(fmt.Sprintf("%d/%d  %s", i+1, len(stages), stage.title))
+		for _, w := range stage.scale {
+			if w.replicas > 0 {
+				fmt.Printf("  %-6s %2d pods: %s\n", w.name, w.replicas, w.needs)
+			}
+			replicas[w.name] = w.replicas
+			if err := cluster.Scale(ctx, metav1.NamespaceDefault, w.name, w.replicas); err != nil {
+				return err
+			}
+		}
+		if err := watchStage(ctx, cluster, screen, lo.Sum(lo.Values(replicas))); err != nil {
+			return fmt.Errorf("%w (the logs are in %s)", err, logDir)
+		}
+	}
+	screen.heading("Done: every node has gone")
+	fmt.Print(`Next:
+  make up                          the same cluster, left running for your own kubectl
+  bin/dovetail plan -f MANIFESTS   what your own workloads would launch and cost
+`)
+	return nil
+}
+
+// watchStage draws the fleet until the pods run and no node is idle.
+func watchStage(ctx context.Context, cluster *local.Cluster, screen *screen, pods int) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, stageTimeout, fmt.Errorf("the cluster has not settled after %s", stageTimeout))
+	defer cancel()
+	start := time.Now()
+	return poll(ctx, cluster, func(fleet local.Fleet) (bool, error) {
+		settled := len(fleet.Running) == pods && len(fleet.Pending) == 0 && len(fleet.Nodes) == len(fleet.Machines) &&
+			lo.EveryBy(fleet.Machines, func(m local.Machine) bool { return stateOf(m) == stateReady })
+		screen.draw(fleet, time.Since(start), settled)
+		return settled, nil
+	})
+}

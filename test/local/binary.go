@@ -1,0 +1,156 @@
+package local
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+)
+
+// command prepares bin/dovetail. It inherits no environment, so neither the user's AWS
+// account nor their cluster is within its reach.
+func command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	root, err := Root()
+	if err != nil {
+		return nil, err
+	}
+	binary := filepath.Join(root, "bin", "dovetail")
+	if _, err := os.Stat(binary); err != nil {
+		return nil, fmt.Errorf("run `make build` first: %w", err)
+	}
+	cmd := exec.CommandContext(ctx, binary, args...)
+	cmd.Env = []string{
+		"KUBECONFIG=" + os.DevNull, "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+		"AWS_ACCESS_KEY_ID=simulated", "AWS_SECRET_ACCESS_KEY=simulated", "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_REGION=" + awssim.Region,
+	}
+	return cmd, nil
+}
+
+// output runs a command of bin/dovetail. It returns what was printed even with an error.
+func output(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+	cmd, err := command(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	var complaints bytes.Buffer
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaints
+	printed, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("dovetail %s: %w: %s", args[0], err, bytes.TrimSpace(complaints.Bytes()))
+	}
+	return printed, err
+}
+
+func printedCRDs(ctx context.Context) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	printed, err := output(ctx, nil, "crds")
+	if err != nil {
+		return nil, err
+	}
+	objects, err := Decode(bytes.NewReader(printed))
+	crds := make([]*apiextensionsv1.CustomResourceDefinition, len(objects))
+	for i, object := range objects {
+		crds[i] = &apiextensionsv1.CustomResourceDefinition{}
+		err = errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crds[i]))
+	}
+	return crds, err
+}
+
+// StartController runs bin/dovetail, first killing the one that runs.
+func (c *Cluster) StartController(flags ...string) error {
+	c.KillController()
+	// The probe and metrics servers are off, since they would listen beyond loopback.
+	cmd, err := command(context.Background(), append([]string{
+		"--cluster-name=" + ClusterName, "--disable-leader-election", "--metrics-port=0", "--health-probe-port=0",
+	}, flags...)...)
+	if err != nil {
+		return err
+	}
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig, "AWS_ENDPOINT_URL="+c.endpoint.URL)
+	c.controller, err = c.Run("dovetail", cmd)
+	return err
+}
+
+// KillController ends bin/dovetail with SIGKILL.
+func (c *Cluster) KillController() {
+	if c.controller != nil {
+		c.controller.Kill()
+		c.controller = nil
+	}
+}
+
+// Err reports a controller that has ended unasked.
+func (c *Cluster) Err() error {
+	if c.controller == nil {
+		return nil
+	}
+	return c.controller.Err()
+}
+
+// Plan is a summary of what `dovetail plan` prints.
+type Plan struct {
+	Nodes, Placed, Unplaced int
+	// Cost is at the simulator's prices, without disks, as [Fleet.Cost] is.
+	Cost float64
+}
+
+// Plan runs `dovetail plan` on the objects alone, in the zones that the cluster's classes have found.
+func (c *Cluster) Plan(ctx context.Context, objects []*unstructured.Unstructured) (Plan, error) {
+	var input bytes.Buffer
+	for _, object := range objects {
+		if object.GetKind() == classKind {
+			live, err := c.get(ctx, object)
+			if err != nil {
+				return Plan{}, err
+			}
+			object = live
+		}
+		if err := json.NewEncoder(&input).Encode(object); err != nil {
+			return Plan{}, err
+		}
+	}
+	const someUnplaced = 2
+	printed, err := output(ctx, input.Bytes(), "plan", "-f", "-", "-o", "json")
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != someUnplaced) {
+		return Plan{}, err
+	}
+	return c.summarize(printed)
+}
+
+func (c *Cluster) summarize(printed []byte) (Plan, error) {
+	var full struct {
+		Nodes []struct {
+			InstanceType, Zone, CapacityType string
+			Pods                             map[string]int
+		}
+		Unplaced []struct{ Count int }
+	}
+	if err := json.Unmarshal(printed, &full); err != nil {
+		return Plan{}, fmt.Errorf("reading the plan: %w", err)
+	}
+	plan := Plan{Nodes: len(full.Nodes)}
+	for _, node := range full.Nodes {
+		price, sold := c.AWS.Price(awssim.Offering{Type: node.InstanceType, Zone: node.Zone, CapacityType: node.CapacityType})
+		if !sold {
+			return Plan{}, fmt.Errorf("the plan has a %s %s in %s, which is not sold", node.CapacityType, node.InstanceType, node.Zone)
+		}
+		plan.Cost += price
+		for _, count := range node.Pods {
+			plan.Placed += count
+		}
+	}
+	for _, workload := range full.Unplaced {
+		plan.Unplaced += workload.Count
+	}
+	return plan, nil
+}

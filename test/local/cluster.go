@@ -1,0 +1,150 @@
+// Package local runs the cluster that the demo, the live benchmark and the end-to-end tests
+// share: a real control plane, the AWS simulator, simulated kubelets and the unmodified bin/dovetail.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/dovetail-autoscaler/dovetail/core/testenv"
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+)
+
+// ClusterName is the EKS cluster's name, and the value of the discovery tag on its subnets and security group.
+const ClusterName = "demo"
+
+// Options configures [Start].
+type Options struct {
+	// LogDir keeps the log of each program.
+	LogDir string
+	// BootSpread is the span over which the nodes of one launch register.
+	BootSpread time.Duration
+	Seed       uint64
+	// ControllerFlags are added to those that bin/dovetail needs.
+	ControllerFlags []string
+}
+
+// Cluster is a running local cluster.
+type Cluster struct {
+	*testenv.Cluster
+	AWS *awssim.Simulator
+	// Client is an administrator's, and reads from the API server.
+	Client client.Client
+
+	logDir     string
+	endpoint   *httptest.Server
+	watches    informers.SharedInformerFactory
+	cancel     context.CancelFunc
+	controller *testenv.Process
+}
+
+// Root returns the top of the repository that holds the working directory.
+func Root() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.work")); err == nil {
+			return dir, nil
+		}
+	}
+	return "", errors.New("the working directory is not in Dovetail's repository")
+}
+
+// Start returns once the controller has been started. The context bounds only the start-up.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	ctrllog.SetLogger(logr.Discard())
+	crds, err := printedCRDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := clearLogs(options.LogDir); err != nil {
+		return nil, err
+	}
+	plane, err := testenv.Start(ctx, testenv.Options{
+		CRDs: crds, Scheduler: true, ControllerManager: true, AuditPolicy: auditPolicy, LogDir: options.LogDir,
+	})
+	if err != nil {
+		return nil, err
+	}
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	c := &Cluster{Cluster: plane, logDir: options.LogDir, cancel: cancel}
+	if err := c.start(ctx, life, options); err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+func clearLogs(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, os.ErrNotExist) && dir != "" {
+		return nil
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".log" {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
+func (c *Cluster) start(ctx, life context.Context, options Options) error {
+	root, err := Root()
+	if err != nil {
+		return err
+	}
+	config := rest.CopyConfig(c.Config)
+	config.WarningHandler = rest.NoWarnings{}
+	if c.Client, err = client.New(config, client.Options{}); err != nil {
+		return err
+	}
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	version, err := kube.Discovery().ServerVersion()
+	if err != nil {
+		return fmt.Errorf("reading the API server's version: %w", err)
+	}
+	kubelets, err := c.StartKubelets(ctx, testenv.KubeletOptions{CSIDriver: "ebs.csi.aws.com", CSIZoneLabel: "topology.ebs.csi.aws.com/zone"})
+	if err != nil {
+		return err
+	}
+	c.AWS, err = awssim.New(awssim.Options{
+		TypesFile:  filepath.Join(root, "providers", "aws", "internal", "ec2data", "us-east-1.csv"),
+		Cluster:    awssim.Cluster{Name: ClusterName, Endpoint: config.Host, CA: config.CAData, Version: version.Major + "." + version.Minor},
+		Machines:   machines{kubelets, c.Client, life},
+		BootSpread: options.BootSpread, Seed: options.Seed,
+	})
+	if err != nil {
+		return err
+	}
+	c.endpoint = httptest.NewServer(c.AWS)
+	if err := c.watch(ctx, life, kube); err != nil {
+		return err
+	}
+	return c.StartController(options.ControllerFlags...)
+}
+
+// Stop ends everything. The logs remain.
+func (c *Cluster) Stop() {
+	c.cancel()
+	c.Cluster.Stop()
+	if c.endpoint != nil {
+		c.endpoint.Close()
+	}
+}
