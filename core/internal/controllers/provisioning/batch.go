@@ -5,25 +5,36 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+	"golang.org/x/time/rate"
+
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 )
 
-// hurryWindow gathers the claims that one failed call gives up, so that their pods are
-// packed together. It also paces a pool whose every launch fails at once.
-const hurryWindow = 250 * time.Millisecond
+const (
+	// hurryWindow gathers the claims that one failed call gives up, so that their pods are
+	// packed together.
+	hurryWindow = 250 * time.Millisecond
+	// After hurryBurst hurried batches, most wait hurryGap instead. A pool whose every
+	// launch fails at once would otherwise make claims as fast as the API server takes them.
+	hurryBurst = 20
+	hurryGap   = 3 * time.Second
+)
 
 // batch gathers triggers into one plan.
 type batch struct {
 	idle, longest time.Duration
 	changed       controllers.Signal
+	hurries       *rate.Limiter
 
 	mu sync.Mutex
 	// closes is zero while no batch is open. It never passes latest.
 	closes, latest time.Time
+	hurried        bool
 }
 
 func newBatch(idle, longest time.Duration) *batch {
-	return &batch{idle: idle, longest: longest, changed: controllers.NewSignal()}
+	return &batch{idle: idle, longest: longest, changed: controllers.NewSignal(), hurries: rate.NewLimiter(rate.Every(hurryGap), hurryBurst)}
 }
 
 // trigger opens a batch, or keeps the open one open for longer.
@@ -33,7 +44,16 @@ func (b *batch) trigger(now time.Time) { b.closeBy(now.Add(b.idle), now.Add(b.lo
 func (b *batch) nudge(now time.Time) { b.closeBy(now.Add(b.idle), now.Add(b.longest), false) }
 
 // hurry has a batch close almost at once.
-func (b *batch) hurry(now time.Time) { b.closeBy(now.Add(hurryWindow), now.Add(hurryWindow), false) }
+func (b *batch) hurry(now time.Time) {
+	b.mu.Lock()
+	already := b.hurried
+	b.hurried = true
+	b.mu.Unlock()
+	if !already {
+		closes := now.Add(lo.Ternary(b.hurries.AllowN(now, 1), hurryWindow, hurryGap))
+		b.closeBy(closes, closes, false)
+	}
+}
 
 func (b *batch) closeBy(closes, latest time.Time, extend bool) {
 	b.mu.Lock()
@@ -58,7 +78,7 @@ func (b *batch) take(now time.Time) (closes time.Time, due bool) {
 	if b.closes.IsZero() || now.Before(b.closes) {
 		return b.closes, false
 	}
-	b.closes = time.Time{}
+	b.closes, b.hurried = time.Time{}, false
 	return now, true
 }
 

@@ -89,7 +89,7 @@ func (c *Controller) markedNodes() []*corev1.Node {
 	defer c.mu.Unlock()
 	var nodes []*corev1.Node
 	for _, name := range sets.List(c.marked) {
-		if node := c.Cluster.Node(name); marked(node) {
+		if node := c.Cluster.Node(name); marked(node) && c.Cluster.Manages(node) {
 			nodes = append(nodes, node)
 		} else {
 			c.marked.Delete(name)

@@ -1,0 +1,186 @@
+package cluster
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// These specs put events in orders that a real API server gives only by chance.
+func TestCluster(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Cluster")
+}
+
+// server has no object, and answers every binding with bindErr.
+type server struct {
+	client.Client
+	bindErr error
+}
+
+func (server) Get(_ context.Context, key client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
+	return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+}
+
+func (s server) SubResource(string) client.SubResourceClient { return binder{err: s.bindErr} }
+
+type binder struct {
+	client.SubResourceClient
+	err error
+}
+
+func (b binder) Create(context.Context, client.Object, client.Object, ...client.SubResourceCreateOption) error {
+	return b.err
+}
+
+func view(bindErr error) *Cluster {
+	return New(Config{Client: server{bindErr: bindErr}, Live: server{}})
+}
+
+func claimAt(uid types.UID, version string) *v1.NodeClaim {
+	return &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "claim", UID: uid, ResourceVersion: version}}
+}
+
+func podAt(version, node string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "pod", UID: "p", ResourceVersion: version}, Spec: corev1.PodSpec{NodeName: node}}
+}
+
+var _ = Describe("The ledger", func() {
+	It("keeps our write over older watch events, and lets go once the watch has caught up", func() {
+		c := view(nil)
+		c.observed(claimAt("a", "10"))
+		c.watched(claimAt("a", "9"))
+		Expect(c.Claim("claim").ResourceVersion).To(Equal("10"))
+		c.watched(claimAt("a", "10"))
+		Expect(c.ledger).To(BeEmpty())
+	})
+
+	It("does not let a late reply undo a watch event", func() {
+		c := view(nil)
+		c.watched(claimAt("a", "11"))
+		c.observed(claimAt("a", "10"))
+		Expect(c.Claim("claim").ResourceVersion).To(Equal("11"))
+		c.gone(claimAt("a", "12"))
+		c.observed(claimAt("a", "11"))
+		Expect(c.Snapshot().Nodes).To(BeEmpty())
+	})
+
+	It("does not take the deletion of an earlier object for that of its namesake", func() {
+		c := view(nil)
+		c.observed(claimAt("b", "20"))
+		c.gone(claimAt("a", "12"))
+		Expect(c.Claim("claim").UID).To(BeEquivalentTo("b"))
+	})
+
+	It("drops, in time, a claim that came and went while the watch was broken", func(ctx context.Context) {
+		c := view(nil)
+		c.observed(claimAt("a", "10"))
+		c.audit(ctx, time.Now())
+		Expect(c.Claims()).To(HaveLen(1))
+		c.audit(ctx, time.Now().Add(auditAfter))
+		Expect(c.Claims()).To(BeEmpty())
+	})
+
+	It("keeps a pod that we bound on its node through updates made before the binding", func(ctx context.Context) {
+		c := view(nil)
+		c.watched(podAt("1", ""))
+		Expect(c.Bind(ctx, podAt("1", ""), "node")).To(Succeed())
+		c.watched(podAt("2", ""))
+		Expect(c.Snapshot().Pending).To(BeEmpty())
+		Expect(c.BindingsInFlight("node")).To(BeTrue())
+		Expect(c.Bind(ctx, podAt("2", ""), "other")).To(Satisfy(apierrors.IsConflict))
+		c.watched(podAt("3", "node"))
+		Expect(c.BindingsInFlight("node")).To(BeFalse())
+		Expect(c.PodsOn("node")).To(HaveLen(1))
+	})
+
+	DescribeTable("frees the room of a failed binding",
+		func(ctx context.Context, err error, podsOnNode int) {
+			c := view(err)
+			c.watched(podAt("1", ""))
+			Expect(c.Bind(ctx, podAt("1", ""), "node")).To(MatchError(err))
+			Expect(c.PodsOn("node")).To(HaveLen(podsOnNode))
+		},
+		Entry("when it was refused", apierrors.NewBadRequest("no"), 0),
+		Entry("not when it may have been made", apierrors.NewTimeoutError("perhaps", 1), 1),
+	)
+})
+
+var _ = Describe("A node that is smaller than predicted", func() {
+	memory := func(amount string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}
+	}
+	var known shortfalls
+	joins := func(predicted, actual string) {
+		claim := &v1.NodeClaim{Status: v1.NodeClaimStatus{Allocatable: memory(predicted)}}
+		claim.Labels, claim.Spec.NodeClassRef.Name = map[string]string{corev1.LabelInstanceTypeStable: "m"}, "class"
+		known.note(claim, &corev1.Node{Status: corev1.NodeStatus{Allocatable: memory(actual)}}, time.Now())
+	}
+	planned := func(class, predicted string) string {
+		given := &cloudprovider.Catalog{Version: "1", InstanceTypes: []*cloudprovider.InstanceType{{Name: "m", Allocatable: memory(predicted)}}}
+		corrected := known.apply(class, given)
+		Expect(given.InstanceTypes[0].Allocatable).To(Equal(memory(predicted)), "the provider's catalogue is left unchanged")
+		amount := corrected.InstanceTypes[0].Allocatable.Memory().String()
+		Expect(corrected.Version == given.Version).To(Equal(amount == predicted))
+		return amount
+	}
+	BeforeEach(func() { known = shortfalls{} })
+
+	It("lowers its type for its class, and further if the next falls short too", func() {
+		joins("8Gi", "7Gi")
+		Expect(planned("class", "8Gi")).To(Equal("7Gi"))
+		Expect(planned("other", "8Gi")).To(Equal("8Gi"))
+		joins("7Gi", "6Gi")
+		Expect(planned("class", "8Gi")).To(Equal("6Gi"))
+	})
+
+	It("says nothing of a class that has since been changed to predict otherwise", func() {
+		joins("8Gi", "7Gi")
+		Expect(planned("class", "9Gi")).To(Equal("9Gi"))
+	})
+
+	It("is not one that is larger, or has yet to report", func() {
+		joins("8Gi", "9Gi")
+		joins("8Gi", "0")
+		Expect(planned("class", "8Gi")).To(Equal("8Gi"))
+	})
+
+	It("is forgotten a day after it was last seen", func() {
+		joins("8Gi", "7Gi")
+		Expect(known.expire(time.Now().Add(25 * time.Hour))).To(ConsistOf("class"))
+		Expect(planned("class", "8Gi")).To(Equal("8Gi"))
+	})
+})
+
+var _ = It("strips a pod of its bulk without changing how it schedules", func() {
+	pod := podAt("1", "")
+	container := corev1.Container{
+		Name: "app", Env: []corev1.EnvVar{{Name: "TOKEN", Value: "secret"}}, RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		Ports:     []corev1.ContainerPort{{HostPort: 80}},
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
+	}
+	pod.Spec.Containers, pod.Spec.InitContainers = []corev1.Container{container}, []corev1.Container{container}
+	pod.Spec.Volumes = []corev1.Volume{
+		{Name: "token", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{}}},
+		{Name: "disk", VolumeSource: corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{}}},
+	}
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}
+	before := model.ClassOf(pod.DeepCopy())
+	Strip(pod)
+	Expect(model.ClassOf(pod)).To(Equal(before))
+	Expect(pod.String()).NotTo(Or(ContainSubstring("secret"), ContainSubstring("kubectl"), ContainSubstring("token")))
+})
