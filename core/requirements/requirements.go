@@ -161,7 +161,8 @@ func (r Requirement) entries(key string) []v1.Requirement {
 		add(corev1.NodeSelectorOpNotIn, r.listed...)
 	}
 	if r.numeric && (r.low > math.MinInt64 || r.high == math.MaxInt64) {
-		add(v1.NodeSelectorOpGte, strconv.FormatInt(r.low, 10))
+		// The API refuses a negative bound, and no label value is negative.
+		add(v1.NodeSelectorOpGte, strconv.FormatInt(max(r.low, 0), 10))
 	}
 	if r.numeric && r.high < math.MaxInt64 {
 		add(v1.NodeSelectorOpLte, strconv.FormatInt(r.high, 10))

@@ -38,6 +38,10 @@ type Node struct {
 	// Pods are the unfinished pods bound to the node, in no order. Requested sums them.
 	Pods      []*Pod
 	Requested Resources
+	// Daemons are the DaemonSets that own some of Pods.
+	Daemons []Owner
+	// Repelling are the classes among Pods that have anti-affinity, sorted by key.
+	Repelling []*Class
 	// Seats counts, by Pod.Seat, the pods that the node was bought for and still awaits.
 	// It is empty once the node is initialized and not held.
 	Seats map[string]int
@@ -84,10 +88,17 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 	}
 	for _, pod := range pods {
 		n.Requested.Add(pod.Class.Requests, pod.Count)
+		if pod.Daemon() {
+			n.Daemons = append(n.Daemons, pod.Owner)
+		}
+		if pod.Class.Affinity.PodAntiAffinity != nil {
+			n.Repelling = append(n.Repelling, pod.Class)
+		}
 		if _, awaited := n.Seats[pod.Seat]; awaited {
 			n.Seats[pod.Seat]--
 		}
 	}
+	slices.SortFunc(n.Repelling, func(a, b *Class) int { return strings.Compare(a.Key, b.Key) })
 	maps.DeleteFunc(n.Seats, func(_ string, count int) bool { return count <= 0 })
 	return n
 }
@@ -113,6 +124,7 @@ func (n *Node) readClaim(keys cloudprovider.Labels) {
 	}
 	if !n.Initialized || n.Object == nil {
 		maps.Copy(n.Labels, claim.Labels)
+		n.Labels[v1.LabelRegistered], n.Labels[v1.LabelInitialized], n.Labels[corev1.LabelHostname] = "true", "true", claim.Name
 	}
 }
 

@@ -1,0 +1,171 @@
+// Package engine answers "what would be launched, and what would it cost?" without a cluster.
+// It runs the same planner as the controller.
+//
+// Equal inputs give equal plans, whatever the order of the objects, and the input is left
+// unchanged. A context only cancels.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// Provision plans nodes for the pods that have none.
+//
+// A pod that fits nowhere is no error: it appears in Plan.Unplaced with its reason. More than
+// 150,000 pods without a node are an error.
+func Provision(ctx context.Context, in Input) (*Plan, error) {
+	w, err := load(in)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := scheduler.Provision(ctx, w.snapshot, w.homeless, in.policy())
+	if err != nil {
+		return nil, err
+	}
+	return w.present(plan), nil
+}
+
+// Explain says what becomes of the pod or workload of that name, and what each pool has for it.
+func Explain(ctx context.Context, in Input, namespace, name string) (*Explanation, error) {
+	w, err := load(in)
+	if err != nil {
+		return nil, err
+	}
+	subject := namespace + "/" + name
+	pods := w.named(subject)
+	if len(pods) == 0 {
+		return nil, fmt.Errorf("there is no unfinished pod, or workload with pods, named %s", subject)
+	}
+	plan, verdicts, err := scheduler.Explain(ctx, w.snapshot, w.homeless, in.policy(), pods...)
+	if err != nil {
+		return nil, err
+	}
+	explanation := &Explanation{Workload: subject, Requests: pods[0].Class.Requests.List(), Pools: []PoolVerdict{}}
+	explanation.Summary, explanation.Unplaced = summarize(plan, pods)
+	for _, v := range verdicts {
+		steps := lo.Map(v.Steps, func(s scheduler.Step, _ int) Step { return Step(s) })
+		explanation.Pools = append(explanation.Pools, PoolVerdict{NodePool: v.Pool, Fits: v.Fits, Steps: steps, Reason: v.Reason, Fix: v.Fix})
+	}
+	return explanation, nil
+}
+
+func (in *Input) policy() scheduler.Policy {
+	return scheduler.Policy{IgnorePreferences: in.IgnorePreferences, RelaxMinValues: in.RelaxMinValues, DefaultSpreads: in.DefaultSpreads}
+}
+
+func (w *world) present(source *scheduler.Plan) *Plan {
+	plan := &Plan{Nodes: []Node{}, Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Bound: source.Bound, Warnings: w.warnings}
+	for _, n := range source.Nodes {
+		plan.Nodes = append(plan.Nodes, Node{
+			NodePool: n.Pool.Name, InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType,
+			Price: n.Price(), Pods: w.count(n.Pods), Requested: n.Requested.List(), Allocatable: n.Type.Allocatable.DeepCopy(),
+			Labels: maps.Clone(n.Labels), Alternatives: len(n.Types) - 1,
+		})
+	}
+	for _, n := range source.Existing {
+		plan.Existing = append(plan.Existing, ExistingNode{Name: n.Node.Name, Pods: w.count(n.Pods)})
+	}
+	counts := map[Unplaced]int{}
+	for _, u := range source.Unplaced {
+		counts[Unplaced{Workload: w.workloadOf(u.Pod), Reason: u.Reason}] += u.Count
+	}
+	for u, count := range counts {
+		u.Count = count
+		plan.Unplaced = append(plan.Unplaced, u)
+	}
+	slices.SortFunc(plan.Unplaced, func(a, b Unplaced) int {
+		return slices.Compare([]string{a.Workload, a.Reason}, []string{b.Workload, b.Reason})
+	})
+	for _, barren := range source.Barren {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("NodePool %s can launch nothing: %s", barren.Pool.Name, barren.Reason))
+	}
+	return plan
+}
+
+func (w *world) count(shares []scheduler.Share) map[string]int {
+	counts := make(map[string]int, len(shares))
+	for _, share := range shares {
+		counts[w.workloadOf(share.Pod)] += share.Count
+	}
+	return counts
+}
+
+// summarize says in one sentence where the pods are or would go.
+func summarize(plan *scheduler.Plan, pods []*model.Pod) (summary string, unplaced int) {
+	ours := lo.Keyify(pods)
+	total := lo.SumBy(pods, func(pod *model.Pod) int { return pod.Count })
+	var parts []string
+	say := func(count int, one, many, rest string) {
+		switch {
+		case total == 1 && count == 1:
+			parts = append(parts, "It "+one+" "+rest)
+		case count == 1:
+			parts = append(parts, "1 pod "+one+" "+rest)
+		case count > 1:
+			parts = append(parts, fmt.Sprintf("%d pods %s %s", count, many, rest))
+		}
+	}
+
+	running, existing, fresh, reasons := map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}
+	planned := map[*model.Pod]bool{}
+	for _, placed := range plan.Order {
+		if planned[placed.Pod] = true; !lo.HasKey(ours, placed.Pod) {
+			continue
+		}
+		if placed.New != nil {
+			fresh[fmt.Sprintf("%s of pool %s", placed.New.Type.Name, placed.New.Pool.Name)] += placed.Count
+		} else {
+			existing[placed.Existing.Name] += placed.Count
+		}
+	}
+	for _, u := range plan.Unplaced {
+		if planned[u.Pod] = true; lo.HasKey(ours, u.Pod) {
+			reasons[u.Reason] += u.Count
+			unplaced += u.Count
+		}
+	}
+	for _, pod := range lo.Reject(pods, func(pod *model.Pod, _ int) bool { return planned[pod] }) {
+		if node := pod.Object.Spec.NodeName; node != "" {
+			running[node] += pod.Count
+		} else {
+			reasons[whyNotPlanned(pod)] += pod.Count
+		}
+	}
+	say(lo.Sum(lo.Values(running)), "is", "are", "on "+someOf(running))
+	say(lo.Sum(lo.Values(existing)), "has", "have", "room on "+someOf(existing))
+	say(lo.Sum(lo.Values(fresh)), "gets", "get", "a new "+someOf(fresh))
+	for _, reason := range slices.Sorted(maps.Keys(reasons)) {
+		say(reasons[reason], "has", "have", "no place: "+reason)
+	}
+	return strings.Join(parts, "; ") + ".", unplaced
+}
+
+func whyNotPlanned(pod *model.Pod) string {
+	switch {
+	case pod.Terminating():
+		return "it is being deleted"
+	case pod.Daemon() || pod.Static():
+		return "it belongs to one node, and no new node would help it"
+	case pod.Object.Status.NominatedNodeName != "":
+		return "kube-scheduler is making room for it on " + pod.Object.Status.NominatedNodeName
+	}
+	return "it has scheduling gates, and gets no node until they are removed"
+}
+
+func someOf(counts map[string]int) string {
+	const most = 3
+	names := slices.Sorted(maps.Keys(counts))
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,177 @@
+package packer
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+)
+
+const (
+	mostPatternRows = 320
+	patternSearch   = 2000
+	patternRounds   = 150
+	patternSteps    = 3e8
+)
+
+// patterns is the linear programme over whole loads. Where a bin holds few items and is bought
+// many times over, rounding it down comes far closer to the optimum than filling greedily does.
+type patterns struct {
+	stage *stage
+	// rows are groups of items that can take each other's place.
+	rows   [][]*item
+	offers []*offer
+	master *master
+}
+
+// byColumns returns nil where patterns do not repeat enough to be worth finding.
+func (s *stage) byColumns(ctx context.Context, start *solution, builders []*builder) *solution {
+	if priceOf(start.bins) < s.bound*1.005 {
+		return nil
+	}
+	p := newPatterns(s)
+	if len(p.rows) == 0 || len(p.rows) > mostPatternRows || 2*len(start.bins) < len(p.rows) || len(start.bins) < 16 {
+		return nil
+	}
+	p.solve(ctx)
+	return bestOf(inLanes(builders, func(lane int, b *builder) *solution {
+		partial, rest := p.round()
+		return b.complete(partial, rest, firstStyles[lane])
+	}))
+}
+
+func newPatterns(s *stage) *patterns {
+	p := &patterns{stage: s}
+	numbers := map[uint64]int{}
+	for _, it := range s.items {
+		if it.quota != nil {
+			continue
+		}
+		key := hashOf(uint64(it.fitID), it.size)
+		if s.limitBinds(it) {
+			key = mix(key + uint64(it.id))
+		}
+		if _, known := numbers[key]; !known {
+			numbers[key], p.rows = len(p.rows), append(p.rows, nil)
+		}
+		p.rows[numbers[key]] = append(p.rows[numbers[key]], it)
+	}
+	return p
+}
+
+// limitBinds reports whether the item's per-bin limit is ever what keeps more of it out.
+func (s *stage) limitBinds(it *item) bool {
+	return it.perBin > 0 && it.count > it.perBin && slices.ContainsFunc(s.offers, func(o *offer) bool {
+		return it.accepts(o) && copiesWithin(it.size, o.room, it.perBin+1) > it.perBin
+	})
+}
+
+// most is how many of the row one bin may hold, room aside.
+func (p *patterns) most(row int) (n int) {
+	for _, it := range p.rows[row] {
+		if it.perBin > 0 {
+			n += min(it.perBin, it.count)
+		} else {
+			n += it.count
+		}
+	}
+	return n
+}
+
+func (p *patterns) solve(ctx context.Context) {
+	demand, most, singles := make([]float64, len(p.rows)), make([]int, len(p.rows)), make([]column, len(p.rows))
+	for i, row := range p.rows {
+		for _, it := range row {
+			demand[i] += float64(it.count)
+		}
+		most[i] = p.most(i)
+		for _, o := range p.stage.offers {
+			n := float64(copiesWithin(row[0].size, o.room, most[i]))
+			if best := singles[i]; n > 0 && row[0].accepts(o) && (best.offer == nil || o.price/n < best.price/best.counts[0]) {
+				singles[i] = column{offer: o, price: o.price, rows: []int{i}, counts: []float64{n}}
+			}
+		}
+	}
+	p.master = newMaster(demand, singles)
+	var pricers [lanes]pricer
+	for round := 0; round < patternRounds && ctx.Err() == nil; round++ {
+		values := p.master.values()
+		var group sync.WaitGroup
+		for lane := range pricers {
+			group.Go(func() { pricers[lane].price(p, lane, values, most) })
+		}
+		group.Wait()
+		known, steps := len(p.master.columns), p.master.steps
+		for lane := range pricers {
+			p.master.columns = append(p.master.columns, pricers[lane].found...)
+			steps += 4 * pricers[lane].knapsack.steps
+		}
+		p.master.optimize()
+		traceRound(round, p.master, steps)
+		if len(p.master.columns) == known || steps > patternSteps {
+			return
+		}
+	}
+}
+
+// pricer looks for loads that are worth more than their offer's price.
+type pricer struct {
+	fractional fractional
+	knapsack   knapsack
+	candidates []candidate
+	found      []column
+}
+
+func (r *pricer) price(p *patterns, lane int, values []float64, most []int) {
+	const worthwhile = 1 + 1e-4
+	r.found = r.found[:0]
+	for j := lane; j < len(p.stage.offers); j += lanes {
+		o := p.stage.offers[j]
+		r.candidates = r.candidates[:0]
+		for i, row := range p.rows {
+			if n := copiesWithin(row[0].size, o.room, most[i]); n > 0 && values[i] > 0 && row[0].accepts(o) {
+				r.candidates = append(r.candidates, candidate{size: row[0].size, value: values[i], most: float64(n), ref: i})
+			}
+		}
+		r.knapsack.steps += 8 * len(r.candidates)
+		if r.fractional.solve(r.candidates, o.room) > o.price*worthwhile &&
+			r.knapsack.solve(r.candidates, o.room, r.fractional.rates, patternSearch) > o.price*worthwhile {
+			r.found = append(r.found, columnOf(o, r.candidates))
+		}
+	}
+}
+
+// round buys each pattern as many whole times as the programme does, and returns what is left.
+func (p *patterns) round() (*solution, []load) {
+	s := p.stage
+	partial := &solution{ledger: slices.Clone(s.ledger)}
+	rest := s.everything()
+	space := newRoom(s.problem.Tags, s.dims)
+	for i, j := range p.master.basis {
+		c := &p.master.columns[j]
+		for n := math.Floor(p.master.amounts[i] + 1e-6); c.offer != nil && n > 0 && affordable(c.offer.draws, partial.ledger); n-- {
+			if b := p.realize(c, rest, &space); len(b.loads) > 0 {
+				b.book(partial.ledger, 1)
+				partial.bins = append(partial.bins, b)
+			}
+		}
+	}
+	return partial, slices.DeleteFunc(rest, func(l load) bool { return l.count == 0 })
+}
+
+// realize takes a pattern's items out of rest, as far as they last and their tags allow.
+func (p *patterns) realize(c *column, rest []load, space *room) *bin {
+	b := &bin{offer: c.offer}
+	space.reset(c.offer)
+	for k, row := range c.rows {
+		wanted := int(c.counts[k])
+		for _, it := range p.rows[row] {
+			if n := space.copies(it, min(wanted, rest[it.index].count)); n > 0 {
+				space.add(it, n)
+				rest[it.index].count, wanted = rest[it.index].count-n, wanted-n
+				b.loads, b.value = append(b.loads, load{it, n}), b.value+it.value*float64(n)
+			}
+		}
+	}
+	return b
+}

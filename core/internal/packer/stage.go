@@ -1,0 +1,304 @@
+package packer
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+)
+
+// mostShapes bounds the choices that a fill weighs at each step.
+const mostShapes = 64
+
+// stage is one rung of a problem, reduced to the offers worth buying.
+type stage struct {
+	problem *Problem
+	dims    int
+	ledger  []int64
+	// offers are sorted by price.
+	offers []*offer
+	// markets has one offer of each set that all items treat alike.
+	markets []*offer
+	// items are sorted by shape, and within a shape by how soon to pack them.
+	items []*item
+	fits  []*bitset.BitSet
+	bound float64
+}
+
+type offer struct {
+	id     int
+	price  float64
+	room   []float64
+	draws  []Draw
+	market int
+	// kind is the same for offers of equal price and room.
+	kind int
+	// rates price each resource, so that no item that fits is valued above its size at these rates.
+	rates []float64
+}
+
+type item struct {
+	id    int // in the problem
+	index int // in the stage
+	count int
+	size  []float64
+	worth float64
+
+	fit   []uint64
+	fitID int
+
+	tagged   bool
+	feeds    []Tag
+	ceilings []ceiling
+	// perBin is the most that one bin holds because of tag limiter, or 0.
+	perBin, limiter int
+	quota           *Quota
+	quotaAt         int
+
+	shape int
+	// value is what one copy costs in the best fractional fleet.
+	value float64
+	// cheapest is the least price of a bin that holds it.
+	cheapest float64
+	// narrowness is 0 for an item that goes anywhere, and nears 1 as its markets get fewer.
+	narrowness float64
+}
+
+type ceiling struct {
+	Tag
+	// fed is what a copy of the item itself adds to the tag.
+	fed int
+}
+
+func (it *item) accepts(o *offer) bool {
+	word := o.id >> 6
+	return word < len(it.fit) && it.fit[word]&(1<<(o.id&63)) != 0
+}
+
+func (it *item) quotaSlot(o *offer) int { return it.quotaAt + int(it.quota.Group[o.id]) }
+
+func newOffer(problem *Problem, id int) *offer {
+	o := &problem.Offers[id]
+	return &offer{id: id, price: max(o.Price, leastPrice), room: floats(o.Room), draws: o.Draws}
+}
+
+func (r *result) newItem(id int, fit *bitset.BitSet) *item {
+	source := &r.problem.Items[id]
+	it := &item{
+		id: id, count: r.left[id], size: floats(source.Size), worth: r.worth[id],
+		feeds: source.Feeds, tagged: len(source.Feeds)+len(source.Ceilings) > 0,
+		quota: source.Quota, quotaAt: r.quotaAt[id],
+	}
+	if fit != nil {
+		it.fit = fit.Words()
+	}
+	for _, tag := range source.Ceilings {
+		c := ceiling{Tag: tag}
+		for _, feed := range source.Feeds {
+			if feed.ID == tag.ID {
+				c.fed += feed.Amount
+			}
+		}
+		if c.fed > 0 && (it.perBin == 0 || c.Amount/c.fed < it.perBin) {
+			it.perBin, it.limiter = max(c.Amount/c.fed, 1), c.ID
+		}
+		it.ceilings = append(it.ceilings, c)
+	}
+	return it
+}
+
+// newStage returns nil if no offer of the rung holds any item that is left.
+func newStage(r *result, rung int) *stage {
+	s := &stage{problem: r.problem, ledger: r.ledger}
+	fitIDs := map[*bitset.BitSet]int{}
+	for id, source := range r.problem.Items {
+		if r.left[id] == 0 || rung >= len(source.Ladder) || source.Ladder[rung] == nil {
+			continue
+		}
+		fit := source.Ladder[rung]
+		if _, known := fitIDs[fit]; !known {
+			fitIDs[fit] = len(s.fits)
+			s.fits = append(s.fits, fit)
+		}
+		it := r.newItem(id, fit)
+		it.fitID, s.dims = fitIDs[fit], len(it.size)
+		s.items = append(s.items, it)
+	}
+	s.chooseOffers()
+	s.items = slices.DeleteFunc(s.items, func(it *item) bool {
+		i := slices.IndexFunc(s.offers, func(o *offer) bool { return it.accepts(o) && within(it.size, o.room) })
+		if i >= 0 {
+			it.cheapest = s.offers[i].price
+		}
+		return i < 0
+	})
+	if len(s.items) == 0 {
+		return nil
+	}
+	return s
+}
+
+// chooseOffers groups the offers into markets, and keeps in each those that no other beats
+// on price, room and draws at once.
+func (s *stage) chooseOffers() {
+	signatures := s.signatures()
+	var all []*offer
+	for id, signature := range signatures {
+		if signature != 0 && affordable(s.problem.Offers[id].Draws, s.ledger) {
+			all = append(all, newOffer(s.problem, id))
+		}
+	}
+	slices.SortFunc(all, func(a, b *offer) int {
+		if a.price != b.price {
+			return cmp.Compare(a.price, b.price)
+		}
+		return cmp.Or(slices.Compare(b.room, a.room), cmp.Compare(a.id, b.id))
+	})
+	markets, kinds := map[uint64]int{}, map[uint64]int{}
+	var fronts [][]*offer
+	for _, o := range all {
+		market, known := markets[signatures[o.id]]
+		if !known {
+			market = len(fronts)
+			markets[signatures[o.id]] = market
+			fronts, s.markets = append(fronts, nil), append(s.markets, o)
+		}
+		if beaten(o, fronts[market]) {
+			continue
+		}
+		kind := hashOf(math.Float64bits(o.price), o.room)
+		if _, known := kinds[kind]; !known {
+			kinds[kind] = len(kinds)
+		}
+		o.market, o.kind = market, kinds[kind]
+		fronts[market], s.offers = append(fronts[market], o), append(s.offers, o)
+	}
+}
+
+// signatures are equal for offers that the same items accept and that are in the same quota
+// groups, and 0 for offers that none accepts.
+func (s *stage) signatures() []uint64 {
+	signatures := make([]uint64, len(s.problem.Offers))
+	for i, fit := range s.fits {
+		key := mix(uint64(i))
+		for id := range fit.EachSet() {
+			signatures[id] += key
+		}
+	}
+	seen := map[*int32]bool{}
+	for _, it := range s.items {
+		if it.quota == nil || len(it.quota.Group) == 0 || seen[&it.quota.Group[0]] {
+			continue
+		}
+		seen[&it.quota.Group[0]] = true
+		for id, group := range it.quota.Group {
+			if signatures[id] != 0 {
+				signatures[id] = mix(signatures[id] + uint64(group))
+			}
+		}
+	}
+	return signatures
+}
+
+func beaten(o *offer, cheaper []*offer) bool {
+	for _, other := range slices.Backward(cheaper) {
+		if within(o.room, other.room) && drawsNoMore(other.draws, o.draws) {
+			return true
+		}
+	}
+	return false
+}
+
+func drawsNoMore(a, b []Draw) bool {
+	for _, draw := range a {
+		if !slices.ContainsFunc(b, func(d Draw) bool { return d.Limit == draw.Limit && d.Amount >= draw.Amount }) {
+			return false
+		}
+	}
+	return true
+}
+
+func affordable(draws []Draw, ledger []int64) bool {
+	for _, draw := range draws {
+		if draw.Amount > ledger[draw.Limit] {
+			return false
+		}
+	}
+	return true
+}
+
+// order groups the items into shapes of about equal size, and puts the hardest of each first.
+func (s *stage) order() {
+	reach, widest := make([]float64, len(s.fits)), 0.0
+	for i, fit := range s.fits {
+		for _, o := range s.markets {
+			if fit.Test(uint(o.id)) {
+				reach[i]++
+			}
+		}
+		widest = max(widest, reach[i])
+	}
+	sizes := make([][]float64, len(s.items))
+	for i, it := range s.items {
+		sizes[i] = it.size
+		it.narrowness = 1 - reach[it.fitID]/widest
+		if it.quota != nil {
+			it.narrowness = max(it.narrowness, 0.25)
+		}
+	}
+	for i, shape := range cluster(sizes, make([]uint64, len(sizes)), mostShapes) {
+		s.items[i].shape = shape
+	}
+	slices.SortFunc(s.items, func(a, b *item) int {
+		return cmp.Or(
+			cmp.Compare(a.shape, b.shape),
+			descending(a.narrowness, b.narrowness),
+			descending(binsNeeded(a, a.count), binsNeeded(b, b.count)),
+			descending(a.value, b.value),
+			cmp.Compare(a.id, b.id))
+	})
+	for i, it := range s.items {
+		it.index = i
+	}
+}
+
+// binsNeeded is how many bins the item's per-bin limit demands for count copies.
+func binsNeeded(it *item, count int) float64 {
+	if it.perBin == 0 {
+		return 0
+	}
+	return float64(count) / float64(it.perBin)
+}
+
+// cluster numbers the sizes so that like ones share a number, using at most about most
+// numbers. Equal sizes stay apart from all others if there are few enough of them, and sizes
+// in different groups stay apart for as long as rounding can make room.
+func cluster(sizes [][]float64, groups []uint64, most int) []int {
+	numbers := make([]int, len(sizes))
+	rounded := make([]float64, len(sizes[0]))
+	for step := 0.0; ; step = max(step*1.3, 0.05) {
+		seen := map[uint64]int{}
+		for i, size := range sizes {
+			key := groups[i]
+			if step > 64 {
+				key = 0
+			}
+			for d, amount := range size {
+				if rounded[d] = amount; step > 0 && amount > 0 {
+					rounded[d] = 1 + math.Floor(math.Log2(amount)/step)
+				}
+			}
+			key = hashOf(key, rounded)
+			if _, known := seen[key]; !known {
+				seen[key] = len(seen)
+			}
+			if numbers[i] = seen[key]; len(seen) > most && step <= 64 {
+				break
+			}
+		}
+		if len(seen) <= most || step > 64 {
+			return numbers
+		}
+	}
+}

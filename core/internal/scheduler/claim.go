@@ -1,0 +1,146 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+const (
+	mostTypes = 600
+	// mostRequirements is the API's limit.
+	mostRequirements = 100
+)
+
+// describe fills in what the node's claim may become. Nodes with equal loads share the result.
+func (p *problem) describe(node *freshNode, load []placement, confined requirements.Set, allowance []draw) *NewNode {
+	planned, pl := node.offering, node.offering.pool
+	set, offerings := p.options(node, load, confined, allowance)
+	types := p.stock.column(instanceTypeKey)
+	seen, listed := make([]bool, len(types.values)), make([]*offering, 0, len(offerings))
+	overheads := []*daemonSet{planned.daemons}
+	for _, o := range offerings {
+		if id := types.ids[o.index]; !seen[id] && (len(listed) < mostTypes-len(node.companions)-1 || o == planned || slices.Contains(node.companions, o)) {
+			seen[id], listed = true, append(listed, o)
+		}
+		if !slices.Contains(overheads, o.daemons) {
+			overheads = append(overheads, o.daemons)
+		}
+	}
+
+	n := &NewNode{
+		Pool: pl.Pool, Type: planned.typ, Offering: planned.Offering,
+		Labels:         lo.Assign(pl.labels, planned.custom.values, planned.typ.NodeLabels(planned.Offering)),
+		Types:          lo.Map(listed, func(o *offering, _ int) string { return o.typ.Name }),
+		Requested:      maps.Clone(planned.daemons.requested),
+		leastRequested: model.Resources{},
+		customLabels:   planned.custom.values,
+		requirements:   requirements.Set{},
+	}
+	delete(n.Labels, v1.LabelRegistered)
+	delete(n.Labels, v1.LabelInitialized)
+	for _, placed := range load {
+		n.Requested.Add(placed.group.class.Requests, placed.count)
+		n.leastRequested.Add(placed.group.class.Requests, placed.count)
+	}
+	for name := range planned.daemons.requested {
+		// Initialization waits for each resource that is requested, and only pods may ask it to.
+		if !isExtended(name) {
+			n.leastRequested[name] += slices.Min(lo.Map(overheads, func(set *daemonSet, _ int) int64 { return set.requested[name] }))
+		}
+	}
+
+	for key, r := range set {
+		// Pods may name keys that a claim may not, and the list of types stands in for those.
+		if lo.HasKey(pl.requirements, key) || p.snap.Labels.IsWellKnown(key) {
+			n.requirements[key] = r.WithMinValues(0)
+		}
+	}
+	for _, wanted := range pl.minValues {
+		have := distinct(listed, wanted.key)
+		n.requirements[wanted.key] = n.requirements[wanted.key].WithMinValues(min(have, wanted.count))
+		n.relaxedMinValues = n.relaxedMinValues || have < wanted.count
+	}
+	return n
+}
+
+// Claim returns the claim to create, with GenerateName set and without a drift hash.
+func (n *NewNode) Claim() *v1.NodeClaim {
+	template := n.Pool.Spec.Template.DeepCopy()
+	class := template.Spec.NodeClassRef
+	forecast := model.Forecast{InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType, Seats: map[string]int{}}
+	for _, share := range n.Pods {
+		forecast.Seats[share.Pod.Seat] += share.Count
+	}
+	claim := &v1.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: n.Pool.Name + "-",
+			Labels:       lo.Assign(template.Metadata.Labels, n.customLabels, map[string]string{v1.LabelNodePool: n.Pool.Name, class.LabelKey(): class.Name}),
+			Annotations: lo.Assign(template.Metadata.Annotations, map[string]string{
+				model.AnnotationForecast:      forecast.Encode(),
+				v1.AnnotationMinValuesRelaxed: strconv.FormatBool(n.relaxedMinValues),
+			}),
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: v1.GroupVersion.String(), Kind: "NodePool", Name: n.Pool.Name, UID: n.Pool.UID, BlockOwnerDeletion: new(true),
+			}},
+		},
+	}
+	set := maps.Clone(n.requirements)
+	set.Add(instanceTypeKey, requirements.New(corev1.NodeSelectorOpIn, n.Types...))
+	if len(set.ToAPI()) > mostRequirements {
+		maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool {
+			return lo.HasKey(claim.Labels, key) && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType && key != instanceTypeKey
+		})
+	}
+	claim.Spec.NodeClaimTemplateSpec = template.Spec
+	claim.Spec.Requirements, claim.Spec.Resources.Requests = set.ToAPI(), n.leastRequested.List()
+	return claim
+}
+
+// launchRequirements returns those of a claim's requirements that the catalogue decides.
+func launchRequirements(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) requirements.Set {
+	set := requirements.FromAPI(claim.Spec.Requirements, keys.Canonical)
+	given := lo.MapKeys(claim.Labels, func(_, key string) string { return keys.Canonical(key) })
+	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool {
+		onTypes, onOfferings := carries(catalog, key)
+		return !onTypes && !onOfferings && (!keys.IsWellKnown(key) || key == v1.LabelNodePool || lo.HasKey(given, key))
+	})
+	return set
+}
+
+// Choices lists the offerings in stock that satisfy a claim, best first.
+func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) []cloudprovider.Choice {
+	requested := model.ResourcesOf(claim.Spec.Resources.Requests)
+	var choices []cloudprovider.Choice
+	eachMeeting(catalog, launchRequirements(claim, catalog, keys), func(typ *instanceType, o *cloudprovider.Offering) {
+		for name, amount := range requested {
+			if amount > model.Amount(name, typ.Allocatable[name]) {
+				return
+			}
+		}
+		if !o.Unavailable {
+			choices = append(choices, cloudprovider.Choice{Type: typ, Offering: *o})
+		}
+	})
+	forecast := model.ForecastOf(claim)
+	strays := func(c cloudprovider.Choice) int {
+		return lo.Ternary(c.Offering.Zone == forecast.Zone, 0, 2) + lo.Ternary(c.Type.Name == forecast.InstanceType, 0, 1)
+	}
+	slices.SortStableFunc(choices, func(a, b cloudprovider.Choice) int {
+		return cmp.Or(
+			cmp.Compare(capacityOrder(a.Offering.CapacityType), capacityOrder(b.Offering.CapacityType)),
+			cmp.Compare(a.Offering.Rank()+a.Type.DiskPrice, b.Offering.Rank()+b.Type.DiskPrice),
+			cmp.Compare(strays(a), strays(b)))
+	})
+	return choices
+}

@@ -1,0 +1,86 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+)
+
+// addLimits works out what is left of each pool's limits, and what each offering would draw.
+func (p *problem) addLimits() {
+	for _, pl := range p.pools {
+		if len(pl.Spec.Limits) == 0 {
+			continue
+		}
+		used := model.Resources{}
+		for _, node := range p.snap.Nodes {
+			// A node that is only tainted for disruption may yet stay.
+			if node.Pool == pl.Name && !node.Deleting {
+				used.Add(p.capacityOf(node, pl), 1)
+				used[v1.ResourceNodes]++
+			}
+		}
+		pl.limits = map[corev1.ResourceName]int{}
+		for _, name := range slices.Sorted(maps.Keys(pl.Spec.Limits)) {
+			pl.limits[name] = len(p.limits)
+			p.limits = append(p.limits, max(model.Amount(name, pl.Spec.Limits[name])-used[name], 0))
+		}
+	}
+	for _, o := range p.stock.offerings {
+		for name, index := range o.pool.limits {
+			amount := model.Amount(name, o.typ.Capacity[name])
+			if name == v1.ResourceNodes {
+				amount = 1
+			}
+			if amount > 0 {
+				o.draws = append(o.draws, packer.Draw{Limit: index, Amount: amount})
+			}
+		}
+		slices.SortFunc(o.draws, func(a, b packer.Draw) int { return a.Limit - b.Limit })
+	}
+}
+
+// capacityOf charges a claim that is not launched yet as the largest type that it may become.
+func (p *problem) capacityOf(node *model.Node, pl *pool) model.Resources {
+	if node.Launched {
+		return node.Capacity
+	}
+	largest := model.Resources{}
+	eachMeeting(pl.Catalog, launchRequirements(node.Claim, pl.Catalog, p.snap.Labels), func(typ *instanceType, _ *cloudprovider.Offering) {
+		for name := range pl.Spec.Limits {
+			largest[name] = max(largest[name], model.Amount(name, typ.Capacity[name]))
+		}
+	})
+	return largest
+}
+
+func affordable(draws []packer.Draw, limits []int64) bool {
+	return !slices.ContainsFunc(draws, func(d packer.Draw) bool { return d.Amount > limits[d.Limit] })
+}
+
+func spend(limits []int64, draws []packer.Draw, sign int64) {
+	for _, d := range draws {
+		limits[d.Limit] -= sign * d.Amount
+	}
+}
+
+// largestDraws returns, for each limit, the most that any of the offerings draws.
+func largestDraws(offerings []*offering) []packer.Draw {
+	var most []packer.Draw
+	for _, o := range offerings {
+		for _, draw := range o.draws {
+			if i := slices.IndexFunc(most, func(d packer.Draw) bool { return d.Limit == draw.Limit }); i >= 0 {
+				most[i].Amount = max(most[i].Amount, draw.Amount)
+			} else {
+				most = append(most, draw)
+			}
+		}
+	}
+	return most
+}
