@@ -21,8 +21,7 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// customResource admits objects by a CRD's schema. It is compiled on first use, since CEL
-// is slow to compile and most inputs lack some kinds.
+// customResource admits objects by a CRD's schema, which is compiled on first use.
 type customResource struct {
 	compile func() (*compiledSchema, error)
 }
@@ -30,7 +29,54 @@ type customResource struct {
 type compiledSchema struct {
 	shape  *structural.Structural
 	values validation.SchemaValidator
-	rules  *cel.Validator
+
+	mu sync.Mutex
+	// rules holds a validator for each set of rule-bearing fields met so far.
+	rules map[string]*cel.Validator
+}
+
+// rulesFor compiles only the rules of fields that the object has. Compiling all of a
+// class's rules takes longer than planning for most inputs.
+func (c *compiledSchema) rulesFor(object map[string]any) *cel.Validator {
+	shape := c.shape.DeepCopy()
+	var kept []string
+	dropUnusedRules(shape, []any{object}, "", &kept)
+	slices.Sort(kept)
+	key := strings.Join(kept, " ")
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, ok := c.rules[key]; !ok {
+		c.rules[key] = cel.NewValidator(shape, true, celconfig.PerCallLimit)
+	}
+	return c.rules[key]
+}
+
+// dropUnusedRules removes the rules of each field that has none of the values.
+func dropUnusedRules(shape *structural.Structural, values []any, path string, kept *[]string) {
+	if len(values) == 0 {
+		shape.XValidations = nil
+	} else if len(shape.XValidations) > 0 {
+		*kept = append(*kept, path)
+	}
+	if shape.Items != nil {
+		var elements []any
+		for _, value := range values {
+			list, _ := value.([]any)
+			elements = append(elements, list...)
+		}
+		dropUnusedRules(shape.Items, elements, path+"[]", kept)
+	}
+	for name, property := range shape.Properties {
+		var members []any
+		for _, value := range values {
+			if fields, _ := value.(map[string]any); fields[name] != nil || property.Nullable {
+				members = append(members, fields[name])
+			}
+		}
+		dropUnusedRules(&property, members, path+"."+name, kept)
+		shape.Properties[name] = property
+	}
 }
 
 func newCustomResource(schema *apiextensionsv1.JSONSchemaProps) *customResource {
@@ -44,7 +90,7 @@ func newCustomResource(schema *apiextensionsv1.JSONSchemaProps) *customResource 
 			return nil, err
 		}
 		values, _, err := validation.NewSchemaValidator(&internal)
-		return &compiledSchema{shape, values, cel.NewValidator(shape, true, celconfig.PerCallLimit)}, err
+		return &compiledSchema{shape: shape, values: values, rules: map[string]*cel.Validator{}}, err
 	})}
 }
 
@@ -85,7 +131,7 @@ func (c *customResource) admit(ctx context.Context, it *item, k kind) error {
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, schema.shape, object)...)
 	// Rules assume values of the right type.
 	if len(errs) == 0 {
-		errs, _ = schema.rules.Validate(ctx, nil, schema.shape, object, nil, celconfig.RuntimeCELCostBudget)
+		errs, _ = schema.rulesFor(object).Validate(ctx, nil, schema.shape, object, nil, celconfig.RuntimeCELCostBudget)
 	}
 	var faults []error
 	for _, fault := range errs {

@@ -246,6 +246,8 @@ func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
 	case it.Kind == "NodeOverlay" || it.Kind == "CapacityBuffer":
 		it.warnings = append(it.warnings, "this kind is not supported, so the plan leaves it out")
 	case strings.HasSuffix(it.Kind, "List"):
+	case d.customGroups[group] && it.GroupVersionKind().Version == "v1":
+		return fmt.Errorf("%s has no kind %q", it.APIVersion, it.Kind)
 	case d.customGroups[group]:
 		return fmt.Errorf("apiVersion %q with kind %q is not supported; objects of Karpenter's older APIs must be converted to v1", it.APIVersion, it.Kind)
 	case body.Spec != nil && len(body.Spec.Template.Spec.Containers) > 0:

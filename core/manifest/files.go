@@ -30,6 +30,11 @@ const (
 
 var errTooLarge = fmt.Errorf("the input is larger than the limit of %d GiB", maxInputBytes>>30)
 
+var (
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	documentEnds = strings.NewReplacer("\n...\n", "\n---\n")
+)
+
 // place is where a document starts.
 type place struct {
 	file string
@@ -66,6 +71,9 @@ func readDocuments(paths []string, stdin io.Reader) ([]document, error) {
 				return nil, fmt.Errorf("%s: %w", file, err)
 			}
 			room -= int64(len(text))
+			// The splitter knows fewer ways to end a line or a document than the parser, which
+			// would silently stop at the end of the first.
+			text = []byte(documentEnds.Replace(lineEnds.Replace(string(text))))
 			reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 			for line := 1; ; {
 				part, err := reader.Read()

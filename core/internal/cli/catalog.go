@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -136,7 +137,13 @@ func checkType(t *cloudprovider.InstanceType) error {
 	if t.DiskPrice < 0 || t.DiskPrice > maxPrice {
 		return fmt.Errorf("diskPrice is %v; it must be from 0 to %.0f", t.DiskPrice, maxPrice)
 	}
+	if err := checkLabels(t.Labels, corev1.LabelInstanceTypeStable, t.Name); err != nil {
+		return err
+	}
 	for i, o := range t.Offerings {
+		if err := checkLabels(o.Labels, corev1.LabelTopologyZone, o.Zone); err != nil {
+			return fmt.Errorf("offerings[%d]: %w", i, err)
+		}
 		switch {
 		case o.Zone == "":
 			return fmt.Errorf("offerings[%d] has no zone", i)
@@ -147,4 +154,21 @@ func checkType(t *cloudprovider.InstanceType) error {
 		}
 	}
 	return nil
+}
+
+// checkLabels refuses values that no node can have, and so no selector can match. One more
+// label is implied by a field.
+func checkLabels(labels map[string]string, impliedKey, impliedValue string) error {
+	check := func(key, value string) error {
+		if problems := validation.IsValidLabelValue(value); len(problems) > 0 {
+			return fmt.Errorf("%q cannot be the label %s: %s", value, key, problems[0])
+		}
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if err := check(key, labels[key]); err != nil {
+			return err
+		}
+	}
+	return check(impliedKey, impliedValue)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -169,13 +170,22 @@ func overlay(present, changes []manifest.Object) []manifest.Object {
 	for _, change := range changes {
 		changed[key(change)] = change
 	}
-	return append(slices.DeleteFunc(present, func(old manifest.Object) bool {
+	present = slices.DeleteFunc(present, func(old manifest.Object) bool {
 		change, ok := changed[key(old)]
 		if ok {
 			inherit(change, old)
 		}
 		return ok
-	}), changes...)
+	})
+	for _, change := range changes {
+		switch change.(type) {
+		case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet, *corev1.ReplicationController, *batchv1.Job, *batchv1.CronJob:
+			// The engine takes a workload with a UID to have made its pods already, but this
+			// may be an edited copy of the cluster's.
+			change.SetUID("")
+		}
+	}
+	return append(present, changes...)
 }
 
 // inherit keeps what applying a manifest would leave alone: the object's identity and

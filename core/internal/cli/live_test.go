@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/testenv"
+)
+
+// The audit log records only what the service account "reader" does.
+const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "users": ["system:serviceaccount:default:reader"]}]}`
+
+var _ = Describe("on a live cluster", Ordered, ContinueOnFailure, func() {
+	var (
+		cluster *testenv.Cluster
+		kube    client.Client
+		logs    string
+		flags   []string
+	)
+	create := func(ctx SpecContext, text string, owner *unstructured.Unstructured) *unstructured.Unstructured {
+		GinkgoHelper()
+		object := parse[unstructured.Unstructured](text)
+		object.SetNamespace("default")
+		if owner != nil {
+			object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
+		}
+		Expect(kube.Create(ctx, object)).To(Succeed())
+		return object
+	}
+	pod := func(name, app, node string, cpu int) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %s}}, spec: {nodeName: "%s", %s}}`, name, app, node, podSpec(cpu))
+	}
+	pods := func(p *engine.Plan) int { return fleet(p.Nodes).pods() }
+
+	BeforeAll(func(ctx SpecContext) {
+		logs = GinkgoT().TempDir()
+		var err error
+		cluster, err = testenv.Start(ctx, testenv.Options{CRDs: toy.CRDs(), AuditPolicy: auditPolicy, LogDir: logs})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(cluster.Stop)
+		kube = lo.Must(client.New(cluster.Config, client.Options{}))
+
+		reader := create(ctx, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}`, nil)
+		create(ctx, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: lister}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [list]}]}`, nil)
+		create(ctx, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: lister},
+ roleRef: {kind: ClusterRole, name: lister}, subjects: [{kind: ServiceAccount, namespace: default, name: reader}]}`, nil)
+		token := parse[unstructured.Unstructured](`{apiVersion: authentication.k8s.io/v1, kind: TokenRequest, spec: {}}`)
+		Expect(kube.SubResource("token").Create(ctx, reader, token)).To(Succeed())
+		flags = []string{"--kubeconfig", cluster.Kubeconfig, "--token", token.Object["status"].(map[string]any)["token"].(string)}
+
+		create(ctx, class, nil)
+		create(ctx, pool(""), nil)
+		create(ctx, `{apiVersion: v1, kind: Node, metadata: {name: old}, status: {conditions: [{type: Ready, status: "True"}],
+ capacity: {cpu: "3", memory: 16Gi, pods: "10"}}}`, nil)
+		// Of web's five replicas, one runs, one is pending and three were never created.
+		web := create(ctx, deployment("web", 5, 2), nil)
+		set := create(ctx, strings.Replace(deployment("web", 5, 2), "Deployment, metadata: {name: web", "ReplicaSet, metadata: {name: web-1", 1), web)
+		create(ctx, pod("web-1-a", "web", "old", 2), set)
+		create(ctx, pod("web-1-b", "web", "", 2), set)
+		create(ctx, strings.Replace(deployment("bare", 5, 2), "Deployment", "ReplicaSet", 1), nil)
+		Eventually(func() error { return run("", append([]string{"plan"}, flags...)...).err }, "1m", "200ms").Should(Succeed())
+	})
+
+	It("plans for the pending pods alone, with the cluster's pool and class", func() {
+		p := plan("", flags...)
+		Expect(pods(p)).To(Equal(1))
+		Expect(p.Cost).To(BeNumerically("~", 1.5, 1e-6))
+		Expect(p.Warnings).To(BeEmpty())
+	})
+
+	It("reads the cluster of KUBECONFIG when there are no files, or with --live", func() {
+		GinkgoT().Setenv("KUBECONFIG", cluster.Kubeconfig)
+		Expect(pods(plan(""))).To(Equal(1))
+		Expect(pods(plan(deployment("api", 2, 2), "-f", "-", "--live"))).To(Equal(3))
+		Expect(pods(plan(deployment("api", 2, 2), "-f", "-"))).To(Equal(2))
+	})
+
+	It("counts a Deployment's existing pods when a file scales it", func() {
+		Expect(pods(plan(deployment("web", 4, 2), append(flags, "-f", "-")...))).To(Equal(3))
+	})
+
+	It("replaces a Deployment's pods when an edited copy changes their size", func() {
+		p := plan(strings.Replace(deployment("web", 2, 4), "name: web", "name: web, uid: copied", 1), append(flags, "-f", "-")...)
+		Expect(pods(p)).To(Equal(2))
+		Expect(p.Nodes).To(ConsistOf(HaveField("InstanceType", "large")))
+	})
+
+	It("uses the room on existing nodes", func() {
+		Expect(run(deployment("api", 1, 1), append([]string{"plan", "-f", "-"}, flags...)...).stdout).To(
+			ContainSubstring("Room for 1 pod on 1 existing node:\n  old  default/api (1)"))
+	})
+
+	It("replaces a pool with the file's", func() {
+		p := plan(pool("{key: node.kubernetes.io/instance-type, operator: In, values: [large]}"), append(flags, "-f", "-")...)
+		Expect(p.Nodes).To(ConsistOf(HaveField("InstanceType", "large")))
+	})
+
+	It("explains a pending pod and a running one", func() {
+		Expect(run("", append([]string{"explain", "pod", "web-1-b"}, flags...)...).stdout).To(ContainSubstring("NodePool general: fits"))
+		Expect(run("", append([]string{"explain", "pod", "web-1-a", "-n", "default"}, flags...)...).stdout).To(MatchRegexp(`^[^\n]*\bold\b`))
+	})
+
+	It("fails rather than plan on what it may not list", func() {
+		Expect(run("", "plan", "--kubeconfig", cluster.Kubeconfig, "--as", "nobody").err).To(MatchError(ContainSubstring("forbidden")))
+	})
+
+	It("has only read", func() {
+		events := strings.Split(strings.TrimSpace(string(lo.Must(os.ReadFile(filepath.Join(logs, "audit.log"))))), "\n")
+		Expect(events).To(ContainElement(ContainSubstring("/api/v1/pods")))
+		Expect(events).To(HaveEach(MatchRegexp(`"verb":"(get|list)"`)))
+	})
+
+	It("uses the default pool on a cluster without the CRDs", func(ctx SpecContext) {
+		for _, crd := range toy.CRDs() {
+			Expect(kube.Delete(ctx, parse[unstructured.Unstructured](
+				`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: `+crd.Name+`}}`))).To(Succeed())
+		}
+		Eventually(func(g Gomega) {
+			_, err := lo.Must(client.New(cluster.Config, client.Options{})).RESTMapper().RESTMapping(parse[unstructured.Unstructured](pool("")).GroupVersionKind().GroupKind())
+			g.Expect(err).To(HaveOccurred())
+			r := run("", append([]string{"plan"}, flags...)...)
+			g.Expect(r.err).NotTo(HaveOccurred())
+			g.Expect(r.stderr).To(ContainSubstring("no NodePool"))
+		}, "1m", "200ms").Should(Succeed())
+	})
+})
