@@ -176,7 +176,7 @@ var _ = Describe("A launch", func() {
 		BeforeEach(func() {
 			hash = drift.Hash(w.class, "")
 			w.ec2.LoseReply = errors.New("killed")
-			failure()
+			Expect(failure()).To(retriedAs("LaunchFailed"))
 			w.ec2.LoseReply = nil
 			w.restart()
 		})
