@@ -6,9 +6,14 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 )
+
+// latency delays every reply. One that arrives while the SDK is still finishing its write
+// makes it drop the connection and retry, which no real network is fast enough to cause.
+const latency = 5 * time.Millisecond
 
 // controls is what tests have asked for, and what they can ask about.
 type controls struct {
@@ -80,6 +85,7 @@ func (s *Simulator) HoldReplies(action string) *Hold {
 
 // deliver returns when the reply may be sent.
 func (s *Simulator) deliver(ctx context.Context, action string) {
+	time.Sleep(latency)
 	s.mu.Lock()
 	hold, lost := s.controls.holds[action], s.controls.lose[action] > 0
 	if lost {

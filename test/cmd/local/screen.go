@@ -131,7 +131,7 @@ func stateOf(m local.Machine) string {
 		return stateLeaving
 	case m.Node.Labels[v1.LabelInitialized] != "true" || m.Node.Spec.Unschedulable:
 		return stateJoining
-	case lo.EveryBy(m.Pods, local.IsDaemon):
+	case lo.EveryBy(m.Pods, func(pod *corev1.Pod) bool { return local.IsDaemon(pod) || pod.DeletionTimestamp != nil }):
 		return stateEmpty
 	default:
 		return stateReady
