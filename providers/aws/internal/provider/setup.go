@@ -81,7 +81,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 
 	classes := &nodeclass.Reconciler{
 		Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Clock: now,
-		Recorder:  mgr.GetEventRecorderFor("dovetail"), //nolint:staticcheck // Users' roles grant the core Events API only.
+		Recorder:  mgr.GetEventRecorderFor("dovetail"), // Users' roles grant the core Events API only.
 		Network:   vpc,
 		Images:    &image.Resolver{EC2: ec2.NewFromConfig(cfg), SSM: ssm.NewFromConfig(cfg), Clock: now, KubernetesVersion: home.Version},
 		Profiles:  &profile.Profiles{API: iam.NewFromConfig(cfg), Cluster: home.Name, Region: cfg.Region, Isolated: flags.isolatedVPC},
