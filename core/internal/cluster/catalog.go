@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -46,7 +47,7 @@ func (c *Cluster) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	known := c.catalogs[class.GetName()]
-	if known == nil || known.corrected == nil || known.given != given && (given.Version == "" || known.given.Version != given.Version) {
+	if known == nil || known.given != given && (given.Version == "" || known.given.Version != given.Version) {
 		known = &classCatalog{given: given, corrected: c.shortfalls.apply(class.GetName(), given)}
 		c.catalogs[class.GetName()] = known
 	}
@@ -70,15 +71,19 @@ func (c *Cluster) RefreshCatalogs(ctx context.Context) {
 			}
 		}
 		c.mu.Lock()
-		var catalog *cloudprovider.Catalog
-		if known := c.catalogs[name]; usable && known != nil {
-			if known.corrected == nil {
-				known.corrected = c.shortfalls.apply(name, known.given)
-			}
-			catalog = known.corrected
-		}
-		c.state.SetCatalog(pool.Name, catalog)
+		c.useClass(pool.Name, lo.Ternary(usable, name, ""))
 		c.mu.Unlock()
+	}
+}
+
+// useClass has the pool launch from the class's catalogue, or from none if class is "".
+func (c *Cluster) useClass(pool, class string) {
+	if known := c.catalogs[class]; known != nil {
+		c.classInUse[pool] = class
+		c.state.SetCatalog(pool, known.corrected)
+	} else {
+		delete(c.classInUse, pool)
+		c.state.SetCatalog(pool, nil)
 	}
 }
 
@@ -111,9 +116,14 @@ func (c *Cluster) learn(providerID string) {
 	}
 }
 
+// recorrect takes effect at once: a snapshot that showed the small node beside the old
+// figure would launch another like it.
 func (c *Cluster) recorrect(class string) {
 	if known := c.catalogs[class]; known != nil {
-		known.corrected = nil
+		known.corrected = c.shortfalls.apply(class, known.given)
+	}
+	for pool, class := range c.classInUse {
+		c.useClass(pool, class)
 	}
 }
 

@@ -70,6 +70,7 @@ type Cluster struct {
 	shields     map[string]time.Time // by claim name
 	shortfalls  shortfalls
 	catalogs    map[string]*classCatalog // by class name
+	classInUse  map[string]string        // by pool name
 	subscribers []func(Change)
 }
 
@@ -89,6 +90,7 @@ func New(config Config) *Cluster {
 		shields:    map[string]time.Time{},
 		shortfalls: shortfalls{},
 		catalogs:   map[string]*classCatalog{},
+		classInUse: map[string]string{},
 	}
 }
 

@@ -147,7 +147,7 @@ func (c *Cluster) store(key objectKey, object client.Object) Change {
 		delete(c.objects[key.kind], key.name)
 		c.state.Delete(change.Old)
 		if pool, ok := change.Old.(*v1.NodePool); ok {
-			c.state.SetCatalog(pool.Name, nil)
+			c.useClass(pool.Name, "")
 		}
 		return change
 	}

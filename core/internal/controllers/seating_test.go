@@ -226,6 +226,17 @@ var _ = Describe("Seating", func() {
 		Eventually(running).Should(HaveLen(8))
 	})
 
+	It("does not hold a node that was bought only for another scheduler's pod", func() {
+		newPool("general", gated)
+		pod := newPod("batch", "1", func(pod *corev1.Pod) { pod.Spec.SchedulerName = "other" })
+		updateStatus(pod, func(pod *corev1.Pod) {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+		})
+		start()
+		Eventually(nodes).Should(ConsistOf(HaveField("Labels", HaveKey(v1.LabelRegistered))))
+		Expect(nodes()[0].Spec.Unschedulable).To(BeFalse())
+	})
+
 	It("never lifts the cordon of a node that arrived with one", func() {
 		cloud.set(faults{boot: func(machine *testenv.Machine) { machine.Node.Spec.Unschedulable = true }})
 		newPool("general", oneNode)

@@ -75,11 +75,14 @@ var _ = Describe("Termination", func() {
 		launchNoMore(pool)
 		update(pod, doNotDisrupt)
 		newPDB("first", 1)
+		const keep = "example.com/keep"
+		update(claim, func(claim *v1.NodeClaim) { claim.Finalizers = append(claim.Finalizers, keep) })
 		remove(claim)
 		var deleting *v1.NodeClaim
 		Eventually(func() map[string]string { deleting = fresh(claim); return deleting.Annotations }).Should(HaveKey(v1.AnnotationTerminationTimestamp))
 		Expect(disruption.Deadline(deleting)).To(BeTemporally("==", deleting.DeletionTimestamp.Add(32*time.Second)))
 		Eventually(eventsOf(pod)).Should(ContainElement(HavePrefix("Disrupted")))
+		update(claim, func(claim *v1.NodeClaim) { claim.Finalizers = lo.Without(claim.Finalizers, keep) })
 		awaitNothingLeft()
 	})
 
@@ -99,12 +102,11 @@ var _ = Describe("Termination", func() {
 var _ = Describe("An empty node", func() {
 	It("goes once consolidateAfter has passed, daemon pods and all", func() {
 		newDaemonSet("agent", "10m")
-		_, claim, node, pod := runningNode(consolidateAfter("2s"))
-		remove(pod)
+		_, claim, _, pod := runningNode(consolidateAfter("2s"))
 		emptied := time.Now()
-		Eventually(taintsOf(node)).Should(ContainElement(v1.TaintKeyDisrupted))
-		Expect(time.Since(emptied)).To(BeNumerically(">", 1500*time.Millisecond))
+		remove(pod)
 		Eventually(eventsOf(claim)).Should(ContainElement("DisruptionTerminating: Disrupting Node: Empty"))
+		Expect(time.Since(emptied)).To(BeNumerically(">", 2*time.Second))
 		awaitNothingLeft()
 	})
 

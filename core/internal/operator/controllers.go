@@ -52,7 +52,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	recorder := events.NewRecorder(broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: events.Source}))
 
 	timing, health := opts.Timing, &pool.Health{}
-	holds := &seating.Holds{Enabled: opts.SeatPods, Timing: timing}
+	holds := &seating.Holds{Cluster: view, Enabled: opts.SeatPods, Timing: timing}
 	provisioner := &provisioning.Controller{
 		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Policy: policy,
 		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing,

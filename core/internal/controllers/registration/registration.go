@@ -46,9 +46,11 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	nodes := c.Cluster.NodesWithID(claim.Status.ProviderID)
 	registered := conditions.OfClaim(claim).IsTrue(v1.ConditionRegistered)
-	switch {
-	case len(nodes) == 1 && nodes[0].DeletionTimestamp != nil:
+	switch going := len(nodes) == 1 && nodes[0].DeletionTimestamp != nil; {
+	case going && registered:
 		return 0, nil
+	case going:
+		return c.await(ctx, claim, nil)
 	case !registered && len(nodes) == 1:
 		return 0, c.register(ctx, claim, nodes[0])
 	case !registered:

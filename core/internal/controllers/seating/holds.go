@@ -1,6 +1,7 @@
 package seating
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -17,21 +18,38 @@ import (
 // Holds edits our cordon into nodes, and remembers which cordons this process made. It is
 // safe for concurrent use.
 type Holds struct {
+	Cluster *cluster.Cluster
 	Enabled bool
 	Timing  controllers.Timing
 
 	placed sync.Map // of node UIDs
 }
 
-// Place cordons a node that is being registered, if it was bought for pods and nobody else
+// Place cordons a node that is being registered, if it has pods to seat and nobody else
 // has cordoned it. The caller writes the node.
 func (h *Holds) Place(node *corev1.Node, claim *v1.NodeClaim) {
-	if !h.Enabled || node.Spec.Unschedulable || len(model.ForecastOf(claim).Seats) == 0 {
+	if !h.Enabled || node.Spec.Unschedulable || !h.anyToSeat(model.ForecastOf(claim).Seats) {
 		return
 	}
 	h.placed.Store(node.UID, nil)
 	node.Spec.Unschedulable = true
 	setDeadline(node, h.Timing.Hold)
+}
+
+// anyToSeat reports whether a pod that is pending, or soon will be, could be bound to one of the seats.
+func (h *Holds) anyToSeat(seats map[string]int) bool {
+	if len(seats) == 0 {
+		return false
+	}
+	snap := h.Cluster.Snapshot()
+	seatable := func(pod *model.Pod) bool {
+		return seats[pod.Seat] > 0 && !pod.Class.Unmodelled && !slices.ContainsFunc(pod.VolumeClaims, func(name string) bool {
+			volume := snap.VolumeClaims[types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}]
+			return volume == nil || volume.Spec.VolumeName == ""
+		})
+	}
+	return slices.ContainsFunc(snap.Pending, seatable) ||
+		slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return node.Departing && slices.ContainsFunc(node.Pods, seatable) })
 }
 
 // Initialized starts the short deadline of a held node. The caller writes the node.

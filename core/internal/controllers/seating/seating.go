@@ -136,8 +136,8 @@ func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
 	c.release(ctx, done)
 }
 
-// bind makes as many of the bindings as fit in a pass. It returns false if we lack the
-// permission, so that holding the nodes is of no use.
+// bind makes as many of the bindings as fit in a pass. It returns false if one is
+// denied, so that holding the nodes is of no use.
 func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (allowed bool) {
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
@@ -152,7 +152,7 @@ func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (al
 		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "seating a pod", "Pod", binding.Pod.String(), "Node", binding.Node)
 		}
-		if apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		if denied(err) {
 			forbidden.Store(true)
 		}
 		return nil
@@ -175,6 +175,12 @@ func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (al
 	}
 	_ = writes.Wait()
 	return !forbidden.Load()
+}
+
+// denied reports whether RBAC or an admission policy refuses a binding, and would again.
+func denied(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
 func (c *Controller) release(ctx context.Context, nodes []*corev1.Node) {
