@@ -108,7 +108,7 @@ var _ = DescribeTable("an example plans without a warning",
 	Entry("on NVIDIA nodes for GPU pods", "gpu.yaml", "karpenter.k8s.aws/instance-gpu-manufacturer", "nvidia"),
 )
 
-var _ = It("plans all examples together, each workload in its own pool", func() {
+var _ = It("plans all examples together, using every pool", func() {
 	o := plan("-f", filepath.Join(root, "examples"))
 	Expect(o.stderr).To(BeEmpty())
 	Expect(o.status).To(BeZero())

@@ -33,7 +33,7 @@ var _ = Describe("a case that autoscalers have got wrong", func() {
 	for _, path := range lo.Must(filepath.Glob("testdata/field-cases/*.yaml")) {
 		Describe(strings.ReplaceAll(strings.TrimSuffix(filepath.Base(path), ".yaml"), "-", " "), func() {
 			It("is right with the built-in catalogue", func() {
-				expect(path).check(plan("-f", path), diskAllowance)
+				expect(path).check(plan("-f", inThreeZones(path)), diskAllowance)
 			})
 			It("is right with the benchmark's catalogue", func() {
 				expect(path).check(plan("-f", path, "--catalog", shared("catalog.json")), 0)
@@ -41,6 +41,17 @@ var _ = Describe("a case that autoscalers have got wrong", func() {
 		})
 	}
 })
+
+// inThreeZones copies a case with its pools kept to the zones that the cases assume. The
+// built-in catalogue has six.
+func inThreeZones(path string) string {
+	const list = "      requirements:\n"
+	text := strings.ReplaceAll(string(lo.Must(os.ReadFile(path))), list,
+		list+"      - {key: topology.kubernetes.io/zone, operator: NotIn, values: [us-east-1d, us-east-1e, us-east-1f]}\n")
+	path = filepath.Join(GinkgoT().TempDir(), filepath.Base(path))
+	Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
+	return path
+}
 
 func expect(path string) (want expectation) {
 	GinkgoHelper()
