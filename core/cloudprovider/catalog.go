@@ -42,8 +42,20 @@ type Offering struct {
 	RankPrice float64 `json:"rankPrice,omitempty"`
 	// Unavailable marks an offering that is out of stock for now.
 	Unavailable bool `json:"unavailable,omitempty"`
+	// Allotment, if set, limits how many more can be launched.
+	Allotment *Allotment `json:"allotment,omitempty"`
 	// Labels are those that vary by offering, beyond the zone and the capacity type.
 	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// Allotment is a number of instances set aside, such as a capacity reservation. Offerings
+// whose allotments have the same name draw on the same one, whatever their pool or class.
+type Allotment struct {
+	// Label is the key, among the offering's labels, whose value names the allotment.
+	// A claim is pinned to that value.
+	Label string `json:"label"`
+	// Left is how many more instances it has room for, less any launched since it was read.
+	Left int64 `json:"left"`
 }
 
 // Rank is the price by which the offering is compared with others.

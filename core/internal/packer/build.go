@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// likeness is the bonus for an offer whose room has the proportions of the pile.
+const likeness = 0.01
+
 // style is one way to build bins. No style suits every pile, so the search varies it.
 type style struct {
 	// tries is how many offers are filled for each bin that is bought.
@@ -17,6 +20,8 @@ type style struct {
 	evenness, slack float64
 	// urgency is the share of the remaining bins that an item must need to be loaded first.
 	urgency float64
+	// picky is where each fill's pickiness starts.
+	picky float64
 	// lean is the bonus for items that are large, or have few markets.
 	lean float64
 	// noise varies each item's appeal, and doubt the choice of the item that starts a bin.
@@ -162,7 +167,8 @@ func (b *builder) choose(anchor int) (chosen *offer) {
 			continue
 		}
 		b.seen, tried = append(b.seen, twin), tried+1
-		b.takeLimited(b.style.urgency*b.pile.value/p.offer.price, when0(b.style.urgency < 0.5, 0.4))
+		b.picky = b.style.picky
+		b.takeLimited(b.pile.value/p.offer.price, b.style.urgency)
 		b.fill(b.style.search)
 		if score := b.score() * p.scale; score > bestScore {
 			chosen, bestScore, b.best = p.offer, score, b.save(b.best[:0])
@@ -170,13 +176,6 @@ func (b *builder) choose(anchor int) (chosen *offer) {
 	}
 	b.release()
 	return chosen
-}
-
-func when0(c bool, x float64) float64 {
-	if c {
-		return x
-	}
-	return 0
 }
 
 // score is the load's plain value: leaning decides what goes into a bin, but not which bin wins.
@@ -215,7 +214,7 @@ func (b *builder) listProspects(anchor *lot) {
 		}
 		// Offers shaped like the pile keep the rest of it easy to pack.
 		most = min(max(most, anchor.value), p.value)
-		scale *= 1 + tuneAlign*share*p.value/most
+		scale *= 1 + likeness*share*p.value/most
 		if st.triage {
 			most *= b.maxAppeal
 		}

@@ -11,7 +11,9 @@ const (
 	mostPatternRows = 320
 	patternSearch   = 2000
 	patternRounds   = 150
-	patternSteps    = 3e8
+	patternSteps    = 1e8
+	// mostPerPattern is the mean number of items in a bin above which greedy filling does as well.
+	mostPerPattern = 10
 )
 
 // patterns is the linear programme over whole loads. Where a bin holds few items and is bought
@@ -26,7 +28,7 @@ type patterns struct {
 
 // byColumns returns nil where patterns do not repeat enough to be worth finding.
 func (s *stage) byColumns(ctx context.Context, start *solution, builders []*builder) *solution {
-	if priceOf(start.bins) < s.bound*1.005 {
+	if priceOf(start.bins) < s.bound*(1+closeEnough) || s.count() > mostPerPattern*len(start.bins) {
 		return nil
 	}
 	p := newPatterns(s)
@@ -106,11 +108,10 @@ func (p *patterns) solve(ctx context.Context) {
 			p.master.columns = append(p.master.columns, pricers[lane].found...)
 			steps += 4 * pricers[lane].knapsack.steps
 		}
-		p.master.optimize()
-		traceRound(round, p.master, steps)
 		if len(p.master.columns) == known || steps > patternSteps {
 			return
 		}
+		p.master.optimize()
 	}
 }
 

@@ -9,6 +9,9 @@ type filler struct {
 	room
 	pile   *pile
 	ledger []int64
+	// While picky is positive, only items worth that part of the room they take are loaded.
+	// The rest are cheaper on another kind of bin.
+	picky float64
 	// picks are the lots with some taken.
 	picks []int
 	// cursors point to each shape's first lot that may still fit.
@@ -56,19 +59,23 @@ func (f *filler) take(i, limit int) int {
 	return n
 }
 
-// takeLimited loads the lots that need at least that many bins, while a share of the room is
-// left. Each bin that goes without one of them may cost a bin later.
-func (f *filler) takeLimited(leastNeed, keep float64) {
+func (f *filler) suits(l *lot) bool {
+	return f.picky == 0 || l.value >= f.picky*dot(f.offer.rates, l.size)
+}
+
+// takeLimited loads the lots with a per-bin limit, since each bin that goes without one may
+// cost a bin later. Those that need most of the bins still to come are urgent. Those that need
+// at least the share urgency of them are taken if they suit, until the bin is half full.
+func (f *filler) takeLimited(binsToCome, urgency float64) {
 	for _, i := range f.pile.limited {
-		if f.pile.lots[i].need < leastNeed {
+		l := &f.pile.lots[i]
+		urgent := l.need >= max(urgency, 0.7)*binsToCome
+		if !urgent && (l.need < urgency*binsToCome || 2*dot(f.offer.rates, f.free) < dot(f.offer.rates, f.offer.room)) {
 			return
 		}
-		for d, amount := range f.free {
-			if amount < keep*f.offer.room[d] {
-				return
-			}
+		if urgent || f.suits(l) {
+			f.take(i, unbounded)
 		}
-		f.take(i, unbounded)
 	}
 }
 
@@ -88,8 +95,11 @@ func (f *filler) fill(searchBudget int) {
 		}
 		f.steps += len(f.cursors)
 		switch {
-		case best < 0:
+		case best < 0 && f.picky == 0:
 			return
+		case best < 0:
+			f.picky, searched = 0, false
+			copy(f.cursors, p.starts)
 		case bestShare > endgame && !searched:
 			searched = true
 			f.finish(searchBudget)
@@ -105,7 +115,8 @@ func (f *filler) head(shape int) *lot {
 	end := f.pile.starts[shape+1]
 	for i := f.cursors[shape]; i < end; i++ {
 		l := &f.pile.lots[i]
-		if l.taken < l.left && l.accepts(f.offer) && within(l.size, f.free) && (!l.tagged && l.quota == nil || f.available(l) > 0) {
+		if l.taken < l.left && l.accepts(f.offer) && within(l.size, f.free) && f.suits(l) &&
+			(!l.tagged && l.quota == nil || f.available(l) > 0) {
 			f.steps += (i - f.cursors[shape]) / 2
 			f.cursors[shape] = i
 			return l
@@ -134,7 +145,9 @@ func (f *filler) finish(budget int) {
 		first := &f.pile.lots[from]
 		most, have := copiesWithin(first.size, f.free, unbounded), 0
 		for i := from; i < end && have < most; i++ {
-			have += f.available(&f.pile.lots[i])
+			if l := &f.pile.lots[i]; f.suits(l) {
+				have += f.available(l)
+			}
 			f.steps++
 		}
 		f.candidates = append(f.candidates, candidate{size: first.size, value: first.appeal, most: float64(min(most, have)), ref: shape})

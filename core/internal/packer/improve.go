@@ -1,48 +1,62 @@
 package packer
 
 import (
+	"cmp"
 	"context"
 	"math"
-	"slices"
 )
 
 const (
 	epochs = 12
+	// stalled is the gain in an epoch, as a part of the distance from the bound, that is too
+	// little to go on for.
+	stalled = 0.02
+	// heat is the most that a move may add to the price of the bins that it replaces.
+	heat = 0.002
 	// splitAt is the number of bins from which lanes share the bins out, and no longer compete.
 	splitAt = 48
 	// closeEnough is the distance from the bound at which the search stops.
-	closeEnough = 0.002
+	closeEnough = 0.004
 )
 
 // improve dissolves a few bins at a time, packs their loads anew, and keeps what is no dearer.
 func (s *stage) improve(ctx context.Context, best *solution, builders []*builder, frugal bool) *solution {
-	budget := s.budget(len(best.bins)) / epochs
+	budget, idle := s.budget(len(best.bins))/epochs, 0
 	for range epochs {
-		if ctx.Err() != nil || len(best.missing) == 0 && priceOf(best.bins) <= s.bound*(1+closeEnough) {
+		price, missing := priceOf(best.bins), worthOf(best.missing)
+		// The further from the bound, the longer it is worth trying in vain.
+		distance := price/s.bound - 1
+		patience := min(2+distance/0.005, epochs/2)
+		if len(best.bins) >= splitAt {
+			patience = 2
+		}
+		if ctx.Err() != nil || missing == 0 && distance <= closeEnough || float64(idle) >= patience {
 			break
 		}
 		if len(best.bins) < splitAt {
 			best = bestOf(inLanes(builders, func(_ int, b *builder) *solution { return b.wander(best.clone(), budget, frugal) }))
-			continue
+		} else {
+			parts := split(best, builders[0])
+			best = join(inLanes(builders, func(lane int, b *builder) *solution { return b.wander(parts[lane], budget, frugal) }))
 		}
-		parts := split(best, builders[0])
-		best = join(inLanes(builders, func(lane int, b *builder) *solution { return b.wander(parts[lane], budget, frugal) }))
+		if idle++; worthOf(best.missing) < missing || price-priceOf(best.bins) > stalled*math.Abs(price-s.bound) {
+			idle = 0
+		}
 	}
 	return best
 }
 
 // budget is the steps that each lane may spend. It grows more slowly than the problem does.
 func (s *stage) budget(bins int) int {
-	count := 0
+	steps := 5e4 + 3e6*min(1, math.Pow(float64(s.count())/50, 2)) + 4e3*float64(min(bins, 3000))
+	return int(cmp.Or(s.problem.Effort, 1) * steps)
+}
+
+func (s *stage) count() (n int) {
 	for _, it := range s.items {
-		count += it.count
+		n += it.count
 	}
-	effort := s.problem.Effort
-	if effort == 0 {
-		effort = 1
-	}
-	small := min(1, float64(count*count)/2500)
-	return int(effort * tuneBudget * (small*8e6 + 2e4*float64(min(bins, 3000)) + 5e4))
+	return n
 }
 
 // split deals the bins out at random. Only the first part may draw more than it returns.
@@ -87,7 +101,7 @@ func (b *builder) wander(current *solution, budget int, frugal bool) *solution {
 
 		oldPrice := priceOf(dissolved)
 		// A slightly dearer result is let through now and then, to leave a local optimum.
-		allowed := max(oldPrice*tuneHeat*b.random.Float64()-excess, 0) + oldPrice*epsilon
+		allowed := max(oldPrice*heat*b.random.Float64()-excess, 0) + oldPrice*epsilon
 		ceiling := oldPrice + allowed
 		if retried > 0 {
 			ceiling = math.Inf(1)
@@ -162,6 +176,7 @@ func (b *builder) randomStyle(frugal, short bool) style {
 		evenness: oneOf(0, 0.1, 0.5, 0.5),
 		slack:    oneOf(1, 1.2, 1.5, 2),
 		urgency:  oneOf(0.2, 0.6, 0.6, 0.9),
+		picky:    oneOf(0, 0.9, 0.97),
 		lean:     oneOf(0, 0.01, 0.03, 0.1),
 		noise:    oneOf(0, 0.02, 0.1),
 		doubt:    oneOf(0, 0.5, 1),
@@ -172,5 +187,3 @@ func (b *builder) randomStyle(frugal, short bool) style {
 	}
 	return st
 }
-
-var _ = slices.Clone[[]int]

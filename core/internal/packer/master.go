@@ -1,6 +1,9 @@
 package packer
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // master is the linear programme "buy the cheapest mix of columns that covers every demand",
 // solved by the revised simplex method so that it can go on after columns are added.
@@ -21,6 +24,13 @@ type column struct {
 	price  float64
 	rows   []int
 	counts []float64
+}
+
+func (c *column) worth(values []float64) (sum float64) {
+	for k, row := range c.rows {
+		sum += values[row] * c.counts[k]
+	}
+	return sum
 }
 
 // newMaster starts from one column per row, each covering its own row alone.
@@ -70,10 +80,7 @@ func (m *master) optimize() {
 		entering, best, gain := -1, 1e-7, 0.0
 		for j := range m.columns {
 			c := &m.columns[j]
-			worth := 0.0
-			for k, row := range c.rows {
-				worth += unit[row] * c.counts[k]
-			}
+			worth := c.worth(unit)
 			m.steps += len(c.rows)
 			size := c.price
 			if c.offer == nil {
@@ -84,9 +91,40 @@ func (m *master) optimize() {
 			}
 		}
 		if entering < 0 || !m.pivot(entering, gain, direction) {
-			return
+			break
 		}
 	}
+	m.prune(unit)
+}
+
+// prune forgets the columns furthest from paying their way, once there are many.
+func (m *master) prune(values []float64) {
+	n := len(m.demand)
+	if len(m.columns) < 4*n+100 {
+		return
+	}
+	merits := make([]float64, len(m.columns))
+	for j := range m.columns {
+		if c := &m.columns[j]; c.offer == nil {
+			merits[j] = math.Inf(1)
+		} else {
+			merits[j] = c.worth(values) / c.price
+		}
+	}
+	for _, j := range m.basis {
+		merits[j] = math.Inf(1)
+	}
+	least := slices.SortedFunc(slices.Values(merits), descending)[3*n+50]
+	moved, kept := make([]int, len(m.columns)), m.columns[:0]
+	for j, c := range m.columns {
+		if moved[j] = len(kept); merits[j] > least {
+			kept = append(kept, c)
+		}
+	}
+	for i, j := range m.basis {
+		m.basis[i] = moved[j]
+	}
+	m.columns = kept
 }
 
 func (m *master) pivot(entering int, gain float64, direction []float64) bool {

@@ -12,8 +12,9 @@ const (
 	mostRows = 128
 	// mostLimitedRows is how many items keep their per-bin limit in the bound. Those that
 	// need the most bins decide it.
-	mostLimitedRows = 8
-	mostRounds      = 200
+	mostLimitedRows = 48
+	// relaxationSteps is ample for all but hundreds of rows. Stopping early only loosens the bound.
+	relaxationSteps = 3e7
 )
 
 // Bound returns a price below which no bins hold the items, each on the first rung of its
@@ -24,9 +25,31 @@ func Bound(problem *Problem) float64 {
 	if s == nil {
 		return 0
 	}
-	r := newRelaxation(s, mostLimitedRows)
-	r.solve(1e-5)
-	return r.bound
+	return s.tighten(s.relax(2e-5), mostLimitedRows, 2e-5)
+}
+
+// relax solves the relaxation that leaves out per-bin limits.
+func (s *stage) relax(tolerance float64) *relaxation {
+	r := newRelaxation(s, 0)
+	r.solve(tolerance, relaxationSteps, nil)
+	return r
+}
+
+// tighten returns the bound once that many items keep their per-bin limit.
+func (s *stage) tighten(loose *relaxation, limited int, tolerance float64) float64 {
+	r := newRelaxation(s, limited)
+	if math.IsInf(r.rows[0].perBin, 1) {
+		return loose.bound
+	}
+	values := loose.itemValues()
+	guess := make([]float64, len(r.rows))
+	for i, row := range r.rows {
+		for _, it := range row.items {
+			guess[i] += values[it] * float64(it.count) / row.demand
+		}
+	}
+	r.solve(tolerance, relaxationSteps, guess)
+	return max(r.bound, loose.bound)
 }
 
 // relaxation is that linear programme, solved by adding fractional loads as columns.
@@ -67,10 +90,13 @@ func newRelaxation(s *stage, limited int) *relaxation {
 
 	items := slices.Clone(s.items)
 	slices.SortStableFunc(items, func(a, b *item) int { return descending(binsNeeded(a, a.count), binsNeeded(b, b.count)) })
-	for len(items) > 0 && len(r.rows) < limited && binsNeeded(items[0], items[0].count) > 1 {
-		r.rows = append(r.rows, &row{items: items[:1], perBin: float64(items[0].perBin)})
-		items = items[1:]
-	}
+	items = slices.DeleteFunc(items, func(it *item) bool {
+		own := len(r.rows) < limited && it.perBin > 0 && it.count > it.perBin
+		if own {
+			r.rows = append(r.rows, &row{items: []*item{it}, perBin: float64(it.perBin)})
+		}
+		return own
+	})
 	r.rows = append(r.rows, mergeRows(items, kindsOfFit)...)
 	for _, row := range r.rows {
 		row.size, row.kinds = make([]float64, s.dims), bitset.New(uint(len(r.kinds)))
@@ -117,39 +143,43 @@ func mergeRows(items []*item, kindsOfFit []*bitset.BitSet) []*row {
 	return rows
 }
 
-// solve adds columns until the bound is within tolerance of the optimum.
-func (r *relaxation) solve(tolerance float64) {
+// solve adds columns until the bound is within tolerance of the optimum, or the steps are
+// spent. The master's own values swing wildly from round to round, so columns are sought
+// between them and the best values yet. Those start as guess, if there is one.
+func (r *relaxation) solve(tolerance float64, steps int, guess []float64) {
+	const steadiness = 0.7
 	m := r.start()
 	r.rates = make([][]float64, len(r.kinds))
-	ratios := make([]float64, len(r.kinds))
+	rates := make([][]float64, len(r.kinds))
 	var lp fractional
 	var candidates []candidate
-	for round, thorough := 0, true; round < mostRounds; round++ {
-		m.optimize()
-		r.values = m.values()
-		thorough = thorough || round == mostRounds-1
-		top := 1.0
+	for values := guess; r.values == nil || m.steps < steps && r.bound < m.cost()*(1-tolerance); values = nil {
+		current := m.values()
+		if values == nil {
+			values = slices.Clone(current)
+			for i, best := range r.values {
+				values[i] += steadiness * (best - values[i])
+			}
+		}
+		top := epsilon
 		for k, kind := range r.kinds {
-			// A kind that was far from paying its way seldom starts to.
-			if !thorough && ratios[k] < 0.995 {
-				continue
+			candidates = r.candidates(k, values, candidates[:0])
+			top = max(top, lp.solve(candidates, kind.room)/kind.price)
+			rates[k] = append(rates[k][:0], lp.rates...)
+			if c := columnOf(kind, candidates); c.worth(current) > c.price*(1+tolerance/2) {
+				m.columns = append(m.columns, c)
 			}
-			candidates = r.candidates(k, candidates[:0])
-			ratios[k] = lp.solve(candidates, kind.room) / kind.price
-			r.rates[k] = append(r.rates[k][:0], lp.rates...)
-			if top = max(top, ratios[k]); ratios[k] > 1+tolerance {
-				m.columns = append(m.columns, columnOf(kind, candidates))
+			m.steps += 16*len(candidates) + 50
+		}
+		// Scaled until the best kind is worth exactly its price, any values give a bound.
+		if bound := dot(values, m.demand) / top; bound > r.bound || r.values == nil {
+			r.bound, r.values = bound, values
+			r.rates, rates = rates, r.rates
+			for _, scaled := range append(r.rates, values) {
+				addScaled(scaled, scaled, 1/top-1)
 			}
 		}
-		converged := top <= 1+tolerance
-		if thorough {
-			// Scaled down until no kind is worth more than its price, the values are a bound.
-			r.bound = max(r.bound, dot(r.values, m.demand)/top)
-			if converged {
-				return
-			}
-		}
-		thorough = converged
+		m.optimize()
 	}
 }
 
@@ -172,10 +202,10 @@ func (r *relaxation) start() *master {
 	return newMaster(demand, singles)
 }
 
-func (r *relaxation) candidates(kind int, out []candidate) []candidate {
+func (r *relaxation) candidates(kind int, values []float64, out []candidate) []candidate {
 	for i, row := range r.rows {
-		if r.values[i] > 0 && row.kinds.Test(uint(kind)) {
-			out = append(out, candidate{size: row.size, value: r.values[i], most: row.perBin, ref: i})
+		if values[i] > 0 && row.kinds.Test(uint(kind)) {
+			out = append(out, candidate{size: row.size, value: values[i], most: row.perBin, ref: i})
 		}
 	}
 	return out
@@ -191,14 +221,9 @@ func columnOf(o *offer, candidates []candidate) column {
 	return c
 }
 
-// appraise gives each item its value and each offer its rates.
-func (s *stage) appraise() {
-	r := newRelaxation(s, 0)
-	r.solve(1e-4)
-	s.bound = r.bound
-	for _, o := range s.offers {
-		o.rates = r.rates[o.kind]
-	}
+// itemValues shares each row's value out among its items.
+func (r *relaxation) itemValues() map[*item]float64 {
+	values := map[*item]float64{}
 	for i, row := range r.rows {
 		// The kind that carries the row most cheaply says how its members' sizes compare.
 		var rates []float64
@@ -208,12 +233,26 @@ func (s *stage) appraise() {
 			}
 		}
 		for _, it := range row.items {
-			it.value = r.values[i]
+			values[it] = r.values[i]
 			if mean := dot(rates, row.size); mean > 0 {
-				it.value *= dot(rates, it.size) / mean
+				values[it] *= dot(rates, it.size) / mean
 			}
-			// An item that rides free in the relaxation must still be worth packing.
-			it.value = max(it.value, it.cheapest*1e-3)
 		}
+	}
+	return values
+}
+
+// appraise gives each item its value and each offer its rates. Values that leave out per-bin
+// limits steer better, but the limits make the truer bound.
+func (s *stage) appraise() {
+	const limitedRows = 4
+	r := s.relax(1e-4)
+	s.bound = s.tighten(r, limitedRows, 1e-3)
+	for _, o := range s.offers {
+		o.rates = r.rates[o.kind]
+	}
+	for it, value := range r.itemValues() {
+		// An item that rides free in the relaxation must still be worth packing.
+		it.value = max(value, it.cheapest*1e-3)
 	}
 }

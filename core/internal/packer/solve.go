@@ -84,18 +84,27 @@ func (s *stage) solve(ctx context.Context, frugal bool) *solution {
 		st.thrift = []float64{100, 1e4}[lane]
 		return bestOf([]*solution{placing, b.complete(&solution{ledger: slices.Clone(s.ledger)}, s.everything(), st)})
 	}))
-	trace("first", s, best, builders)
+	s.chargePerBin(best.bins)
 	if len(best.missing) == 0 && ctx.Err() == nil {
 		best = bestOf([]*solution{best, s.byColumns(ctx, best, builders)})
-		trace("columns", s, best, builders)
 	}
 	best = s.improve(ctx, best, builders, frugal)
-	trace("improved", s, best, builders)
 	return best
 }
 
+// chargePerBin raises every price by a little of the mean, so that of two results that cost
+// nearly the same the one with fewer bins wins.
+func (s *stage) chargePerBin(bins []*bin) {
+	const share = 0.005
+	charge := share * priceOf(bins) / float64(max(len(bins), 1))
+	for _, o := range s.offers {
+		o.price += charge
+	}
+	s.bound += charge * float64(len(bins))
+}
+
 var firstStyles = [lanes]style{
-	{tries: 8, search: 200, evenness: 0.5, slack: 1.1, urgency: 0.2, lean: 0.03},
+	{tries: 8, search: 200, evenness: 0.5, slack: 1.1, urgency: 0.2, lean: 0.03, picky: 0.97},
 	{tries: 8, search: 200, evenness: 0.1, slack: 1.3, urgency: 0.7, lean: 0.01},
 }
 

@@ -12,10 +12,6 @@ import (
 
 type draw = packer.Draw
 
-// nodeCharge is added to every node's hourly price when plans are compared, so that of two
-// that cost nearly the same the one with fewer nodes wins.
-const nodeCharge = 0.0005
-
 // pack buys nodes for the draft's lots, and returns every placement in the order drafted.
 func (d *draft) pack(ctx context.Context) []placement {
 	lots := lo.Filter(d.lots, func(l *lot, _ int) bool { return l.count > 0 })
@@ -90,7 +86,7 @@ func (s *shelf) problemFor(lots []*lot) *packer.Problem {
 		}
 	}
 	problem.Offers = lo.Map(s.nodes, func(n *freshNode, _ int) packer.Offer {
-		return packer.Offer{Price: n.offering.rank + nodeCharge, Room: n.room, Draws: n.draws}
+		return packer.Offer{Price: n.offering.rank, Room: n.room, Draws: n.draws}
 	})
 	return problem
 }

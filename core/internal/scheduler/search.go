@@ -222,7 +222,7 @@ func (o *outcome) demerits() (demerits [3]float64) {
 		}
 	}
 	for _, node := range o.freshNodes() {
-		demerits[2] += node.offering.rank + nodeCharge
+		demerits[2] += node.offering.rank
 	}
 	return demerits
 }
