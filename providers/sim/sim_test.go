@@ -45,7 +45,7 @@ func TestSim(t *testing.T) {
 func run(input string, environment []string, args ...string) *gexec.Session {
 	GinkgoHelper()
 	command := exec.Command(os.Args[0], args...)
-	command.Env, command.Stdin = append(environment, asProgram+"=1"), strings.NewReader(input)
+	command.Env, command.Stdin = append([]string{asProgram + "=1"}, environment...), strings.NewReader(input)
 	session, err := gexec.Start(command, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Kill().Wait() })

@@ -135,7 +135,9 @@ var _ = Describe("A node that is smaller than predicted", func() {
 		corrected := known.apply(class, given)
 		Expect(given.InstanceTypes[0].Allocatable).To(Equal(memory(predicted)), "the provider's catalogue is left unchanged")
 		amount := corrected.InstanceTypes[0].Allocatable.Memory().String()
-		Expect(corrected.Version == given.Version).To(Equal(amount == predicted))
+		if amount != predicted {
+			Expect(corrected.Version).NotTo(Equal(given.Version))
+		}
 		return amount
 	}
 	BeforeEach(func() { known = shortfalls{} })

@@ -71,16 +71,13 @@ func (c *Cluster) Start(ctx context.Context) error {
 	if err := c.Watch(ctx); err != nil {
 		return err
 	}
-	for {
-		err := c.catchUp(ctx)
-		if err == nil {
-			break
-		}
-		if ctx.Err() != nil {
+	for err := c.catchUp(ctx); err != nil; err = c.catchUp(ctx) {
+		select {
+		case <-ctx.Done():
 			return nil
+		case <-time.After(time.Second):
+			log.FromContext(ctx).Error(err, "listing NodeClaims; nothing is launched or removed until that succeeds")
 		}
-		log.FromContext(ctx).Error(err, "listing NodeClaims; nothing is launched or removed until that succeeds")
-		time.Sleep(time.Second)
 	}
 	c.RefreshCatalogs(ctx)
 	close(c.synced)

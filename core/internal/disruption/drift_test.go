@@ -37,7 +37,8 @@ var _ = DescribeTable("The hash of a pool",
 	func(changes bool, edit func(*v1.NodeClaimTemplate)) {
 		pool := fullPool()
 		edit(&pool.Spec.Template)
-		Expect(disruption.Hash(pool) != disruption.Hash(fullPool())).To(Equal(changes))
+		changed := disruption.Hash(pool) != disruption.Hash(fullPool())
+		Expect(changed).To(Equal(changes))
 	},
 	Entry("ignores the order of taints", false, func(t *v1.NodeClaimTemplate) { slices.Reverse(t.Spec.Taints) }),
 	Entry("ignores how a duration is spelt", false, func(t *v1.NodeClaimTemplate) { t.Spec.TerminationGracePeriod = "1h30m0s" }),

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -32,7 +33,7 @@ func claim(age time.Duration, providerID, record string) *v1.NodeClaim {
 var _ = DescribeTable("An old instance",
 	func(launchID string, claim *v1.NodeClaim, orphaned bool) {
 		instances := []*cloudprovider.Instance{{ProviderID: "i", LaunchID: launchID, LaunchTime: launched}}
-		Expect(len(orphans(instances, []*v1.NodeClaim{claim}, launched.Add(time.Hour))) == 1).To(Equal(orphaned))
+		Expect(orphans(instances, []*v1.NodeClaim{claim}, launched.Add(time.Hour))).To(HaveLen(lo.Ternary(orphaned, 1, 0)))
 	},
 	Entry("stays when a claim names it", "l", claim(0, "i", ""), false),
 	Entry("stays while its launch is unresolved", "l", claim(0, "", `{"version":1,"id":"l"}`), false),

@@ -176,7 +176,7 @@ func (c *Controller) latest(claim *v1.NodeClaim) *v1.NodeClaim {
 // failed gives the claim up, or returns the error so that the launch is tried again.
 func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause error) error {
 	if ctx.Err() != nil || errors.Is(cause, errDeleting) {
-		return nil
+		return ctx.Err()
 	}
 	if noInstance(cause) {
 		log.FromContext(ctx).Info("giving up nodeclaim", "cause", cause.Error())
