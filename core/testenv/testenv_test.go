@@ -73,6 +73,6 @@ var _ = Describe("Start", func() {
 		Expect(owner.Process.Kill()).To(Succeed())
 		Expect(owner.Wait()).NotTo(Succeed())
 		Eventually(dial).ShouldNot(Succeed())
-		Eventually(filepath.Dir(kubeconfig)).ShouldNot(BeADirectory())
+		Eventually(filepath.Dir).WithArguments(kubeconfig).ShouldNot(BeADirectory())
 	})
 })

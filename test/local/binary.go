@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -66,13 +67,13 @@ func printedCRDs(ctx context.Context) ([]*apiextensionsv1.CustomResourceDefiniti
 	return crds, err
 }
 
-// StartController runs bin/dovetail, first killing the one that runs.
+// StartController runs bin/dovetail with further flags, first killing the one that runs.
 func (c *Cluster) StartController(flags ...string) error {
 	c.KillController()
 	// The probe and metrics servers are off, since they would listen beyond loopback.
-	cmd, err := command(context.Background(), append([]string{
+	cmd, err := command(context.Background(), slices.Concat([]string{
 		"--cluster-name=" + ClusterName, "--disable-leader-election", "--metrics-port=0", "--health-probe-port=0",
-	}, flags...)...)
+	}, c.flags, flags)...)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type Options struct {
 	// BootSpread is the span over which the nodes of one launch register.
 	BootSpread time.Duration
 	Seed       uint64
-	// ControllerFlags are added to those that bin/dovetail needs.
+	// ControllerFlags are added to those that bin/dovetail needs, at every start.
 	ControllerFlags []string
 }
 
@@ -44,6 +44,7 @@ type Cluster struct {
 	Client client.Client
 
 	logDir     string
+	flags      []string
 	endpoint   *httptest.Server
 	watches    informers.SharedInformerFactory
 	cancel     context.CancelFunc
@@ -81,7 +82,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	c := &Cluster{Cluster: plane, logDir: options.LogDir, cancel: cancel}
+	c := &Cluster{Cluster: plane, logDir: options.LogDir, flags: options.ControllerFlags, cancel: cancel}
 	if err := c.start(ctx, life, options); err != nil {
 		c.Stop()
 		return nil, err
@@ -137,7 +138,7 @@ func (c *Cluster) start(ctx, life context.Context, options Options) error {
 	if err := c.watch(ctx, life, kube); err != nil {
 		return err
 	}
-	return c.StartController(options.ControllerFlags...)
+	return c.StartController()
 }
 
 // Stop ends everything. The logs remain.

@@ -29,21 +29,22 @@ type workload struct {
 // stage scales some of the Deployments in demo.yaml.
 type stage struct {
 	title string
+	note  string
 	scale []workload
 }
 
 var stages = []stage{
-	{"Deploy three services on a cluster with no nodes", []workload{
+	{"Deploy three services on a cluster with no nodes", "Dovetail chooses instance types and their pods together, by price.", []workload{
 		{"web", 30, "0.5 CPU, 1 GiB, spread evenly over zones"},
 		{"api", 14, "1 CPU, 3 GiB, x86 only"},
 		{"cache", 3, "1 CPU, 12 GiB, at most one to a node"},
 	}},
-	{"Add batch work", []workload{
+	{"Add batch work", "Only the pods that ask for a GPU pay for one.", []workload{
 		{"encode", 12, "2.5 CPUs, 4 GiB, ARM only"},
 		{"model", 2, "3 CPUs, 12 GiB, one NVIDIA GPU"},
 	}},
-	{"The batch work ends, and its nodes go", []workload{{name: "encode"}, {name: "model"}}},
-	{"Scale the services to zero", []workload{{name: "web"}, {name: "api"}, {name: "cache"}}},
+	{"The batch work ends, and its nodes go", "A node must stay empty for a while first, so this takes about 40 s.", []workload{{name: "encode"}, {name: "model"}}},
+	{"Scale the services to zero", "Each node is drained, and then its instance terminated.", []workload{{name: "web"}, {name: "api"}, {name: "cache"}}},
 }
 
 // startDemoCluster returns a cluster with demo.yaml installed.
@@ -81,6 +82,7 @@ Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and Dovet
 	replicas := map[string]int{}
 	for i, stage := range stages {
 		screen.heading(fmt.Sprintf("%d/%d  %s", i+1, len(stages), stage.title))
+		fmt.Println(stage.note)
 		for _, w := range stage.scale {
 			if w.replicas > 0 {
 				fmt.Printf("  %-6s %2d pods: %s\n", w.name, w.replicas, w.needs)

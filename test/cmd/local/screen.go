@@ -97,7 +97,7 @@ func (s *screen) draw(fleet local.Fleet, elapsed time.Duration, last bool) {
 
 func (s *screen) logChanges(fleet local.Fleet, elapsed time.Duration) {
 	for _, m := range fleet.Machines {
-		if state := stateOf(m); state != s.states[m.ID] && state != stateJoining && state != stateEmpty {
+		if state := stateOf(m); state != s.states[m.ID] && state != stateJoining && (state != stateEmpty || s.states[m.ID] == stateReady) {
 			s.states[m.ID] = state
 			fmt.Fprintf(s.out, "  %3.0f s  %-7s  %s in %s, $%.4f an hour\n", elapsed.Seconds(), state, m.Type, m.Zone, m.Price)
 		}

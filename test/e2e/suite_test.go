@@ -1,0 +1,81 @@
+// Package e2e_test tells whole stories to bin/dovetail on the local cluster. They share one
+// cluster, and each keeps to its own namespace and pools.
+package e2e_test
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+)
+
+func TestEndToEnd(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(90 * time.Second)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "End to end")
+}
+
+var cluster *local.Cluster
+
+const setting = `
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: default}
+spec:
+  role: node
+  amiSelectorTerms: [{alias: al2023@latest}]
+  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: logs, namespace: kube-system}
+spec:
+  selector: {matchLabels: {app: logs}}
+  template:
+    metadata: {labels: {app: logs}}
+    spec:
+      tolerations: [{operator: Exists}]
+      containers: [{name: main, image: pause, resources: {requests: {cpu: 100m, memory: 200Mi}}}]
+`
+
+var _ = BeforeSuite(func(ctx context.Context) {
+	root, err := local.Root()
+	Expect(err).NotTo(HaveOccurred())
+	logDir := filepath.Join(root, ".local", "e2e")
+	AddReportEntry("Logs", logDir)
+	// A new node is kept for twice the batch window, so a shorter one lets empty nodes go sooner.
+	cluster, err = local.Start(ctx, local.Options{LogDir: logDir, BootSpread: 2 * time.Second, ControllerFlags: []string{"--batch-max-duration=5s"}})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(cluster.Stop)
+	create(ctx, setting)
+})
+
+// Every story deletes its pools as it ends, so these checks cover them all.
+var _ = AfterSuite(func(ctx context.Context) {
+	if cluster == nil {
+		return
+	}
+	Eventually(cluster.Fleet).Should(And(HaveField("Machines", BeEmpty()), HaveField("Nodes", BeEmpty())), "deleting the pools left something behind")
+	Eventually(claims).WithContext(ctx).WithTimeout(time.Minute).WithArguments(story("")).Should(BeEmpty())
+	Expect(cluster.AWS.Instances()).To(HaveEach(HaveField("BootError", BeNil())))
+	Expect(cluster.AWS.Errors()).NotTo(HaveKey(BeElementOf(
+		"InvalidAction", "InvalidParameterValue", "InvalidParameterCombination", "IdempotentParameterMismatch", "Unsupported", "FilterLimitExceeded",
+	)), "the controller made a call that EC2 refuses")
+	Expect(cluster.Err()).To(Succeed())
+})
+
+func create(ctx context.Context, manifests string) {
+	GinkgoHelper()
+	objects, err := local.Decode(strings.NewReader(manifests))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(cluster.Create(ctx, objects...)).To(Succeed())
+}
