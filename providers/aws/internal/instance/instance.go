@@ -25,6 +25,8 @@ type Instance struct {
 	CapacityType string
 	ImageID      string
 	SubnetID     string
+	// ReservationID names the capacity reservation that the instance runs in, once EC2 has described it.
+	ReservationID string
 	// SecurityGroups is empty until EC2 has described the instance, and again once it ends.
 	SecurityGroups []string
 	State          types.InstanceStateName
@@ -40,6 +42,7 @@ func fromEC2(in *types.Instance) *Instance {
 		CapacityType:   lo.Ternary(in.InstanceLifecycle == types.InstanceLifecycleTypeSpot, v1.CapacityTypeSpot, v1.CapacityTypeOnDemand),
 		ImageID:        aws.ToString(in.ImageId),
 		SubnetID:       aws.ToString(in.SubnetId),
+		ReservationID:  aws.ToString(in.CapacityReservationId),
 		SecurityGroups: securityGroups(in),
 		State:          lo.FromPtr(in.State).Name,
 		LaunchTime:     aws.ToTime(in.LaunchTime),

@@ -28,7 +28,8 @@ type Variant struct {
 	ImageID      string
 	MaxPods      int32
 	// EFAs is how many EFA interfaces to attach, unless the class lists its own interfaces.
-	EFAs int32
+	EFAs      int32
+	Placement Placement
 }
 
 // UserData returns the text that the claim's instance boots with.
@@ -69,6 +70,7 @@ func (t *Templates) content(ctx context.Context, class *awsv1.EC2NodeClass, clai
 			CapacityReservationPreference: types.CapacityReservationPreferenceNone,
 		},
 	}
+	variant.Placement.apply(data)
 	if variant.CapacityType == v1.CapacityTypeSpot {
 		data.TagSpecifications = append(data.TagSpecifications,
 			types.LaunchTemplateTagSpecificationRequest{ResourceType: types.ResourceTypeSpotInstancesRequest, Tags: ec2Tags})
