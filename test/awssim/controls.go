@@ -4,11 +4,8 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/samber/lo"
 )
 
 // latency delays every reply. One that arrives while the SDK is still finishing its write
@@ -20,7 +17,11 @@ type controls struct {
 	calls, errors map[string]int
 	lose          map[string]int
 	holds         map[string]*Hold
-	outOfStock    []*Offering
+	failures      map[string]*failure
+	scarcities    []*scarcity
+	quotas        map[string]int
+	bootFailure   string
+	shiftedZone   string
 	missingMiB    int
 }
 
@@ -36,21 +37,18 @@ func (o *Offering) selects(other Offering) bool {
 	return match(o.Type, other.Type) && match(o.Zone, other.Zone) && match(o.CapacityType, other.CapacityType)
 }
 
-// SellOut makes launches of the selected offerings fail for lack of capacity, until restock is called.
-func (s *Simulator) SellOut(selector Offering) (restock func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.controls.outOfStock = append(s.controls.outOfStock, &selector)
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.controls.outOfStock = lo.Without(s.controls.outOfStock, &selector)
-	}
+type failure struct {
+	apiError
+	left int
 }
 
-func (c *controls) soldOut(offering Offering) bool {
-	return slices.ContainsFunc(c.outOfStock, func(selector *Offering) bool { return selector.selects(offering) })
+// FailCalls answers the next n calls of the action with an error, before they take effect. Dry runs are spared.
+func (s *Simulator) FailCalls(action string, n int, code, message string) {
+	s.change(func() { s.controls.failures[action] = &failure{apiError{code, message}, n} })
 }
+
+// SetLag changes Options.Lag for what is made from now on.
+func (s *Simulator) SetLag(lag time.Duration) { s.change(func() { s.options.Lag = lag }) }
 
 // ShrinkMemory makes nodes launched from now on report that much less memory than is usual.
 func (s *Simulator) ShrinkMemory(mib int) {
@@ -103,7 +101,7 @@ func (s *Simulator) deliver(ctx context.Context, action string) {
 	}
 }
 
-// Calls counts the calls of each action, such as CreateFleet.
+// Calls counts the calls of each action, such as CreateFleet, leaving out dry runs.
 func (s *Simulator) Calls() map[string]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/samber/lo"
 )
@@ -13,6 +14,9 @@ const (
 	maxTemplateConfigs = 50
 	maxFleetCapacity   = 10000
 	maxClientToken     = 64
+
+	capacityBlock = "capacity-block"
+	interruptible = "interruptible-capacity-reservation"
 )
 
 type recordedFleet struct {
@@ -63,7 +67,9 @@ func anyOrder(candidate, candidate) int { return 0 }
 
 // strategies take every spot pool that is in stock to be equally deep.
 var strategies = map[string]map[string]func(a, b candidate) int{
-	onDemand: {"lowest-price": byPrice, "prioritized": byPriority},
+	onDemand:            {"lowest-price": byPrice, "prioritized": byPriority},
+	capacityBlock:       {"lowest-price": anyOrder},
+	"reserved-capacity": {"lowest-price": anyOrder},
 	spot: {
 		"lowest-price": byPrice, "price-capacity-optimized": byPrice,
 		"capacity-optimized-prioritized": byPriority, "capacity-optimized": anyOrder, "diversified": anyOrder,
@@ -116,12 +122,15 @@ func (s *Simulator) launchFleet(p params) (fleetResult, error) {
 
 	var candidates []candidate
 	for _, config := range configs {
-		template, err := s.findTemplate(config.get("LaunchTemplateSpecification.LaunchTemplateId"), config.get("LaunchTemplateSpecification.LaunchTemplateName"))
+		template, err := s.findTemplate(config, "LaunchTemplateSpecification.")
 		if err != nil {
 			return result, err
 		}
+		if want := map[string]string{capacityBlock: capacityBlock, "reserved-capacity": interruptible}[capacityType]; template.market != want {
+			return result, fail("InvalidParameterValue", "The market type '%s' does not suit a fleet of capacity type '%s'.", template.market, capacityType)
+		}
 		for _, override := range config.structs("Overrides") {
-			if c, err := s.resolve(template, override, capacityType); err != nil {
+			if c, err := s.resolve(template, override, lo.Ternary(capacityType == spot, spot, onDemand)); err != nil {
 				report(c, err)
 			} else {
 				candidates = append(candidates, c)
@@ -134,16 +143,17 @@ func (s *Simulator) launchFleet(p params) (fleetResult, error) {
 
 	tags := p.tagsFor("TagSpecification", "instance")
 	for _, c := range candidates {
-		if s.controls.soldOut(c.offering) {
-			report(c, fail("InsufficientInstanceCapacity", "We currently do not have sufficient %s capacity in %s.", c.offering.Type, c.offering.Zone))
-			continue
-		}
 		entry := fleetEntry{Source: c.source, Lifecycle: capacityType, Type: c.offering.Type}
-		for range wanted {
-			entry.IDs = append(entry.IDs, s.launch(c, lo.Assign(c.template.instanceTags, tags, Tags{"aws:ec2:fleet-id": result.ID})).ID)
+		for ; wanted > 0; wanted-- {
+			if err := s.supply(c); err != nil {
+				report(c, err)
+				break
+			}
+			entry.IDs = append(entry.IDs, s.launch(c, lo.Assign(c.template.launchTags["instance"], tags, Tags{"aws:ec2:fleet-id": result.ID})).ID)
 		}
-		result.Instances = append(result.Instances, entry)
-		break
+		if len(entry.IDs) > 0 {
+			result.Instances = append(result.Instances, entry)
+		}
 	}
 	return result, nil
 }
@@ -175,7 +185,7 @@ func (s *Simulator) resolve(template *launchTemplate, override params, capacityT
 	if arch := s.types.byName[c.source.Type]["architecture"]; arch != c.image.Architecture {
 		return c, fail("InvalidParameterValue", "The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.", arch, c.image.Architecture)
 	}
-	if template.profile != "" && s.profiles[template.profile] == nil {
+	if profile := s.profiles[template.profile]; template.profile != "" && (profile == nil || time.Now().Before(profile.visible)) {
 		return c, fail("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", template.profile)
 	}
 	for _, id := range template.groupIDs {

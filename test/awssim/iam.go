@@ -13,7 +13,7 @@ var profileName = regexp.MustCompile(`^[\w+=,.@-]{1,128}$`)
 
 type instanceProfile struct {
 	name, path, role string
-	created          time.Time
+	created, visible time.Time
 	tags             Tags
 }
 
@@ -52,7 +52,10 @@ func (s *Simulator) createProfile(p params) (reply, error) {
 	if s.profiles[name] != nil {
 		return nil, fail("EntityAlreadyExists", "Instance Profile %s already exists.", name)
 	}
-	s.profiles[name] = &instanceProfile{name: name, path: cmp.Or(p.get("Path"), "/"), created: time.Now().UTC().Truncate(time.Second), tags: p.tags("Tags.member")}
+	s.profiles[name] = &instanceProfile{
+		name: name, path: cmp.Or(p.get("Path"), "/"), tags: p.tags("Tags.member"),
+		created: time.Now().UTC().Truncate(time.Second), visible: time.Now().Add(s.options.Lag),
+	}
 	return s.getProfile(p)
 }
 
@@ -76,9 +79,14 @@ func (s *Simulator) listProfiles(p params) (reply, error) {
 	var result struct {
 		Profiles    []profileInfo `xml:"InstanceProfiles>member"`
 		IsTruncated bool
+		Marker      string `xml:",omitempty"`
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.profiles)) {
-		if info := s.profiles[name].render(); strings.HasPrefix(info.Path, p.get("PathPrefix")) {
+		if info := s.profiles[name].render(); strings.HasPrefix(info.Path, p.get("PathPrefix")) && name >= p.get("Marker") {
+			if len(result.Profiles) == cmp.Or(p.number("MaxItems"), 100) {
+				result.IsTruncated, result.Marker = true, name
+				break
+			}
 			info.Tags = nil // IAM's listings omit them.
 			result.Profiles = append(result.Profiles, info)
 		}
@@ -103,9 +111,6 @@ func (s *Simulator) tagProfile(p params) (reply, error) {
 
 func (s *Simulator) addRole(p params) (reply, error) {
 	return s.changeProfile(p, func(profile *instanceProfile) error {
-		if p.get("RoleName") != nodeRole {
-			return fail("NoSuchEntity", "The role with name %s cannot be found.", p.get("RoleName"))
-		}
 		if profile.role != "" {
 			return fail("LimitExceeded", "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1")
 		}

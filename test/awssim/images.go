@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 )
 
 const (
-	imageRelease = "v20260701"
+	firstRelease = "2026-07-01"
+	midnight     = "T00:00:00.000Z"
 	imageOwner   = "602401143452"
 )
 
@@ -28,15 +30,31 @@ type image struct {
 	parameters []string
 }
 
-func publishedImages(version string) []image {
+// ReleaseImages publishes and recommends new AL2023 images, dated such as 2026-08-01.
+func (s *Simulator) ReleaseImages(date string) {
+	s.change(func() { s.images = append(s.images, publishedImages(s.options.Cluster.Version, date)...) })
+}
+
+// AddImage returns the ID of a new x86 image of the account's own, built on AL2023.
+func (s *Simulator) AddImage(name, date string) (id string) {
+	s.change(func() {
+		id = s.newID("ami")
+		s.images = append(s.images, image{
+			ID: id, Name: name, Architecture: "x86_64", State: "available", Created: date + midnight, Owner: account, OwnerAlias: "self", RootDevice: "/dev/xvda",
+		})
+	})
+	return id
+}
+
+func publishedImages(version, date string) []image {
 	var images []image
 	for _, build := range [][2]string{{"x86_64", "standard"}, {"x86_64", "nvidia"}, {"x86_64", "neuron"}, {"arm64", "standard"}, {"arm64", "nvidia"}} {
 		arch, variant := build[0], build[1]
-		name := fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-%s", arch, variant, version, imageRelease)
+		name := fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-v%s", arch, variant, version, strings.ReplaceAll(date, "-", ""))
 		folder := fmt.Sprintf("/aws/service/eks/optimized-ami/%s/amazon-linux-2023/%s/%s/", version, arch, variant)
 		images = append(images, image{
 			ID: fmt.Sprintf("ami-0a12023a0%08x", crc32.ChecksumIEEE([]byte(name))), Name: name, Architecture: arch,
-			State: "available", Created: "2026-07-01T00:00:00.000Z", Owner: imageOwner, OwnerAlias: "amazon", RootDevice: "/dev/xvda",
+			State: "available", Created: date + midnight, Owner: imageOwner, OwnerAlias: "amazon", RootDevice: "/dev/xvda",
 			variant: variant, parameters: []string{folder + "recommended/image_id", folder + name + "/image_id"},
 		})
 	}
@@ -65,7 +83,7 @@ func (s *Simulator) describeImages(p params) (reply, error) {
 // getParameter is SSM's. It knows only the public parameters that name images.
 func (s *Simulator) getParameter(p params) (reply, error) {
 	name := p.get("Name")
-	found, ok := lo.Find(s.images, func(i image) bool { return slices.Contains(i.parameters, name) })
+	found, _, ok := lo.FindLastIndexOf(s.images, func(i image) bool { return slices.Contains(i.parameters, name) })
 	if !ok {
 		return nil, fail("ParameterNotFound", "Parameter %s not found.", name)
 	}

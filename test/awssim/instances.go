@@ -20,8 +20,9 @@ type Instance struct {
 	Offering
 	VCPUs, MemoryMiB int
 	// Price is in dollars an hour, without disks.
-	Price    float64
-	NodeName string
+	Price                  float64
+	NodeName               string
+	ImageID, ReservationID string
 	// Tags is replaced, never changed, so copies of the instance can share it.
 	Tags Tags
 	// Launched and Terminated are the times of the calls. Terminated is zero until there is one.
@@ -29,8 +30,10 @@ type Instance struct {
 	// BootError says why the instance will never join the cluster.
 	BootError error
 
-	address, profileARN string
-	origin              candidate
+	address, profileARN    string
+	origin                 candidate
+	visible, impairedSince time.Time
+	stateReason, eventCode string
 }
 
 // ProviderID is what the instance's Node has in spec.providerID.
@@ -70,14 +73,35 @@ func (s *Simulator) launch(c candidate, tags Tags) *Instance {
 		ID: s.newID("i"), Offering: c.offering, VCPUs: t.number("vcpus"), MemoryMiB: t.number("memory_mib"), Price: c.price,
 		NodeName: "ip-" + strings.ReplaceAll(address, ".", "-") + ".ec2.internal",
 		Tags:     tags, Launched: time.Now(), address: address, origin: c,
+		ImageID: c.image.ID, ReservationID: c.template.reservationID, visible: time.Now().Add(s.options.Lag),
 	}
 	if profile := s.profiles[c.template.profile]; profile != nil {
 		instance.profileARN = profile.arn()
 	}
-	instance.BootError = s.boot(instance)
-	s.instances = append(s.instances, instance)
+	s.instances, s.byID[instance.ID] = append(s.instances, instance), instance
+	s.announceState(instance)
+	if s.controls.bootFailure != "" {
+		s.terminate(instance, s.controls.bootFailure)
+	} else {
+		instance.BootError = s.boot(instance)
+	}
 	return instance
 }
+
+func (s *Simulator) terminate(instance *Instance, reason string) {
+	if instance.Live() {
+		instance.Terminated, instance.stateReason = time.Now(), reason
+		instance.origin.subnet.Free++
+		s.announceState(instance)
+		time.AfterFunc(shutdownTime, func() { s.options.Machines.End(instance.NodeName) })
+	}
+}
+
+func (s *Simulator) announceState(instance *Instance) {
+	s.announce("EC2 Instance State-change Notification", map[string]string{"instance-id": instance.ID, "state": instance.state().Name})
+}
+
+func (i Instance) isVisible() bool { return !time.Now().Before(i.visible) }
 
 type instanceInfo struct {
 	ID           string          `xml:"instanceId"`
@@ -86,6 +110,8 @@ type instanceInfo struct {
 	Architecture string          `xml:"architecture"`
 	State        instanceState   `xml:"instanceState"`
 	Lifecycle    string          `xml:"instanceLifecycle,omitempty"`
+	StateReason  string          `xml:"stateReason>message,omitempty"`
+	Reservation  string          `xml:"capacityReservationId,omitempty"`
 	Launched     time.Time       `xml:"launchTime"`
 	Zone         string          `xml:"placement>availabilityZone"`
 	ZoneID       string          `xml:"placement>availabilityZoneId"`
@@ -112,8 +138,9 @@ func (s *Simulator) describeInstances(p params) (reply, error) {
 	id := func(i *Instance) string { return i.ID }
 	return describe(listing[*Instance]{
 		set: "reservationSet", maxPage: 1000,
-		keys: []key[*Instance]{{"InstanceId", "InvalidInstanceID.NotFound", id}},
-		tags: func(i *Instance) Tags { return i.Tags },
+		keys:   []key[*Instance]{{"InstanceId", "InvalidInstanceID.NotFound", id}},
+		hidden: func(i *Instance) bool { return !i.isVisible() },
+		tags:   func(i *Instance) Tags { return i.Tags },
 		filters: map[string]func(*Instance) []string{
 			"instance-id":         one(id),
 			"instance-type":       one(func(i *Instance) string { return i.Type }),
@@ -123,8 +150,9 @@ func (s *Simulator) describeInstances(p params) (reply, error) {
 	}, p, s.instances, func(i *Instance) reservation {
 		return reservation{"r" + strings.TrimPrefix(i.ID, "i"), account, instanceInfo{
 			ID: i.ID, Type: i.Type, ImageID: i.origin.image.ID, Architecture: i.origin.image.Architecture,
-			State: i.state(), Lifecycle: lo.Ternary(i.CapacityType == spot, spot, ""), Launched: i.Launched.UTC().Truncate(time.Second),
+			State: i.state(), Lifecycle: lo.Ternary(i.CapacityType == spot, spot, i.origin.template.market), Launched: i.Launched.UTC().Truncate(time.Second),
 			Zone: i.Zone, ZoneID: zoneID(i.Zone), Tenancy: "default", SubnetID: i.origin.subnet.ID, VPC: vpcID,
+			StateReason: i.stateReason, Reservation: i.ReservationID,
 			Address: i.address, DNSName: i.NodeName, Profile: i.profileARN, Tags: i.Tags,
 			Groups: lo.Filter(s.groups, func(g securityGroup, _ int) bool { return slices.Contains(i.origin.template.groupIDs, g.ID) }),
 		}}
@@ -138,8 +166,7 @@ func (s *Simulator) findInstances(ids []string) ([]*Instance, error) {
 	}
 	found := make([]*Instance, len(ids))
 	for n, id := range ids {
-		var ok bool
-		if found[n], ok = lo.Find(s.instances, func(i *Instance) bool { return i.ID == id }); !ok {
+		if found[n] = s.byID[id]; found[n] == nil || !found[n].isVisible() {
 			return nil, fail("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
 		}
 	}
@@ -161,11 +188,7 @@ func (s *Simulator) terminateInstances(p params) (reply, error) {
 	}
 	for _, instance := range instances {
 		previous := instance.state()
-		if instance.Live() {
-			instance.Terminated = time.Now()
-			instance.origin.subnet.Free++
-			time.AfterFunc(shutdownTime, func() { s.options.Machines.End(instance.NodeName) })
-		}
+		s.terminate(instance, "Client.UserInitiatedShutdown: User initiated shutdown")
 		result.Changes = append(result.Changes, change{instance.ID, previous, instance.state()})
 	}
 	return result, nil

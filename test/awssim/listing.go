@@ -40,6 +40,8 @@ type listing[T any] struct {
 	// filters gives a resource's values for each filter's name.
 	filters map[string]func(T) []string
 	tags    func(T) Tags
+	// hidden, if set, picks out resources that are too new to be listed.
+	hidden func(T) bool
 	// keys are parameters, such as InstanceId, that name resources which must exist.
 	keys []key[T]
 }
@@ -89,6 +91,10 @@ func describe[T, Wire any](l listing[T], p params, all []T, render func(T) Wire)
 
 func (l listing[T]) selector(p params, all []T) (func(T) bool, error) {
 	var tests []func(T) bool
+	if l.hidden != nil {
+		all = lo.Reject(all, func(item T, _ int) bool { return l.hidden(item) })
+		tests = append(tests, func(item T) bool { return !l.hidden(item) })
+	}
 	for _, key := range l.keys {
 		wanted := p.strings(key.param)
 		if len(wanted) == 0 {

@@ -1,10 +1,12 @@
 package awssim
 
 import (
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,14 +16,20 @@ import (
 type service struct {
 	actions map[string]action
 	write   func(w http.ResponseWriter, action string, result reply, err error)
+	// denial is the error code for a call that the policy does not allow.
+	denial    string
+	throttles bool
 }
 
 var (
-	ec2Service = service{write: writeEC2, actions: map[string]action{
+	ec2Service = service{write: writeEC2, denial: "UnauthorizedOperation", throttles: true, actions: map[string]action{
 		"CreateFleet":                   (*Simulator).createFleet,
 		"CreateLaunchTemplate":          (*Simulator).createLaunchTemplate,
 		"CreateTags":                    (*Simulator).createTags,
 		"DeleteLaunchTemplate":          (*Simulator).deleteLaunchTemplate,
+		"DescribeCapacityReservations":  (*Simulator).describeReservations,
+		"DescribeInstanceStatus":        (*Simulator).describeInstanceStatus,
+		"DescribePlacementGroups":       (*Simulator).describePlacementGroups,
 		"DescribeImages":                (*Simulator).describeImages,
 		"DescribeInstanceTypeOfferings": (*Simulator).describeOfferings,
 		"DescribeInstanceTypes":         (*Simulator).describeInstanceTypes,
@@ -32,7 +40,7 @@ var (
 		"DescribeSubnets":               (*Simulator).describeSubnets,
 		"TerminateInstances":            (*Simulator).terminateInstances,
 	}}
-	iamService = service{write: writeIAM, actions: map[string]action{
+	iamService = service{write: writeIAM, denial: "AccessDenied", actions: map[string]action{
 		"AddRoleToInstanceProfile":      (*Simulator).addRole,
 		"CreateInstanceProfile":         (*Simulator).createProfile,
 		"DeleteInstanceProfile":         (*Simulator).deleteProfile,
@@ -42,9 +50,14 @@ var (
 		"TagInstanceProfile":            (*Simulator).tagProfile,
 	}}
 	// The services that speak JSON have no action's name in common.
-	jsonServices = service{write: writeJSON, actions: map[string]action{
-		"DescribeCluster": (*Simulator).describeCluster,
-		"GetParameter":    (*Simulator).getParameter,
+	jsonServices = service{write: writeJSON, denial: "AccessDeniedException", actions: map[string]action{
+		"DescribeCluster":    (*Simulator).describeCluster,
+		"GetParameter":       (*Simulator).getParameter,
+		"GetManagedResource": (*Simulator).getManagedResource,
+		"GetProducts":        (*Simulator).getProducts,
+		"GetQueueUrl":        (*Simulator).getQueueURL,
+		"ReceiveMessage":     (*Simulator).receiveMessage,
+		"DeleteMessage":      (*Simulator).deleteMessage,
 	}}
 )
 
@@ -56,14 +69,25 @@ type call struct {
 
 const iamVersion = "2010-05-08"
 
+func (c call) dryRun() bool { return c.params.get("DryRun") == "true" }
+
 func decode(r *http.Request) (call, error) {
 	if name, ok := strings.CutPrefix(r.URL.Path, "/clusters/"); ok {
-		return call{jsonServices, "DescribeCluster", params{values: url.Values{"Name": {name}}}}, nil
+		// A path below the cluster's is another of EKS's actions.
+		name, below, _ := strings.Cut(name, "/")
+		return call{jsonServices, cmp.Or(below, "DescribeCluster"), params{values: url.Values{"Name": {name}}}}, nil
+	}
+	if arn, ok := strings.CutPrefix(r.URL.Path, "/managedresources/"); ok {
+		return call{jsonServices, "GetManagedResource", params{values: url.Values{"Name": {arn}}}}, nil
 	}
 	if _, action, ok := strings.Cut(r.Header.Get("X-Amz-Target"), "."); ok {
-		var body struct{ Name string }
-		err := json.NewDecoder(r.Body).Decode(&body)
-		return call{jsonServices, action, params{values: url.Values{"Name": {body.Name}}}}, err
+		// Only once the body is read to its end does net/http notice a caller that has gone.
+		text, err := io.ReadAll(r.Body)
+		var body map[string]any
+		err = errors.Join(err, json.Unmarshal(text, &body))
+		values := url.Values{}
+		flatten(values, "", body)
+		return call{jsonServices, action, params{values}}, err
 	}
 	err := r.ParseForm()
 	c := call{ec2Service, r.Form.Get("Action"), params{values: r.Form}}
@@ -71,6 +95,22 @@ func decode(r *http.Request) (call, error) {
 		c.service = iamService
 	}
 	return c, err
+}
+
+// flatten names JSON's values as the query protocol would.
+func flatten(into url.Values, prefix string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, field := range value {
+			flatten(into, prefix+name+".", field)
+		}
+	case []any:
+		for i, item := range value {
+			flatten(into, fmt.Sprintf("%s%d.", prefix, i+1), item)
+		}
+	default:
+		into.Set(strings.TrimSuffix(prefix, "."), fmt.Sprint(value))
+	}
 }
 
 type apiError struct {
@@ -95,6 +135,14 @@ func (e *apiError) status() int {
 	switch e.Code {
 	case "DryRunOperation":
 		return http.StatusPreconditionFailed
+	case "UnauthorizedOperation", "AccessDenied", "AccessDeniedException":
+		return http.StatusForbidden
+	case "AuthFailure":
+		return http.StatusUnauthorized
+	case "RequestLimitExceeded", "Unavailable":
+		return http.StatusServiceUnavailable
+	case "InternalError", "InsufficientInstanceCapacity":
+		return http.StatusInternalServerError
 	case "NoSuchEntity", "ResourceNotFoundException":
 		return http.StatusNotFound
 	case "EntityAlreadyExists", "DeleteConflict", "LimitExceeded":

@@ -159,7 +159,7 @@ var _ = Describe("The simulator", func() {
 		cluster := must(clusters.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: new("demo")})).Cluster
 		Expect(*cluster.CertificateAuthority.Data).To(Equal("Y2E="))
 		Expect(clusters.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: new("other")})).Error().To(haveCode("ResourceNotFoundException"))
-		Expect(ssm.NewFromConfig(a.config).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/none")})).Error().To(haveCode("ParameterNotFound"))
+		Expect(ssm.NewFromConfig(a.config).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/aws/service/none")})).Error().To(haveCode("ParameterNotFound"))
 		Expect(must(profiles.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: new("nodes")})).InstanceProfile.Roles).
 			To(ConsistOf(HaveField("RoleName", HaveValue(Equal("node")))))
 		Expect(profiles.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: new("nodes")})).Error().To(haveCode("DeleteConflict"))

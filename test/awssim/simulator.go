@@ -1,6 +1,7 @@
-// Package awssim simulates the parts of EC2, SSM, EKS and IAM that a node autoscaler uses, at
-// the level of HTTP, so that an unmodified binary reaches it through AWS_ENDPOINT_URL. It shares
-// no code with the AWS provider, and checks no signature.
+// Package awssim simulates the parts of EC2, SSM, EKS, IAM, SQS, Pricing and zonal shift that a
+// node autoscaler uses, at the level of HTTP, so that an unmodified binary reaches it through
+// AWS_ENDPOINT_URL. It shares no code with the AWS provider, and checks no signature: every
+// caller has Karpenter's stock IAM policy and shares EC2's default request quotas.
 //
 // The account has one EKS cluster, one role (node), and a subnet in each of three zones and a
 // security group tagged karpenter.sh/discovery=CLUSTER. Beside them stand a subnet and a
@@ -13,6 +14,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
@@ -37,6 +40,9 @@ type Options struct {
 	BootSpread time.Duration
 	// Seed decides boot times, and ties between equally good offerings.
 	Seed uint64
+	// Lag is how long EC2 denies that a new instance or instance profile exists. For a new launch
+	// template it is a fifth of that.
+	Lag time.Duration
 }
 
 // Cluster is the EKS cluster. A node joins only if its user data agrees with it.
@@ -59,7 +65,6 @@ type Machines interface {
 type Simulator struct {
 	options Options
 	types   typeTable
-	images  []image
 	groups  []securityGroup
 
 	// mu guards what follows, and is held while an action runs.
@@ -72,6 +77,17 @@ type Simulator struct {
 	fleets    map[string]recordedFleet // by client token
 	profiles  map[string]*instanceProfile
 	controls  controls
+
+	byID            map[string]*Instance
+	images          []image
+	reservations    []Reservation
+	placementGroups []placementGroup
+	buckets         map[string]*rate.Limiter
+	messages        []*message
+	// disorder shuffles messages without disturbing the draws of random.
+	disorder *rand.Rand
+	// arrival is closed, and replaced, when a message is sent.
+	arrival chan struct{}
 }
 
 // New reads the table of types and returns an account with no instances.
@@ -83,13 +99,20 @@ func New(options Options) (*Simulator, error) {
 	return &Simulator{
 		options:  options,
 		types:    types,
-		images:   publishedImages(options.Cluster.Version),
+		images:   publishedImages(options.Cluster.Version, firstRelease),
 		groups:   newSecurityGroups(options.Cluster.Name),
 		subnets:  newSubnets(options.Cluster.Name),
 		random:   rand.New(rand.NewPCG(options.Seed, 0)),
 		fleets:   map[string]recordedFleet{},
 		profiles: map[string]*instanceProfile{},
-		controls: controls{calls: map[string]int{}, errors: map[string]int{}, lose: map[string]int{}, holds: map[string]*Hold{}},
+		byID:     map[string]*Instance{},
+		buckets:  map[string]*rate.Limiter{},
+		disorder: rand.New(rand.NewPCG(options.Seed, 1)),
+		arrival:  make(chan struct{}),
+		controls: controls{
+			calls: map[string]int{}, errors: map[string]int{}, lose: map[string]int{}, holds: map[string]*Hold{},
+			failures: map[string]*failure{}, quotas: map[string]int{},
+		},
 	}, nil
 }
 
@@ -99,38 +122,65 @@ type reply = any
 // action runs one API call, with the simulator locked.
 type action func(*Simulator, params) (reply, error)
 
-// ServeHTTP takes every call through the same steps: decode, run, deliver. Limits on who may
-// call and how often belong before the second.
+// ServeHTTP takes every call through the same steps: decode, run, deliver.
 func (s *Simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call, err := decode(r)
 	var result reply
 	if err == nil {
 		result, err = s.run(call)
 	}
-	s.deliver(r.Context(), call.action)
+	if isEmptyReceipt(result) {
+		result = s.longPoll(r.Context(), call.params)
+	}
+	if !call.dryRun() {
+		s.deliver(r.Context(), call.action)
+	} else {
+		time.Sleep(latency)
+	}
 	call.service.write(w, call.action, result, err)
 }
 
 func (s *Simulator) run(call call) (reply, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.controls.calls[call.action]++
-	act, known := call.service.actions[call.action]
-	switch {
-	case !known:
-		act = refuse("InvalidAction", "The simulator does not implement "+call.action)
-	case call.params.get("DryRun") == "true":
-		act = refuse("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")
+	if !call.dryRun() {
+		s.controls.calls[call.action]++
 	}
-	result, err := act(s, call.params)
+	result, err := s.admit(call)(s, call.params)
 	if err != nil {
 		s.controls.errors[asAPIError(err).Code]++
 	}
 	return result, err
 }
 
+// admit returns the call's action, or one that refuses it.
+func (s *Simulator) admit(call call) action {
+	act, known := call.service.actions[call.action]
+	switch failure := s.controls.failures[call.action]; {
+	case call.service.throttles && s.throttled(call.action, call.params):
+		return refuse("RequestLimitExceeded", "Request limit exceeded.")
+	case !s.allows(call.action, call.params):
+		return refuse(call.service.denial, "You are not authorized to perform this operation: no identity-based policy allows "+call.action)
+	case call.dryRun():
+		return refuse("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")
+	case failure != nil && failure.left > 0:
+		failure.left--
+		return refuse(failure.Code, failure.Message)
+	case !known:
+		return refuse("InvalidAction", "The simulator does not implement "+call.action)
+	}
+	return act
+}
+
 func refuse(code, message string) action {
 	return func(*Simulator, params) (reply, error) { return nil, &apiError{code, message} }
+}
+
+// change runs an edit with the simulator locked.
+func (s *Simulator) change(edit func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit()
 }
 
 func (s *Simulator) newID(prefix string) string {

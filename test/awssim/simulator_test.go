@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/smithy-go"
 	. "github.com/onsi/ginkgo/v2"
@@ -106,9 +107,23 @@ func newAccount(ctx context.Context) *account {
 	a.ec2 = ec2.NewFromConfig(a.config)
 	a.subnets = must(a.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{Filters: filter("tag:karpenter.sh/discovery", "demo")})).Subnets
 	profiles := iam.NewFromConfig(a.config)
-	must(profiles.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: new("nodes")}))
+	must(profiles.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: new("nodes"), Tags: lo.MapToSlice(owned, func(key, value string) iamtypes.Tag {
+		return iamtypes.Tag{Key: &key, Value: &value}
+	})}))
 	must(profiles.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: new("nodes"), RoleName: new("node")}))
 	return a
+}
+
+// owned has the tags that the stock policy demands of anything.
+var owned = map[string]string{
+	"kubernetes.io/cluster/demo": "owned", "eks:eks-cluster-name": "demo", "karpenter.sh/nodepool": "pool",
+	"karpenter.k8s.aws/ec2nodeclass": "class", "topology.kubernetes.io/region": awssim.Region, "owner": "a/b",
+}
+
+func tagged(kinds ...types.ResourceType) []types.TagSpecification {
+	return lo.Map(kinds, func(kind types.ResourceType, _ int) types.TagSpecification {
+		return types.TagSpecification{ResourceType: kind, Tags: lo.MapToSlice(owned, func(key, value string) types.Tag { return types.Tag{Key: &key, Value: &value} })}
+	})
 }
 
 func filter(name string, values ...string) []types.Filter {
@@ -134,13 +149,13 @@ func (a *account) fleet(ctx context.Context, image, userData string, instanceTyp
 		UserData:           new(base64.StdEncoding.EncodeToString([]byte(userData))),
 		IamInstanceProfile: &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: new("nodes")},
 		SecurityGroupIds:   []string{*groups[0].GroupId},
-	}}))
+	}, TagSpecifications: tagged("launch-template")}))
 	return &ec2.CreateFleetInput{
 		Type: types.FleetTypeInstant,
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
 			TotalTargetCapacity: new(int32(1)), DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
 		},
-		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: []types.Tag{{Key: new("owner"), Value: new("a/b")}}}},
+		TagSpecifications: tagged("fleet", "instance", "volume", "network-interface", "spot-instances-request"),
 		LaunchTemplateConfigs: []types.FleetLaunchTemplateConfigRequest{{
 			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &name, Version: new("$Latest")},
 			Overrides: lo.Map(instanceTypes, func(t string, i int) types.FleetLaunchTemplateOverridesRequest {

@@ -21,12 +21,15 @@ type launchTemplate struct {
 	Latest  int       `xml:"latestVersionNumber"`
 	Tags    Tags      `xml:"tagSet"`
 
-	imageID, profile string
-	userData         []byte
-	groupIDs         []string
-	instanceTags     Tags
-	diskGiB          map[string]int // by device name
-	efas             int
+	imageID, profile      string
+	userData              []byte
+	groupIDs              []string
+	launchTags            map[string]Tags // by type of resource
+	visible               time.Time
+	market, reservationID string
+	placementGroupID      string
+	diskGiB               map[string]int // by device name
+	efas                  int
 }
 
 type templateReply struct {
@@ -38,7 +41,7 @@ func (s *Simulator) createLaunchTemplate(p params) (reply, error) {
 	if len(name) < 3 || len(name) > 128 {
 		return nil, fail("InvalidLaunchTemplateName.MalformedException", "A launch template name must be between 3 and 128 characters.")
 	}
-	if _, err := s.findTemplate("", name); err == nil {
+	if s.templateNamed(p, "") != nil {
 		return nil, fail("InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.")
 	}
 	userData, err := base64.StdEncoding.DecodeString(p.get("LaunchTemplateData.UserData"))
@@ -50,13 +53,20 @@ func (s *Simulator) createLaunchTemplate(p params) (reply, error) {
 	}
 	template := &launchTemplate{
 		ID: s.newID("lt"), Name: name, Created: time.Now().UTC().Truncate(time.Second), Default: 1, Latest: 1,
-		Tags:         p.tagsFor("TagSpecification", "launch-template"),
-		imageID:      p.get("LaunchTemplateData.ImageId"),
-		profile:      p.get("LaunchTemplateData.IamInstanceProfile.Name"),
-		userData:     userData,
-		groupIDs:     p.strings("LaunchTemplateData.SecurityGroupId"),
-		instanceTags: p.tagsFor("LaunchTemplateData.TagSpecification", "instance"),
-		diskGiB:      map[string]int{},
+		Tags:             p.tagsFor("TagSpecification", "launch-template"),
+		imageID:          p.get("LaunchTemplateData.ImageId"),
+		profile:          p.get("LaunchTemplateData.IamInstanceProfile.Name"),
+		userData:         userData,
+		groupIDs:         p.strings("LaunchTemplateData.SecurityGroupId"),
+		launchTags:       map[string]Tags{},
+		visible:          time.Now().Add(s.options.Lag / 5),
+		market:           p.get("LaunchTemplateData.InstanceMarketOptions.MarketType"),
+		reservationID:    p.get("LaunchTemplateData.CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"),
+		placementGroupID: p.get("LaunchTemplateData.Placement.GroupId"),
+		diskGiB:          map[string]int{},
+	}
+	for _, specification := range p.structs("LaunchTemplateData.TagSpecification") {
+		template.launchTags[specification.get("ResourceType")] = specification.tags("Tag")
 	}
 	for _, network := range p.structs("LaunchTemplateData.NetworkInterface") {
 		template.groupIDs = lo.Union(template.groupIDs, network.strings("SecurityGroupId"))
@@ -71,10 +81,16 @@ func (s *Simulator) createLaunchTemplate(p params) (reply, error) {
 	return templateReply{template}, nil
 }
 
-func (s *Simulator) findTemplate(id, name string) (*launchTemplate, error) {
-	template, ok := lo.Find(s.templates, func(t *launchTemplate) bool { return t.ID == id || t.Name == name })
-	switch {
-	case ok:
+// templateNamed returns the template whose ID or name is among the parameters, visible or not, or nil.
+func (s *Simulator) templateNamed(p params, prefix string) *launchTemplate {
+	id, name := p.get(prefix+"LaunchTemplateId"), p.get(prefix+"LaunchTemplateName")
+	return lo.FindOrElse(s.templates, nil, func(t *launchTemplate) bool { return t.ID == id || t.Name == name })
+}
+
+func (s *Simulator) findTemplate(p params, prefix string) (*launchTemplate, error) {
+	id, name := p.get(prefix+"LaunchTemplateId"), p.get(prefix+"LaunchTemplateName")
+	switch template := s.templateNamed(p, prefix); {
+	case template != nil && !time.Now().Before(template.visible):
 		return template, nil
 	case id != "":
 		return nil, fail("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist.", id)
@@ -84,7 +100,7 @@ func (s *Simulator) findTemplate(id, name string) (*launchTemplate, error) {
 }
 
 func (s *Simulator) deleteLaunchTemplate(p params) (reply, error) {
-	template, err := s.findTemplate(p.get("LaunchTemplateId"), p.get("LaunchTemplateName"))
+	template, err := s.findTemplate(p, "")
 	if err != nil {
 		return nil, err
 	}
