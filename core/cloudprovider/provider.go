@@ -42,7 +42,8 @@ type Provider interface {
 	// certain that no instance was started; any other error is retried.
 	Launch(ctx context.Context, request LaunchRequest) (*Instance, error)
 
-	// Get returns an instance that has not finished terminating, or [ErrNotFound].
+	// Get returns an instance that has not finished terminating, or [ErrNotFound], which
+	// may be wrapped with the reason why it ended.
 	Get(ctx context.Context, providerID string) (*Instance, error)
 
 	// List returns all of this cluster's instances that have not finished terminating, or
@@ -88,7 +89,8 @@ type LaunchRecord struct {
 	// ID is unique to the attempt. Instances carry it from creation as Instance.LaunchID.
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
-	// Claims names every claim that shares the call.
+	// Claims names every claim that shares the call. Record it on them all before the call; if
+	// a crash cuts that short, the rest are given it before any launch is resumed.
 	Claims []string `json:"claims,omitempty"`
 	// Parameters is whatever the provider needs to repeat the same call.
 	Parameters json.RawMessage `json:"parameters,omitempty"`

@@ -63,6 +63,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 			Cluster: view, Provider: cloud, Labels: provider.Labels, Events: recorder, Health: health, Timing: timing, Workers: opts.workers(500),
 		}).Register(mgr),
 		(&registration.Controller{Cluster: view, Events: recorder, Health: health, Holds: holds, Timing: timing, Workers: opts.workers(32)}).Register(mgr),
+		(&registration.Deaths{Cluster: view, Provider: cloud, Events: recorder, Health: health, Timing: timing}).Register(mgr),
 		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder, Policy: policy}).Register(mgr),
 		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
 		(&drift.Controller{Cluster: view, Provider: cloud, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10)}).Register(mgr),

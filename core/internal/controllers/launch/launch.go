@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -40,6 +41,9 @@ type Controller struct {
 	Timing   controllers.Timing
 	// Workers should be many: each waits on the cloud, and a provider batches what waits together.
 	Workers int
+
+	completing sync.Mutex
+	completed  bool
 }
 
 // Register adds the controller to the manager.
@@ -57,6 +61,9 @@ func keys(change cluster.Change) []string {
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	if err := c.completeRecords(ctx); err != nil {
+		return 0, err
+	}
 	claim := c.Cluster.Claim(name)
 	if claim == nil {
 		return 0, nil

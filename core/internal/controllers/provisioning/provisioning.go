@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -72,10 +73,12 @@ func (c *Controller) notice(change cluster.Change) {
 		if !startedToGo(change) {
 			return
 		}
-		if object.Status.NodeName == "" {
-			c.batch.hurry(now)
-		} else {
+		if object.Status.NodeName != "" {
 			c.batch.nudge(now)
+		}
+		// Unless we chose to remove it, nothing has replaced it yet, and it may have two minutes to live.
+		if object.Status.NodeName == "" || !meta.IsStatusConditionTrue(object.Status.Conditions, v1.ConditionDisruptionReason) {
+			c.batch.hurry(now)
 		}
 	case *corev1.Node:
 		if startedToGo(change) {
