@@ -79,6 +79,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 		CRDs:           sync.OnceValue(definition.allCRDs),
 		Labels:         definition.Labels,
 		OfflineCatalog: definition.OfflineCatalog,
+		AccountCatalog: definition.AccountCatalog,
 		Defaults:       definition.Defaults,
 	}
 	root.AddCommand(cli.Plan(provider), cli.Explain(provider), cli.CRDs(provider), &cobra.Command{
@@ -90,12 +91,28 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 			return err
 		},
 	})
-	root.AddCommand(definition.Commands...)
+	root.AddCommand(cli.Catalog(provider))
+	for _, command := range definition.Commands {
+		command.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(shared(cmd.Flags(), settings)) }
+		root.AddCommand(command)
+	}
 	return root
 }
 
 func (d Definition) allCRDs() []*apiextensionsv1.CustomResourceDefinition {
 	return append(apis.CRDs(d.Labels.WellKnown, d.Labels.RestrictedDomains), d.CRDs()...)
+}
+
+// shared returns a command's flags that the controller has too. Run in the controller's pod,
+// the command then sees the same settings.
+func shared(command, controller *pflag.FlagSet) *pflag.FlagSet {
+	both := pflag.NewFlagSet("shared", pflag.ContinueOnError)
+	command.VisitAll(func(flag *pflag.Flag) {
+		if controller.Lookup(flag.Name) != nil {
+			both.AddFlag(flag)
+		}
+	})
+	return both
 }
 
 // setFromEnvironment fills the flags that were not given. An empty variable counts as unset,

@@ -33,7 +33,8 @@ type Definition struct {
 	// AddFlags registers the controller's provider flags. Each can also be set by an
 	// environment variable: its name in upper case, with _ for -. Optional.
 	AddFlags func(*pflag.FlagSet)
-	// Commands are added to the program. Optional.
+	// Commands are added to the program. A flag named as one of the controller's is set by the
+	// same environment variable. Optional.
 	Commands []*cobra.Command
 
 	// New builds the provider once flags are parsed, and adds its own controllers to the
@@ -41,7 +42,10 @@ type Definition struct {
 	New func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error)
 
 	// OfflineCatalog returns what a class could launch, without credentials or a network.
-	OfflineCatalog func(class cloudprovider.NodeClass) (*cloudprovider.Catalog, error)
+	OfflineCatalog cloudprovider.CatalogFunc
+	// AccountCatalog reads the account of the user's credentials, for the commands' --account
+	// flag. It passes to warn the failures that it can do without. Optional.
+	AccountCatalog func(ctx context.Context, warn func(error)) (cloudprovider.CatalogFunc, error)
 	// Defaults returns the pool and class to plan with when the input has none.
 	Defaults func() (*v1.NodePool, cloudprovider.NodeClass)
 }

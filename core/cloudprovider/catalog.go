@@ -18,6 +18,10 @@ type Catalog struct {
 	InstanceTypes []*InstanceType `json:"instanceTypes"`
 }
 
+// CatalogFunc returns what a class could launch. Pools, of any class, tell a provider which
+// of its rarely wanted offerings to list.
+type CatalogFunc func(class NodeClass, pools ...*v1.NodePool) (*Catalog, error)
+
 // InstanceType is a kind of machine as one node class would build it.
 type InstanceType struct {
 	Name string `json:"name"`

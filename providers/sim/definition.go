@@ -57,7 +57,7 @@ func Definition() app.Definition {
 			classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})
 			return &provider{cloud: cloud, namespace: namespace}, builder.ControllerManagedBy(mgr).For(&v1alpha1.SimNodeClass{}).Complete(classes)
 		},
-		OfflineCatalog: func(class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
+		OfflineCatalog: func(class cloudprovider.NodeClass, _ ...*v1.NodePool) (*cloudprovider.Catalog, error) {
 			return catalogOf(class.(*v1alpha1.SimNodeClass)), nil
 		},
 		Defaults: defaults,

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,7 +27,8 @@ type Provider struct {
 	// CRDs returns core's and the provider's.
 	CRDs           func() []*apiextensionsv1.CustomResourceDefinition
 	Labels         cloudprovider.Labels
-	OfflineCatalog func(cloudprovider.NodeClass) (*cloudprovider.Catalog, error)
+	OfflineCatalog cloudprovider.CatalogFunc
+	AccountCatalog func(ctx context.Context, warn func(error)) (cloudprovider.CatalogFunc, error)
 	Defaults       func() (*v1.NodePool, cloudprovider.NodeClass)
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -24,7 +23,7 @@ import (
 type source struct {
 	provider        Provider
 	files           []string
-	catalogFile     string
+	origin          *catalogOrigin
 	preferences     *choice
 	minValues       *choice
 	schedulerConfig string
@@ -35,7 +34,7 @@ func newSource(cmd *cobra.Command, provider Provider) *source {
 	s := &source{provider: provider}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&s.files, "filename", "f", nil, "manifests to read: a `file`, a directory, or - for standard input; can be repeated")
-	flags.StringVar(&s.catalogFile, "catalog", "", "JSON `file` of instance types and prices to use instead of the built-in ones")
+	s.origin = newCatalogOrigin(cmd, provider)
 	s.preferences = addChoice(cmd, "preference-policy", "", "whether pods' preferences shape new nodes", "Respect", "Ignore")
 	s.minValues = addChoice(cmd, "min-values-policy", "", "whether minValues may be lowered to place a pod", "Strict", "BestEffort")
 	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "YAML or JSON `text` with kube-scheduler's podTopologySpread.defaultConstraints")
@@ -91,12 +90,9 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		return nil, err
 	}
 
-	catalogOf := s.provider.OfflineCatalog
-	if s.catalogFile != "" {
-		// Read it while the manifests are being read.
-		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(s.catalogFile) })
-		go func() { _, _ = read() }()
-		catalogOf = func(cloudprovider.NodeClass) (*cloudprovider.Catalog, error) { return read() }
+	catalogOf, err := s.origin.open(cmd)
+	if err != nil {
+		return nil, err
 	}
 
 	scheme := runtime.NewScheme()
@@ -127,7 +123,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 }
 
 // addObjects puts the objects in the question, with a catalogue for each pool.
-func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runtime.Scheme, catalogOf func(cloudprovider.NodeClass) (*cloudprovider.Catalog, error)) error {
+func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runtime.Scheme, catalogOf cloudprovider.CatalogFunc) error {
 	var pools []*v1.NodePool
 	classes := map[string]cloudprovider.NodeClass{}
 	for _, object := range objects {
@@ -174,7 +170,7 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 			q.warnf("NodePool %s refers to %s %s, which is not in the input, so a default class is used", pool.Name, ref.Kind, ref.Name)
 		}
 		if byClass[class] == nil {
-			if byClass[class], err = catalogOf(class); err != nil && s.catalogFile != "" {
+			if byClass[class], err = catalogOf(class, pools...); err != nil && s.origin.file != "" {
 				return err
 			} else if err != nil {
 				return fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, err)

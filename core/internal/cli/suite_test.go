@@ -93,7 +93,7 @@ var toy = Provider{
 	CRDs: func() []*apiextensionsv1.CustomResourceDefinition {
 		return append(apis.CRDs(nil, nil), parse[apiextensionsv1.CustomResourceDefinition](toyCRD))
 	},
-	OfflineCatalog: func(class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
+	OfflineCatalog: func(class cloudprovider.NodeClass, _ ...*v1.NodePool) (*cloudprovider.Catalog, error) {
 		catalog := lo.Must(decodeCatalog(strings.NewReader(toyCatalog)))
 		for _, instanceType := range catalog.InstanceTypes {
 			instanceType.DiskPrice = class.(*ToyClass).DiskPrice
@@ -114,7 +114,7 @@ type result struct {
 
 func run(stdin string, args ...string) result {
 	root := &cobra.Command{Use: "dovetail", SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(Plan(toy), Explain(toy))
+	root.AddCommand(Plan(toy), Explain(toy), Catalog(toy))
 	var stdout, stderr strings.Builder
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&stdout)

@@ -140,7 +140,7 @@ func (o *Options) Validate() error {
 }
 
 // unbuiltGates are Karpenter's gates for features that Dovetail lacks.
-var unbuiltGates = []string{"CapacityBuffer", "NodeOverlay", "NodeRepair", "ReservedCapacity", "SpotToSpotConsolidation", "StaticCapacity"}
+var unbuiltGates = []string{"CapacityBuffer", "NodeOverlay", "NodeRepair", "SpotToSpotConsolidation", "StaticCapacity"}
 
 // idleGates returns the gates that the user turned on and that have no effect.
 func (o *Options) idleGates() ([]string, error) {

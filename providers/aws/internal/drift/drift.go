@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 )
 
 // HashVersion names the way that Hash works, and must change whenever a class's hash would.
@@ -73,6 +74,10 @@ type Detector struct {
 	// TypeLabels returns an instance type's labels, or nil if it is unknown.
 	TypeLabels func(class *awsv1.EC2NodeClass, instanceType string) map[string]string
 	Instance   func(ctx context.Context, providerID string) (*instance.Instance, error)
+	// Groups may be nil.
+	Groups *placementgroup.Groups
+	// IgnoreReservations is set while the ReservedCapacity gate is off, and no class lists any.
+	IgnoreReservations bool
 }
 
 // Reason returns why the claim has drifted, or "". What is not known, on either side, is not
@@ -105,6 +110,15 @@ func (d *Detector) Reason(ctx context.Context, claim *v1.NodeClaim, class *awsv1
 	}
 	if len(status.Subnets) > 0 && running.SubnetID != "" && lo.NoneBy(status.Subnets, func(s awsv1.Subnet) bool { return s.ID == running.SubnetID }) {
 		return "SubnetDrift", nil
+	}
+	// An open reservation may have absorbed an instance that was not launched into it.
+	if id := running.ReservationID; !d.IgnoreReservations && id != "" && id == claim.Labels[awsv1.LabelCapacityReservationID] &&
+		meta.IsStatusConditionTrue(status.Conditions, awsv1.ConditionCapacityReservationsReady) &&
+		lo.NoneBy(status.CapacityReservations, func(r awsv1.CapacityReservation) bool { return r.ID == id }) {
+		return "CapacityReservationDrift", nil
+	}
+	if has, wanted := claim.Labels[awsv1.LabelPlacementGroupID], d.Groups.Of(class).ID; has != "" && wanted != "" && has != wanted {
+		return "PlacementGroupDrift", nil
 	}
 	return "", nil
 }

@@ -51,6 +51,11 @@ func Of(spec *awsv1.EC2NodeClassSpec) Family {
 	if name == "" {
 		name, _ = Alias(spec)
 	}
+	return Named(name)
+}
+
+// Named returns the family of that name in any case, else Custom.
+func Named(name string) Family {
 	for _, f := range families {
 		if strings.EqualFold(string(f.Name), name) {
 			return f

@@ -33,6 +33,8 @@ type Resolver struct {
 	Clock clock.PassiveClock
 	// KubernetesVersion returns the control plane's minor version, such as 1.33.
 	KubernetesVersion func(context.Context) (string, error)
+	// MinimumAge holds back the releases of an alias that follows latest.
+	MinimumAge time.Duration
 }
 
 // query is one search, with what its images require besides their architecture.
@@ -42,35 +44,41 @@ type query struct {
 	needs   []corev1.NodeSelectorRequirement
 }
 
-// found is an image and the time it was made, in ISO 8601.
+// found is an image, its owner, and the time it was made in ISO 8601.
 type found struct {
 	awsv1.AMI
-	created string
+	owner, created string
 }
 
 // Resolve returns the best image for each set of requirements, in order of preference.
 // Finding none is no error.
-func (r *Resolver) Resolve(ctx context.Context, spec *awsv1.EC2NodeClassSpec) ([]awsv1.AMI, error) {
-	queries, err := r.queries(ctx, spec)
+func (r *Resolver) Resolve(ctx context.Context, class *awsv1.EC2NodeClass) ([]awsv1.AMI, error) {
+	queries, err := r.queries(ctx, &class.Spec)
 	if err != nil {
 		return nil, err
 	}
+	_, release := family.Alias(&class.Spec)
 	var images []found
 	for _, q := range queries {
 		some, err := r.describe(ctx, q)
+		if err == nil && len(some) == 1 && release == latest && r.MinimumAge > 0 {
+			some[0], err = r.seasoned(ctx, some[0], q, class.Status.AMIs)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("describing images: %w", err)
 		}
 		images = append(images, some...)
 	}
-	slices.SortStableFunc(images, func(a, b found) int {
-		if a.Deprecated != b.Deprecated {
-			return lo.Ternary(a.Deprecated, 1, -1)
-		}
-		return cmp.Or(cmp.Compare(b.created, a.created), cmp.Compare(b.Name, a.Name), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortStableFunc(images, byPreference)
 	images = lo.UniqBy(images, func(f found) string { return digest.Of(f.Requirements) })
 	return lo.Map(images, func(f found, _ int) awsv1.AMI { return f.AMI }), nil
+}
+
+func byPreference(a, b found) int {
+	if a.Deprecated != b.Deprecated {
+		return lo.Ternary(a.Deprecated, 1, -1)
+	}
+	return cmp.Or(cmp.Compare(b.created, a.created), cmp.Compare(b.Name, a.Name), cmp.Compare(a.ID, b.ID))
 }
 
 func (r *Resolver) queries(ctx context.Context, spec *awsv1.EC2NodeClassSpec) ([]query, error) {
@@ -104,17 +112,17 @@ func (r *Resolver) queries(ctx context.Context, spec *awsv1.EC2NodeClassSpec) ([
 }
 
 func (r *Resolver) aliasQueries(ctx context.Context, name, release string) ([]query, error) {
-	variantsOf, ok := aliases[name]
-	if !ok {
-		return nil, fmt.Errorf("the alias family %s is not supported yet", name)
-	}
 	version, err := r.KubernetesVersion(ctx)
 	if err != nil {
 		return nil, err
 	}
+	variants, err := variantsOf(name, release, version)
+	if err != nil {
+		return nil, err
+	}
 	var queries []query
-	for _, v := range variantsOf(version, release) {
-		id, err := r.parameter(ctx, v.parameter)
+	for _, v := range variants {
+		id, err := r.parameter(ctx, "/aws/service/"+v.path+"/image_id")
 		if err != nil {
 			return nil, err
 		}
@@ -158,7 +166,7 @@ func (r *Resolver) describe(ctx context.Context, q query) ([]found, error) {
 				continue
 			}
 			deprecation, err := time.Parse(time.RFC3339, aws.ToString(image.DeprecationTime))
-			images = append(images, found{created: aws.ToString(image.CreationDate), AMI: awsv1.AMI{
+			images = append(images, found{owner: aws.ToString(image.OwnerId), created: aws.ToString(image.CreationDate), AMI: awsv1.AMI{
 				ID:         aws.ToString(image.ImageId),
 				Name:       aws.ToString(image.Name),
 				Deprecated: err == nil && !deprecation.After(r.Clock.Now()),

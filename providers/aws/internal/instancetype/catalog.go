@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -20,27 +19,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 )
 
-// unknownSpotRank ranks spot of unknown price just ahead of on-demand, without promising a saving.
-const unknownSpotRank = 0.99
-
-// market is where and at what price types are sold.
-type market struct {
-	region string
-	types  []ec2data.Type
-	// zones maps the class's zones to their IDs.
-	zones map[string]string
-	// everywhere means that the types' own zones are of another region, and say nothing.
-	everywhere bool
-	spotPrices map[placement]float64
-}
-
-type placement struct{ instanceType, zone string }
-
 // Offline returns the class's catalogue from the embedded table, in the zones of the class's
-// status or else in those of the table.
-func Offline(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) {
+// status or else in those of the table. It knows of no room in reservations.
+func Offline(class *awsv1.EC2NodeClass, pools ...*v1.NodePool) (*cloudprovider.Catalog, error) {
 	table := ec2data.Embedded()
-	m := market{region: table.Region, types: table.Types, zones: zonesOf(class)}
+	m := market{region: table.Region, types: table.Types, zones: zonesOf(class), dedicated: wantDedicated(class, pools)}
+	m.group.ID = lo.FromPtr(class.Spec.PlacementGroupSelector).ID
 	if len(m.zones) == 0 {
 		m.zones = mainZones(table)
 	} else if region := regionOfZone.FindString(class.Status.Subnets[0].Zone); region != table.Region {
@@ -50,7 +34,7 @@ func Offline(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cloudprovider.Catalog{Version: table.Date + "/" + classVersion(class), Source: source(m), InstanceTypes: types}, nil
+	return &cloudprovider.Catalog{Version: fmt.Sprintf("%s/%s/%t", table.Date, classVersion(class), m.dedicated), Source: m.source(), InstanceTypes: types}, nil
 }
 
 var regionOfZone = regexp.MustCompile(`^[a-z-]+[0-9]+`)
@@ -74,20 +58,12 @@ func mainZones(table *ec2data.Table) map[string]string {
 // classVersion changes with whatever part of the class a catalogue depends on.
 func classVersion(class *awsv1.EC2NodeClass) string {
 	return digest.Of(struct {
-		Name  string
-		Spec  *awsv1.EC2NodeClassSpec
-		Zones map[string]string
-		AMIs  []awsv1.AMI
-	}{class.Name, &class.Spec, zonesOf(class), class.Status.AMIs})
-}
-
-func source(m market) string {
-	table := ec2data.Embedded()
-	text := fmt.Sprintf("AWS list prices for %s on %s", table.Region, table.Date)
-	if m.region != table.Region {
-		text += ", standing in for those of " + m.region
-	}
-	return text + lo.Ternary(len(m.spotPrices) > 0, "; current spot prices", "; spot counted at the on-demand price")
+		Name         string
+		Spec         *awsv1.EC2NodeClassSpec
+		Zones        map[string]string
+		AMIs         []awsv1.AMI
+		Reservations []awsv1.CapacityReservation
+	}{class.Name, &class.Spec, zonesOf(class), class.Status.AMIs, class.Status.CapacityReservations})
 }
 
 func build(class *awsv1.EC2NodeClass, m market, settings Settings) ([]*cloudprovider.InstanceType, error) {
@@ -95,23 +71,16 @@ func build(class *awsv1.EC2NodeClass, m market, settings Settings) ([]*cloudprov
 	if err != nil {
 		return nil, err
 	}
-	zoneLabels := lo.MapValues(m.zones, func(id, _ string) map[string]string {
-		return lo.OmitByValues(map[string]string{
-			corev1.LabelTopologyRegion: m.region, awsv1.LabelZoneID: id,
-			awsv1.LabelInstanceTenancy: "default", awsv1.LabelNodeClass: class.Name,
-		}, []string{""})
-	})
-	zones := lo.Keys(m.zones)
-	slices.Sort(zones)
+	seller := m.sellerFor(class)
 	images, disks, ownDisks := image.NewPicker(class.Status.AMIs), diskPrice(&class.Spec), len(family.Disks(&class.Spec))
 
 	types := make([]*cloudprovider.InstanceType, 0, len(m.types))
 	for i := range m.types {
 		t := &m.types[i]
-		if t.Price <= 0 || !supports(t, &class.Spec, sizer.family) {
+		if !supports(t, &class.Spec, sizer.family) || m.group.Strategy != "" && !slices.Contains(t.PlacementStrategies, m.group.Strategy) {
 			continue
 		}
-		labels, offerings := labelsOf(t, sizer.family), m.offerings(t, zones, zoneLabels)
+		labels, offerings := labelsOf(t, sizer.family), seller.offerings(t)
 		if len(offerings) == 0 || len(class.Status.AMIs) > 0 && images.Pick(labels) == "" {
 			continue
 		}
@@ -122,29 +91,6 @@ func build(class *awsv1.EC2NodeClass, m market, settings Settings) ([]*cloudprov
 		})
 	}
 	return types, nil
-}
-
-func (m market) offerings(t *ec2data.Type, zones []string, zoneLabels map[string]map[string]string) []cloudprovider.Offering {
-	offerings := make([]cloudprovider.Offering, 0, 2*len(zones))
-	for _, zone := range zones {
-		if !m.everywhere && !slices.Contains(t.Zones, zone) {
-			continue
-		}
-		offering := cloudprovider.Offering{Zone: zone, CapacityType: v1.CapacityTypeOnDemand, Price: t.Price, Labels: zoneLabels[zone]}
-		if slices.Contains(t.UsageClasses, v1.CapacityTypeOnDemand) {
-			offerings = append(offerings, offering)
-		}
-		if slices.Contains(t.UsageClasses, v1.CapacityTypeSpot) {
-			offering.CapacityType = v1.CapacityTypeSpot
-			if price, known := m.spotPrices[placement{t.Name, zone}]; known {
-				offering.Price = price
-			} else {
-				offering.RankPrice = t.Price * unknownSpotRank
-			}
-			offerings = append(offerings, offering)
-		}
-	}
-	return offerings
 }
 
 // supports reports whether the type can be built as the class asks.

@@ -9,13 +9,16 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	"github.com/samber/lo"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
@@ -31,9 +34,16 @@ type Live struct {
 	Region   string
 	Settings Settings
 	Stock    *stock.Book
+	// Pricing is nil where the Pricing API is out of reach. The fields below it are optional too.
+	Pricing      pricing.GetProductsAPIClient
+	Reservations *reservation.Book
+	Groups       *placementgroup.Groups
+	// Pools returns the cluster's pools from memory.
+	Pools func() []*v1.NodePool
 
 	mu         sync.Mutex
 	table      *ec2data.Table
+	prices     map[string]float64
 	spotPrices map[placement]float64
 	// edition counts refreshes.
 	edition int
@@ -49,20 +59,29 @@ type cached struct {
 
 // RefreshTypes reads the region's types and zones. On failure the last reading stays.
 func (l *Live) RefreshTypes(ctx context.Context) error {
-	prices := ec2data.Embedded()
-	table, err := ec2data.Describe(ctx, l.API, prices)
+	table, err := ec2data.Describe(ctx, l.API, ec2data.Embedded())
 	if err != nil {
 		return err
-	}
-	if l.Region != prices.Region {
-		log.FromContext(ctx).Info("On-demand prices are those of another region", "region", l.Region, "pricesOf", prices.Region)
-	}
-	if n := lo.CountBy(table.Types, func(t ec2data.Type) bool { return t.Price == 0 }); n > 0 {
-		log.FromContext(ctx).Info("Some instance types have no price in the built-in table and will not be launched", "count", n, "tableDate", prices.Date)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.table = table
+	l.edition++
+	return nil
+}
+
+// RefreshPrices reads the on-demand prices, if it can. On failure the last reading stays.
+func (l *Live) RefreshPrices(ctx context.Context) error {
+	if l.Pricing == nil {
+		return nil
+	}
+	prices, err := ec2data.Prices(ctx, l.Pricing, l.Region)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.prices = prices
 	l.edition++
 	return nil
 }
@@ -95,7 +114,12 @@ func (l *Live) RefreshSpotPrices(ctx context.Context) error {
 
 // Catalog returns the class's catalogue from memory: the same one until something in it changes.
 func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) {
-	fingerprint := classVersion(class)
+	m := market{region: l.Region, zones: zonesOf(class), rooms: l.Reservations.Rooms(class), group: l.Groups.Of(class)}
+	if class.Spec.PlacementGroupSelector != nil && m.group.ID == "" {
+		return nil, fmt.Errorf("EC2NodeClass %s: its placement group has not been found", class.Name)
+	}
+	m.dedicated = l.Pools != nil && wantDedicated(class, l.Pools())
+	fingerprint := fmt.Sprint(classVersion(class), m.rooms, m.group, m.dedicated)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	shortages := l.Stock.Current()
@@ -107,7 +131,7 @@ func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error
 		return entry.catalog, nil
 	}
 
-	m := market{region: l.Region, types: l.table.Types, zones: zonesOf(class), spotPrices: l.spotPrices}
+	m.types, m.prices, m.spotPrices = l.table.Types, l.prices, l.spotPrices
 	if entry.inStockVersion != inStockVersion {
 		types, err := build(class, m, l.Settings)
 		if err != nil {
@@ -115,9 +139,24 @@ func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error
 		}
 		entry = cached{inStockVersion: inStockVersion, inStock: types}
 	}
-	entry.catalog = &cloudprovider.Catalog{Version: version, Source: source(m), InstanceTypes: markShortages(class.Name, entry.inStock, shortages, fullZones)}
+	entry.catalog = &cloudprovider.Catalog{Version: version, Source: m.source(), InstanceTypes: markShortages(class.Name, entry.inStock, shortages, fullZones)}
 	l.byClass = lo.Assign(l.byClass, map[string]cached{class.Name: entry})
 	return entry.catalog, nil
+}
+
+// PriceSource says where the prices come from, and how many types have none and are left out.
+func (l *Live) PriceSource() (source string, unpriced int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m := market{region: l.Region, prices: l.prices, spotPrices: l.spotPrices}
+	return m.source(), lo.CountBy(l.table.Types, func(t ec2data.Type) bool { return m.price(&t) == 0 })
+}
+
+// MainZones returns the zones that sell most types, for a class whose subnets are not known.
+func (l *Live) MainZones() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return lo.Keys(mainZones(l.table))
 }
 
 // Forget frees the memory of a class that is gone.

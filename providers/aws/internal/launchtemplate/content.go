@@ -34,7 +34,7 @@ type Variant struct {
 
 // UserData returns the text that the claim's instance boots with.
 func (t *Templates) UserData(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (string, error) {
-	cluster := userdata.Cluster{Name: t.Cluster.Name, Endpoint: t.Cluster.Endpoint, CABundle: t.Cluster.CABundle, DNS: t.Cluster.DNS}
+	cluster := userdata.Cluster{Name: t.Cluster.Name, Endpoint: t.Cluster.Endpoint, CABundle: t.Cluster.CABundle, DNS: t.Cluster.DNS, IPv6: t.Cluster.IPv6()}
 	if family.Of(&class.Spec).Name == awsv1.AMIFamilyAL2023 {
 		var err error
 		if cluster.ServiceCIDR, err = t.Cluster.ServiceCIDR(ctx); err != nil {
@@ -42,15 +42,17 @@ func (t *Templates) UserData(ctx context.Context, class *awsv1.EC2NodeClass, cla
 		}
 	}
 	taints := slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints, []corev1.Taint{{Key: v1.TaintKeyUnregistered, Effect: corev1.TaintEffectNoExecute}})
+	image, _ := lo.Find(class.Status.AMIs, func(a awsv1.AMI) bool { return a.ID == variant.ImageID })
 	return userdata.Render(&class.Spec, cluster, userdata.Node{
 		Labels: lo.Assign(claim.Labels, map[string]string{v1.LabelCapacityType: variant.CapacityType, v1.LabelDoNotSyncTaints: "true"}),
 		// The API server refuses a Node that has two taints with one key and effect.
 		Taints:  lo.UniqBy(taints, func(t corev1.Taint) corev1.Taint { return corev1.Taint{Key: t.Key, Effect: t.Effect} }),
-		MaxPods: variant.MaxPods,
+		MaxPods: variant.MaxPods, ImageName: image.Name,
 	})
 }
 
-func (t *Templates) content(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (*types.RequestLaunchTemplateData, error) {
+// Content returns what the claim's template holds.
+func (t *Templates) Content(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (*types.RequestLaunchTemplateData, error) {
 	userData, err := t.UserData(ctx, class, claim, variant)
 	if err != nil {
 		return nil, err
@@ -65,10 +67,12 @@ func (t *Templates) content(ctx context.Context, class *awsv1.EC2NodeClass, clai
 		BlockDeviceMappings: blockDevices(spec),
 		NetworkInterfaces:   interfaces(class, variant.EFAs, t.Cluster.IPv6()),
 		TagSpecifications:   []types.LaunchTemplateTagSpecificationRequest{{ResourceType: types.ResourceTypeNetworkInterface, Tags: ec2Tags}},
+	}
+	if !t.OpenReservations {
 		// An open reservation may be meant for something else, so only a class's own terms may use one.
-		CapacityReservationSpecification: &types.LaunchTemplateCapacityReservationSpecificationRequest{
+		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{
 			CapacityReservationPreference: types.CapacityReservationPreferenceNone,
-		},
+		}
 	}
 	variant.Placement.apply(data)
 	if variant.CapacityType == v1.CapacityTypeSpot {

@@ -28,6 +28,8 @@ const (
 	namePrefix = "dovetail.sh/"
 	// maxIdle far outlasts an unresolved launch, which needs its templates to be repeated.
 	maxIdle = time.Hour
+	// visibilityLag is how long a new template that EC2 denies is taken to exist all the same.
+	visibilityLag = 10 * time.Second
 )
 
 // API is the part of EC2 that manages launch templates.
@@ -42,11 +44,15 @@ type Templates struct {
 	API     API
 	Cluster *cluster.Cluster
 	Clock   clock.PassiveClock
+	// OpenReservations lets EC2 put any instance in an open reservation that matches it.
+	OpenReservations bool
 
 	creating singleflight.Group
 	// lastUsed maps the names of templates known to exist to a time.Time. After a restart,
 	// idleness counts from the first sweep.
 	lastUsed sync.Map
+	// created maps the names of those that this process made to a time.Time.
+	created sync.Map
 }
 
 // Tags returns, in a new map, the tags of everything made for the claim.
@@ -58,7 +64,7 @@ func (t *Templates) Tags(class *awsv1.EC2NodeClass, claim *v1.NodeClaim) map[str
 
 // Ensure returns the name of a template for the claim, making it if need be.
 func (t *Templates) Ensure(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (string, error) {
-	data, err := t.content(ctx, class, claim, variant)
+	data, err := t.Content(ctx, class, claim, variant)
 	if err != nil {
 		return "", err
 	}
@@ -73,6 +79,7 @@ func (t *Templates) Ensure(ctx context.Context, class *awsv1.EC2NodeClass, claim
 			if err != nil && sdk.Code(err) != "InvalidLaunchTemplateName.AlreadyExistsException" {
 				return nil, fmt.Errorf("creating launch template %s: %w", name, err)
 			}
+			t.created.Store(name, t.Clock.Now())
 		}
 		t.lastUsed.Store(name, t.Clock.Now())
 		return nil, nil
@@ -81,7 +88,18 @@ func (t *Templates) Ensure(ctx context.Context, class *awsv1.EC2NodeClass, claim
 }
 
 // Forget makes the next Ensure create the template again.
-func (t *Templates) Forget(name string) { t.lastUsed.Delete(name) }
+func (t *Templates) Forget(name string) {
+	t.lastUsed.Delete(name)
+	t.created.Delete(name)
+}
+
+// Doubt is Forget, unless the template is so new that EC2 may only be lagging.
+func (t *Templates) Doubt(name string) {
+	stored, _ := t.created.Load(name)
+	if created, ok := stored.(time.Time); !ok || t.Clock.Since(created) > visibilityLag {
+		t.Forget(name)
+	}
+}
 
 // IsNotFound reports whether an error code means that a template is missing.
 func IsNotFound(code string) bool {

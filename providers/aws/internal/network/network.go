@@ -98,6 +98,13 @@ func (n *Network) Roomiest(subnets []awsv1.Subnet, shortages stock.Shortages) ma
 	return best
 }
 
+// Free returns a subnet's free addresses, as far as they are known.
+func (n *Network) Free(subnet string) int64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.free[subnet]
+}
+
 // Spend counts addresses as taken until the subnet is next read, so that a burst of launches
 // spreads over a zone's subnets.
 func (n *Network) Spend(subnet string, addresses int64) {

@@ -15,6 +15,8 @@ type chore struct {
 	run        func(context.Context) error
 	every      time.Duration
 	leaderOnly bool
+	// atOnce starts with a run, not with a wait.
+	atOnce bool
 	// failed says whether the last run did.
 	failed bool
 }
@@ -22,11 +24,11 @@ type chore struct {
 func (c chore) NeedLeaderElection() bool { return c.leaderOnly }
 
 func (c chore) Start(ctx context.Context) error {
-	for {
+	for ; ; c.atOnce = false {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(lo.Ternary(c.failed, choreRetry, c.every)):
+		case <-time.After(lo.If(c.atOnce, time.Duration(0)).ElseIf(c.failed, choreRetry).Else(c.every)):
 		}
 		err := c.run(ctx)
 		if c.failed = err != nil; c.failed && ctx.Err() == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -27,17 +28,19 @@ func Definition() app.Definition {
 		CRDs:        apis.CRDs,
 		Labels:      instancetype.LabelKeys(),
 		AddFlags:    flags.bind,
+		Commands:    []*cobra.Command{doctorCommand()},
 		New: func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error) {
 			return setUp(ctx, mgr, flags)
 		},
-		OfflineCatalog: func(class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
+		OfflineCatalog: func(class cloudprovider.NodeClass, pools ...*v1.NodePool) (*cloudprovider.Catalog, error) {
 			ec2Class, err := asEC2(class)
 			if err != nil {
 				return nil, err
 			}
-			return instancetype.Offline(ec2Class)
+			return instancetype.Offline(ec2Class, pools...)
 		},
-		Defaults: defaults,
+		AccountCatalog: accountCatalog,
+		Defaults:       defaults,
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -19,17 +21,26 @@ type options struct {
 	clusterCABundle string
 	eksControlPlane bool
 	isolatedVPC     bool
+	fleet           fleetOptions
 	sizing          instancetype.Settings
 	imageRefresh    time.Duration
 	subnetRefresh   time.Duration
+	imageAge        time.Duration
+	disableDryRun   bool
+	// gates is core's flag.
+	gates *pflag.Flag
 }
 
 func (o *options) bind(flags *pflag.FlagSet) {
+	o.fleet.bind(flags)
 	flags.StringVar(&o.clusterName, "cluster-name", "", "name of the EKS cluster (required)")
 	flags.StringVar(&o.clusterEndpoint, "cluster-endpoint", "", "URL at which nodes reach the API server (default: from EKS)")
 	flags.StringVar(&o.clusterCABundle, "cluster-ca-bundle", "", "the API server's certificate authority, in base64 (default: the one this controller trusts)")
 	flags.BoolVar(&o.eksControlPlane, "eks-control-plane", false, "take the Kubernetes version from EKS instead of the API server")
-	flags.BoolVar(&o.isolatedVPC, "isolated-vpc", false, "IAM cannot be reached, so do not look for unused instance profiles")
+	flags.BoolVar(&o.isolatedVPC, "isolated-vpc", false, "IAM and the Pricing API cannot be reached, so use built-in prices and do not look for unused instance profiles")
+	flags.BoolVar(&o.disableDryRun, "disable-dry-run", false, "do not check by dry run that a class's launches are allowed")
+	flags.DurationVar(&o.imageAge, "ami-minimum-age", 0, "how old a release must be before an alias that follows latest moves to it")
+	o.gates = flags.Lookup("feature-gates")
 	flags.Float64Var(&o.sizing.MemoryOverhead, "vm-memory-overhead-percent", instancetype.DefaultSettings.MemoryOverhead,
 		"fraction of an instance's memory that its kubelet does not see")
 	flags.IntVar(&o.sizing.ReservedENIs, "reserved-enis", 0, "network interfaces per node that hold no pods")
@@ -37,8 +48,22 @@ func (o *options) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.subnetRefresh, "subnet-refresh-interval", time.Minute, "how often a class's subnets are resolved; at least 1m")
 }
 
+// reservedCapacity reads the gate of that name, which is on by default.
+func (o *options) reservedCapacity() bool {
+	on := true
+	if o.gates == nil {
+		return on
+	}
+	for pair := range strings.SplitSeq(o.gates.Value.String(), ",") {
+		if name, value, _ := strings.Cut(pair, "="); strings.TrimSpace(name) == "ReservedCapacity" {
+			on, _ = strconv.ParseBool(strings.TrimSpace(value))
+		}
+	}
+	return on
+}
+
 func (o *options) validate() error {
-	var faults []error
+	faults := []error{o.fleet.validate()}
 	check := func(ok bool, format string, args ...any) {
 		if !ok {
 			faults = append(faults, fmt.Errorf(format, args...))
@@ -53,6 +78,7 @@ func (o *options) validate() error {
 	check(o.sizing.MemoryOverhead >= 0 && o.sizing.MemoryOverhead < 1,
 		"--vm-memory-overhead-percent must be a fraction from 0 to below 1, such as 0.075, not %v", o.sizing.MemoryOverhead)
 	check(o.sizing.ReservedENIs >= 0, "--reserved-enis cannot be negative")
+	check(o.imageAge >= 0, "--ami-minimum-age cannot be negative")
 	check(o.imageRefresh >= time.Minute, "--ami-refresh-interval must be at least 1m")
 	check(o.subnetRefresh >= time.Minute, "--subnet-refresh-interval must be at least 1m")
 	return errors.Join(faults...)

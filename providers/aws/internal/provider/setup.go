@@ -9,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	"k8s.io/utils/clock"
@@ -21,11 +20,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/reserved"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/tagging"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
@@ -50,6 +49,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	if err != nil {
 		return nil, err
 	}
+	sdk.Pace(&cfg)
 	server, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
@@ -66,9 +66,10 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	now := clock.RealClock{}
 	shortages := &stock.Book{Clock: now}
 	vpc := &network.Network{API: ec2.NewFromConfig(cfg)}
-	templates := &launchtemplate.Templates{API: ec2.NewFromConfig(cfg), Cluster: home, Clock: now}
+	templates := &launchtemplate.Templates{API: ec2.NewFromConfig(cfg), Cluster: home, Clock: now, OpenReservations: !flags.reservedCapacity()}
 	instances := &instance.Instances{API: ec2.NewFromConfig(cfg), Cluster: home.Name, Clock: now, LaunchTime: launchTime(mgr.GetClient())}
-	types := &instancetype.Live{API: ec2.NewFromConfig(cfg), Region: cfg.Region, Settings: flags.sizing, Stock: shortages}
+	types := liveTypes(cfg, flags, shortages)
+	types.Pools = poolsIn(ctx, mgr.GetClient())
 	if err := types.RefreshTypes(ctx); err != nil {
 		return nil, err
 	}
@@ -83,15 +84,24 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 		Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Clock: now,
 		Recorder:  mgr.GetEventRecorderFor("dovetail"), // Users' roles grant the core Events API only.
 		Network:   vpc,
-		Images:    &image.Resolver{EC2: ec2.NewFromConfig(cfg), SSM: ssm.NewFromConfig(cfg), Clock: now, KubernetesVersion: home.Version},
+		Images:    imageResolver(cfg, flags, home),
 		Profiles:  &profile.Profiles{API: iam.NewFromConfig(cfg), Cluster: home.Name, Region: cfg.Region, Isolated: flags.isolatedVPC},
-		Templates: templates, CABundle: home.CABundle, Forget: types.Forget,
+		Templates: templates, CABundle: home.CABundle, Forget: types.Forget, Groups: types.Groups,
 		ImageRefresh: flags.imageRefresh, SubnetRefresh: flags.subnetRefresh,
 	}
+	if flags.reservedCapacity() {
+		classes.Reservations = types.Reservations
+	}
+	if !flags.disableDryRun {
+		classes.DryRun = (&dryrun.Checker{API: ec2.NewFromConfig(cfg), Templates: templates, Catalog: types.Catalog, Pools: types.Pools}).Try
+	}
+	endings := &reserved.Reconciler{Client: mgr.GetClient(), Recorder: classes.Recorder, Clock: now, Instance: instances.Recent}
 	tagger := &tagging.Reconciler{Client: mgr.GetClient(), Cluster: home.Name, AddTags: instances.AddTags}
 	err = errors.Join(
 		classes.SetUp(mgr),
 		tagger.SetUp(mgr),
+		endings.SetUp(mgr),
+		mgr.Add(onDemandPrices(types)),
 		mgr.Add(chore{run: types.RefreshTypes, every: typeRefresh}),
 		mgr.Add(chore{run: types.RefreshSpotPrices, every: spotRefresh, failed: spotErr != nil}),
 		mgr.Add(chore{run: templates.Sweep, every: templateSweep, leaderOnly: true}),
@@ -99,14 +109,18 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	if err != nil {
 		return nil, fmt.Errorf("adding the AWS controllers: %w", err)
 	}
-	return &provider{
+	p := &provider{
 		types: types, instances: instances,
-		drift: &drift.Detector{CABundle: home.CABundle, TypeLabels: types.Labels, Instance: instances.Recent},
+		drift: &drift.Detector{
+			CABundle: home.CABundle, TypeLabels: types.Labels, Instance: instances.Recent,
+			Groups: types.Groups, IgnoreReservations: !flags.reservedCapacity(),
+		},
 		launcher: &launch.Launcher{
 			API: ec2.NewFromConfig(cfg), Templates: templates, Instances: instances, Network: vpc, Stock: shortages,
-			Catalog: types.Catalog, CABundle: home.CABundle, Clock: now,
+			Catalog: types.Catalog, CABundle: home.CABundle, Clock: now, Reservations: types.Reservations,
 		},
-	}, nil
+	}
+	return p, p.watchFleet(ctx, mgr, cfg, flags, classes.Profiles)
 }
 
 // launchTime reads an instance's launch time from its claim.

@@ -29,7 +29,6 @@ const (
 // by itself when it is throttled, so calls with separate quotas should have separate clients.
 func LoadConfig(ctx context.Context) (aws.Config, error) {
 	cfg, err := config.LoadDefaultConfig(ctx,
-		config.WithEC2IMDSRegion(),
 		config.WithAppID("dovetail"),
 		// The SDK's own logger writes plain text among our structured lines.
 		config.WithLogger(logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
@@ -46,10 +45,12 @@ func LoadConfig(ctx context.Context) (aws.Config, error) {
 			})
 		}))
 	if err != nil {
-		return cfg, fmt.Errorf("loading the AWS configuration (is AWS_REGION set?): %w", err)
+		return cfg, fmt.Errorf("loading the AWS configuration: %w", err)
 	}
 	if cfg.Region == "" {
-		return cfg, errors.New("no AWS region is configured: set AWS_REGION")
+		if cfg.Region, err = regionOfInstance(ctx, cfg); err != nil {
+			return cfg, err
+		}
 	}
 	return cfg, nil
 }
@@ -60,6 +61,11 @@ func Code(err error) string {
 		return refusal.ErrorCode()
 	}
 	return ""
+}
+
+// IsDenial reports whether IAM refused the call.
+func IsDenial(err error) bool {
+	return slices.Contains([]string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}, Code(err))
 }
 
 // Filter matches any of the values.

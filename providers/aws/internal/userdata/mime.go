@@ -33,10 +33,9 @@ func newPart(contentType, body string) part {
 	return part{textproto.MIMEHeader{"Content-Type": {contentType}}, body}
 }
 
-// userParts splits the user's text into MIME parts, or makes it one.
-func userParts(text string) ([]part, error) {
-	// Neither a byte order mark nor a carriage return survives a shebang line.
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
+// userParts splits the user's text into MIME parts, or makes it one. A YAML map gets mapType.
+func userParts(text, mapType string) ([]part, error) {
+	text = plain(text)
 	start := strings.TrimLeft(text, " \t\n")
 	var fields map[string]runtime.RawExtension
 	switch lower := strings.ToLower(start); {
@@ -50,7 +49,7 @@ func userParts(text string) ([]part, error) {
 	case strings.HasPrefix(start, "#cloud-config"):
 		return []part{newPart(cloudConfigType, start)}, nil
 	case yaml.Unmarshal([]byte(text), &fields) == nil && len(fields) > 0:
-		return []part{newPart(nodeConfigType, text)}, nil
+		return []part{newPart(mapType, text)}, nil
 	}
 	return []part{newPart(shellType, text)}, nil
 }

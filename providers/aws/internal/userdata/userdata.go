@@ -4,6 +4,7 @@ package userdata
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,11 +20,14 @@ var (
 	ErrTooLarge = errors.New("user data is too large")
 	// ErrMalformed reports text of the user's that cannot be merged with ours.
 	ErrMalformed = errors.New("spec.userData is malformed")
+	// ErrKubelet reports a kubelet setting that cannot be passed on safely.
+	ErrKubelet = errors.New("spec.kubelet is invalid")
 )
 
 // Cluster is how to reach the control plane.
 type Cluster struct {
 	Name, Endpoint, CABundle, ServiceCIDR, DNS string
+	IPv6                                       bool
 }
 
 // Node is what the kubelet registers with.
@@ -31,23 +35,28 @@ type Node struct {
 	Labels  map[string]string
 	Taints  []corev1.Taint
 	MaxPods int32
+	// ImageName may be empty.
+	ImageName string
 }
 
 var renderers = map[awsv1.AMIFamily]func(*awsv1.EC2NodeClassSpec, Cluster, Node) (string, error){
-	awsv1.AMIFamilyAL2023: al2023,
-	awsv1.AMIFamilyCustom: func(spec *awsv1.EC2NodeClassSpec, _ Cluster, _ Node) (string, error) { return spec.UserData, nil },
+	awsv1.AMIFamilyAL2:          al2,
+	awsv1.AMIFamilyAL2023:       al2023,
+	awsv1.AMIFamilyBottlerocket: bottlerocket,
+	awsv1.AMIFamilyWindows2019:  windows,
+	awsv1.AMIFamilyWindows2022:  windows,
+	awsv1.AMIFamilyWindows2025:  windows,
+	awsv1.AMIFamilyCustom:       func(spec *awsv1.EC2NodeClassSpec, _ Cluster, _ Node) (string, error) { return spec.UserData, nil },
 }
 
-// Supports reports whether Render knows the family.
-func Supports(name awsv1.AMIFamily) bool { return renderers[name] != nil }
+// plain drops a byte order mark and carriage returns, neither of which survives a shebang line.
+func plain(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
+}
 
 // Render returns the user data of the class's family. Equal inputs give equal text.
 func Render(spec *awsv1.EC2NodeClassSpec, cluster Cluster, node Node) (string, error) {
-	name := family.Of(spec).Name
-	if !Supports(name) {
-		return "", fmt.Errorf("the image family %s is not supported yet", name)
-	}
-	text, err := renderers[name](spec, cluster, node)
+	text, err := renderers[family.Of(spec).Name](spec, cluster, node)
 	if err != nil {
 		return "", err
 	}

@@ -24,10 +24,13 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 )
 
 const (
@@ -51,7 +54,11 @@ type Reconciler struct {
 	Images    *image.Resolver
 	Profiles  *profile.Profiles
 	Templates *launchtemplate.Templates
-	CABundle  string
+	Groups    *placementgroup.Groups
+	// Reservations is nil if the ReservedCapacity gate is off, and DryRun if dry runs are.
+	Reservations *reservation.Book
+	DryRun       func(context.Context, *awsv1.EC2NodeClass) []dryrun.Answer
+	CABundle     string
 	// Forget is told the name of each class that is gone.
 	Forget func(name string)
 
@@ -59,6 +66,7 @@ type Reconciler struct {
 
 	// resolved holds, by class and then by condition, when the condition was last worked out.
 	resolved map[string]map[string]time.Time
+	cleared  map[string]clearance
 }
 
 // SetUp adds the reconciler to the manager.
@@ -75,6 +83,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.Reader.Get(ctx, request.NamespacedName, class); err != nil {
 		if apierrors.IsNotFound(err) {
 			delete(r.resolved, request.Name)
+			delete(r.cleared, request.Name)
 			r.Forget(request.Name)
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)

@@ -3,7 +3,6 @@ package nodeclass
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -13,16 +12,11 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
 )
 
 const (
-	reasonNotSupported = "NotSupported"
-	// identityRefresh is how often security groups and the instance profile are resolved.
+	// identityRefresh is how often the parts without a flag of their own are resolved.
 	identityRefresh = time.Minute
 	// maxMessageLength keeps a condition within what the API server takes.
 	maxMessageLength = 2000
@@ -36,9 +30,44 @@ func (v *verdict) Error() string { return v.message }
 // step works out one condition and its part of the status.
 type step struct {
 	condition string
-	// every is zero for a step that costs nothing, and runs whenever another does.
+	// every is zero for a step that runs whenever another does.
 	every time.Duration
 	run   func(context.Context, *awsv1.EC2NodeClass) error
+}
+
+func (r *Reconciler) steps() []step {
+	return []step{
+		{awsv1.ConditionSubnetsReady, r.SubnetRefresh, r.subnets},
+		{awsv1.ConditionSecurityGroupsReady, identityRefresh, r.securityGroups},
+		{awsv1.ConditionAMIsReady, r.ImageRefresh, r.images},
+		{awsv1.ConditionInstanceProfileReady, identityRefresh, r.instanceProfile},
+		{awsv1.ConditionPlacementGroupReady, identityRefresh, r.placementGroup},
+		{awsv1.ConditionCapacityReservationsReady, identityRefresh, r.reservations},
+		{awsv1.ConditionValidationSucceeded, 0, r.validate},
+	}
+}
+
+// Inspect resolves the class in memory, and changes nothing in AWS or the cluster. It returns
+// each condition's fault or nil, leaving out the instance profile and the dry runs.
+func (r *Reconciler) Inspect(ctx context.Context, class *awsv1.EC2NodeClass) map[string]error {
+	faults := map[string]error{}
+	for _, s := range r.steps() {
+		switch s.condition {
+		case awsv1.ConditionInstanceProfileReady:
+		case awsv1.ConditionValidationSucceeded:
+			faults[s.condition] = r.validateSpec(ctx, class)
+		default:
+			faults[s.condition] = s.run(ctx, class)
+		}
+	}
+	return faults
+}
+
+// IsVerdict reports whether a fault is in the class, and not in the attempt to resolve it.
+func IsVerdict(err error) bool {
+	_, isVerdict := errors.AsType[*verdict](err)
+	_, isWaiting := errors.AsType[*waiting](err)
+	return isVerdict || isWaiting
 }
 
 // resolve updates the class's status, and returns how long it holds good.
@@ -49,20 +78,12 @@ func (r *Reconciler) resolve(ctx context.Context, class *awsv1.EC2NodeClass) (ti
 	resolved, wait := r.resolved[class.Name], identityRefresh
 	var failures []error
 	var unmet []metav1.Condition
-	for _, s := range []step{
-		{awsv1.ConditionSubnetsReady, r.SubnetRefresh, r.subnets},
-		{awsv1.ConditionSecurityGroupsReady, identityRefresh, r.securityGroups},
-		{awsv1.ConditionAMIsReady, r.ImageRefresh, r.images},
-		{awsv1.ConditionInstanceProfileReady, identityRefresh, r.instanceProfile},
-		{awsv1.ConditionPlacementGroupReady, 0, placementGroup},
-		{awsv1.ConditionCapacityReservationsReady, 0, reservations},
-		{awsv1.ConditionValidationSucceeded, 0, r.validate},
-	} {
+	for _, s := range r.steps() {
 		condition := lo.FromPtr(meta.FindStatusCondition(class.Status.Conditions, s.condition))
 		holds := condition.Status == metav1.ConditionTrue && condition.ObservedGeneration == class.Generation
 		if !holds || r.Clock.Since(resolved[s.condition]) >= s.every {
 			err := s.run(ctx, class)
-			_, decided := errors.AsType[*verdict](err)
+			decided := IsVerdict(err)
 			if err != nil && !decided {
 				failures = append(failures, err)
 			}
@@ -75,7 +96,7 @@ func (r *Reconciler) resolve(ctx context.Context, class *awsv1.EC2NodeClass) (ti
 		if s.every > 0 {
 			wait = min(wait, s.every-r.Clock.Since(resolved[s.condition]))
 		}
-		if condition.Status != metav1.ConditionTrue {
+		if condition.Status != metav1.ConditionTrue && condition.Reason != reasonDependenciesNotReady {
 			unmet = append(unmet, condition)
 		}
 	}
@@ -90,7 +111,11 @@ func conditionOf(conditionType string, err error) metav1.Condition {
 	if v, ok := errors.AsType[*verdict](err); ok {
 		return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: v.reason, Message: v.message}
 	}
-	return metav1.Condition{Type: conditionType, Status: metav1.ConditionUnknown, Reason: "ResolutionFailed", Message: err.Error()}
+	if w, ok := errors.AsType[*waiting](err); ok {
+		return metav1.Condition{Type: conditionType, Status: w.status, Reason: reasonDependenciesNotReady, Message: w.Error()}
+	}
+	reason := lo.Ternary(conditionType == awsv1.ConditionPlacementGroupReady, "PlacementGroupResolutionFailed", "ResolutionFailed")
+	return metav1.Condition{Type: conditionType, Status: metav1.ConditionUnknown, Reason: reason, Message: err.Error()}
 }
 
 func readiness(unmet []metav1.Condition) metav1.Condition {
@@ -136,10 +161,10 @@ func (r *Reconciler) securityGroups(ctx context.Context, class *awsv1.EC2NodeCla
 }
 
 func (r *Reconciler) images(ctx context.Context, class *awsv1.EC2NodeClass) error {
-	if name, _ := family.Alias(&class.Spec); name != "" && !image.SupportsAlias(name) {
-		return &verdict{"UnsupportedAlias", fmt.Sprintf("spec.amiSelectorTerms: the alias family %s is not supported yet; al2023 is", name)}
+	images, err := r.Images.Resolve(ctx, class)
+	if errors.Is(err, image.ErrUnsupportedAlias) {
+		return &verdict{"UnsupportedAlias", err.Error()}
 	}
-	images, err := r.Images.Resolve(ctx, &class.Spec)
 	if err != nil {
 		return err
 	}
@@ -158,35 +183,26 @@ func (r *Reconciler) instanceProfile(ctx context.Context, class *awsv1.EC2NodeCl
 	return nil
 }
 
-func placementGroup(_ context.Context, class *awsv1.EC2NodeClass) error {
-	if class.Spec.PlacementGroupSelector != nil {
-		return &verdict{reasonNotSupported, "spec.placementGroupSelector is not supported yet"}
+func (r *Reconciler) placementGroup(ctx context.Context, class *awsv1.EC2NodeClass) error {
+	if class.Spec.PlacementGroupSelector == nil {
+		return nil
 	}
-	return nil
+	group, err := r.Groups.Resolve(ctx, *class.Spec.PlacementGroupSelector)
+	if err == nil && group.ID == "" {
+		return &verdict{"PlacementGroupNotFound", "no available placement group matches spec.placementGroupSelector"}
+	}
+	return err
 }
 
-func reservations(_ context.Context, class *awsv1.EC2NodeClass) error {
-	if len(class.Spec.CapacityReservationSelectorTerms) > 0 {
-		return &verdict{reasonNotSupported, "spec.capacityReservationSelectorTerms is not supported yet"}
+// reservations may find none: the class's other capacity types remain.
+func (r *Reconciler) reservations(ctx context.Context, class *awsv1.EC2NodeClass) error {
+	if r.Reservations == nil {
+		class.Status.CapacityReservations = nil
+		return nil
 	}
-	class.Status.CapacityReservations = nil
-	return nil
-}
-
-// validate finds what would fail every launch.
-func (r *Reconciler) validate(ctx context.Context, class *awsv1.EC2NodeClass) error {
-	if err := tags.Validate(class.Spec.Tags); err != nil {
-		return &verdict{"TagValidationFailed", err.Error()}
-	}
-	if name := family.Of(&class.Spec).Name; !userdata.Supports(name) {
-		return &verdict{reasonNotSupported, fmt.Sprintf("the image family %s is not supported yet; AL2023 and Custom are", name)}
-	}
-	_, err := r.Templates.UserData(ctx, class, &v1.NodeClaim{}, launchtemplate.Variant{CapacityType: v1.CapacityTypeOnDemand})
-	switch {
-	case errors.Is(err, userdata.ErrTooLarge):
-		return &verdict{"UserDataSizeLimitExceeded", err.Error()}
-	case errors.Is(err, userdata.ErrMalformed):
-		return &verdict{"UserDataInvalid", err.Error()}
+	found, err := r.Reservations.Resolve(ctx, class.Spec.CapacityReservationSelectorTerms)
+	if err == nil {
+		class.Status.CapacityReservations = found
 	}
 	return err
 }

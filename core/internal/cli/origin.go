@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+)
+
+// catalogOrigin holds the flags that say where instance types and prices come from.
+type catalogOrigin struct {
+	provider Provider
+	file     string
+	account  bool
+}
+
+func newCatalogOrigin(cmd *cobra.Command, provider Provider) *catalogOrigin {
+	o := &catalogOrigin{provider: provider}
+	cmd.Flags().StringVar(&o.file, "catalog", "", "JSON `file` of instance types and prices to use instead of the built-in ones")
+	if provider.AccountCatalog != nil {
+		cmd.Flags().BoolVar(&o.account, "account", false, "read instance types and prices from the cloud account of your credentials")
+	}
+	return o
+}
+
+func (o *catalogOrigin) open(cmd *cobra.Command) (cloudprovider.CatalogFunc, error) {
+	switch {
+	case o.account && o.file != "":
+		return nil, errors.New("--account and --catalog cannot be combined")
+	case o.account:
+		ctx := log.IntoContext(cmd.Context(), logr.Discard())
+		catalogOf, err := o.provider.AccountCatalog(ctx, func(err error) { cmd.PrintErrln("warning:", err) })
+		if err != nil {
+			return nil, fmt.Errorf("--account: %w", err)
+		}
+		return catalogOf, nil
+	case o.file != "":
+		// Read it while the manifests are being read.
+		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(o.file) })
+		go func() { _, _ = read() }()
+		return func(cloudprovider.NodeClass, ...*v1.NodePool) (*cloudprovider.Catalog, error) { return read() }, nil
+	}
+	return o.provider.OfflineCatalog, nil
+}

@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+)
+
+// Catalog returns the command that lists instance types.
+func Catalog(provider Provider) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "catalog [PATTERN...]",
+		Short: "List instance types with their allocatable resources and prices",
+		Long: `List instance types with their allocatable resources and their lowest hourly prices.
+
+Patterns match names, with * and ? as wildcards. The selector matches the labels of a node,
+as in kubectl; it also takes > and <, and a key's domain may be left out. With -o json the
+output is a file for 'plan --catalog'. No cluster is contacted.`,
+		Example: `  dovetail catalog 'm7*' -l 'instance-cpu>8,arch=arm64'
+  dovetail catalog --account -f class.yaml -o json > catalog.json`,
+	}
+	files := cmd.Flags().StringArrayP("filename", "f", nil, "manifests with the node class to size nodes by: a `file`, a directory, or -; can be repeated")
+	className := cmd.Flags().String("class", "", "`name` of the node class, if the manifests have several")
+	selector := cmd.Flags().StringP("selector", "l", "", "label `selector` that offerings must match")
+	origin := newCatalogOrigin(cmd, provider)
+	order := addChoice(cmd, "sort-by", "", "order of the types", "name", "price")
+	output := addChoice(cmd, "output", "o", "format", "table", "json")
+	cmd.RunE = func(cmd *cobra.Command, patterns []string) error {
+		class, pools, err := readClass(cmd, provider, *files, *className)
+		if err != nil {
+			return err
+		}
+		catalogOf, err := origin.open(cmd)
+		if err != nil {
+			return err
+		}
+		whole, err := catalogOf(class, pools...)
+		if err != nil {
+			return err
+		}
+		catalog, err := filterCatalog(whole, patterns, *selector, provider.Labels)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(catalog.InstanceTypes, func(a, b *cloudprovider.InstanceType) int {
+			byPrice := cmp.Compare(cheapest(a.Offerings).Price, cheapest(b.Offerings).Price)
+			return cmp.Or(lo.Ternary(order.value == "price", byPrice, 0), cmp.Compare(a.Name, b.Name))
+		})
+		if output.value == "json" {
+			return writeJSON(cmd.OutOrStdout(), catalog)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), catalogText(catalog))
+		return err
+	}
+	return cmd
+}
+
+func readClass(cmd *cobra.Command, provider Provider, files []string, name string) (cloudprovider.NodeClass, []*v1.NodePool, error) {
+	if len(files) == 0 {
+		if name != "" {
+			return nil, nil, errors.New("--class needs -f, with the manifests that hold the class")
+		}
+		_, class := provider.Defaults()
+		return class, nil, nil
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+		return nil, nil, err
+	}
+	read, err := manifest.Read(cmd.Context(), files, manifest.Options{CRDs: provider.CRDs(), Scheme: scheme, Namespace: corev1.NamespaceDefault, Stdin: cmd.InOrStdin()})
+	if err != nil {
+		return nil, nil, err
+	}
+	warn(cmd, read.Warnings)
+	classes := map[string]cloudprovider.NodeClass{}
+	var pools []*v1.NodePool
+	for _, object := range read.Objects {
+		switch o := object.(type) {
+		case *v1.NodePool:
+			pools = append(pools, o)
+		case cloudprovider.NodeClass:
+			classes[o.GetName()] = o
+		}
+	}
+	names := slices.Sorted(maps.Keys(classes))
+	if name == "" && len(names) == 1 {
+		name = names[0]
+	}
+	switch {
+	case len(names) == 0:
+		return nil, nil, fmt.Errorf("found no node class in %s", strings.Join(files, ", "))
+	case classes[name] == nil:
+		return nil, nil, fmt.Errorf("--class must name one of the classes in the manifests: %s", strings.Join(names, ", "))
+	}
+	return classes[name], pools, nil
+}
+
+// filterCatalog returns a new catalogue of the offerings that match.
+func filterCatalog(whole *cloudprovider.Catalog, patterns []string, selectorText string, keys cloudprovider.Labels) (*cloudprovider.Catalog, error) {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return nil, fmt.Errorf("pattern %q: %w", pattern, err)
+		}
+	}
+	selector, err := parseSelector(selectorText, whole, keys)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
+	catalog := &cloudprovider.Catalog{Source: whole.Source}
+	for _, t := range whole.InstanceTypes {
+		if len(patterns) > 0 && lo.NoneBy(patterns, func(pattern string) bool { matches, _ := path.Match(pattern, t.Name); return matches }) {
+			continue
+		}
+		kept := *t
+		kept.Offerings = lo.Filter(t.Offerings, func(o cloudprovider.Offering, _ int) bool {
+			return selector.Empty() || selector.Matches(labels.Set(t.NodeLabels(&o)))
+		})
+		if len(kept.Offerings) > 0 {
+			catalog.InstanceTypes = append(catalog.InstanceTypes, &kept)
+		}
+	}
+	if len(catalog.InstanceTypes) == 0 {
+		return nil, fmt.Errorf("none of the %s matches", count(len(whole.InstanceTypes), "instance type"))
+	}
+	return catalog, nil
+}
+
+// parseSelector refuses a key that no node can have: with != it would match everything.
+func parseSelector(text string, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) (labels.Selector, error) {
+	terms, err := labels.ParseToRequirements(text)
+	if err != nil || len(terms) == 0 {
+		return labels.Everything(), err
+	}
+	known := lo.Keyify(append([]string{corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone, v1.LabelCapacityType}, keys.WellKnown...))
+	for _, t := range catalog.InstanceTypes {
+		for _, set := range []map[string]string{t.Labels, lo.FirstOrEmpty(t.Offerings).Labels} {
+			maps.Copy(known, lo.Keyify(lo.Keys(set)))
+		}
+	}
+	names := slices.Sorted(maps.Keys(known))
+	selector := labels.NewSelector()
+	for _, term := range terms {
+		key, ok := lo.Find(names, func(key string) bool { return key == keys.Canonical(term.Key()) || shortName(key) == term.Key() })
+		if !ok {
+			return nil, fmt.Errorf("there is no label %s; the labels are %s", term.Key(), strings.Join(lo.Map(names, func(key string, _ int) string { return shortName(key) }), ", "))
+		}
+		whole, err := labels.NewRequirement(key, term.Operator(), term.ValuesUnsorted())
+		if err != nil {
+			return nil, err
+		}
+		selector = selector.Add(*whole)
+	}
+	return selector, nil
+}
+
+func cheapest(offerings []cloudprovider.Offering) cloudprovider.Offering {
+	return lo.MinBy(offerings, func(a, b cloudprovider.Offering) bool { return a.Price < b.Price })
+}
+
+func catalogText(catalog *cloudprovider.Catalog) string {
+	rows := [][]string{{"TYPE", "ARCH", "CPU", "MEMORY", "PODS", "ZONES", "ON-DEMAND", "SPOT", "RESERVED", "DEVICES"}}
+	for _, t := range catalog.InstanceTypes {
+		offerings := lo.GroupBy(t.Offerings, func(o cloudprovider.Offering) string { return o.CapacityType })
+		price := func(capacityType string) string {
+			return lo.Ternary(len(offerings[capacityType]) == 0, "-", fmt.Sprintf("%.4f", cheapest(offerings[capacityType]).Price))
+		}
+		room := map[string]int64{}
+		for _, o := range t.Offerings {
+			if o.Allotment != nil {
+				room[o.Labels[o.Allotment.Label]] = o.Allotment.Left
+			}
+		}
+		var devices []string
+		for _, name := range slices.Sorted(maps.Keys(t.Allocatable)) {
+			if amount := t.Allocatable[name]; strings.Contains(string(name), "/") {
+				devices = append(devices, shortName(string(name))+"="+amount.String())
+			}
+		}
+		rows = append(rows, []string{
+			t.Name, cmp.Or(t.Labels[corev1.LabelArchStable], "-"),
+			fmt.Sprintf("%.2f", t.Allocatable.Cpu().AsApproximateFloat64()), fmt.Sprintf("%.1fGi", t.Allocatable.Memory().AsApproximateFloat64()/(1<<30)),
+			t.Allocatable.Pods().String(), strconv.Itoa(len(lo.UniqBy(t.Offerings, func(o cloudprovider.Offering) string { return o.Zone }))),
+			price(v1.CapacityTypeOnDemand), price(v1.CapacityTypeSpot),
+			lo.Ternary(len(room) == 0, "-", fmt.Sprint(lo.Sum(lo.Values(room)), " free")), cmp.Or(strings.Join(devices, ","), "-"),
+		})
+	}
+	alignRight(rows, 2, len(rows[0])-1)
+	var out strings.Builder
+	writeTable(&out, "", rows)
+	fmt.Fprintf(&out, "\n%s. Resources are allocatable, and prices are the lowest for an hour.\n", count(len(catalog.InstanceTypes), "instance type"))
+	if catalog.Source != "" {
+		fmt.Fprintf(&out, "Prices: %s.\n", catalog.Source)
+	}
+	return out.String()
+}

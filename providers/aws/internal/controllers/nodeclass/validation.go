@@ -1,0 +1,100 @@
+package nodeclass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
+)
+
+const reasonDependenciesNotReady = "DependenciesNotReady"
+
+const (
+	// A dry run is repeated sooner if EC2 gave no answer, and at each reconciliation after a denial.
+	allowedFor    = 30 * time.Minute
+	unansweredFor = 5 * time.Minute
+	dryRunTimeout = 30 * time.Second
+)
+
+// clearance is a dry run in which nothing was denied.
+type clearance struct {
+	uid        types.UID
+	generation int64
+	until      time.Time
+}
+
+// validate finds what would fail every launch.
+func (r *Reconciler) validate(ctx context.Context, class *awsv1.EC2NodeClass) error {
+	if err := r.validateSpec(ctx, class); err != nil {
+		return err
+	}
+	for _, s := range r.steps() {
+		other := meta.FindStatusCondition(class.Status.Conditions, s.condition)
+		if s.condition != awsv1.ConditionValidationSucceeded && other.Status != metav1.ConditionTrue {
+			return &waiting{other.Type, other.Status}
+		}
+	}
+	return r.validatePermissions(ctx, class)
+}
+
+// waiting is why validation was not finished. The condition takes the status of the one it waits for.
+type waiting struct {
+	condition string
+	status    metav1.ConditionStatus
+}
+
+func (w *waiting) Error() string { return "waiting for " + w.condition }
+
+func (r *Reconciler) validateSpec(ctx context.Context, class *awsv1.EC2NodeClass) error {
+	if err := tags.Validate(class.Spec.Tags); err != nil {
+		return &verdict{"TagValidationFailed", err.Error()}
+	}
+	_, err := r.Templates.UserData(ctx, class, &v1.NodeClaim{}, launchtemplate.Variant{CapacityType: v1.CapacityTypeOnDemand})
+	switch {
+	case errors.Is(err, userdata.ErrTooLarge):
+		return &verdict{"UserDataSizeLimitExceeded", err.Error()}
+	case errors.Is(err, userdata.ErrMalformed):
+		return &verdict{"UserDataInvalid", err.Error()}
+	case errors.Is(err, userdata.ErrKubelet):
+		return &verdict{"InvalidKubeletConfiguration", err.Error()}
+	}
+	return err
+}
+
+// validatePermissions fails only on a denial. Throttling, or a profile that EC2 has yet to
+// see, must not stop launches that may well succeed.
+func (r *Reconciler) validatePermissions(ctx context.Context, class *awsv1.EC2NodeClass) error {
+	last := r.cleared[class.Name]
+	if r.DryRun == nil || last.uid == class.UID && last.generation == class.Generation && r.Clock.Now().Before(last.until) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
+	defer cancel()
+	life := allowedFor
+	for _, answer := range r.DryRun(ctx, class) {
+		if sdk.IsDenial(answer.Err) {
+			return &verdict{answer.Action + "AuthCheckFailed", fmt.Sprintf("a dry run of ec2:%s was denied (--disable-dry-run skips it): %v", answer.Action, answer.Err)}
+		}
+		if answer.Err != nil {
+			life = unansweredFor
+			log.FromContext(ctx).Info("A permission could not be checked", "action", answer.Action, "cause", answer.Err.Error())
+		}
+	}
+	if r.cleared == nil {
+		r.cleared = map[string]clearance{}
+	}
+	r.cleared[class.Name] = clearance{class.UID, class.Generation, r.Clock.Now().Add(life)}
+	return nil
+}

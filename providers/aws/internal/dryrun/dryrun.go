@@ -1,0 +1,158 @@
+// Package dryrun asks EC2 whether a class's launches would be allowed, without making one.
+package dryrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
+)
+
+// API is the part of EC2 that a launch needs permission for.
+type API interface {
+	ec2.DescribeLaunchTemplatesAPIClient
+	CreateLaunchTemplate(context.Context, *ec2.CreateLaunchTemplateInput, ...func(*ec2.Options)) (*ec2.CreateLaunchTemplateOutput, error)
+	CreateFleet(context.Context, *ec2.CreateFleetInput, ...func(*ec2.Options)) (*ec2.CreateFleetOutput, error)
+	RunInstances(context.Context, *ec2.RunInstancesInput, ...func(*ec2.Options)) (*ec2.RunInstancesOutput, error)
+}
+
+// Checker tries launches.
+type Checker struct {
+	API       API
+	Templates *launchtemplate.Templates
+	Catalog   func(*awsv1.EC2NodeClass) (*cloudprovider.Catalog, error)
+	Pools     func() []*v1.NodePool
+	// ReadOnly borrows one of the class's launch templates, since a fleet cannot be tried
+	// without one. Otherwise a template is made, and later swept like any other.
+	ReadOnly bool
+}
+
+// Answer is what EC2 said of one action. Err is nil if it is allowed. Unless sdk.IsDenial holds
+// for Err, EC2 did not say.
+type Answer struct {
+	Action string
+	Err    error
+}
+
+// Try returns an answer each for CreateLaunchTemplate, CreateFleet and RunInstances. The class must be resolved.
+func (c *Checker) Try(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
+	answers := func(template, fleet, run error) []Answer {
+		return []Answer{{"CreateLaunchTemplate", template}, {"CreateFleet", fleet}, {"RunInstances", run}}
+	}
+	claim, choice, err := c.sample(class)
+	if err != nil {
+		return answers(err, err, err)
+	}
+	variant := launchtemplate.Variant{
+		CapacityType: choice.Offering.CapacityType, ImageID: image.NewPicker(class.Status.AMIs).Pick(choice.Type.Labels),
+		MaxPods: int32(choice.Type.Capacity.Pods().Value()), Placement: launchtemplate.PlacementOf(&choice.Offering),
+	}
+	data, err := c.Templates.Content(ctx, class, claim, variant)
+	if err != nil {
+		return answers(err, err, err)
+	}
+	tagged := func(resources ...types.ResourceType) []types.TagSpecification {
+		return lo.Map(resources, func(r types.ResourceType, _ int) types.TagSpecification {
+			return types.TagSpecification{ResourceType: r, Tags: tags.ToEC2(c.Templates.Tags(class, claim))}
+		})
+	}
+	mayCreate := outcome(c.API.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
+		DryRun: aws.Bool(true), LaunchTemplateName: aws.String("dovetail.sh/dry-run"), LaunchTemplateData: data,
+		TagSpecifications: tagged(types.ResourceTypeLaunchTemplate),
+	}))
+	template, err := c.template(ctx, class, claim, variant)
+	if err != nil {
+		// Not wrapped: a denial of this call is no answer about the next two.
+		err = errors.New("there is no launch template to try it with: " + err.Error())
+		return answers(mayCreate, err, err)
+	}
+
+	subnet, _ := lo.Find(class.Status.Subnets, func(s awsv1.Subnet) bool { return s.Zone == choice.Offering.Zone })
+	instanceType := types.InstanceType(choice.Type.Name)
+	mayFleet := outcome(c.API.CreateFleet(ctx, &ec2.CreateFleetInput{
+		DryRun: aws.Bool(true), Type: types.FleetTypeInstant, Context: lo.EmptyableToPtr(class.Spec.Context),
+		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
+			TotalTargetCapacity:       aws.Int32(1),
+			DefaultTargetCapacityType: types.DefaultTargetCapacityType(variant.Placement.FleetCapacityType(variant.CapacityType)),
+		},
+		LaunchTemplateConfigs: []types.FleetLaunchTemplateConfigRequest{{
+			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &template, Version: aws.String("$Latest")},
+			Overrides:                   []types.FleetLaunchTemplateOverridesRequest{{InstanceType: instanceType, SubnetId: &subnet.ID, ImageId: &variant.ImageID}},
+		}},
+		TagSpecifications: tagged(types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeFleet),
+	}))
+	mayRun := outcome(c.API.RunInstances(ctx, &ec2.RunInstancesInput{
+		DryRun: aws.Bool(true), MinCount: aws.Int32(1), MaxCount: aws.Int32(1), InstanceType: instanceType, ImageId: &variant.ImageID,
+		LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateName: &template, Version: aws.String("$Latest")},
+		NetworkInterfaces: []types.InstanceNetworkInterfaceSpecification{{
+			DeviceIndex: aws.Int32(0), SubnetId: &subnet.ID, Groups: data.NetworkInterfaces[0].Groups, AssociatePublicIpAddress: class.Spec.AssociatePublicIPAddress,
+		}},
+		TagSpecifications: tagged(types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
+	}))
+	return answers(mayCreate, mayFleet, mayRun)
+}
+
+func outcome[T any](_ T, err error) error {
+	return lo.Ternary(sdk.Code(err) == "DryRunOperation", nil, err)
+}
+
+// sample returns the cheapest launch of the class's first pool, since a policy may allow only
+// some pools or instance types.
+func (c *Checker) sample(class *awsv1.EC2NodeClass) (*v1.NodeClaim, cloudprovider.Choice, error) {
+	catalog, err := c.Catalog(class)
+	if err != nil {
+		return nil, cloudprovider.Choice{}, err
+	}
+	pools := lo.Filter(c.Pools(), func(p *v1.NodePool, _ int) bool { return p.Spec.Template.Spec.NodeClassRef.Name == class.Name })
+	pool := lo.FromPtr(lo.MinBy(pools, func(a, b *v1.NodePool) bool { return a.Name < b.Name }))
+	keys := instancetype.LabelKeys()
+	needs := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
+	maps.DeleteFunc(needs, func(key string, _ requirements.Requirement) bool { return !keys.IsWellKnown(key) })
+
+	var best cloudprovider.Choice
+	for _, t := range catalog.InstanceTypes {
+		for _, offering := range t.Offerings {
+			if (best.Type == nil || offering.Price < best.Offering.Price) && needs.Matches(t.NodeLabels(&offering)) {
+				best = cloudprovider.Choice{Type: t, Offering: offering}
+			}
+		}
+	}
+	if best.Type == nil {
+		return nil, best, errors.New("the class and its pool have no instance type to try")
+	}
+	claim := &v1.NodeClaim{}
+	claim.Labels = map[string]string{v1.LabelNodePool: cmp.Or(pool.Name, "dry-run")}
+	return claim, best, nil
+}
+
+func (c *Checker) template(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant launchtemplate.Variant) (string, error) {
+	if !c.ReadOnly {
+		return c.Templates.Ensure(ctx, class, claim, variant)
+	}
+	out, err := c.API.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{
+		Filters: sdk.Selector(map[string]string{tags.ClusterName: c.Templates.Cluster.Name, tags.NodeClass: class.Name}, nil),
+	})
+	if err != nil {
+		return "", fmt.Errorf("listing launch templates: %w", err)
+	}
+	if len(out.LaunchTemplates) == 0 {
+		return "", errors.New("the class has none yet")
+	}
+	return aws.ToString(out.LaunchTemplates[0].LaunchTemplateName), nil
+}

@@ -1,0 +1,162 @@
+package instancetype
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
+)
+
+const (
+	// unknownSpotRank ranks spot of unknown price just ahead of on-demand, without promising a saving.
+	unknownSpotRank = 0.99
+	// reservedRank puts what is already paid for ahead of all else, smaller types first.
+	reservedRank = 1e-7
+	// dedicatedMarkup is an estimate. It also keeps a claim that allows both tenancies on the default one.
+	dedicatedMarkup = 1.1
+
+	tenancyDefault   = "default"
+	tenancyDedicated = "dedicated"
+)
+
+// market is where and at what price types are sold to one class.
+type market struct {
+	region string
+	types  []ec2data.Type
+	// zones maps the class's zones to their IDs.
+	zones map[string]string
+	// everywhere means that the types' own zones are of another region, and say nothing.
+	everywhere bool
+	// prices, once read, replace those of the built-in table.
+	prices     map[string]float64
+	spotPrices map[placement]float64
+	rooms      map[string]reservation.Room
+	group      placementgroup.Group
+	dedicated  bool
+}
+
+type placement struct{ instanceType, zone string }
+
+func (m market) source() string {
+	text := "current AWS list prices for " + m.region
+	if table := ec2data.Embedded(); len(m.prices) == 0 {
+		text = fmt.Sprintf("AWS list prices for %s on %s", table.Region, table.Date)
+		if m.region != table.Region {
+			text += ", standing in for those of " + m.region
+		}
+	} else if m.inYuan() {
+		text += ", in yuan"
+	}
+	return text + lo.Ternary(len(m.spotPrices) > 0, "; current spot prices", "; spot counted at the on-demand price")
+}
+
+func (m market) inYuan() bool { return len(m.prices) > 0 && strings.HasPrefix(m.region, "cn-") }
+
+// price returns 0 for a type whose price is unknown.
+func (m market) price(t *ec2data.Type) float64 {
+	if m.inYuan() {
+		return m.prices[t.Name]
+	}
+	return cmp.Or(m.prices[t.Name], t.Price)
+}
+
+// wantDedicated reports whether one of the class's pools asks for dedicated tenancy. Other
+// classes are spared the extra offerings, which slow every plan.
+func wantDedicated(class *awsv1.EC2NodeClass, pools []*v1.NodePool) bool {
+	return slices.ContainsFunc(pools, func(pool *v1.NodePool) bool {
+		template := &pool.Spec.Template
+		return template.Spec.NodeClassRef.Name == class.Name && (template.Metadata.Labels[awsv1.LabelInstanceTenancy] == tenancyDedicated ||
+			slices.ContainsFunc(template.Spec.Requirements, func(r v1.Requirement) bool {
+				return r.Key == awsv1.LabelInstanceTenancy && requirements.New(r.Operator, r.Values...).Allows(tenancyDedicated)
+			}))
+	})
+}
+
+// site is a zone, a tenancy and a partition. Offerings share its labels.
+type site struct {
+	zone, tenancy string
+	labels        map[string]string
+}
+
+// seller lists a class's offerings.
+type seller struct {
+	market
+	sites        []site
+	reservations map[string][]awsv1.CapacityReservation
+}
+
+func (m market) sellerFor(class *awsv1.EC2NodeClass) seller {
+	s := seller{market: m, reservations: lo.GroupBy(class.Status.CapacityReservations, func(r awsv1.CapacityReservation) string { return r.InstanceType })}
+	for _, tenancy := range lo.Ternary(m.dedicated, []string{tenancyDefault, tenancyDedicated}, []string{tenancyDefault}) {
+		for _, zone := range slices.Sorted(maps.Keys(m.zones)) {
+			for i := range int(max(m.group.Partitions, 1)) {
+				s.sites = append(s.sites, site{zone, tenancy, lo.OmitByValues(map[string]string{
+					corev1.LabelTopologyRegion: m.region, awsv1.LabelZoneID: m.zones[zone],
+					awsv1.LabelInstanceTenancy: tenancy, awsv1.LabelNodeClass: class.Name,
+					awsv1.LabelPlacementGroupID:        m.group.ID,
+					awsv1.LabelPlacementGroupPartition: lo.Ternary(m.group.Partitions > 0, strconv.Itoa(i+1), ""),
+				}, []string{""})})
+			}
+		}
+	}
+	return s
+}
+
+func (s *seller) offerings(t *ec2data.Type) []cloudprovider.Offering {
+	offerings, listPrice := make([]cloudprovider.Offering, 0, 2*len(s.sites)), s.price(t)
+	// Of the burstable families, only T3 runs on dedicated hardware.
+	sharedOnly := strings.HasPrefix(t.Name, "t") && !strings.HasPrefix(t.Name, "t3.") && !strings.HasPrefix(t.Name, "trn")
+	for _, at := range s.sites {
+		dedicated := at.tenancy == tenancyDedicated
+		offering := cloudprovider.Offering{
+			Zone: at.zone, CapacityType: v1.CapacityTypeOnDemand, Price: listPrice * lo.Ternary(dedicated, dedicatedMarkup, 1), Labels: at.labels,
+		}
+		for _, r := range s.reservations[t.Name] {
+			if room, known := s.rooms[r.ID]; known && r.AvailabilityZone == at.zone && cmp.Or(room.Tenancy, tenancyDefault) == at.tenancy {
+				offerings = append(offerings, reserved(offering, r, room.Left))
+			}
+		}
+		if listPrice <= 0 || dedicated && sharedOnly || !s.everywhere && !slices.Contains(t.Zones, at.zone) {
+			continue
+		}
+		if slices.Contains(t.UsageClasses, v1.CapacityTypeOnDemand) {
+			offerings = append(offerings, offering)
+		}
+		if slices.Contains(t.UsageClasses, v1.CapacityTypeSpot) && !dedicated {
+			offering.CapacityType = v1.CapacityTypeSpot
+			if price, known := s.spotPrices[placement{t.Name, at.zone}]; known {
+				offering.Price = price
+			} else {
+				offering.RankPrice = listPrice * unknownSpotRank
+			}
+			offerings = append(offerings, offering)
+		}
+	}
+	return offerings
+}
+
+func reserved(onDemand cloudprovider.Offering, r awsv1.CapacityReservation, left int64) cloudprovider.Offering {
+	return cloudprovider.Offering{
+		Zone: onDemand.Zone, CapacityType: v1.CapacityTypeReserved, Price: onDemand.Price, RankPrice: cmp.Or(onDemand.Price, 1) * reservedRank,
+		Unavailable: left == 0 || r.State == reservation.StateExpiring,
+		Allotment:   &cloudprovider.Allotment{Label: awsv1.LabelCapacityReservationID, Left: left},
+		Labels: lo.Assign(onDemand.Labels, map[string]string{
+			awsv1.LabelCapacityReservationID:            r.ID,
+			awsv1.LabelCapacityReservationType:          cmp.Or(r.ReservationType, "default"),
+			awsv1.LabelCapacityReservationInterruptible: strconv.FormatBool(r.Interruptible),
+		}),
+	}
+}

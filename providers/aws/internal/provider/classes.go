@@ -1,0 +1,45 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/samber/lo"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+)
+
+func imageResolver(cfg aws.Config, flags options, home *cluster.Cluster) *image.Resolver {
+	return &image.Resolver{
+		EC2: ec2.NewFromConfig(cfg), SSM: ssm.NewFromConfig(cfg), Clock: clock.RealClock{}, KubernetesVersion: home.Version, MinimumAge: flags.imageAge,
+	}
+}
+
+// poolsIn returns a function that lists the pools, which callers must not change.
+func poolsIn(ctx context.Context, reader client.Reader) func() []*v1.NodePool {
+	return func() []*v1.NodePool {
+		var pools v1.NodePoolList
+		if err := reader.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not list NodePools")
+		}
+		return lo.ToSlicePtr(pools.Items)
+	}
+}
+
+// onDemandPrices is read in the background: the list is long, and the built-in table will do meanwhile.
+func onDemandPrices(types *instancetype.Live) chore {
+	return chore{every: typeRefresh, atOnce: true, run: func(ctx context.Context) error {
+		err := types.RefreshPrices(ctx)
+		source, unpriced := types.PriceSource()
+		log.FromContext(ctx).Info("Planning with "+source, "typesWithoutPrice", unpriced)
+		return err
+	}}
+}
