@@ -5,10 +5,12 @@ TOOLS    := $(abspath $(or $(DOVETAIL_TOOLS),.tools/bin))
 STORY     ?= launch
 SEAT_PODS ?= true
 SEED      ?= 1
+NODES     ?= 1000
+FAULTS    ?= false
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build tools test generate lint demo up down bench bench-live differential bin/local
+.PHONY: help build tools test generate lint demo up down bench bench-live scale differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -27,6 +29,7 @@ down: bin/local ## Stop the cluster that `make up` started
 
 # Compile on every core, then run one package, and so one cluster, at a time.
 test: build tools ## Run every test, the end-to-end ones included
+	@hack/tools.sh moto
 	@go list -deps -test -export $(PACKAGES) >/dev/null
 	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
 
@@ -44,6 +47,9 @@ bench: build ## Measure the cost, time and memory of offline plans
 
 bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink SEAT_PODS=false SEED=N]
 	@bin/local bench --scenario="$(SCENARIO)" --story="$(STORY)" --seat-pods="$(SEAT_PODS)" --seed="$(SEED)"
+
+scale: build tools ## Launch a large fleet under EC2's throttling [NODES=1000 FAULTS=true]
+	DOVETAIL_NODES="$(NODES)" DOVETAIL_FAULTS="$(FAULTS)" go test -v -count 1 -timeout 60m ./test/e2e -ginkgo.v -ginkgo.label-filter scale
 
 differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
 	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/

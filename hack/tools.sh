@@ -2,12 +2,13 @@
 # Installs the programs that the Makefile needs into .tools/bin, or DOVETAIL_TOOLS if that is
 # set. What is already there is kept. Works with macOS's bash 3.2.
 #
-# Usage: hack/tools.sh control-plane|golangci-lint|controller-gen
+# Usage: hack/tools.sh control-plane|golangci-lint|controller-gen|moto
 set -euo pipefail
 
 readonly kubernetes_version=1.34.3
 readonly etcd_version=3.6.4 # the release download; conda-forge's may be older
 readonly golangci_lint_version=2.12.2
+readonly moto_version=5
 readonly controller_gen_version=0.23.0
 
 readonly kubernetes_url=${KUBERNETES_RELEASE_URL:-https://dl.k8s.io/release}
@@ -137,8 +138,12 @@ Could not get a Kubernetes control plane. Do one of these, then run make again:
     [[ $("$bin/controller-gen" --version 2>/dev/null) == *"v$controller_gen_version" ]] ||
       from_go "sigs.k8s.io/controller-tools/cmd/controller-gen@v$controller_gen_version"
     ;;
+  moto)
+    installed moto_server || from_conda moto "moto=$moto_version" moto_server ||
+      say "moto could not be installed with micromamba, mamba or conda, so the tests against it will be skipped."
+    ;;
   *)
-    say "Usage: $0 control-plane|golangci-lint|controller-gen"
+    say "Usage: $0 control-plane|golangci-lint|controller-gen|moto"
     exit 2
     ;;
 esac

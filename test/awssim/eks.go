@@ -1,15 +1,18 @@
 package awssim
 
+import "github.com/samber/lo"
+
 func (s *Simulator) clusterARN() string {
 	return "arn:aws:eks:" + Region + ":" + account + ":cluster/" + s.options.Cluster.Name
 }
 
-// Upgrade has EKS report another minor version, and publishes its images. The real API server stays as it is.
-func (s *Simulator) Upgrade(version string) {
+// SetVersion has EKS report another minor version, with images, and returns the last. The real API server stays as it is.
+func (s *Simulator) SetVersion(version string) (last string) {
 	s.change(func() {
-		s.options.Cluster.Version = version
-		s.images = append(s.images, publishedImages(version, firstRelease)...)
+		last, s.options.Cluster.Version = s.options.Cluster.Version, version
+		s.images = lo.UniqBy(append(s.images, publishedImages(version, firstRelease)...), func(i image) string { return i.ID })
 	})
+	return last
 }
 
 func (s *Simulator) describeCluster(p params) (reply, error) {

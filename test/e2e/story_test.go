@@ -47,6 +47,7 @@ func object(apiVersion, kind string) *unstructured.Unstructured {
 // pool describes a NodePool. Its fields are YAML.
 type pool struct {
 	name, requirements, taints, startupTaints, limits, weight, consolidateAfter string
+	class, capacity, budget                                                     string
 }
 
 const generalTypes = `{key: karpenter.k8s.aws/instance-category, operator: In, values: [c, m, r]}, ` +
@@ -65,16 +66,17 @@ metadata: {name: %[1]s.%[2]s, labels: {%[3]s: %[1]s}}
 spec:
   weight: %[4]s
   limits: {%[5]s}
-  disruption: {consolidateAfter: %[6]s, budgets: [{nodes: 100%%}]}
+  disruption: {consolidateAfter: %[6]s, budgets: [{nodes: %[12]q}]}
   template:
     metadata: {labels: {%[3]s: %[1]s}}
     spec:
-      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: %[10]s}
       taints: [%[7]s]
       startupTaints: [%[9]s]
-      requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}, %[8]s]
+      requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [%[11]s]}, %[8]s]
 `, s, lo.CoalesceOrEmpty(p.name, "main"), storyLabel, lo.CoalesceOrEmpty(p.weight, "1"), p.limits,
-		lo.CoalesceOrEmpty(p.consolidateAfter, "Never"), p.taints, lo.CoalesceOrEmpty(p.requirements, generalTypes), p.startupTaints))
+		lo.CoalesceOrEmpty(p.consolidateAfter, "Never"), p.taints, lo.CoalesceOrEmpty(p.requirements, generalTypes), p.startupTaints,
+		lo.CoalesceOrEmpty(p.class, "default"), lo.CoalesceOrEmpty(p.capacity, "on-demand"), lo.CoalesceOrEmpty(p.budget, "100%")))
 }
 
 type podOption func(app string, spec *corev1.PodSpec)

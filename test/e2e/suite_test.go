@@ -69,6 +69,7 @@ var _ = AfterSuite(func(ctx context.Context) {
 	Expect(cluster.AWS.Instances()).To(HaveEach(HaveField("BootError", BeNil())))
 	Expect(cluster.AWS.Errors()).NotTo(HaveKey(BeElementOf(
 		"InvalidAction", "InvalidParameterValue", "InvalidParameterCombination", "IdempotentParameterMismatch", "Unsupported", "FilterLimitExceeded",
+		"UnauthorizedOperation", "AccessDenied", "AccessDeniedException",
 	)), "the controller made a call that EC2 refuses")
 	Expect(cluster.Err()).To(Succeed())
 })

@@ -73,6 +73,7 @@ func (c *Cluster) StartController(flags ...string) error {
 	// The probe and metrics servers are off, since they would listen beyond loopback.
 	cmd, err := command(context.Background(), slices.Concat([]string{
 		"--cluster-name=" + ClusterName, "--disable-leader-election", "--metrics-port=0", "--health-probe-port=0",
+		"--interruption-queue=" + awssim.QueueName,
 	}, c.flags, flags)...)
 	if err != nil {
 		return err

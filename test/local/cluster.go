@@ -129,7 +129,7 @@ func (c *Cluster) start(ctx, life context.Context, options Options) error {
 		TypesFile:  filepath.Join(root, "providers", "aws", "internal", "ec2data", "us-east-1.csv"),
 		Cluster:    awssim.Cluster{Name: ClusterName, Endpoint: config.Host, CA: config.CAData, Version: version.Major + "." + version.Minor},
 		Machines:   machines{kubelets, c.Client, life},
-		BootSpread: options.BootSpread, Seed: options.Seed,
+		BootSpread: options.BootSpread, Seed: options.Seed, Lag: time.Second,
 	})
 	if err != nil {
 		return err

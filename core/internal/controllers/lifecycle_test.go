@@ -77,6 +77,19 @@ var _ = Describe("A claim", func() {
 		Expect(cloud.running()).To(ConsistOf(awaitClaim().Status.ProviderID))
 	})
 
+	It("is given the shared record that a crash kept from it, instead of launching alone", func() {
+		const record = `{"version":1,"id":"shared","time":"2030-01-02T03:04:05Z","claims":["first","vanished","second"]}`
+		cloud.set(faults{refuse: "refused"})
+		newClaim("first", inPool("refused"), func(claim *v1.NodeClaim) { claim.Annotations = map[string]string{model.AnnotationLaunch: record} })
+		second, other := newClaim("second", inPool("refused")), newClaim("other", inPool("refused"))
+		start()
+		for _, claim := range []*v1.NodeClaim{second, other} {
+			Eventually(condition(claim, v1.ConditionLaunched)).Should(Equal("Unknown/Unauthorized"))
+		}
+		Expect(fresh(second).Annotations).To(HaveKeyWithValue(model.AnnotationLaunch, MatchJSON(record)))
+		Expect(fresh(other).Annotations).NotTo(HaveKey(model.AnnotationLaunch))
+	})
+
 	It("leaves no instance when it is deleted while its launch is unresolved", func() {
 		opts.Timing.FirstCollections = time.Hour
 		cloud.set(faults{loseReplies: true})

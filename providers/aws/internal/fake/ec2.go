@@ -2,8 +2,10 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"path"
 	"slices"
@@ -46,6 +48,9 @@ type EC2 struct {
 	LoseReply error
 	// Refuse returns the error code for an override, or "" to launch it.
 	Refuse func(capacityType string, override types.FleetLaunchTemplateOverridesRequest) string
+
+	// Supply, if positive, is the most instances that one fleet gets.
+	Supply int
 
 	// Fleets lists the CreateFleet calls, and Calls counts all calls by name.
 	Fleets []*ec2.CreateFleetInput
@@ -177,13 +182,19 @@ func (e *EC2) launch(in *ec2.CreateFleetInput, overrides []types.FleetLaunchTemp
 			reply.Errors = append(reply.Errors, types.CreateFleetError{ErrorCode: aws.String(e.Refuse(capacityType, o)), LaunchTemplateAndOverrides: echo})
 			continue
 		}
-		id := fmt.Sprintf("i-%d", len(e.Instances)+1)
-		e.Instances = append(e.Instances, &types.Instance{
-			InstanceId: &id, InstanceType: o.InstanceType, SubnetId: o.SubnetId, Placement: &types.Placement{AvailabilityZone: o.AvailabilityZone},
-			InstanceLifecycle: lo.Ternary(capacityType == "spot", types.InstanceLifecycleTypeSpot, ""),
-			State:             &types.InstanceState{Name: types.InstanceStateNamePending}, Tags: in.TagSpecifications[0].Tags,
-		})
-		reply.Instances = []types.CreateFleetInstance{{InstanceIds: []string{id}, InstanceType: o.InstanceType, LaunchTemplateAndOverrides: echo}}
+		var ids []string
+		for range min(int(*in.TargetCapacitySpecification.TotalTargetCapacity), cmp.Or(e.Supply, math.MaxInt)) {
+			id := fmt.Sprintf("i-%d", len(e.Instances)+1)
+			ids, e.Instances = append(ids, id), append(e.Instances, &types.Instance{
+				InstanceId: &id, InstanceType: o.InstanceType, SubnetId: o.SubnetId, Placement: &types.Placement{AvailabilityZone: o.AvailabilityZone},
+				InstanceLifecycle: lo.Ternary(capacityType == "spot", types.InstanceLifecycleTypeSpot, ""),
+				State:             &types.InstanceState{Name: types.InstanceStateNamePending}, Tags: in.TagSpecifications[0].Tags,
+			})
+		}
+		if len(ids) < int(*in.TargetCapacitySpecification.TotalTargetCapacity) {
+			reply.Errors = append(reply.Errors, types.CreateFleetError{ErrorCode: aws.String("InsufficientInstanceCapacity"), LaunchTemplateAndOverrides: echo})
+		}
+		reply.Instances = []types.CreateFleetInstance{{InstanceIds: ids, InstanceType: o.InstanceType, LaunchTemplateAndOverrides: echo}}
 		break
 	}
 	return reply
@@ -209,23 +220,26 @@ func (e *EC2) DescribeInstances(_ context.Context, in *ec2.DescribeInstancesInpu
 	})
 }
 
-func (e *EC2) change(id string, edit func(*types.Instance)) error {
-	instance, ok := lo.Find(e.Instances, func(i *types.Instance) bool { return *i.InstanceId == id })
-	if !ok || e.Lagging {
-		return Error(400, "InvalidInstanceID.NotFound", id)
+// change edits all of the instances or, if one is unknown, none.
+func (e *EC2) change(ids []string, edit func(*types.Instance)) error {
+	found := lo.Filter(e.Instances, func(i *types.Instance, _ int) bool { return slices.Contains(ids, *i.InstanceId) })
+	if len(found) < len(ids) || e.Lagging {
+		return Error(400, "InvalidInstanceID.NotFound", "")
 	}
-	edit(instance)
+	for _, instance := range found {
+		edit(instance)
+	}
 	return nil
 }
 
 func (e *EC2) TerminateInstances(_ context.Context, in *ec2.TerminateInstancesInput, _ ...func(*ec2.Options)) (*ec2.TerminateInstancesOutput, error) {
 	return call(e, "TerminateInstances", func() (*ec2.TerminateInstancesOutput, error) {
-		return &ec2.TerminateInstancesOutput{}, e.change(in.InstanceIds[0], func(i *types.Instance) { i.State.Name = types.InstanceStateNameShuttingDown })
+		return &ec2.TerminateInstancesOutput{}, e.change(in.InstanceIds, func(i *types.Instance) { i.State.Name = types.InstanceStateNameShuttingDown })
 	})
 }
 
 func (e *EC2) CreateTags(_ context.Context, in *ec2.CreateTagsInput, _ ...func(*ec2.Options)) (*ec2.CreateTagsOutput, error) {
 	return call(e, "CreateTags", func() (*ec2.CreateTagsOutput, error) {
-		return &ec2.CreateTagsOutput{}, e.change(in.Resources[0], func(i *types.Instance) { i.Tags = slices.Concat(i.Tags, in.Tags) })
+		return &ec2.CreateTagsOutput{}, e.change(in.Resources, func(i *types.Instance) { i.Tags = slices.Concat(i.Tags, in.Tags) })
 	})
 }

@@ -30,8 +30,12 @@ type Instance struct {
 	// SecurityGroups is empty until EC2 has described the instance, and again once it ends.
 	SecurityGroups []string
 	State          types.InstanceStateName
-	LaunchTime     time.Time
-	Tags           map[string]string
+	// StateReason is why the instance stopped or ended.
+	StateReason string
+	// LaunchTime is when it was last started.
+	LaunchTime time.Time
+	ProfileARN string
+	Tags       map[string]string
 }
 
 func fromEC2(in *types.Instance) *Instance {
@@ -39,15 +43,28 @@ func fromEC2(in *types.Instance) *Instance {
 		ID:             aws.ToString(in.InstanceId),
 		Type:           string(in.InstanceType),
 		Zone:           aws.ToString(lo.FromPtr(in.Placement).AvailabilityZone),
-		CapacityType:   lo.Ternary(in.InstanceLifecycle == types.InstanceLifecycleTypeSpot, v1.CapacityTypeSpot, v1.CapacityTypeOnDemand),
+		CapacityType:   capacityType(in),
 		ImageID:        aws.ToString(in.ImageId),
 		SubnetID:       aws.ToString(in.SubnetId),
 		ReservationID:  aws.ToString(in.CapacityReservationId),
 		SecurityGroups: securityGroups(in),
 		State:          lo.FromPtr(in.State).Name,
+		StateReason:    aws.ToString(lo.FromPtr(in.StateReason).Message),
+		ProfileARN:     aws.ToString(lo.FromPtr(in.IamInstanceProfile).Arn),
 		LaunchTime:     aws.ToTime(in.LaunchTime),
 		Tags:           tags.FromEC2(in.Tags),
 	}
+}
+
+func capacityType(in *types.Instance) string {
+	switch {
+	case in.InstanceLifecycle == types.InstanceLifecycleTypeSpot:
+		return v1.CapacityTypeSpot
+	case aws.ToString(in.CapacityReservationId) != "", in.InstanceLifecycle == types.InstanceLifecycleTypeCapacityBlock,
+		in.InstanceLifecycle == types.InstanceLifecycleTypeInterruptibleCapacityReservation:
+		return v1.CapacityTypeReserved
+	}
+	return v1.CapacityTypeOnDemand
 }
 
 // securityGroups are those of the primary interface: a CNI may attach others with groups of their own.
@@ -83,6 +100,12 @@ func (i *Instance) Neutral() *cloudprovider.Instance {
 
 // providerIDSyntax admits no wildcard, since the ID goes into a filter.
 var providerIDSyntax = regexp.MustCompile(`^aws://[^/]*/[^/]*/(i-[0-9a-z]+)$`)
+
+// IDOf returns the instance that a provider ID names, or "".
+func IDOf(providerID string) string {
+	id, _ := parseProviderID(providerID)
+	return id
+}
 
 func parseProviderID(providerID string) (string, error) {
 	parts := providerIDSyntax.FindStringSubmatch(providerID)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
@@ -44,6 +45,10 @@ type Instances struct {
 	// LaunchTime returns when a claim says that its instance was launched, or the zero time.
 	// It stands in for the launches that a restart has forgotten.
 	LaunchTime func(ctx context.Context, providerID string) (time.Time, error)
+
+	start        sync.Once
+	lookups      *batch.Batcher[string, bool]
+	terminations *batch.Batcher[string, struct{}]
 
 	mu sync.Mutex
 	// seen holds the latest news of each instance, by ID. List prunes it.
@@ -77,20 +82,31 @@ func (s *Instances) lastSeen(id string) (sighting, bool) {
 	return last, ok
 }
 
+// Expected reports whether the instance is this cluster's and was launched so lately that its claim may not name it yet.
+func (s *Instances) Expected(id string) bool {
+	last, ok := s.lastSeen(id)
+	return ok && !last.ended() && s.owns(last.Instance) && s.isNew(last.LaunchTime)
+}
+
 func (s *Instances) isNew(launched time.Time) bool { return s.Clock.Since(launched) < VisibilityLag }
 
-// Get returns an instance that has not finished terminating, or cloudprovider.ErrNotFound.
+// Get returns an instance that has not finished terminating, or cloudprovider.ErrNotFound
+// with EC2's reason if it has one.
 func (s *Instances) Get(ctx context.Context, providerID string) (*Instance, error) {
 	id, err := parseProviderID(providerID)
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.describe(ctx, sdk.Filter("instance-id", id))
+	s.start.Do(s.startBatchers)
+	listed, err := s.lookups.Do(ctx, "", id)
 	if err != nil {
 		return nil, err
 	}
 	if last, ok := s.lastSeen(id); ok {
-		if last.ended() || len(found) == 0 && !s.isNew(last.LaunchTime) {
+		if last.ended() && last.StateReason != "" {
+			return nil, fmt.Errorf("%w: EC2 ended %s: %s", cloudprovider.ErrNotFound, id, last.StateReason)
+		}
+		if last.ended() || !listed && !s.isNew(last.LaunchTime) {
 			return nil, cloudprovider.ErrNotFound
 		}
 		return last.Instance, nil
@@ -156,7 +172,7 @@ func (s *Instances) Terminate(ctx context.Context, providerID string) error {
 	if !s.owns(instance) {
 		return fmt.Errorf("not terminating instance %s: it lacks the tags of a node of cluster %s", instance.ID, s.Cluster)
 	}
-	_, err = s.API.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{instance.ID}})
+	_, err = s.terminations.Do(ctx, "", instance.ID)
 	// An instance can be unknown to one call after another has seen it. The caller repeats.
 	if err != nil && sdk.Code(err) != "InvalidInstanceID.NotFound" {
 		return fmt.Errorf("terminating instance %s: %w", instance.ID, err)

@@ -13,33 +13,25 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 const (
-	maxTypes = 60
 	// maxTemplates is CreateFleet's limit.
 	maxTemplates = 50
 	// parallelCreates keeps a claim's first launch quick without emptying EC2's request bucket at once.
 	parallelCreates = 4
 )
 
-// compose returns an order for the best of the choices that are in stock, all of one capacity
-// type, and makes its templates. It returns nil if none is in stock.
-func (l *Launcher) compose(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, choices []cloudprovider.Choice) (*order, error) {
-	shortages, images := l.Stock.Current(), image.NewPicker(class.Status.AMIs)
-	subnets := l.Network.Roomiest(class.Status.Subnets, shortages)
-	choices = lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
-		return subnets[c.Offering.Zone] != "" && !shortages.HasOffering(class.Name, c.Type.Name, c.Offering.Zone, c.Offering.CapacityType) &&
-			images.Pick(c.Type.Labels) != ""
-	})
-	if len(choices) == 0 {
-		return nil, nil
-	}
-	choices = oneCapacityType(choices)
+// compose returns an order for the wish, and makes its templates.
+func (l *Launcher) compose(ctx context.Context, w wish) (*order, error) {
+	class, claim, choices, images := w.class, w.request.Claim, w.choices, image.NewPicker(w.class.Status.AMIs)
+	// A zone whose last subnet has filled up while the wish waited is refused by EC2 like any shortage.
+	subnets := lo.Assign(l.Network.Roomiest(class.Status.Subnets, stock.Shortages{}), l.Network.Roomiest(class.Status.Subnets, l.Stock.Current()))
 	zones := lo.UniqMap(choices, func(c cloudprovider.Choice, _ int) string { return c.Offering.Zone })
 	slices.Sort(zones)
 	o := &order{
-		Version: orderVersion, CapacityType: choices[0].Offering.CapacityType, Context: class.Spec.Context,
+		Version: orderVersion, CapacityType: w.capacityType(), Placement: w.placement, Context: class.Spec.Context,
 		Tags:      l.Templates.Tags(class, claim),
 		Subnets:   lo.Map(zones, func(zone string, _ int) orderSubnet { return orderSubnet{ID: subnets[zone], Zone: zone} }),
 		ClassHash: drift.Hash(class, l.CABundle), Profile: class.Status.InstanceProfile,
@@ -50,8 +42,9 @@ func (l *Launcher) compose(ctx context.Context, class *awsv1.EC2NodeClass, claim
 	for rank, c := range choices {
 		if priorities[c.Type.Name] == nil {
 			variant := variantOf(claim, c, images)
+			variant.Placement = w.placement
 			i := slices.Index(variants, variant)
-			if len(priorities) == maxTypes || i < 0 && len(variants) == maxTemplates {
+			if i < 0 && len(variants) == maxTemplates {
 				continue
 			}
 			if i < 0 {
@@ -77,22 +70,6 @@ func (l *Launcher) compose(ctx context.Context, class *awsv1.EC2NodeClass, claim
 	}
 	o.mergeTemplates()
 	return o, nil
-}
-
-// oneCapacityType keeps the choices of the first one's capacity type. EC2 weighs spot pools by
-// depth as well as price, so those known to cost more than an on-demand choice are left out.
-func oneCapacityType(choices []cloudprovider.Choice) []cloudprovider.Choice {
-	onDemand, canFallBack := lo.Find(choices, func(c cloudprovider.Choice) bool { return c.Offering.CapacityType == v1.CapacityTypeOnDemand })
-	capacityType := choices[0].Offering.CapacityType
-	kept := lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
-		priced := c.Offering.RankPrice == 0
-		overpriced := capacityType == v1.CapacityTypeSpot && canFallBack && priced && c.Offering.Price > onDemand.Offering.Price
-		return c.Offering.CapacityType == capacityType && !overpriced
-	})
-	if len(kept) > 0 {
-		return kept
-	}
-	return lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool { return c.Offering.CapacityType == v1.CapacityTypeOnDemand })
 }
 
 func variantOf(claim *v1.NodeClaim, c cloudprovider.Choice, images image.Picker) launchtemplate.Variant {

@@ -1,6 +1,7 @@
 package launch_test
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -133,6 +134,7 @@ var _ = Describe("A launch", func() {
 	It("makes a deleted template again", func() {
 		w.launchAnother()
 		clear(w.ec2.Templates)
+		w.clock.Step(time.Minute)
 		Expect(w.launchAnother().ProviderID).To(HaveSuffix("i-2"))
 	})
 
@@ -224,9 +226,15 @@ var _ = Describe("A launch", func() {
 			Expect(w.launch()).To(HaveField("ProviderID", HaveSuffix("/i-2")))
 		})
 
+		It("repeats an order of the first version unchanged", func() {
+			w.record.Parameters, w.ec2.Lagging = bytes.Replace(w.record.Parameters, []byte(`"version":2`), []byte(`"version":1`), 1), true
+			Expect(w.launch()).To(firstInstance)
+			Expect(w.ec2.Fleets[1]).To(Equal(w.ec2.Fleets[0]))
+		})
+
 		It("can adopt from a later release's record, but never repeats it", func() {
-			w.record.Parameters, w.ec2.Lagging = []byte(`{"version":2}`), true
-			Expect(failure()).To(MatchError(ContainSubstring("version 2")))
+			w.record.Parameters, w.ec2.Lagging = []byte(`{"version":99}`), true
+			Expect(failure()).To(MatchError(ContainSubstring("version 99")))
 			w.ec2.Lagging = false
 			Expect(w.launch()).To(firstInstance)
 			Expect(w.ec2.Fleets).To(HaveLen(1))

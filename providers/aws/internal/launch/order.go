@@ -11,21 +11,24 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
-// orderVersion must change whenever a stored order would make a different call.
-const orderVersion = 1
+// orderVersion must change whenever another release would make a different call from a stored
+// order, or share out its instances differently. Version 1 had one claim and no placement.
+const orderVersion = 2
 
 // order is one CreateFleet call. It is stored on claims as a launch's parameters, so it is
 // compact, and the call is made from nothing else.
 type order struct {
-	Version      int               `json:"version"`
-	CapacityType string            `json:"capacityType"`
-	Context      string            `json:"context,omitempty"`
-	Tags         map[string]string `json:"tags"`
-	Subnets      []orderSubnet     `json:"subnets"`
-	Templates    []orderTemplate   `json:"templates"`
+	Version      int                      `json:"version"`
+	CapacityType string                   `json:"capacityType"`
+	Context      string                   `json:"context,omitempty"`
+	Tags         map[string]string        `json:"tags"`
+	Subnets      []orderSubnet            `json:"subnets"`
+	Templates    []orderTemplate          `json:"templates"`
+	Placement    launchtemplate.Placement `json:"placement,omitzero"`
 	// ClassHash and Profile are what the class was when the order was made.
 	ClassHash string `json:"classHash"`
 	Profile   string `json:"profile"`
@@ -53,8 +56,8 @@ func readOrder(record *cloudprovider.LaunchRecord) (*order, error) {
 	if err := json.Unmarshal(record.Parameters, &o); err != nil {
 		return nil, fmt.Errorf("reading the record of launch %s: %w", record.ID, err)
 	}
-	if o.Version != orderVersion {
-		return nil, fmt.Errorf("the record of launch %s has version %d, and this release reads %d", record.ID, o.Version, orderVersion)
+	if o.Version < 1 || o.Version > orderVersion {
+		return nil, fmt.Errorf("the record of launch %s has version %d, and this release reads up to %d", record.ID, o.Version, orderVersion)
 	}
 	return &o, nil
 }
@@ -64,13 +67,14 @@ func (o *order) instanceTags(record *cloudprovider.LaunchRecord) map[string]stri
 }
 
 func (o *order) input(record *cloudprovider.LaunchRecord) *ec2.CreateFleetInput {
+	market := o.Placement.FleetCapacityType(o.CapacityType)
 	input := &ec2.CreateFleetInput{
 		Type:        types.FleetTypeInstant,
 		ClientToken: &record.ID,
 		Context:     lo.EmptyableToPtr(o.Context),
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
 			TotalTargetCapacity:       aws.Int32(int32(max(len(record.Claims), 1))),
-			DefaultTargetCapacityType: types.DefaultTargetCapacityType(o.CapacityType),
+			DefaultTargetCapacityType: types.DefaultTargetCapacityType(market),
 		},
 		TagSpecifications: []types.TagSpecification{
 			{ResourceType: types.ResourceTypeInstance, Tags: tags.ToEC2(o.instanceTags(record))},
@@ -78,9 +82,12 @@ func (o *order) input(record *cloudprovider.LaunchRecord) *ec2.CreateFleetInput 
 			{ResourceType: types.ResourceTypeFleet, Tags: tags.ToEC2(o.Tags)},
 		},
 	}
-	if o.CapacityType == v1.CapacityTypeSpot {
+	switch {
+	case market == v1.CapacityTypeSpot:
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
-	} else {
+	case o.Placement.Market == launchtemplate.MarketInterruptible:
+		input.ReservedCapacityOptions = &types.ReservedCapacityOptionsRequest{ReservationTypes: []types.FleetReservationType{launchtemplate.MarketInterruptible}}
+	case market == v1.CapacityTypeOnDemand:
 		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized}
 	}
 	for _, template := range o.Templates {

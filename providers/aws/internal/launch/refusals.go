@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	shortageTTL = 3 * time.Minute
 	// unsupportedTTL is longer, since what a zone or an account supports seldom changes.
 	unsupportedTTL = 30 * time.Minute
+	// pauseTTL is shorter, since nothing at all is launched meanwhile.
+	pauseTTL = time.Minute
 )
 
 // refusal is one of EC2's reasons for not launching.
@@ -38,29 +41,51 @@ func (r refusal) Error() string { return r.code + ": " + r.message }
 func (r refusal) shortage(p place, o *order) (stock.Scope, time.Duration) {
 	capacityType := o.CapacityType
 	pool := stock.Scope{InstanceType: p.instanceType, Zone: p.Zone, CapacityType: capacityType}
-	everyZone := stock.Scope{InstanceType: p.instanceType, CapacityType: capacityType}
-	switch r.code {
-	case "InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow":
+	switch {
+	case strings.Contains(r.message, "limit of instances in this spread placement group"):
+		return stock.Scope{Class: o.Tags[tags.NodeClass], Zone: p.Zone}, shortageTTL
+	case strings.Contains(r.message, "not eligible for Free Tier"):
+		return stock.Scope{InstanceType: p.instanceType}, unsupportedTTL
+	case r.isAboutPool():
+		if o.Placement.Dedicated || o.Placement.GroupID != "" {
+			// There may be plenty on shared hardware, or outside the group.
+			pool.Class = o.Tags[tags.NodeClass]
+		}
 		return pool, shortageTTL
+	}
+	switch r.code {
 	case "Unsupported":
 		pool.Class = o.Tags[tags.NodeClass]
 		return pool, unsupportedTTL
 	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded":
-		return everyZone, shortageTTL
-	case "MaxFleetCountExceeded", "AuthFailure.ServiceLinkedRoleCreationNotPermitted":
+		return stock.QuotaOf(p.instanceType, capacityType), shortageTTL
+	case "MaxFleetCountExceeded":
+		return stock.Scope{}, pauseTTL
+	case noSpotRole:
 		return stock.Scope{CapacityType: capacityType}, shortageTTL
 	case "InsufficientFreeAddressesInSubnet":
 		return stock.Scope{Subnet: p.ID}, shortageTTL
 	}
-	if strings.Contains(r.message, "not eligible for Free Tier") {
-		return everyZone, unsupportedTTL
-	}
 	return stock.Scope{}, 0
+}
+
+// isAboutPool reports whether what was asked for, a pool or a reservation, has simply run out.
+func (r refusal) isAboutPool() bool {
+	return slices.Contains([]string{"InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow"}, r.code)
 }
 
 func (r refusal) isShortage() bool {
 	_, ttl := r.shortage(place{}, &order{})
 	return ttl > 0
+}
+
+const noSpotRole = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
+
+var reasonsToWarn = map[string]string{
+	"VcpuLimitExceeded":            "VCPULimitExceeded",
+	"MaxSpotInstanceCountExceeded": "SpotQuotaExceeded",
+	"MaxFleetCountExceeded":        "FleetQuotaExceeded",
+	noSpotRole:                     "SpotSLRCreationFailed",
 }
 
 var reasonsByMessage = [][2]string{
@@ -126,8 +151,8 @@ func retriable(err error) error {
 // summarize names each code once: a fleet repeats its errors for every override.
 func summarize(refusals []refusal) error {
 	if len(refusals) == 0 {
-		return errors.New("EC2 launched nothing and gave no reason")
+		return errors.New("EC2 launched no instance for the claim and gave no reason")
 	}
 	distinct := lo.UniqBy(refusals, func(r refusal) string { return r.code })
-	return fmt.Errorf("EC2 launched nothing: %s", strings.Join(lo.Map(distinct, func(r refusal, _ int) string { return r.Error() }), "; "))
+	return fmt.Errorf("EC2 launched no instance for the claim: %s", strings.Join(lo.Map(distinct, func(r refusal, _ int) string { return r.Error() }), "; "))
 }

@@ -17,6 +17,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
@@ -24,6 +25,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
@@ -46,6 +48,8 @@ type world struct {
 	record      *cloudprovider.LaunchRecord
 	recordFails error
 	launchedAt  time.Time
+	holders     map[string]*v1.NodeClaim
+	warnings    []string
 }
 
 func newWorld(spec string) *world {
@@ -81,7 +85,11 @@ func (w *world) offer(capacityType string, names ...string) {
 func (w *world) restart() {
 	home := &cluster.Cluster{Name: "demo", EKS: &fake.EKS{ServiceCIDR: "10.100.0.0/16"}}
 	w.Launcher = &launch.Launcher{
-		API: w.ec2, Clock: w.clock, Catalog: instancetype.Offline,
+		API: w.ec2, Clock: w.clock,
+		Catalog:  func(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) { return instancetype.Offline(class) },
+		Batching: batch.Limits{Size: 1, InFlight: 1}, Reservations: &reservation.Book{API: w, Clock: w.clock},
+		ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) { return w.holders[id], nil },
+		Warn:    func(_ *v1.NodeClaim, reason, _ string) { w.warnings = append(w.warnings, reason) },
 		Network: &network.Network{API: w.ec2}, Stock: &stock.Book{Clock: w.clock},
 		Templates: &launchtemplate.Templates{API: w.ec2, Cluster: home, Clock: w.clock},
 		Instances: &instance.Instances{

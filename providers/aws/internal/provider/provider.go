@@ -10,15 +10,17 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/interruption"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
 )
 
 // provider implements cloudprovider.Provider.
 type provider struct {
-	types     *instancetype.Live
-	launcher  *launch.Launcher
-	instances *instance.Instances
-	drift     *drift.Detector
+	types         *instancetype.Live
+	launcher      *launch.Launcher
+	instances     *instance.Instances
+	drift         *drift.Detector
+	interruptions *interruption.Handler
 }
 
 func (p *provider) Catalog(_ context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
@@ -61,6 +63,9 @@ func (p *provider) Drifted(ctx context.Context, claim *v1.NodeClaim, class cloud
 	ec2Class, err := asEC2(class)
 	if err != nil {
 		return "", err
+	}
+	if reason := p.interruptions.Drifted(claim); reason != "" {
+		return reason, nil
 	}
 	return p.drift.Reason(ctx, claim, ec2Class)
 }

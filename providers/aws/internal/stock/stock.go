@@ -4,19 +4,31 @@ package stock
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 )
 
 // Scope is what a shortage covers: one subnet, or the offerings that match its other fields.
-// An empty Zone means every zone, and with an empty InstanceType every type too.
+// An empty field matches every offering, so the zero Scope is the whole account.
 type Scope struct {
 	InstanceType, Zone, CapacityType string
-	// Class, if set, confines a shortage of one offering to a node class, whose settings may be the cause.
+	// Class, if set, confines a shortage to a node class, whose settings may be the cause.
 	Class  string
 	Subnet string
+
+	// quota and smallest are set by QuotaOf.
+	quota    string
+	smallest int
+}
+
+func (s Scope) covers(class, instanceType, zone, capacityType string) bool {
+	matches := func(ours, theirs string) bool { return ours == "" || ours == theirs }
+	return s.Subnet == "" && matches(s.Class, class) && matches(s.InstanceType, instanceType) && matches(s.Zone, zone) &&
+		matches(s.CapacityType, capacityType) && (s.quota == "" || s.quota == familyGroup(instanceType) && size(instanceType) >= s.smallest)
 }
 
 // Shortages is what was out of stock at one moment. It is immutable.
@@ -24,22 +36,19 @@ type Shortages struct {
 	// Version grows whenever the set changes.
 	Version int
 	until   map[Scope]time.Time
+	// byType holds the same scopes by their InstanceType, which may be empty.
+	byType map[string][]Scope
 }
 
 // HasOffering reports whether the offering is out of stock for the class.
 func (s Shortages) HasOffering(class, instanceType, zone, capacityType string) bool {
-	return s.has(Scope{InstanceType: instanceType, Zone: zone, CapacityType: capacityType, Class: class}) ||
-		s.has(Scope{InstanceType: instanceType, Zone: zone, CapacityType: capacityType}) ||
-		s.has(Scope{InstanceType: instanceType, CapacityType: capacityType}) ||
-		s.has(Scope{CapacityType: capacityType})
+	covers := func(scope Scope) bool { return scope.covers(class, instanceType, zone, capacityType) }
+	return slices.ContainsFunc(s.byType[instanceType], covers) || slices.ContainsFunc(s.byType[""], covers)
 }
 
 // HasSubnet reports whether the subnet is out of addresses.
-func (s Shortages) HasSubnet(id string) bool { return s.has(Scope{Subnet: id}) }
-
-func (s Shortages) has(scope Scope) bool {
-	_, ok := s.until[scope]
-	return ok
+func (s Shortages) HasSubnet(id string) bool {
+	return lo.HasKey(s.until, Scope{Subnet: id}) && id != ""
 }
 
 // Book records shortages. It is safe for concurrent use.
@@ -88,5 +97,5 @@ func (b *Book) replace(added map[Scope]time.Duration) {
 			b.nextExpiry = end
 		}
 	}
-	b.current = Shortages{Version: b.current.Version + 1, until: until}
+	b.current = Shortages{Version: b.current.Version + 1, until: until, byType: lo.GroupBy(lo.Keys(until), func(s Scope) string { return s.InstanceType })}
 }

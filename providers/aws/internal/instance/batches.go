@@ -1,0 +1,43 @@
+package instance
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+)
+
+var (
+	// A filter takes 200 values.
+	lookupLimits      = batch.Limits{Idle: 20 * time.Millisecond, Longest: 250 * time.Millisecond, Size: 200, InFlight: 4}
+	terminationLimits = batch.Limits{Idle: 100 * time.Millisecond, Longest: time.Second, Size: 500, InFlight: 2}
+)
+
+func (s *Instances) startBatchers() {
+	s.lookups = batch.New(lookupLimits, s.lookUpTogether)
+	s.terminations = batch.New(terminationLimits, s.terminateTogether)
+}
+
+// lookUpTogether says of each ID whether EC2 lists it. Unlike a list of IDs, a filter passes over unknown ones.
+func (s *Instances) lookUpTogether(ctx context.Context, ids []string) []batch.Result[bool] {
+	found, err := s.describe(ctx, sdk.Filter("instance-id", lo.Uniq(ids)...))
+	listed := lo.KeyBy(found, func(i *Instance) string { return i.ID })
+	return lo.Map(ids, func(id string, _ int) batch.Result[bool] {
+		return batch.Result[bool]{Value: listed[id] != nil, Err: err}
+	})
+}
+
+// terminateTogether halves a batch that EC2 turns down, since one unknown or protected instance fails them all.
+func (s *Instances) terminateTogether(ctx context.Context, ids []string) []batch.Result[struct{}] {
+	_, err := s.API.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: lo.Uniq(ids)})
+	if code := sdk.Code(err); len(ids) == 1 || code == "" || code == "RequestLimitExceeded" {
+		return batch.Same(len(ids), struct{}{}, err)
+	}
+	half := len(ids) / 2
+	return slices.Concat(s.terminateTogether(ctx, ids[:half]), s.terminateTogether(ctx, ids[half:]))
+}
