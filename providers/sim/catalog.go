@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	// labelClass is set by core, which names it after the class's group and kind.
+	labelClass = "sim.dovetail.sh/simnodeclass"
 	labelShape = "sim.dovetail.sh/shape"
 	labelCores = "sim.dovetail.sh/cores"
 

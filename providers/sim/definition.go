@@ -42,7 +42,7 @@ func Definition() app.Definition {
 			return []*apiextensionsv1.CustomResourceDefinition{crd}
 		},
 		Labels: cloudprovider.Labels{
-			WellKnown:         []string{labelShape, labelCores},
+			WellKnown:         []string{labelClass, labelShape, labelCores},
 			RestrictedDomains: []string{v1alpha1.GroupVersion.Group},
 		},
 		AddFlags: func(flags *pflag.FlagSet) {

@@ -58,6 +58,12 @@ var _ = Describe("The controller process", func() {
 		Expect(fresh(lease).Spec.HolderIdentity).To(HaveValue(BeEmpty()))
 	})
 
+	It("refuses a provider whose restricted domain would shut out its own class label", func() {
+		provider := fakeProvider()
+		provider.Labels.RestrictedDomains = []string{classVersion.Group}
+		Expect(operator.Serve(ctx, env.Config, opts, provider)).To(MatchError(ContainSubstring("must list fake.example.com/fakeclass")))
+	})
+
 	It("names the kind whose CRD is missing", func() {
 		provider := fakeProvider()
 		provider.AddToScheme = func(scheme *runtime.Scheme) error {

@@ -89,6 +89,9 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 	if err := checkCRDs(mgr, &v1.NodePool{}, &v1.NodeClaim{}, provider.NodeClass); err != nil {
 		return err
 	}
+	if err := checkClassLabel(mgr, provider); err != nil {
+		return err
+	}
 	cloud, err := provider.New(ctx, mgr)
 	if err != nil {
 		return fmt.Errorf("starting the %s provider: %w", provider.Name, err)
@@ -170,6 +173,21 @@ func checkCRDs(mgr manager.Manager, kinds ...client.Object) error {
 	}
 	if len(missing) > 0 {
 		return fmt.Errorf("the cluster at %s does not serve %s: install the CustomResourceDefinitions first", mgr.GetConfig().Host, strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+// checkClassLabel catches a definition under which the API server would refuse every claim.
+func checkClassLabel(mgr manager.Manager, provider Provider) error {
+	gvk, err := apiutil.GVKForObject(provider.NodeClass, mgr.GetScheme())
+	if err != nil {
+		return err
+	}
+	key := v1.NodeClassReference{Group: gvk.Group, Kind: gvk.Kind}.LabelKey()
+	for _, domain := range provider.Labels.RestrictedDomains {
+		if strings.HasSuffix(gvk.Group, domain) && !provider.Labels.IsWellKnown(key) {
+			return fmt.Errorf("the %s provider restricts the domain %s, so it must list %s among its well-known labels", provider.Name, domain, key)
+		}
 	}
 	return nil
 }
