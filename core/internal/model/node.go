@@ -38,6 +38,8 @@ type Node struct {
 	// Pods are the unfinished pods bound to the node, in no order. Requested sums them.
 	Pods      []*Pod
 	Requested Resources
+	// Classes holds the class of each of Pods, so that a pass over them all stays in the cache.
+	Classes []*Class
 	// Daemons are the DaemonSets that own some of Pods.
 	Daemons []Owner
 	// Repelling are the classes among Pods that have anti-affinity, sorted by key.
@@ -88,6 +90,7 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 	}
 	for _, pod := range pods {
 		n.Requested.Add(pod.Class.Requests, pod.Count)
+		n.Classes = append(n.Classes, pod.Class)
 		if pod.Daemon() {
 			n.Daemons = append(n.Daemons, pod.Owner)
 		}

@@ -72,7 +72,7 @@ func mix(x uint64) uint64 {
 
 func hashOf(seed uint64, numbers []float64) uint64 {
 	for _, x := range numbers {
-		seed = mix(seed ^ math.Float64bits(x))
+		seed = mix(seed) ^ math.Float64bits(x)
 	}
-	return seed
+	return mix(seed)
 }

@@ -10,9 +10,8 @@ import (
 const (
 	// mostRows bounds the relaxation. Further sizes are averaged, which only loosens it.
 	mostRows = 128
-	// mostLimitedRows is how many items keep their per-bin limit in the bound. Those that
-	// need the most bins decide it.
-	mostLimitedRows = 48
+	// mostLimitedRows is how many items keep their per-bin limit in the bound.
+	mostLimitedRows = 32
 	// relaxationSteps is ample for all but hundreds of rows. Stopping early only loosens the bound.
 	relaxationSteps = 3e7
 )
@@ -25,23 +24,24 @@ func Bound(problem *Problem) float64 {
 	if s == nil {
 		return 0
 	}
-	return s.tighten(s.relax(2e-5), mostLimitedRows, 2e-5)
+	return s.tighten(s.relax(5e-5), mostLimitedRows, 1e-4)
 }
 
 // relax solves the relaxation that leaves out per-bin limits.
 func (s *stage) relax(tolerance float64) *relaxation {
-	r := newRelaxation(s, 0)
+	r := newRelaxation(s, nil)
 	r.solve(tolerance, relaxationSteps, nil)
 	return r
 }
 
 // tighten returns the bound once that many items keep their per-bin limit.
 func (s *stage) tighten(loose *relaxation, limited int, tolerance float64) float64 {
-	r := newRelaxation(s, limited)
-	if math.IsInf(r.rows[0].perBin, 1) {
+	values := loose.itemValues()
+	cramped := loose.cramped(values)
+	if len(cramped) == 0 {
 		return loose.bound
 	}
-	values := loose.itemValues()
+	r := newRelaxation(s, cramped[:min(limited, len(cramped))])
 	guess := make([]float64, len(r.rows))
 	for i, row := range r.rows {
 		for _, it := range row.items {
@@ -52,6 +52,28 @@ func (s *stage) tighten(loose *relaxation, limited int, tolerance float64) float
 	return max(r.bound, loose.bound)
 }
 
+// cramped returns the items whose per-bin limit the solution cannot keep on the bins that
+// carry them at their value, those with the most value left over first.
+func (r *relaxation) cramped(values map[*item]float64) []*item {
+	var items []*item
+	excess := map[*item]float64{}
+	for i, row := range r.rows {
+		bins := 0.0
+		for k := range row.kinds.EachSet() {
+			if dot(r.rates[k], row.size) <= r.values[i]*1.01 {
+				bins += r.bought[k]
+			}
+		}
+		for _, it := range row.items {
+			if over := float64(it.count) - bins*float64(it.perBin); it.perBin > 0 && it.count > it.perBin && over > 0 {
+				items, excess[it] = append(items, it), over*math.Sqrt(values[it])
+			}
+		}
+	}
+	slices.SortStableFunc(items, func(a, b *item) int { return descending(excess[a], excess[b]) })
+	return items
+}
+
 // relaxation is that linear programme, solved by adding fractional loads as columns.
 type relaxation struct {
 	kinds []*offer
@@ -60,6 +82,8 @@ type relaxation struct {
 	rates  [][]float64
 	values []float64
 	bound  float64
+	// bought is how many bins of each kind the solution takes.
+	bought []float64
 }
 
 type row struct {
@@ -71,7 +95,7 @@ type row struct {
 	kinds *bitset.BitSet
 }
 
-func newRelaxation(s *stage, limited int) *relaxation {
+func newRelaxation(s *stage, limited []*item) *relaxation {
 	r := &relaxation{}
 	kindsOfFit := make([]*bitset.BitSet, len(s.fits))
 	for i := range kindsOfFit {
@@ -88,15 +112,10 @@ func newRelaxation(s *stage, limited int) *relaxation {
 		}
 	}
 
-	items := slices.Clone(s.items)
-	slices.SortStableFunc(items, func(a, b *item) int { return descending(binsNeeded(a, a.count), binsNeeded(b, b.count)) })
-	items = slices.DeleteFunc(items, func(it *item) bool {
-		own := len(r.rows) < limited && it.perBin > 0 && it.count > it.perBin
-		if own {
-			r.rows = append(r.rows, &row{items: []*item{it}, perBin: float64(it.perBin)})
-		}
-		return own
-	})
+	for _, it := range limited {
+		r.rows = append(r.rows, &row{items: []*item{it}, perBin: float64(it.perBin)})
+	}
+	items := slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return slices.Contains(limited, it) })
 	r.rows = append(r.rows, mergeRows(items, kindsOfFit)...)
 	for _, row := range r.rows {
 		row.size, row.kinds = make([]float64, s.dims), bitset.New(uint(len(r.kinds)))
@@ -180,6 +199,12 @@ func (r *relaxation) solve(tolerance float64, steps int, guess []float64) {
 			}
 		}
 		m.optimize()
+	}
+	r.bought = make([]float64, len(r.kinds))
+	for i, j := range m.basis {
+		if o := m.columns[j].offer; o != nil {
+			r.bought[o.kind] += m.amounts[i]
+		}
 	}
 }
 

@@ -65,6 +65,8 @@ func inLanes(builders []*builder, run func(lane int, b *builder) *solution) []*s
 }
 
 func (s *stage) solve(ctx context.Context, frugal bool) *solution {
+	// Where price is in proportion to size, this decides for the larger offer.
+	s.charge(0.002*s.offers[0].price, 0)
 	s.appraise()
 	s.order()
 	builders := make([]*builder, lanes)
@@ -84,7 +86,7 @@ func (s *stage) solve(ctx context.Context, frugal bool) *solution {
 		st.thrift = []float64{100, 1e4}[lane]
 		return bestOf([]*solution{placing, b.complete(&solution{ledger: slices.Clone(s.ledger)}, s.everything(), st)})
 	}))
-	s.chargePerBin(best.bins)
+	s.charge(0.005*priceOf(best.bins)/float64(max(len(best.bins), 1)), len(best.bins))
 	if len(best.missing) == 0 && ctx.Err() == nil {
 		best = bestOf([]*solution{best, s.byColumns(ctx, best, builders)})
 	}
@@ -92,15 +94,13 @@ func (s *stage) solve(ctx context.Context, frugal bool) *solution {
 	return best
 }
 
-// chargePerBin raises every price by a little of the mean, so that of two results that cost
-// nearly the same the one with fewer bins wins.
-func (s *stage) chargePerBin(bins []*bin) {
-	const share = 0.005
-	charge := share * priceOf(bins) / float64(max(len(bins), 1))
+// charge raises every price, so that of two results that cost nearly the same the one with
+// fewer bins wins. The bound rises as if that many bins were needed.
+func (s *stage) charge(perBin float64, bins int) {
 	for _, o := range s.offers {
-		o.price += charge
+		o.price += perBin
 	}
-	s.bound += charge * float64(len(bins))
+	s.bound += perBin * float64(bins)
 }
 
 var firstStyles = [lanes]style{

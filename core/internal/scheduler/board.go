@@ -99,11 +99,12 @@ func (b *board) freeOn(i int) []int64 {
 }
 
 func (b *board) countPods(i int, known map[*model.Class][]*counter) {
-	for _, pod := range b.nodes[i].Pods {
-		feeds, ok := known[pod.Class]
+	for k, class := range b.nodes[i].Classes {
+		pod := b.nodes[i].Pods[k]
+		feeds, ok := known[class]
 		if !ok {
-			feeds = b.topology.feedsOf(pod.Class)
-			known[pod.Class] = feeds
+			feeds = b.topology.feedsOf(class)
+			known[class] = feeds
 		}
 		for _, c := range feeds {
 			if c.kind != spread || !pod.Terminating() {

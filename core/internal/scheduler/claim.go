@@ -62,7 +62,7 @@ func (p *problem) describe(node *freshNode, load []placement, confined requireme
 
 	for key, r := range set {
 		// Pods may name keys that a claim may not, and the list of types stands in for those.
-		if lo.HasKey(pl.requirements, key) || p.snap.Labels.IsWellKnown(key) {
+		if lo.HasKey(pl.requirements, key) || p.snap.Labels.IsWellKnown(key) || key == lo.FromPtr(planned.Allotment).Label {
 			n.requirements[key] = r.WithMinValues(0)
 		}
 	}

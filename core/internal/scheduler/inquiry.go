@@ -290,10 +290,13 @@ func (q *inquiry) addRules(b *board, stuck *group) {
 			wanted := lo.Ternary(r.kind == attract && !b.mayStart(r),
 				requirements.New(corev1.NodeSelectorOpIn, open...), requirements.New(corev1.NodeSelectorOpNotIn, closed...))
 			allowed = q.stock.meeting(requirements.Set{a.key: wanted})
-			if len(open) > 0 {
-				outcome = fmt.Sprintf("allows only %s, where pool `%s` has no node for it", listed(open), q.pool.Name)
-			} else if r.kind != attract {
+			switch {
+			case r.kind != attract && len(open) > 0:
+				outcome = fmt.Sprintf("rules out %s, and pool `%s` has no node for it in %s", listed(closed), q.pool.Name, listed(open))
+			case r.kind != attract:
 				outcome = "rules out " + listed(closed)
+			case len(open) > 0:
+				outcome = fmt.Sprintf("allows only %s, where pool `%s` has no node for it", listed(open), q.pool.Name)
 			}
 		}
 		if r.kind == attract && b.totals[r.counter.id] == 0 && !r.self {

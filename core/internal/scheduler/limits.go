@@ -44,6 +44,32 @@ func (p *problem) addLimits() {
 		}
 		slices.SortFunc(o.draws, func(a, b packer.Draw) int { return a.Limit - b.Limit })
 	}
+	p.addAllotments()
+}
+
+// addAllotments makes a limit of each allotment, less the claims that are pinned to it and
+// not launched yet. Catalogues may have been read at different times, so the least counts.
+func (p *problem) addAllotments() {
+	limits := map[[2]string]int{}
+	for _, o := range p.stock.offerings {
+		if o.Allotment == nil {
+			continue
+		}
+		name := [2]string{o.Allotment.Label, o.Labels[o.Allotment.Label]}
+		index, known := limits[name]
+		if !known {
+			index, limits[name], p.limits = len(p.limits), len(p.limits), append(p.limits, o.Allotment.Left)
+		}
+		p.limits[index] = max(min(p.limits[index], o.Allotment.Left), 0)
+		o.draws = append(o.draws, packer.Draw{Limit: index, Amount: 1})
+	}
+	for name, index := range limits {
+		for _, node := range p.snap.Nodes {
+			if !node.Launched && node.Labels[name[0]] == name[1] {
+				p.limits[index] = max(p.limits[index]-1, 0)
+			}
+		}
+	}
 }
 
 // capacityOf charges a claim that is not launched yet as the largest type that it may become.

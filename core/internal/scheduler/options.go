@@ -38,6 +38,9 @@ func (p *problem) requirementsFor(o *offering, load []placement) requirements.Se
 	for key := range o.pool.choices {
 		pin(set, o, key)
 	}
+	if o.Allotment != nil {
+		pin(set, o, o.Allotment.Label)
+	}
 	for _, s := range lo.Uniq(lo.Map(load, func(placed placement, _ int) *scope { return placed.scope })) {
 		for _, terms := range s.demands {
 			term, _ := lo.Find(terms, func(term requirements.Set) bool { return meets(o, term) })

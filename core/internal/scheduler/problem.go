@@ -49,7 +49,8 @@ type problem struct {
 	topology *topology
 	daemons  []*daemon
 	groups   []*group
-	// tiers are the offerings of each pool weight, heaviest first.
+	// tiers are the offerings of each pool weight, heaviest first. What is set aside for
+	// us is paid for already, and comes before the rest of its weight.
 	tiers []mask
 	// nominated are pending pods, not among the groups, for which a node is being freed.
 	nominated []*model.Pod
@@ -103,7 +104,12 @@ func (p *problem) addStock(requests []*request) {
 	}
 	p.stock = newStock(offerings)
 	for _, weight := range lo.Uniq(lo.Map(p.pools, func(pl *pool, _ int) int32 { return pl.Weight() })) {
-		p.tiers = append(p.tiers, p.stock.where(func(o *offering) bool { return o.pool.Weight() == weight }))
+		for _, allotted := range []bool{true, false} {
+			tier := p.stock.where(func(o *offering) bool { return o.pool.Weight() == weight && (o.Allotment != nil) == allotted })
+			if tier != p.stock.none {
+				p.tiers = append(p.tiers, tier)
+			}
+		}
 	}
 }
 
@@ -121,11 +127,16 @@ func (p *problem) addGroups(requests []*request) {
 	p.topology = t
 	groups := lo.Map(requests, func(r *request, _ int) *group { return p.newGroup(r) })
 
-	held := map[*model.Class]bool{}
+	held, pending := map[*model.Class]bool{}, map[[2]string]bool{}
+	for _, g := range groups {
+		for name, value := range g.class.Labels {
+			pending[[2]string{name, value}] = true
+		}
+	}
 	hold := func(class *model.Class) {
-		if class.Affinity.PodAntiAffinity != nil && !held[class] {
+		if !held[class] {
 			held[class] = true
-			t.hold(class)
+			t.hold(class, pending)
 		}
 	}
 	for _, g := range groups {

@@ -251,9 +251,13 @@ func (t *topology) volumeRules(v *volumes) []rule {
 }
 
 // hold notes a class's required anti-affinity, which binds the pods that it selects too.
-func (t *topology) hold(class *model.Class) {
+// It passes over terms that need a label that no pending pod has, which is nearly all of them.
+func (t *topology) hold(class *model.Class, pending map[[2]string]bool) {
 	terms, _ := podTerms(class, repel)
 	for _, term := range terms {
+		if lo.SomeBy(lo.Entries(lo.FromPtr(term.LabelSelector).MatchLabels), func(e lo.Entry[string, string]) bool { return !pending[[2]string{e.Key, e.Value}] }) {
+			continue
+		}
 		m := t.matchers.of(class, term)
 		c := t.counter(counterKey{matcher: m, kind: repel, axis: t.axis(term.TopologyKey), mirror: true}, func() string {
 			return fmt.Sprintf("other pods' anti-affinity to `%s` over `%s`", m.terms[0].labels, term.TopologyKey)

@@ -150,6 +150,9 @@ func requestOf(name corev1.ResourceName, amount int64) string {
 	if _, isAttachment := driverOf(name); isAttachment || isExtended(name) && amount < 1024 || name == corev1.ResourcePods {
 		return fmt.Sprintf("%d %s", amount, name)
 	}
+	if name == corev1.ResourceCPU {
+		return strconv.FormatFloat(float64(amount)/1000, 'f', -1, 64) + lo.Ternary(amount == 1000, " CPU", " CPUs")
+	}
 	return atLeast(name, amount) + " of " + string(name)
 }
 

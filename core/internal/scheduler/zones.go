@@ -23,7 +23,8 @@ func (d *draft) balanceZones(s *shelf, problem *packer.Problem, bins []packer.Bi
 		o := s.nodes[offer].offering
 		return twinKey{o.typ, o.custom, o.CapacityType, o.rank}
 	}
-	twins := lo.GroupBy(lo.Range(len(s.nodes)), keyOf)
+	bought := lo.Keyify(lo.Map(bins, func(bin packer.Bin, _ int) *instanceType { return keyOf(bin.Offer).typ }))
+	twins := lo.GroupBy(lo.Filter(lo.Range(len(s.nodes)), func(offer, _ int) bool { return lo.HasKey(bought, keyOf(offer).typ) }), keyOf)
 	zoneOf := func(offer int) string { return s.nodes[offer].offering.Zone }
 
 	nodes := map[string]int{}

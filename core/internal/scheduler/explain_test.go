@@ -1,0 +1,90 @@
+package scheduler_test
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+func general(entries ...string) cluster { return given(pool("general", "", requiring(entries...))) }
+
+var _ = DescribeTable("The reason for a pod with no place",
+	func(c cluster, want string) {
+		plan := c.plan()
+		Expect(plan.Unplaced).NotTo(BeEmpty())
+		Expect(plan.Unplaced[0].Reason).To(Equal(want))
+	},
+	Entry("names the bound to raise, and by how little",
+		general(is(cpuKey, "Lt", "17")).and(pods("web", 1, "memory: 140Gi", "")),
+		"needs 140Gi of memory; the largest type that pool `general` allows (r16) has 128Gi for pods: "+
+			"raise `instance-cpu Lt 17` to `Lt 33`, which allows r32 (on-demand) at $2.24 an hour"),
+	Entry("picks the change that leads to the cheapest node",
+		general(is(cpuKey, "Lt", "17"), is(familyKey, "In", "m")).selling(changed(func(t *cloudprovider.InstanceType, _ *cloudprovider.Offering) { t.DiskPrice = 0.01 })).
+			and(pods("web", 1, "memory: 70Gi", "")),
+		"needs 70Gi of memory; the largest type that pool `general` allows (m16) has 64Gi for pods: "+
+			"add `r` to `instance-family In [m]`, which allows r16 (on-demand) at $1.13 an hour"),
+	Entry("says how far to lower a request that no type meets",
+		general().plus(daemonSet("agent", "cpu: 500m", "")).and(pods("web", 1, "cpu: 100", "")),
+		"needs 100 CPUs; the largest type that pool `general` allows (c64) has 63500m for pods: lower the request to 63500m"),
+	Entry("names a resource that no type has", general().and(pods("web", 1, "example.com/gpu: 1", "")),
+		"needs 1 example.com/gpu; no type that pool `general` allows has any"),
+	Entry("names the pool's requirement that a selector runs into",
+		general(is("kubernetes.io/arch", "In", "amd64")).and(web(1, "nodeSelector: {kubernetes.io/arch: arm64}")),
+		"its node selector requires `kubernetes.io/arch In [arm64]`, and no node of pool `general` has that (there is amd64): "+
+			"add `arm64` to `kubernetes.io/arch In [amd64]`, which allows g2 (on-demand) at $0.09 an hour"),
+	Entry("names a label that the pool lacks", general().and(web(1, "nodeSelector: {team: red}")),
+		"its node selector requires `team In [red]`, and no node of pool `general` has that label: add the label `team: red` to the pool's template"),
+	Entry("names the taint", given(pool("general", "", "taints: [{key: gpu, value: 'yes', effect: NoSchedule}]")).and(web(1, "")),
+		"it does not tolerate the taint `gpu=yes:NoSchedule` of pool `general`: add the toleration"),
+	Entry("names the daemon that holds its port", general().plus(daemonSet("agent", "", listening("{hostPort: 80}"))).and(web(1, listening("{hostPort: 80}"))),
+		"its host port 80/TCP clashes with DaemonSet `default/agent`, which runs on every node of pool `general` that it could use"),
+	Entry("names the limit", given(pool("general", "limits: {cpu: 5}", "")).and(pods("web", 3, "cpu: 2", "")),
+		"pool `general` is at its limit `cpu: 5`, with 1 left and 2 needed for the smallest node that holds it: raise the limit to at least 6"),
+	Entry("names the zones that anti-affinity has closed", general().and(web(4, affinity(apart(zoneKey, "web")))),
+		"its anti-affinity to pods with `app=web` over `topology.kubernetes.io/zone` rules out a, b, c"),
+	Entry("names the zone that a spread waits for", general(is(zoneKey, "In", "a")).plus(tainted(node("x", "c", 8))).and(web(2, byZone)),
+		"its spread over `topology.kubernetes.io/zone` rules out a, and pool `general` has no node for it in c: "+
+			"add `b` to `topology.kubernetes.io/zone In [a]`, which allows c2 (on-demand) at $0.08 an hour"),
+	Entry("says that there is nobody to follow", general().and(web(1, affinity(near(hostKey, "db")))),
+		"its affinity to pods with `app=db` over `kubernetes.io/hostname` is met by no pod"),
+	Entry("says that the types are out of stock",
+		general(is(familyKey, "In", "r")).selling(changed(func(_ *cloudprovider.InstanceType, o *cloudprovider.Offering) { o.Unavailable = true })).and(pods("web", 1, "cpu: 20", "")),
+		"every type in pool `general` that fits it (r32, r64) is out of stock for now"),
+	Entry("says that resource claims are passed over", general().and(web(1, "resourceClaims: [{name: gpu}]")),
+		"it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"),
+	Entry("says that there is no pool", given().and(web(1, "")), "there is no NodePool"),
+	Entry("says that the pool is not ready", general().selling(nil).and(web(1, "")), "pool `general` is not ready"),
+)
+
+var _ = Describe("Explaining", func() {
+	It("asks for no event for a pod that shuns every pool", func() {
+		plan := general().and(web(1, onNodes(anyOf(is(v1.LabelNodePool, "DoesNotExist"))))).plan()
+		Expect(plan.Unplaced).To(ConsistOf(HaveField("Quiet", true)))
+	})
+
+	It("reports a pool that can launch nothing, pods or no pods", func() {
+		Expect(general(is(familyKey, "In", "x")).plan().Barren).To(ConsistOf(HaveField("Reason",
+			"pool `general` requires `instance-family In [x]`, and no instance type has that (there is c, g, m, r): add `c` to `instance-family In [x]`")))
+	})
+
+	It("gives each pool's steps, heaviest first", func() {
+		snap := given(pool("small", "weight: 5", requiring(is(cpuKey, "Lt", "5"))), anyPool()).and(pods("web", 1, "cpu: 6", "")).state().Snapshot(time.Time{})
+		_, verdicts, err := scheduler.Explain(context.Background(), snap, snap.Pending, scheduler.Policy{}, snap.Pending[0])
+		Expect(err).NotTo(HaveOccurred())
+		Expect(verdicts).To(HaveLen(2))
+		Expect(verdicts[0].Fits).To(BeFalse())
+		Expect(verdicts[0].Steps).To(Equal([]scheduler.Step{
+			{Demand: "the node class's catalogue", TypesLeft: 24},
+			{Demand: "the pool's `instance-cpu Lt 5`", TypesLeft: 8},
+			{Demand: "room for 6 CPUs", TypesLeft: 0},
+		}))
+		Expect(verdicts[1].Fits).To(BeTrue())
+		Expect(verdicts[1].Reason).To(ContainSubstring("c8"))
+	})
+})
