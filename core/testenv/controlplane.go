@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 
 	"k8s.io/client-go/discovery"
@@ -68,7 +69,10 @@ func (c *Cluster) runTool(ctx context.Context, name string, args ...string) (*Pr
 	if err != nil {
 		return nil, err
 	}
-	return c.Run(name, exec.CommandContext(context.WithoutCancel(ctx), path, args...))
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
+	// CPU runs out before memory does. etcd before 3.5 starts on arm64 only if told to.
+	cmd.Env = append(os.Environ(), "GOGC=300", "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
+	return c.Run(name, cmd)
 }
 
 func (c *Cluster) writeCredentials(server string) error {

@@ -107,7 +107,8 @@ func (b *bench) launch(ctx context.Context, s *scenario) (plan local.Plan, fleet
 		if quiet > stallTimeout {
 			return true, errStalled
 		}
-		return len(fleet.Running) >= plan.Placed, nil
+		// Daemon pods that were crowded out never run, and are reported instead.
+		return len(fleet.Running) >= plan.Placed && (fleet.WaitingDaemons == 0 || quiet > minQuiet), nil
 	})
 	return plan, fleet, err
 }
@@ -146,8 +147,8 @@ func (b *bench) watch(ctx context.Context, done func(fleet local.Fleet, quiet ti
 	)
 	err = poll(ctx, b.cluster, func(fleet local.Fleet) (bool, error) {
 		last = fleet
-		summary := fmt.Sprintf("%d pods running, %d pending; %d instances for $%.4f an hour, %d registered",
-			len(fleet.Running), len(fleet.Pending), len(fleet.Machines), fleet.Cost(), len(fleet.Nodes))
+		summary := fmt.Sprintf("%d pods running, %d pending, %d daemon pods waiting; %d instances for $%.4f an hour, %d registered",
+			len(fleet.Running), len(fleet.Pending), fleet.WaitingDaemons, len(fleet.Machines), fleet.Cost(), len(fleet.Nodes))
 		// A replaced pod or node is a change too, though the counts stay as they were.
 		if now := summary + newest(fleet); now != state {
 			state, changed = now, time.Now()
