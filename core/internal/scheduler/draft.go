@@ -87,10 +87,12 @@ func (d *draft) order() []*group {
 	groups := lo.Filter(d.groups, func(g *group, _ int) bool { return d.left[g.index] > 0 && g.refusal == "" })
 	const deepest = 4
 	depth, choices, luck := make([]int, len(d.groups)), make([]int, len(d.groups)), make([]float64, len(d.groups))
+	// A pod that matches its own affinity may also go first, and choose its domain freely.
+	mayLead := d.tactic.luck() > 0.5
 	for range deepest {
 		for _, g := range groups {
 			for _, r := range g.allRules() {
-				for _, other := range lo.Ternary(r.kind == attract, r.counter.feeders, nil) {
+				for _, other := range lo.Ternary(r.kind == attract && (!r.self || !mayLead), r.counter.feeders, nil) {
 					if other != g {
 						depth[g.index] = min(max(depth[g.index], depth[other.index]+1), deepest)
 					}

@@ -61,7 +61,10 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 		plan.Barren = append(plan.Barren, BarrenPool{Pool: pl.Pool, Reason: why.barren(pl)})
 	}
 	bounding.Wait()
-	plan.Bound = min(bound, plan.Cost)
+	// Only rounding can put the bound above the cost, and more than that must not be hidden.
+	if plan.Bound = bound; bound < plan.Cost*(1+1e-6) {
+		plan.Bound = min(bound, plan.Cost)
+	}
 	return plan, why, nil
 }
 

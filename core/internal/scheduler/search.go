@@ -76,7 +76,7 @@ func (p *problem) search(ctx context.Context, start *outcome) *outcome {
 			best = other
 		}
 	}
-	return best
+	return p.perfect(ctx, start, best)
 }
 
 // attempt places pods in rounds. A round may leave some out, through a limit or a rule that
@@ -217,8 +217,7 @@ func (o *outcome) demerits() (demerits [3]float64) {
 		demerits[0] += float64(p.count * p.givenUp)
 		if p.fresh != nil {
 			// Only a step down from the best pool that could take the pod counts against it.
-			best := o.board.stock.cheapest(o.board.ladder(p.group, o.board.stock.and(p.scope.offerings, o.board.stock.usable), p.group.size)[0], p.group.size)
-			demerits[1] += float64(p.count * (o.board.standing(p.group, p.fresh.offering) - o.board.standing(p.group, best)))
+			demerits[1] += float64(p.count * (o.board.standing(p.group, p.fresh.offering) - o.board.topStanding(p.variant)))
 		}
 	}
 	for _, node := range o.freshNodes() {

@@ -140,3 +140,9 @@ func (p *problem) standing(g *group, o *offering) int {
 	term := slices.IndexFunc(g.terms, func(s *scope) bool { return s.offerings.Test(uint(o.index)) })
 	return max(term, 0)*len(p.tiers) + slices.IndexFunc(p.tiers, func(m mask) bool { return m.Test(uint(o.index)) })
 }
+
+// topStanding is the best standing of any node that holds one of the variant's pods. There must be one.
+func (p *problem) topStanding(v *variant) int {
+	g := v.group
+	return p.standing(g, p.stock.cheapest(p.ladder(g, p.stock.and(v.scope.offerings, p.stock.usable), g.size)[0], g.size))
+}

@@ -1,0 +1,95 @@
+package proof_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+)
+
+func TestProof(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "proof")
+}
+
+// trial is a cluster with its plan.
+type trial struct {
+	cluster *proof.Cluster
+	plan    *scheduler.Plan
+}
+
+func try(c *proof.Cluster) trial { return trial{c, c.Plan(c.State(c.Objects()))} }
+
+func (t trial) judge(holds property) (*proof.Outcome, error) {
+	o, err := t.cluster.Read(t.plan)
+	if err != nil {
+		return o, err
+	}
+	return o, holds(t.cluster, t.plan, o)
+}
+
+// trials plans once for each seed, however many properties ask.
+func trials(size proof.Size, usual int) func() []trial {
+	return sync.OnceValue(func() []trial {
+		return lo.Map(proof.Seeds(usual), func(seed, _ int) trial {
+			var t trial
+			Expect(func() { t = try(proof.Generate(seed, size)) }).NotTo(Panic(), "seed %d", seed)
+			return t
+		})
+	})
+}
+
+var small, tiny, tinyByPrice = trials(proof.Small, 80), trials(proof.Tiny, 300), trials(proof.TinyByPrice, 300)
+
+func fails(err error) bool { return err != nil && !errors.Is(err, errVacuous) }
+
+// always is the share of clusters that may miss a guarantee.
+const always = 0.0
+
+var _ = DescribeTable("On generated clusters",
+	func(holds property, trials func() []trial, mayMiss float64) {
+		var missed []*proof.Cluster
+		checked := 0
+		for _, t := range trials() {
+			_, err := t.judge(holds)
+			if !errors.Is(err, errVacuous) {
+				checked++
+			}
+			if fails(err) {
+				missed = append(missed, t.cluster)
+				line, _, _ := strings.Cut(err.Error(), "\n")
+				GinkgoWriter.Printf("seed %d: %.150s\n", t.cluster.Seed, line)
+			}
+		}
+		AddReportEntry("misses", fmt.Sprintf("%d of %d", len(missed), checked))
+		if float64(len(missed)) <= mayMiss*float64(checked) {
+			return
+		}
+		least := missed[0].Shrink(func(c *proof.Cluster) bool {
+			_, err := try(c).judge(holds)
+			return fails(err)
+		})
+		o, err := try(least).judge(holds)
+		Fail(fmt.Sprintf("%d seeds fail. DOVETAIL_FIRST_SEED=%d DOVETAIL_SEEDS=1 repeats the first, which comes down to:\n%s\n%s\n%v", len(missed), least.Seed, least, o, err))
+	},
+	Entry("kube-scheduler's filters pass every placement, and claims keep to their pools", valid, small, always),
+	Entry("the same holds for workloads given as replicas", validAsReplicas, small, always),
+	Entry("every offering that a claim admits serves the plan", validWhateverLaunches, small, always),
+	Entry("neither the order of the input nor the number of threads changes the plan", deterministic, small, always),
+	Entry("no plan is below its bound", aboveBound, small, always),
+	Entry("no fleet that brute force finds is below the bound", boundHolds, tiny, always),
+	Entry("the cost is within 5% of brute force", nearCheapest, tinyByPrice, always),
+	Entry("no pod is left out that brute force can add", complete, tiny, always),
+	Entry("nothing more is bought while the claims wait to launch", settled(unlaunched), small, always),
+	Entry("nothing more is bought once the claims are launched", settled(launched), small, always),
+	Entry("seating binds only what kube-scheduler's filters pass", seatsSafely, small, always),
+	Entry("seating fills the nodes as planned when all are up", seatsAll, small, always),
+)
