@@ -35,7 +35,7 @@ kind: Deployment
 metadata:
   name: web
 spec:
-  replicas: 18
+  replicas: 120
   selector:
     matchLabels: {app: web}
   template:

@@ -21,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
 
 // item is one object on its way from JSON to a typed Object.
@@ -165,6 +167,9 @@ func (d *decoder) decode(ctx context.Context, it *item) error {
 	if k.namespaced {
 		namespace = cmp.Or(head.Metadata.Namespace, d.namespace)
 		it.name = namespace + "/" + it.name
+	}
+	if err := quantity.Check(it.raw); err != nil {
+		return err
 	}
 	if k.custom != nil {
 		if err := k.custom.admit(ctx, it, k); err != nil {

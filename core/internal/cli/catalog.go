@@ -19,6 +19,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
 
 const (
@@ -56,6 +57,9 @@ type catalogFile struct {
 func decodeCatalog(source io.Reader) (*cloudprovider.Catalog, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxCatalogBytes+1))
 	if err != nil {
+		return nil, err
+	}
+	if err := quantity.Check(text); err != nil {
 		return nil, err
 	}
 	if len(text) > maxCatalogBytes {

@@ -21,7 +21,7 @@ POOL     TYPE   CAPACITY   NODES   PODS   CPU  MEMORY     $/HOUR
 general  small  on-demand  1,000  1,000  100%     25%  1,000.000
 
 Cost:    $1,000.000 an hour, $730,000.00 a month
-Bound:   $1,000.000 an hour; this plan is 0.0% above it, and no fleet can be below
+Bound:   $1,000.000 an hour, which no fleet can beat; this plan is 0.0% above it
 Zones:   a (1,000)
 Prices:  toy prices
 `))

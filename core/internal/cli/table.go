@@ -136,7 +136,7 @@ func (r planReport) writeNodes(out *strings.Builder, wide bool) {
 func (r planReport) writeCost(out *strings.Builder) {
 	bound := english.Sprintf("$%.3f an hour", r.Bound)
 	if r.Bound > 0 {
-		bound += fmt.Sprintf("; this plan is %.1f%% above it, and no fleet can be below", max(0, 100*(r.Cost/r.Bound-1)))
+		bound += fmt.Sprintf(", which no fleet can beat; this plan is %.1f%% above it", max(0, 100*(r.Cost/r.Bound-1)))
 	}
 	rows := [][]string{
 		{"Cost:", english.Sprintf("$%.3f an hour, $%.2f a month", r.Cost, r.Cost*hoursPerMonth)},

@@ -29,6 +29,9 @@ type Forecast struct {
 	CapacityType string `json:"capacityType"`
 	// Seats counts the planned pods by Pod.Seat.
 	Seats map[string]int `json:"seats,omitempty"`
+	// Turns holds each pod's position in the plan, for the seats where a spread or an
+	// affinity makes the order matter.
+	Turns map[string][]int `json:"turns,omitempty"`
 }
 
 // Encode returns the value of AnnotationForecast.

@@ -47,6 +47,8 @@ type Node struct {
 	// Seats counts, by Pod.Seat, the pods that the node was bought for and still awaits.
 	// It is empty once the node is initialized and not held.
 	Seats map[string]int
+	// Forecast is the claim's, for as long as Seats may have entries.
+	Forecast Forecast
 
 	// Launched is false while the cloud has yet to choose the type and zone.
 	Launched    bool
@@ -86,7 +88,8 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 	n.Labels = keys.WithAliases(n.Labels)
 	n.Departing = n.Deleting || hasTaint(n.Taints, v1.TaintKeyDisrupted)
 	if claim != nil && (!n.Initialized || n.Held) {
-		n.Seats = ForecastOf(claim).Seats
+		n.Forecast = ForecastOf(claim)
+		n.Seats = maps.Clone(n.Forecast.Seats)
 	}
 	for _, pod := range pods {
 		n.Requested.Add(pod.Class.Requests, pod.Count)

@@ -26,6 +26,8 @@ type style struct {
 	lean float64
 	// noise varies each item's appeal, and doubt the choice of the item that starts a bin.
 	noise, doubt float64
+	// whim varies each offer's score.
+	whim float64
 	// thrift is how much a draw on a limit counts beside the price.
 	thrift float64
 	// triage gives up on placing all, and values items by their worth.
@@ -215,6 +217,9 @@ func (b *builder) listProspects(anchor *lot) {
 		// Offers shaped like the pile keep the rest of it easy to pack.
 		most = min(max(most, anchor.value), p.value)
 		scale *= 1 + likeness*share*p.value/most
+		if st.whim > 0 {
+			scale *= 1 + st.whim*b.random.Float64()
+		}
 		if st.triage {
 			most *= b.maxAppeal
 		}

@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	epochs = 12
+	// A search goes on past epochs, up to mostEpochs, only while it is farOff from the bound.
+	epochs, mostEpochs = 12, 36
+	farOff             = 0.01
 	// stalled is the gain in an epoch, as a part of the distance from the bound, that is too
 	// little to go on for.
 	stalled = 0.02
@@ -22,15 +24,15 @@ const (
 // improve dissolves a few bins at a time, packs their loads anew, and keeps what is no dearer.
 func (s *stage) improve(ctx context.Context, best *solution, builders []*builder, frugal bool) *solution {
 	budget, idle := s.budget(len(best.bins))/epochs, 0
-	for range epochs {
+	for epoch := range mostEpochs {
 		price, missing := priceOf(best.bins), worthOf(best.missing)
 		// The further from the bound, the longer it is worth trying in vain.
 		distance := price/s.bound - 1
-		patience := min(2+distance/0.005, epochs/2)
+		patience := min(2+distance/0.003, epochs)
 		if len(best.bins) >= splitAt {
-			patience = 2
+			patience = min(patience, 3)
 		}
-		if ctx.Err() != nil || missing == 0 && distance <= closeEnough || float64(idle) >= patience {
+		if ctx.Err() != nil || missing == 0 && distance <= closeEnough || epoch >= epochs && distance <= farOff || float64(idle) >= patience {
 			break
 		}
 		if len(best.bins) < splitAt {
@@ -46,7 +48,7 @@ func (s *stage) improve(ctx context.Context, best *solution, builders []*builder
 	return best
 }
 
-// budget is the steps that each lane may spend. It grows more slowly than the problem does.
+// budget is the steps that each lane may spend in the usual number of epochs. It grows more slowly than the problem does.
 func (s *stage) budget(bins int) int {
 	steps := 5e4 + 3e6*min(1, math.Pow(float64(s.count())/50, 2)) + 4e3*float64(min(bins, 3000))
 	return int(cmp.Or(s.problem.Effort, 1) * steps)
@@ -179,6 +181,7 @@ func (b *builder) randomStyle(frugal, short bool) style {
 		picky:    oneOf(0, 0.9, 0.97),
 		lean:     oneOf(0, 0.01, 0.03, 0.1),
 		noise:    oneOf(0, 0.02, 0.1),
+		whim:     oneOf(0, 0.01, 0.03, 0.1),
 		doubt:    oneOf(0, 0.5, 1),
 	}
 	if frugal {

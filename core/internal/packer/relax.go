@@ -18,7 +18,8 @@ const (
 
 // Bound returns a price below which no bins hold the items, each on the first rung of its
 // ladder. It is the optimum of a linear programme that may buy fractions of bins and split
-// items, and that tells offers apart by price and room alone. Limits and quotas play no part.
+// items, though no bin takes more of one size than fit whole. It tells offers apart by price
+// and room alone, and limits and quotas play no part.
 func Bound(problem *Problem) float64 {
 	s := newStage(newResult(problem), 0)
 	if s == nil {
@@ -34,18 +35,23 @@ func (s *stage) relax(tolerance float64) *relaxation {
 	return r
 }
 
-// tighten returns the bound once that many items keep their per-bin limit.
+// tighten returns the bound once that many items keep their per-bin limit, and no bin takes
+// more of a row than fit whole.
 func (s *stage) tighten(loose *relaxation, limited int, tolerance float64) float64 {
 	values := loose.itemValues()
 	cramped := loose.cramped(values)
-	if len(cramped) == 0 {
-		return loose.bound
-	}
 	r := newRelaxation(s, cramped[:min(limited, len(cramped))])
 	guess := make([]float64, len(r.rows))
 	for i, row := range r.rows {
+		least := slices.Clone(row.size)
 		for _, it := range row.items {
 			guess[i] += values[it] * float64(it.count) / row.demand
+			for d, need := range it.size {
+				least[d] = min(least[d], need)
+			}
+		}
+		for k := range row.kinds.EachSet() {
+			row.most[k] = min(row.most[k], float64(copiesWithin(least, r.kinds[k].room, unbounded)))
 		}
 	}
 	r.solve(tolerance, relaxationSteps, guess)
@@ -93,6 +99,8 @@ type row struct {
 	perBin float64
 	// kinds hold at least one of the items.
 	kinds *bitset.BitSet
+	// most is how many one bin of each kind may take.
+	most []float64
 }
 
 func newRelaxation(s *stage, limited []*item) *relaxation {
@@ -119,6 +127,7 @@ func newRelaxation(s *stage, limited []*item) *relaxation {
 	r.rows = append(r.rows, mergeRows(items, kindsOfFit)...)
 	for _, row := range r.rows {
 		row.size, row.kinds = make([]float64, s.dims), bitset.New(uint(len(r.kinds)))
+		row.most = slices.Repeat([]float64{row.perBin}, len(r.kinds))
 		for i, it := range row.items {
 			row.demand += float64(it.count)
 			addScaled(row.size, it.size, float64(it.count))
@@ -213,7 +222,7 @@ func (r *relaxation) start() *master {
 	for i, row := range r.rows {
 		demand[i] = row.demand
 		for k := range row.kinds.EachSet() {
-			kind, count := r.kinds[k], row.perBin
+			kind, count := r.kinds[k], row.most[k]
 			for d, need := range row.size {
 				if need > 0 {
 					count = min(count, max(kind.room[d], 1)/need)
@@ -230,7 +239,7 @@ func (r *relaxation) start() *master {
 func (r *relaxation) candidates(kind int, values []float64, out []candidate) []candidate {
 	for i, row := range r.rows {
 		if values[i] > 0 && row.kinds.Test(uint(kind)) {
-			out = append(out, candidate{size: row.size, value: values[i], most: row.perBin, ref: i})
+			out = append(out, candidate{size: row.size, value: values[i], most: row.most[kind], ref: i})
 		}
 	}
 	return out

@@ -24,11 +24,12 @@ var _ = DescribeTable("The reason for a pod with no place",
 		general(is(cpuKey, "Lt", "17")).and(pods("web", 1, "memory: 140Gi", "")),
 		"needs 140Gi of memory; the largest type that pool `general` allows (r16) has 128Gi for pods: "+
 			"raise `instance-cpu Lt 17` to `Lt 33`, which allows r32 (on-demand) at $2.24 an hour"),
-	Entry("picks the change that leads to the cheapest node",
+	Entry("puts first the change that leads to the cheapest node",
 		general(is(cpuKey, "Lt", "17"), is(familyKey, "In", "m")).selling(changed(func(t *cloudprovider.InstanceType, _ *cloudprovider.Offering) { t.DiskPrice = 0.01 })).
 			and(pods("web", 1, "memory: 70Gi", "")),
 		"needs 70Gi of memory; the largest type that pool `general` allows (m16) has 64Gi for pods: "+
-			"add `r` to `instance-family In [m]`, which allows r16 (on-demand) at $1.13 an hour"),
+			"add `r` to `instance-family In [m]`, which allows r16 (on-demand) at $1.13 an hour; "+
+			"or raise `instance-cpu Lt 17` to `Lt 33`, which allows m32 (on-demand) at $1.61 an hour"),
 	Entry("says how far to lower a request that no type meets",
 		general().plus(daemonSet("agent", "cpu: 500m", "")).and(pods("web", 1, "cpu: 100", "")),
 		"needs 100 CPUs; the largest type that pool `general` allows (c64) has 63500m for pods: lower the request to 63500m"),

@@ -51,9 +51,6 @@ func (q *inquiry) offered(left mask, key, nobody string) string {
 	if allowed, isList := q.pool.choices[key].Values(); isList {
 		values = allowed
 	}
-	if left != q.catalog && nobody == "no instance type" {
-		nobody += " that meets its earlier requirements"
-	}
 	if len(values) == 0 {
 		return nobody + " has that label"
 	}
