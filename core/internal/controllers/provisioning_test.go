@@ -53,6 +53,18 @@ var _ = Describe("Provisioning", func() {
 		Consistently(wire.written).Should(HaveLen(len(wire.written())))
 	})
 
+	It("plans for the pods queued behind one that their scheduler refused, and not for another scheduler's", func() {
+		newPool("general", only("small"))
+		scheduledBy := func(name string) func(*corev1.Pod) { return func(pod *corev1.Pod) { pod.Spec.SchedulerName = name } }
+		newPod("elsewhere", "2", scheduledBy("absent"))
+		updateStatus(newPods("queued", 3, "2", scheduledBy("slow"))[0], func(pod *corev1.Pod) {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+		})
+		start()
+		Eventually(claims).Should(HaveLen(3))
+		Consistently(claims).Should(HaveLen(3))
+	})
+
 	It("says once why a pod has no place, and why a pool can launch nothing", func() {
 		newPool("general")
 		barren, pod := newPool("barren", only("unheard-of")), newPod("huge", "100")

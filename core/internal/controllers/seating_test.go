@@ -226,6 +226,23 @@ var _ = Describe("Seating", func() {
 		Eventually(running).Should(HaveLen(8))
 	})
 
+	It("keeps a hold past its first deadline while pods are still being bound", func() {
+		opts.Timing.HoldInitialized = 7 * time.Second
+		wire.intercept = func(request *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/binding") {
+				time.Sleep(1200 * time.Millisecond)
+			}
+			return send()
+		}
+		newPool("general", only("medium"))
+		// Spread pods are bound one after another.
+		newPods("web", 8, "500m", spreadOverZones, selecting(corev1.LabelTopologyZone, "a"))
+		awaitUnschedulable()
+		start()
+		Eventually(running).Should(HaveLen(8))
+		Expect(seated()).To(HaveLen(8))
+	})
+
 	It("does not hold a node that was bought only for another scheduler's pod", func() {
 		newPool("general", gated)
 		pod := newPod("batch", "1", func(pod *corev1.Pod) { pod.Spec.SchedulerName = "other" })

@@ -131,10 +131,11 @@ func (c *Controller) provision(ctx context.Context) error {
 	return creates.Wait()
 }
 
-// podsToPlace returns the pods that kube-scheduler found no room for, and those that are
-// about to lose their node.
+// podsToPlace returns the pods that kube-scheduler found no room for, those queued behind
+// them, and those that are about to lose their node.
 func podsToPlace(snap *model.Snapshot, pdbs disruption.PDBs) []*model.Pod {
 	pods := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Unschedulable() })
+	pods = append(pods, queuedBehind(pods, snap.Pending)...)
 	for _, node := range snap.Nodes {
 		// A node that is only tainted may yet be spared.
 		if !node.Deleting {
@@ -147,6 +148,17 @@ func podsToPlace(snap *model.Snapshot, pdbs disruption.PDBs) []*model.Pod {
 		}
 	}
 	return pods
+}
+
+// queuedBehind returns the pods that the schedulers of the refused ones have yet to look at.
+// A scheduler refuses only tens of pods a second, so waiting for each verdict would split one
+// large rollout into many small plans, which cost more.
+func queuedBehind(refused, pending []*model.Pod) []*model.Pod {
+	schedulers := lo.SliceToMap(refused, func(pod *model.Pod) (string, bool) { return pod.Object.Spec.SchedulerName, true })
+	return lo.Filter(pending, func(pod *model.Pod, _ int) bool {
+		judged := lo.ContainsBy(pod.Object.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+		return !judged && pod.Movable() && schedulers[pod.Object.Spec.SchedulerName]
+	})
 }
 
 func (c *Controller) create(ctx context.Context, node *scheduler.NewNode) error {

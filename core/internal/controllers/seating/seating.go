@@ -120,7 +120,7 @@ func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
 	}
 	if len(ready) > 0 {
 		seating := scheduler.Seat(snap, c.Policy, ready...)
-		allowed := c.bind(ctx, seating.Bindings)
+		progressed, allowed := c.bind(ctx, seating.Bindings)
 		busy := sets.New[string]()
 		for _, binding := range seating.Bindings {
 			busy.Insert(binding.Node)
@@ -130,21 +130,36 @@ func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
 			// give their room away. Our own watch is the best sign that it has.
 			if !allowed || !seating.Waiting[name] && !busy.Has(name) && !c.Cluster.BindingsInFlight(name) {
 				done = append(done, snap.Node(name).Object)
+			} else if progressed && busy.Has(name) {
+				c.prolong(ctx, snap.Node(name).Object)
 			}
 		}
 	}
 	c.release(ctx, done)
 }
 
-// bind makes as many of the bindings as fit in a pass. It returns false if one is
-// denied, so that holding the nodes is of no use.
-func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (allowed bool) {
+// prolong moves a deadline that is near while the node's pods are still being bound. A large
+// rollout takes longer to bind than a hold may sit idle, and opening its nodes would spoil the plan.
+func (c *Controller) prolong(ctx context.Context, node *corev1.Node) {
+	timing := c.Holds.Timing
+	if time.Until(c.Holds.deadline(node)) > timing.HoldInitialized*2/3 || time.Since(node.CreationTimestamp.Time) > timing.Hold {
+		return
+	}
+	if _, err := cluster.Patch(ctx, c.Cluster, node, c.Holds.Initialized); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "prolonging our cordon", "Node", node.Name)
+	}
+}
+
+// bind makes as many of the bindings as fit in a pass, and reports whether it made any. allowed
+// is false if one is denied, so that holding the nodes is of no use.
+func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (progressed, allowed bool) {
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
-	var failed, forbidden atomic.Bool
+	var bound, failed, forbidden atomic.Bool
 	bind := func(binding scheduler.Binding) error {
 		err := c.Cluster.Bind(ctx, binding.Pod.Object, binding.Node)
 		if err == nil {
+			bound.Store(true)
 			c.Events.Publish(binding.Pod.Object, events.Event{Reason: "Seated", Message: "Bound to " + binding.Node + ", which was launched for pods like this one"})
 			return nil
 		}
@@ -174,7 +189,7 @@ func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (al
 		}
 	}
 	_ = writes.Wait()
-	return !forbidden.Load()
+	return bound.Load(), !forbidden.Load()
 }
 
 // denied reports whether RBAC or an admission policy refuses a binding, and would again.
