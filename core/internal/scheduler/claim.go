@@ -23,9 +23,9 @@ const (
 )
 
 // describe fills in what the node's claim may become. Nodes with equal loads share the result.
-func (p *problem) describe(node *freshNode, load []placement, confined requirements.Set, allowance []draw) *NewNode {
+func (p *problem) describe(node *freshNode, load []placement, bounds *fence, allowance []draw) *NewNode {
 	planned, pl := node.offering, node.offering.pool
-	set, offerings := p.options(node, load, confined, allowance)
+	set, offerings := p.options(node, load, bounds, allowance)
 	types := p.stock.column(instanceTypeKey)
 	seen, listed := make([]bool, len(types.values)), make([]*offering, 0, len(offerings))
 	overheads := []*daemonSet{planned.daemons}
@@ -78,7 +78,7 @@ func (p *problem) describe(node *freshNode, load []placement, confined requireme
 func (n *NewNode) Claim() *v1.NodeClaim {
 	template := n.Pool.Spec.Template.DeepCopy()
 	class := template.Spec.NodeClassRef
-	forecast := model.Forecast{InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType, Seats: map[string]int{}}
+	forecast := model.Forecast{InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType, Seats: map[string]int{}, Turns: n.turns}
 	for _, share := range n.Pods {
 		forecast.Seats[share.Pod.Seat] += share.Count
 	}

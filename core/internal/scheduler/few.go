@@ -147,7 +147,7 @@ func (p *problem) launchableDomains(g *group, r rule, buyable mask) []bool {
 	domains := make([]bool, len(r.counter.axis.values))
 	for _, c := range p.cellsOf(p.launchable(p.variant(g, nil), buyable), []*axis{r.counter.axis}) {
 		if c.domains[0] >= 0 {
-			domains[c.domains[0]] = p.stock.holds(c.offerings, g.fullSize)
+			domains[c.domains[0]] = p.sells(c.offerings, g.fullSize)
 		}
 	}
 	return domains

@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
 
 // loosen hands the choice of domain back to the packer where it affects no other group. Each
@@ -51,6 +54,10 @@ func (pl *placer) independent() bool {
 	g := pl.group
 	// Pods that are left over come back as another variant, which counts on these staying put.
 	if len(pl.axes) != 1 || pl.bundled || pl.left[g.index] > 0 && len(g.wishes) > pl.givenUp {
+		return false
+	}
+	// A claim is pinned to its domain, and would lose the companions that are in others.
+	if key := pl.axes[0].key; pl.insists() && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType {
 		return false
 	}
 	onlyOurs := func(groups []*group) bool { return len(groups) == 0 || len(groups) == 1 && groups[0] == g }

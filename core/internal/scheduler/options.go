@@ -16,24 +16,61 @@ import (
 //
 // A claim's requirements are a cross product, so a type is listed only if it serves in every
 // zone and capacity type that they allow.
-func (p *problem) options(node *freshNode, load []placement, confined requirements.Set, allowance []draw) (requirements.Set, []*offering) {
+func (p *problem) options(node *freshNode, load []placement, bounds *fence, allowance []draw) (requirements.Set, []*offering) {
 	planned := node.offering
-	set := intersect(p.requirementsFor(planned, load), confined)
-	serves := p.servesLike(planned, load, allowance)
+	set := intersect(p.requirementsFor(planned, load, true), bounds.confined)
+	accepted := bounds.offerings
+	for _, placed := range load {
+		accepted = p.stock.and(accepted, placed.scope.offerings)
+	}
+	serves := p.servesLike(planned, load, accepted, allowance)
 	offerings := p.servingTypes(set, planned, serves)
-	if !slices.Contains(offerings, planned) || slices.ContainsFunc(node.companions, func(o *offering) bool {
-		return serves(o) && !slices.Contains(offerings, o)
-	}) {
-		pin(set, planned, corev1.LabelTopologyZone)
-		pin(set, planned, v1.LabelCapacityType)
-		offerings = p.servingTypes(set, planned, serves)
+	loses := func() bool {
+		return !slices.Contains(offerings, planned) ||
+			slices.ContainsFunc(node.companions, func(o *offering) bool { return serves(o) && !slices.Contains(offerings, o) })
+	}
+	// The companions may meet other alternatives than the planned type does. Then the list of
+	// types alone keeps the pods' demands.
+	for _, withAlternatives := range []bool{true, false} {
+		if loses() {
+			set = intersect(p.requirementsFor(planned, load, withAlternatives), bounds.confined)
+			pin(set, planned, corev1.LabelTopologyZone)
+			pin(set, planned, v1.LabelCapacityType)
+			offerings = p.servingTypes(set, planned, serves)
+		}
 	}
 	return set, offerings
 }
 
-// requirementsFor merges the pool's requirements with the alternative of each of the pods'
-// demands that the offering meets, and pins the domains that rules between pods count on.
-func (p *problem) requirementsFor(o *offering, load []placement) requirements.Set {
+// fence is what every new node of an outcome must keep to, whatever its own pods.
+type fence struct {
+	confined  requirements.Set
+	offerings mask
+}
+
+// fence keeps new nodes from adding an empty domain to a spread that counts on there being none.
+func (o *outcome) fence() *fence {
+	b := o.board
+	f, fenced := &fence{o.tactic.confined, b.stock.all}, map[*census]bool{}
+	for _, placed := range o.placements {
+		for _, r := range placed.group.rules {
+			c := r.counter.census
+			if c == nil || fenced[c] || b.countIn(r.counter, b.domain(c.axis, placed.spot)) <= r.maxSkew {
+				continue
+			}
+			fenced[c] = true
+			f.offerings = b.stock.and(f.offerings, b.stock.where(func(o *offering) bool {
+				return !c.scope.offerings.Test(uint(o.index)) || b.counts[c.offset+int(c.axis.ofOffering[o.index])] > 0
+			}))
+		}
+	}
+	return f
+}
+
+// requirementsFor merges the pool's requirements with the pods' demands, taking of several
+// alternatives the one that the offering meets, or none. It pins the domains that rules between
+// pods count on.
+func (p *problem) requirementsFor(o *offering, load []placement, withAlternatives bool) requirements.Set {
 	set := maps.Clone(o.pool.requirements)
 	for key := range o.pool.choices {
 		pin(set, o, key)
@@ -43,6 +80,9 @@ func (p *problem) requirementsFor(o *offering, load []placement) requirements.Se
 	}
 	for _, s := range lo.Uniq(lo.Map(load, func(placed placement, _ int) *scope { return placed.scope })) {
 		for _, terms := range s.demands {
+			if len(terms) > 1 && !withAlternatives {
+				continue
+			}
 			term, _ := lo.Find(terms, func(term requirements.Set) bool { return meets(o, term) })
 			for key, r := range term {
 				set.Add(key, r)
@@ -81,7 +121,7 @@ func pin(set requirements.Set, o *offering, key string) {
 
 // servesLike returns a test for all that requirements cannot say: room, limits, and that the
 // node and its daemons count for the same rules as the planned one.
-func (p *problem) servesLike(planned *offering, load []placement, allowance []draw) func(*offering) bool {
+func (p *problem) servesLike(planned *offering, load []placement, accepted mask, allowance []draw) func(*offering) bool {
 	size, shared := make([]int64, len(p.dims)), map[sharedVolume]bool{}
 	var censuses []*census
 	for _, placed := range load {
@@ -104,7 +144,7 @@ func (p *problem) servesLike(planned *offering, load []placement, allowance []dr
 		return lo.Filter(set.daemons, func(d *daemon, _ int) bool { return len(d.feeds) > 0 })
 	}
 	return func(o *offering) bool {
-		return within(size, o.room) && slices.Min(o.room) >= 0 && affordable(o.draws, limits) &&
+		return accepted.Test(uint(o.index)) && within(size, o.room) && slices.Min(o.room) >= 0 && affordable(o.draws, limits) &&
 			(o.daemons == planned.daemons || slices.Equal(feeding(o.daemons), feeding(planned.daemons))) &&
 			!slices.ContainsFunc(censuses, func(c *census) bool {
 				return c.scope.offerings.Test(uint(o.index)) != c.scope.offerings.Test(uint(planned.index))

@@ -69,7 +69,7 @@ func (d *draft) newPlacer(v *variant) *placer {
 func (pl *placer) findRegions(launchable mask) {
 	g, index := pl.group, map[string]*region{}
 	for _, c := range pl.cellsOf(launchable, pl.axes) {
-		if pl.stock.holds(c.offerings, g.fullSize) {
+		if pl.sells(c.offerings, g.fullSize) {
 			r := &region{domains: c.domains, offerings: c.offerings}
 			if pl.bundled {
 				r.hosts = slices.Clone(pl.draft.hosts)
@@ -80,7 +80,7 @@ func (pl *placer) findRegions(launchable mask) {
 	domains := make([]int32, len(pl.axes))
 	avoid := pl.tactic.avoidExisting && len(pl.regions) > 0 && len(g.feeds) > 0
 	for i := 0; i < len(pl.spots) && !avoid; i++ {
-		if !pl.covers(pl.scope, i) || pl.fits(g, i, 1) == 0 || !pl.spots[i].fresh.keepsVariety(pl.scope) {
+		if !pl.covers(pl.scope, i) || pl.fits(g, i, 1) == 0 || !pl.spots[i].fresh.keepsVariety(pl.variant) {
 			continue
 		}
 		for k, a := range pl.axes {
@@ -136,7 +136,7 @@ func (pl *placer) promise() {
 	}
 	for _, c := range pl.cellsOf(pl.launchable(pl.problem.variant(pl.group, nil), pl.buyable), pl.axes) {
 		here := &region{domains: c.domains}
-		if !pl.stock.holds(c.offerings, pl.group.fullSize) || slices.ContainsFunc(pl.domainRules, func(r *rule) bool {
+		if !pl.sells(c.offerings, pl.group.fullSize) || slices.ContainsFunc(pl.domainRules, func(r *rule) bool {
 			return r.kind != spread && !pl.byDaemons[r] && pl.allowedInDomain(r, pl.domainOf(here, r.counter.axis), 0) == 0
 		}) {
 			continue

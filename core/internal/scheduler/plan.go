@@ -30,7 +30,8 @@ type Plan struct {
 	Existing []ExistingNode
 	Unplaced []Unplaced
 	// Order lists every placement in an order in which kube-scheduler accepts each one,
-	// once all the nodes are there.
+	// once all the nodes are there. Pods that keep a seat on a node in flight come first, in
+	// the order of the plan that bought it, and may have to wait for pods on other nodes.
 	Order []Placement
 	// Cost is the hourly price of Nodes. No fleet that holds their pods is cheaper than Bound.
 	Cost, Bound float64
@@ -68,6 +69,7 @@ type NewNode struct {
 	leastRequested   model.Resources
 	customLabels     map[string]string
 	relaxedMinValues bool
+	turns            map[string][]int
 }
 
 // Price is the node's hourly price, disks included.

@@ -119,7 +119,23 @@ func (p *problem) schedulingView(node *model.Node, _ int) *corev1.Node {
 	if p.purpose == seating && node.Initialized && node.Object != nil {
 		labels = node.Object.Labels
 	}
+	// Its pods count for the same spreads whichever offering it becomes, so the planned one will do.
+	if !node.Launched && len(node.Seats) > 0 {
+		labels = p.snap.Labels.WithAliases(lo.Assign(p.forecastLabels(node), labels))
+	}
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: labels}, Spec: corev1.NodeSpec{Taints: node.Taints}}
+}
+
+// forecastLabels returns those of the offering that the node's claim was planned as, if it is still listed.
+func (p *problem) forecastLabels(node *model.Node) map[string]string {
+	catalog, forecast := lo.FromPtr(lo.FromPtr(p.snap.Pool(node.Pool)).Catalog), node.Forecast
+	typ, _ := lo.Find(catalog.InstanceTypes, func(t *instanceType) bool { return t.Name == forecast.InstanceType })
+	for _, o := range lo.FromPtr(typ).Offerings {
+		if o.Zone == forecast.Zone && o.CapacityType == forecast.CapacityType {
+			return typ.NodeLabels(&o)
+		}
+	}
+	return nil
 }
 
 func (p *problem) addGroups(requests []*request) {

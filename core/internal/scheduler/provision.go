@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"maps"
 	"slices"
 	"sync"
 
@@ -37,9 +36,13 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 	bounding.Go(func() { bound = packer.Bound(relaxed) })
 
 	nodes := p.newNodes(plan, best)
+	ordered := lo.Map(p.groups, func(g *group, _ int) bool { return g.ordered() })
 	for _, placed := range best.placements {
 		for _, share := range hands[placed.group.index].deal(placed.count) {
 			if placed.fresh != nil {
+				if ordered[placed.group.index] {
+					nodes[placed.fresh].noteTurn(share, len(plan.Order))
+				}
 				plan.Order = append(plan.Order, Placement{Share: share, New: nodes[placed.fresh]})
 			} else {
 				plan.Order = append(plan.Order, Placement{Share: share, Existing: p.nodes[placed.spot]})
@@ -71,32 +74,32 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 // takeSeats gives pods the places that nodes on their way were bought for.
 func (p *problem) takeSeats(plan *Plan, hands []*hand) *outcome {
 	start := &outcome{board: newBoard(p), left: lo.Map(p.groups, func(g *group, _ int) int { return g.count })}
-	var seats map[string][]seated
-	for i, node := range p.nodes {
-		if len(node.Seats) > 0 && seats == nil {
-			seats = seatsOf(hands)
-		}
-		for _, seat := range slices.Sorted(maps.Keys(node.Seats)) {
-			for free := node.Seats[seat]; free > 0 && len(seats[seat]) > 0; {
-				next := seats[seat][0]
-				g, n := next.group, min(free, next.Count)
-				// A claim's requirements vouch for whichever type it becomes.
-				if node.Launched {
-					n = start.board.keeps(g, i, n)
-				}
-				if n == 0 {
-					break
-				}
-				start.board.place(g, i, n)
-				plan.Order = append(plan.Order, Placement{Share: Share{next.Pod, n}, Existing: node})
-				start.left[g.index], next.Count, free = start.left[g.index]-n, next.Count-n, free-n
-				if next.Count == 0 {
-					seats[seat] = seats[seat][1:]
-				}
+	turns := turnsOf(p.nodes)
+	if len(turns) == 0 {
+		return start
+	}
+	seats := seatsOf(hands)
+	for _, t := range turns {
+		node := p.nodes[t.spot]
+		for t.count > 0 && len(seats[t.seat]) > 0 {
+			next := seats[t.seat][0]
+			g, n := next.group, min(t.count, next.Count)
+			// A claim's requirements vouch for whichever type it becomes.
+			if node.Launched {
+				n = start.board.keeps(g, t.spot, n)
+			}
+			if n == 0 {
+				break
+			}
+			start.board.place(g, t.spot, n)
+			plan.Order = append(plan.Order, Placement{Share: Share{next.Pod, n}, Existing: node})
+			start.left[g.index], next.Count, t.count = start.left[g.index]-n, next.Count-n, t.count-n
+			if next.Count == 0 {
+				seats[t.seat] = seats[t.seat][1:]
 			}
 		}
-		if !node.Launched && len(node.Seats) > 0 {
-			start.board.spots[i].closed = true
+		if !node.Launched {
+			start.board.spots[t.spot].closed = true
 		}
 	}
 	return start
@@ -122,7 +125,7 @@ func (b *board) keeps(g *group, i, limit int) int {
 // newNodes adds the outcome's nodes to the plan, dearest first. What is left of each limit is
 // shared out among them, to keep their claims flexible.
 func (p *problem) newNodes(plan *Plan, best *outcome) map[*freshNode]*NewNode {
-	fresh, loads := best.freshNodes(), best.loads()
+	fresh, loads, bounds := best.freshNodes(), best.loads(), best.fence()
 	slices.SortStableFunc(fresh, func(a, b *freshNode) int {
 		return cmp.Or(a.offering.pool.index-b.offering.pool.index, b.offering.index-a.offering.index)
 	})
@@ -135,7 +138,7 @@ func (p *problem) newNodes(plan *Plan, best *outcome) map[*freshNode]*NewNode {
 			for _, limit := range node.offering.pool.limits {
 				allowance = append(allowance, draw{Limit: limit, Amount: best.board.limits[limit] / int64(sharers[node.offering.pool])})
 			}
-			described[key] = p.describe(node, loads[node], best.tactic.confined, allowance)
+			described[key] = p.describe(node, loads[node], bounds, allowance)
 		}
 		n := *described[key]
 		nodes[node], plan.Nodes, plan.Cost = &n, append(plan.Nodes, &n), plan.Cost+n.Price()

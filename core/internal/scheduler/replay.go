@@ -115,7 +115,7 @@ func (o *outcome) shrink(start *outcome) *outcome {
 		if !o.thinned[node] {
 			continue
 		}
-		_, options := o.board.options(node, loads[node], nil, node.draws)
+		_, options := o.board.options(node, loads[node], &fence{offerings: o.board.stock.all}, node.draws)
 		best, found := lo.Find(options, func(other *offering) bool { return other.site() == node.offering.site() && !other.Unavailable })
 		if found && best != node.offering {
 			smaller[node] = &freshNode{offering: best, companions: node.companions, room: best.room, draws: best.draws}

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
@@ -22,6 +23,8 @@ const (
 	mostTactics = 40
 	// leastRescues is how many are tried at any size when pods are left out.
 	leastRescues = 3
+	// retryEffort is the packer's effort on every try but the first.
+	retryEffort = 0.2
 )
 
 // tactic is one way to go about a plan. The draft decides greedily, so where its choices
@@ -60,7 +63,7 @@ func (p *problem) search(ctx context.Context, start *outcome) *outcome {
 		if rescue && i > max(2*tactics, leastRescues) || !rescue && (i > tactics || !best.dependsOnOrder()) {
 			break
 		}
-		t := tactic{seed: uint64(i), effort: 0.2}
+		t := tactic{seed: uint64(i), effort: retryEffort}
 		random := rand.New(rand.NewPCG(t.seed, 0)) //nolint:gosec // The search must be repeatable.
 		if !rescue || i > leastRescues {
 			t.random = random
@@ -72,11 +75,22 @@ func (p *problem) search(ctx context.Context, start *outcome) *outcome {
 				t.confined = p.confinement(best, t.random)
 			}
 		}
+		if t.random == nil && !p.mayMatter(t) {
+			continue
+		}
 		if other := p.attempt(ctx, start, t); other.beats(best) {
 			best = other
 		}
 	}
 	return p.perfect(ctx, start, best)
+}
+
+// mayMatter reports whether the problem has any of what the tactic gives up.
+func (p *problem) mayMatter(t tactic) bool {
+	return len(t.confined) > 0 ||
+		t.avoidExisting && len(p.nodes) > 0 && slices.ContainsFunc(p.groups, func(g *group) bool { return len(g.feeds) > 0 }) ||
+		t.plain && (slices.Contains(p.stock.column(v1.LabelCapacityType).values, v1.CapacityTypeSpot) ||
+			slices.ContainsFunc(p.groups, func(g *group) bool { return len(g.wishes) > 0 }))
 }
 
 // attempt places pods in rounds. A round may leave some out, through a limit or a rule that
@@ -121,7 +135,7 @@ func (p *problem) round(ctx context.Context, start, previous *outcome, t tactic)
 		if lo.Sum(packed) == lo.Sum(previous.left)-lo.Sum(next.left) || lo.Sum(packed) == lo.Sum(ration)-lo.Sum(d.left) {
 			break
 		}
-		ration = packed
+		ration, t.effort = packed, min(t.effort, retryEffort)
 	}
 	return best
 }

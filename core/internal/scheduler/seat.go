@@ -34,13 +34,18 @@ func Seat(snap *model.Snapshot, policy Policy, nodes ...string) Seating {
 		}
 	}
 
+	u.rowAt = lo.KeyBy(u.rows, func(r *row) int { return r.spot })
+	u.turns = lo.Filter(turnsOf(p.nodes), func(t turn, _ int) bool { return u.rowAt[t.spot] != nil })
+
 	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(u.pods)), func(seat string) int32 { return u.pods[seat][0].group.class.Priority })
 	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(a, b int32) int { return cmp.Compare(b, a) }) {
-		u.fill(byPriority[priority])
+		u.fill(priority)
 		u.giveWay(priority, byPriority[priority])
 	}
 	for _, r := range u.rows {
-		if !r.released && u.awaits(r, func(*group) bool { return true }) {
+		// kube-scheduler keeps no room for a daemon pod, so it must bind those before the node opens to others.
+		crowded := len(pods) > len(u.result.Bindings) && len(p.absentDaemons(r.spot)) > 0
+		if !r.released && (crowded || u.awaits(r, func(*group) bool { return true })) {
 			u.result.Waiting[p.nodes[r.spot].Name] = true
 		}
 	}
@@ -54,6 +59,8 @@ type usher struct {
 	pods      map[string][]seated
 	seatsLeft map[string]int
 	rows      []*row
+	rowAt     map[int]*row
+	turns     []turn
 	result    Seating
 }
 
@@ -68,16 +75,17 @@ type row struct {
 
 func seatable(g *group) bool { return g.refusal == "" && !g.class.Unmodelled && !g.volumes.unbound }
 
-// fill binds pods to their seats until none is admitted. One pod may let another in.
-func (u *usher) fill(seats []string) {
+// fill binds pods of the priority to their seats until none is admitted. One pod may let another in.
+func (u *usher) fill(priority int32) {
 	for bound := -1; len(u.result.Bindings) > bound; {
 		bound = len(u.result.Bindings)
-		for _, r := range u.rows {
-			for _, seat := range seats {
-				for r.seats[seat] > 0 && u.bind(r, seat) {
-					r.seats[seat]--
-					u.seatsLeft[seat]--
-				}
+		for i := range u.turns {
+			t := &u.turns[i]
+			r := u.rowAt[t.spot]
+			for t.count > 0 && len(u.pods[t.seat]) > 0 && u.pods[t.seat][0].group.class.Priority == priority && u.bind(r, t.seat) {
+				t.count--
+				r.seats[t.seat]--
+				u.seatsLeft[t.seat]--
 			}
 		}
 	}
@@ -116,12 +124,7 @@ func (u *usher) bind(r *row, seat string) bool {
 	}
 	u.place(g, r.spot, 1)
 	u.pods[seat] = u.pods[seat][1:]
-	u.result.Bindings = append(u.result.Bindings, Binding{
-		Pod: next.Pod, Node: u.nodes[r.spot].Name,
-		Ordered: slices.ContainsFunc(u.variant(g, nil).counters(), func(c *counter) bool {
-			return c.kind == attract || c.kind == spread && (c.axis != nil || len(c.feeders)+len(c.readers) > 2)
-		}),
-	})
+	u.result.Bindings = append(u.result.Bindings, Binding{Pod: next.Pod, Node: u.nodes[r.spot].Name, Ordered: g.ordered()})
 	return true
 }
 

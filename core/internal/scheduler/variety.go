@@ -37,8 +37,35 @@ type freshNode struct {
 	draws      []draw
 }
 
-// keepsVariety reports whether pods of that scope accept all of the node's companions.
-func (n *freshNode) keepsVariety(s *scope) bool { return n == nil || n.acceptedBy(s.offerings) }
+// keepsVariety reports whether the variant's pods accept all of the node's companions, in the same domains.
+func (n *freshNode) keepsVariety(v *variant) bool {
+	return n == nil || n.acceptedBy(v.scope.offerings) && !slices.ContainsFunc(v.axes, func(a *axis) bool {
+		return slices.ContainsFunc(n.companions, func(o *offering) bool { return a.ofOffering[o.index] != a.ofOffering[n.offering.index] })
+	})
+}
+
+// insists reports whether some pool refuses claims that miss its minValues.
+func (p *problem) insists() bool {
+	return !p.policy.RelaxMinValues && slices.ContainsFunc(p.pools, func(pl *pool) bool { return len(pl.minValues) > 0 })
+}
+
+// sells reports whether a claim with room for size can be made of the offerings, minValues and all.
+func (p *problem) sells(m mask, size []int64) bool {
+	if !p.insists() {
+		return p.stock.holds(m, size)
+	}
+	holding := map[site][]*offering{}
+	for i := range m.EachSet() {
+		if o := p.stock.offerings[i]; within(size, o.room) {
+			peers := append(holding[o.site()], o)
+			if lo.EveryBy(o.pool.minValues, func(v variety) bool { return len(peers) >= v.count && distinct(peers, v.key) >= v.count }) {
+				return true
+			}
+			holding[o.site()] = peers
+		}
+	}
+	return false
+}
 
 func (n *freshNode) acceptedBy(m mask) bool {
 	return m.Test(uint(n.offering.index)) && !slices.ContainsFunc(n.companions, func(o *offering) bool { return !m.Test(uint(o.index)) })
@@ -68,6 +95,8 @@ type shelf struct {
 	// waived holds, for each mask, the spot offerings whose site has too few types in it.
 	waived map[mask]mask
 	fits   map[fitKey]*bitset.BitSet
+	// dividers is nil until divided needs it.
+	dividers []mask
 }
 
 type fitKey struct {
@@ -197,7 +226,7 @@ func (s *shelf) back(o *offering, m mask, size []int64, level strictness) bool {
 	from, _ := slices.BinarySearchFunc(neighbours, o.index, func(other *offering, index int) int { return other.index - index })
 	for k := 0; k < len(neighbours) && unmet > 0; k++ {
 		other, useful := neighbours[(from+k)%len(neighbours)], false
-		if !m.Test(uint(other.index)) || !within(size, other.room) {
+		if !m.Test(uint(other.index)) || !within(size, other.room) || len(o.pool.minValues) > 0 && s.divided(o, other) {
 			continue
 		}
 		for w, v := range wanted {
@@ -224,6 +253,24 @@ func (s *shelf) back(o *offering, m mask, size []int64, level strictness) bool {
 	s.backed[o] = append(s.backed[o], len(s.nodes))
 	s.nodes, s.strictness = append(s.nodes, node), append(s.strictness, level)
 	return true
+}
+
+// divided reports whether a rule could count one offering's pods and not the other's. A claim
+// cannot list both.
+func (s *shelf) divided(a, b *offering) bool {
+	if s.dividers == nil {
+		s.dividers = []mask{}
+		for _, c := range s.topology.counters {
+			for _, d := range c.daemons {
+				s.dividers = append(s.dividers, d.scope.offerings)
+			}
+			if c.census != nil && slices.ContainsFunc(c.feeders, func(g *group) bool { return !c.census.scope.offerings.IsSuperSet(g.scope.offerings) }) {
+				s.dividers = append(s.dividers, c.census.scope.offerings)
+			}
+		}
+		s.dividers = lo.Uniq(s.dividers)
+	}
+	return slices.ContainsFunc(s.dividers, func(m mask) bool { return m.Test(uint(a.index)) != m.Test(uint(b.index)) })
 }
 
 // fit returns the nodes for pods that accept m. Call it after every stockUp.

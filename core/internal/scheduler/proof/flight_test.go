@@ -25,15 +25,27 @@ func launched(p proof.Purchase) *v1.NodeClaim {
 	return claim
 }
 
-// settled plans again while the claims are in flight, each as any offering that it admits.
-func settled(stage func(proof.Purchase) *v1.NodeClaim) property {
+func running(pod *corev1.Pod, node string) *corev1.Pod {
+	bound := pod.DeepCopy()
+	bound.Spec.NodeName, bound.Status = node, corev1.PodStatus{Phase: corev1.PodRunning}
+	return bound
+}
+
+// settled plans again while the claims are in flight, with half the seeds as other offerings
+// than the planned ones. If alone is set, only their own pods are still pending.
+func settled(stage func(proof.Purchase) *v1.NodeClaim, alone bool) property {
 	return func(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 		if len(o.Purchases) == 0 {
 			return errVacuous
 		}
-		purchases := o.Purchases
+		purchases, existing, left := o.Purchases, lo.OmitByValues(onExisting(c, o), []string{""}), len(o.Unplaced)
 		if c.Seed%2 == 0 {
 			purchases = otherwise(c, purchases)
+		}
+		if alone {
+			c, left = new(*c), 0
+			c.Pending = lo.Without(placed(o), lo.Keys(existing)...)
+			c.Bound = slices.Concat(c.Bound, lo.MapToSlice(existing, running))
 		}
 		state := c.State(c.Objects())
 		for _, p := range purchases {
@@ -45,9 +57,10 @@ func settled(stage func(proof.Purchase) *v1.NodeClaim) property {
 			return err
 		case len(again.Purchases) > 0:
 			err = errors.New("it launches more")
-		case len(again.Unplaced) > len(o.Unplaced):
+		case len(again.Unplaced) > left:
 			err = errors.New("it leaves more pods out")
-		default:
+		// Claims do not record when the pods for older nodes have their turns.
+		case len(existing) == 0:
 			err = c.Replay(purchases, again.Steps)
 		}
 		if err != nil {
@@ -117,9 +130,7 @@ func seatsAll(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 		if err := w.Bind(pod, w.Host(node)); err != nil {
 			return err
 		}
-		bound := pod.DeepCopy()
-		bound.Spec.NodeName, bound.Status = node, corev1.PodStatus{Phase: corev1.PodRunning}
-		state.Set(bound)
+		state.Set(running(pod, node))
 		done, bindings = append(done, pod.Name), append(bindings, proof.Step{Pod: pod, Node: node})
 		return nil
 	}
