@@ -4,9 +4,11 @@ import (
 	"context"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -14,6 +16,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 )
 
 func TestDrift(t *testing.T) {
@@ -53,6 +56,18 @@ type node struct {
 	running *instance.Instance
 }
 
+// reserve has the class list cr-listed, and the node launched into one reservation and running in another.
+func (n *node) reserve(launched, running string) {
+	n.class.Status.CapacityReservations = []awsv1.CapacityReservation{{ID: "cr-listed"}}
+	n.class.Status.Conditions = []metav1.Condition{{Type: awsv1.ConditionCapacityReservationsReady, Status: metav1.ConditionTrue}}
+	n.claim.Labels[awsv1.LabelCapacityReservationID], n.running.ReservationID = launched, running
+}
+
+func (n *node) place(selected, label string) {
+	n.class.Spec.PlacementGroupSelector = &awsv1.PlacementGroupSelector{Name: selected}
+	n.claim.Annotations, n.claim.Labels[awsv1.LabelPlacementGroupID] = nil, label
+}
+
 var _ = DescribeTable("A node's drift",
 	func(ctx context.Context, edit func(*node), want string) {
 		n := &node{&v1.NodeClaim{}, fake.Class(""), &instance.Instance{SubnetID: "a", SecurityGroups: []string{"sg-2", "sg-1"}}}
@@ -63,8 +78,10 @@ var _ = DescribeTable("A node's drift",
 		n.claim.Annotations, n.claim.Labels = drift.Stamp(hash("")), map[string]string{corev1.LabelInstanceTypeStable: "g5.xlarge"}
 		n.claim.Status = v1.NodeClaimStatus{ProviderID: "aws:///z/i-1", ImageID: "gpu"}
 		edit(n)
+		groups := &placementgroup.Groups{API: &fake.Capacity{Groups: []types.PlacementGroup{{GroupId: new("pg-new"), GroupName: new("racks"), State: "available"}}}}
+		Expect(groups.Resolve(ctx, awsv1.PlacementGroupSelector{Name: "racks"})).Error().NotTo(HaveOccurred())
 		detector := drift.Detector{
-			CABundle: "ca",
+			CABundle: "ca", Groups: groups,
 			TypeLabels: func(_ *awsv1.EC2NodeClass, name string) map[string]string {
 				return map[string]map[string]string{"g5.xlarge": {awsv1.LabelInstanceGPUCount: "1"}}[name]
 			},
@@ -90,4 +107,11 @@ var _ = DescribeTable("A node's drift",
 	Entry("follows its own type's image", func(n *node) { n.claim.Status.ImageID = "plain" }, "AMIDrift"),
 	Entry("follows the security groups", func(n *node) { n.running.SecurityGroups = []string{"sg-1"} }, "SecurityGroupDrift"),
 	Entry("follows the subnets", func(n *node) { n.running.SubnetID = "c" }, "SubnetDrift"),
+	Entry("follows the reservations", func(n *node) { n.reserve("cr-dropped", "cr-dropped") }, "CapacityReservationDrift"),
+	Entry("is none in a listed reservation", func(n *node) { n.reserve("cr-listed", "cr-listed") }, ""),
+	Entry("is none once its reservation has ended", func(n *node) { n.reserve("cr-ended", "") }, ""),
+	Entry("is none in an open reservation that absorbed it", func(n *node) { n.reserve("", "cr-open") }, ""),
+	Entry("follows a placement group that was made again", func(n *node) { n.place("racks", "pg-old") }, "PlacementGroupDrift"),
+	Entry("is none in the class's placement group", func(n *node) { n.place("racks", "pg-new") }, ""),
+	Entry("is none while the placement group is unknown", func(n *node) { n.place("unread", "pg-old") }, ""),
 )

@@ -186,7 +186,8 @@ type account struct {
 func (a *account) DescribeInstanceTypes(context.Context, *ec2.DescribeInstanceTypesInput, ...func(*ec2.Options)) (*ec2.DescribeInstanceTypesOutput, error) {
 	return &ec2.DescribeInstanceTypesOutput{InstanceTypes: lo.Map([]types.InstanceType{"m5.large", "m99.large"}, func(name types.InstanceType, _ int) types.InstanceTypeInfo {
 		return types.InstanceTypeInfo{
-			InstanceType: name, SupportedUsageClasses: []types.UsageClassType{"on-demand", "spot"},
+			PlacementGroupInfo: &types.PlacementGroupInfo{SupportedStrategies: []types.PlacementGroupStrategy{"partition"}},
+			InstanceType:       name, SupportedUsageClasses: []types.UsageClassType{"on-demand", "spot"},
 			ProcessorInfo: &types.ProcessorInfo{SupportedArchitectures: []types.ArchitectureType{"x86_64"}},
 			VCpuInfo:      &types.VCpuInfo{DefaultVCpus: aws.Int32(2)}, MemoryInfo: &types.MemoryInfo{SizeInMiB: aws.Int64(8192)},
 			NetworkInfo: &types.NetworkInfo{Ipv4AddressesPerInterface: aws.Int32(10), NetworkCards: []types.NetworkCardInfo{{MaximumNetworkInterfaces: aws.Int32(3)}}},

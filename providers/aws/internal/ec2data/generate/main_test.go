@@ -91,7 +91,7 @@ var _ = Describe("The generator", func() {
 	})
 
 	It("writes nothing when it finds no prices", func(ctx context.Context) {
-		Expect(refresh(ctx, nil)).To(MatchError(ContainSubstring("no instance type has both a price and a zone")))
+		Expect(refresh(ctx, nil)).To(MatchError(ContainSubstring("lists no instance types in eu-west-1")))
 		Expect(out).NotTo(BeAnExistingFile())
 	})
 
