@@ -35,11 +35,14 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/tagging"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
@@ -94,13 +97,14 @@ func annotationsOf(claim *v1.NodeClaim) map[string]string {
 var _ = Describe("The class controller", func() {
 	const parameters = "/aws/service/eks/optimized-ami/1.33/amazon-linux-2023/"
 	var (
-		ec2    *fake.EC2
-		iam    fake.IAM
-		ssm    fake.SSM
-		clock  *clocktesting.FakeClock
-		events *record.FakeRecorder
-		r      *nodeclass.Reconciler
-		class  *awsv1.EC2NodeClass
+		ec2      *fake.EC2
+		iam      fake.IAM
+		capacity *fake.Capacity
+		ssm      fake.SSM
+		clock    *clocktesting.FakeClock
+		events   *record.FakeRecorder
+		r        *nodeclass.Reconciler
+		class    *awsv1.EC2NodeClass
 	)
 	BeforeEach(func() {
 		ec2, iam, clock, events = fake.NewEC2(), fake.IAM{}, clocktesting.NewFakeClock(time.Now()), record.NewFakeRecorder(10)
@@ -125,13 +129,15 @@ var _ = Describe("The class controller", func() {
 			parameters + "x86_64/standard/amazon-eks-node-al2023-x86_64-standard-1.33-v20200101/image_id": "ami-old",
 			"/mine": "ami-retired",
 		}
+		capacity = &fake.Capacity{}
 		home := &cluster.Cluster{Name: "demo", EKS: &fake.EKS{Version: "1.33", ServiceCIDR: "10.100.0.0/16"}, VersionFromEKS: true}
 		r = &nodeclass.Reconciler{
 			Client: api, Reader: api, Recorder: events, Clock: clock, Forget: func(string) {},
-			Network:      &network.Network{API: ec2},
-			Images:       &image.Resolver{EC2: ec2, SSM: ssm, Clock: clock, KubernetesVersion: home.Version},
-			Profiles:     &profile.Profiles{API: iam, Cluster: "demo", Region: "us-east-1"},
-			Templates:    &launchtemplate.Templates{API: ec2, Cluster: home, Clock: clock},
+			Network:   &network.Network{API: ec2},
+			Images:    &image.Resolver{EC2: ec2, SSM: ssm, Clock: clock, KubernetesVersion: home.Version},
+			Profiles:  &profile.Profiles{API: iam, Cluster: "demo", Region: "us-east-1"},
+			Templates: &launchtemplate.Templates{API: ec2, Cluster: home, Clock: clock},
+			Groups:    &placementgroup.Groups{API: capacity}, Reservations: &reservation.Book{API: capacity, Clock: clock},
 			ImageRefresh: time.Hour, SubnetRefresh: time.Minute,
 		}
 	})
@@ -206,10 +212,74 @@ var _ = Describe("The class controller", func() {
 		Entry("with an unknown release", "amiSelectorTerms: [{alias: al2023@v1}]", "AMIsReady", "AMINotFound"),
 		Entry("with an alias that has ended", "amiSelectorTerms: [{alias: al2@latest}]", "AMIsReady", "UnsupportedAlias"),
 		Entry("with broken TOML", "{amiFamily: Bottlerocket, amiSelectorTerms: [{id: ami-old}], userData: '['}", "ValidationSucceeded", "UserDataInvalid"),
+		Entry("with an unknown placement group", "placementGroupSelector: {id: pg-1}", "PlacementGroupReady", "PlacementGroupNotFound"),
 		Entry("with a tag of AWS's", "tags: {'aws:a': b}", "ValidationSucceeded", "TagValidationFailed"),
 		Entry("with too much user data", "userData: "+strings.Repeat("x", 17000), "ValidationSucceeded", "UserDataSizeLimitExceeded"),
 		Entry("with broken MIME", `userData: "Content-Type: multipart/mixed\n\nx"`, "ValidationSucceeded", "UserDataInvalid"),
 	)
+
+	It("lists the active reservations that match, and is ready though one is gone", func() {
+		capacity.Reservations = lo.Map([]string{"cr-block", "cr-tagged", "cr-cancelled", "cr-other"}, func(id string, _ int) types.CapacityReservation {
+			return fake.Reservation(id, "m5.large", "z", 1)
+		})
+		capacity.Reservations[0].ReservationType, capacity.Reservations[0].EndDate = "capacity-block", new(clock.Now().Add(time.Hour))
+		capacity.Reservations[1].Tags, capacity.Reservations[2].State = ec2.Subnets[0].Tags, "cancelled"
+		resolve("capacityReservationSelectorTerms: [{id: cr-block}, {id: cr-gone}, {id: cr-cancelled}, {tags: {discovery: demo}}]")
+		Expect(condition(v1.ConditionReady)).To(isTrue)
+		Expect(class.Status.CapacityReservations).To(HaveExactElements(HaveField("State", "active"), HaveField("ID", "cr-tagged")))
+		clock.Step(20 * time.Minute)
+		Expect(try()).To(Succeed())
+		Expect(class.Status.CapacityReservations[0].State).To(Equal("expiring"))
+	})
+
+	Describe("validating by dry run", func() {
+		var (
+			answer error
+			runs   int
+		)
+		BeforeEach(func() {
+			answer, runs = nil, 0
+			r.DryRun = func(context.Context, *awsv1.EC2NodeClass) []dryrun.Answer {
+				runs++
+				return []dryrun.Answer{{Action: "CreateLaunchTemplate"}, {Action: "CreateFleet", Err: answer}}
+			}
+		})
+
+		It("holds a class back while it is denied", func() {
+			answer = fake.Error(403, "UnauthorizedOperation", "")
+			resolve("")
+			Expect(condition("ValidationSucceeded").Reason).To(Equal("CreateFleetAuthCheckFailed"))
+			Expect(condition(v1.ConditionReady)).NotTo(isTrue)
+			answer = nil
+			Expect(try()).To(Succeed())
+			Expect(condition(v1.ConditionReady)).To(isTrue)
+		})
+
+		It("does not take throttling for a denial", func() {
+			answer = fake.Error(503, "RequestLimitExceeded", "")
+			resolve("")
+			Expect(condition(v1.ConditionReady)).To(isTrue)
+		})
+
+		It("asks again only after an edit or half an hour", func() {
+			resolve("")
+			clock.Step(29 * time.Minute)
+			Expect(try()).To(Succeed())
+			Expect(runs).To(Equal(1))
+			class.Spec.Context = "edited"
+			Expect(api.Update(ctx, class)).To(Succeed())
+			Expect(try()).To(Succeed())
+			clock.Step(30 * time.Minute)
+			Expect(try()).To(Succeed())
+			Expect(runs).To(Equal(3))
+		})
+
+		It("waits for the rest of the class", func() {
+			resolve("subnetSelectorTerms: [{id: subnet-none}]")
+			Expect(condition("ValidationSucceeded").Reason).To(Equal("DependenciesNotReady"))
+			Expect(runs).To(BeZero())
+		})
+	})
 
 	It("takes an empty tag selector to match nothing", func() {
 		Expect(r.Network.Subnets(ctx, []awsv1.SubnetSelectorTerm{{Tags: awsv1.TagSelector{}}})).To(BeEmpty())

@@ -40,6 +40,7 @@ func accountCatalog(ctx context.Context, warn func(error)) (cloudprovider.Catalo
 	if err != nil {
 		return nil, err
 	}
+	cfg = sdk.Impatient(cfg, patience)
 	types := liveTypes(cfg, options{sizing: instancetype.DefaultSettings}, &stock.Book{Clock: clock.RealClock{}})
 	if err := types.RefreshTypes(ctx); err != nil {
 		return nil, err

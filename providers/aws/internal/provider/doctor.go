@@ -39,7 +39,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
-// patience bounds each of doctor's requests, so that a service out of reach is soon reported.
+// patience bounds each of a command's requests, so that a service out of reach is soon reported.
 const patience = 15 * time.Second
 
 // doctorFlags are the controller's flags that bear on what is checked.
