@@ -47,6 +47,19 @@ var _ = Describe("A claim", func() {
 		Expect(distinctOf(choices, zoneKey)).To(Equal([]string{"b", "a", "c"}))
 	})
 
+	It("lists all that is in stock when more cheap types are sold out than it has room for", func() {
+		stock := catalog()
+		cheapest := *stock.InstanceTypes[0]
+		cheapest.Offerings = []cloudprovider.Offering{{Zone: "a", CapacityType: v1.CapacityTypeOnDemand, Price: 0.001, Unavailable: true}}
+		for i := range 700 {
+			cheapest.Name = fmt.Sprint("gone", i)
+			stock.InstanceTypes = append(stock.InstanceTypes, new(cheapest))
+		}
+		usual := given(anyPool()).and(web(1, ""))
+		short := usual.selling(stock)
+		Expect(choicesOf(short, short.plan().Nodes[0])).To(HaveLen(len(choicesOf(usual, usual.plan().Nodes[0]))))
+	})
+
 	It("stays in its zone when a spread counts on it", func() {
 		c := given(anyPool()).and(web(3, byZone))
 		for _, n := range c.plan().Nodes {
