@@ -81,9 +81,8 @@ func (s *Simulator) HoldReplies(action string) *Hold {
 	return hold
 }
 
-// deliver returns when the reply may be sent.
+// deliver returns when the reply to a call that took effect may be sent.
 func (s *Simulator) deliver(ctx context.Context, action string) {
-	time.Sleep(latency)
 	s.mu.Lock()
 	hold, lost := s.controls.holds[action], s.controls.lose[action] > 0
 	if lost {

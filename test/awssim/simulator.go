@@ -132,10 +132,9 @@ func (s *Simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if isEmptyReceipt(result) {
 		result = s.longPoll(r.Context(), call.params)
 	}
-	if !call.dryRun() {
+	time.Sleep(latency)
+	if err == nil {
 		s.deliver(r.Context(), call.action)
-	} else {
-		time.Sleep(latency)
 	}
 	call.service.write(w, call.action, result, err)
 }

@@ -28,5 +28,8 @@ var _ = DescribeTable("Flags",
 	Entry("refuse an overhead given as a percentage", "--vm-memory-overhead-percent=7.5", MatchError(ContainSubstring("such as 0.075"))),
 	Entry("refuse negative interfaces", "--reserved-enis=-1", MatchError(ContainSubstring("--reserved-enis"))),
 	Entry("refuse a short image interval", "--ami-refresh-interval=59s", MatchError(ContainSubstring("at least 1m"))),
+	Entry("accept a queue under the older flag", "--interruption-queue-name=Karpenter-demo_1", Succeed()),
+	Entry("refuse a queue's URL", "--interruption-queue=https://sqs.example/1/demo", MatchError(ContainSubstring("not its URL"))),
+	Entry("refuse to act on recommendations that cannot arrive", "--replace-on-rebalance", MatchError(ContainSubstring("needs --interruption-queue"))),
 	Entry("refuse a short subnet interval", "--subnet-refresh-interval=0", MatchError(ContainSubstring("at least 1m"))),
 )
