@@ -346,9 +346,13 @@ func (a *arranger) judge(cost float64) {
 			places[i] = placement{variant: a.pods[i], fresh: b.node, spot: b.spot, count: 1}
 		}
 	}
-	if order, ok := a.order(board, places, 0, make([]bool, 1<<len(a.pods))); ok {
-		a.found, a.cost = replay(a.start, order), cost*worthwhile
-		a.found.tactic.plain = a.plain
+	order, ok := a.order(board, places, 0, make([]bool, 1<<len(a.pods)))
+	if !ok {
+		return
+	}
+	if o := replay(a.start, order); !o.straddles() {
+		o.tactic.plain = a.plain
+		a.found, a.cost = o, cost*worthwhile
 	}
 }
 

@@ -42,31 +42,6 @@ func (p *problem) options(node *freshNode, load []placement, bounds *fence, allo
 	return set, offerings
 }
 
-// fence is what every new node of an outcome must keep to, whatever its own pods.
-type fence struct {
-	confined  requirements.Set
-	offerings mask
-}
-
-// fence keeps new nodes from adding an empty domain to a spread that counts on there being none.
-func (o *outcome) fence() *fence {
-	b := o.board
-	f, fenced := &fence{o.tactic.confined, b.stock.all}, map[*census]bool{}
-	for _, placed := range o.placements {
-		for _, r := range placed.group.rules {
-			c := r.counter.census
-			if c == nil || fenced[c] || b.countIn(r.counter, b.domain(c.axis, placed.spot)) <= r.maxSkew {
-				continue
-			}
-			fenced[c] = true
-			f.offerings = b.stock.and(f.offerings, b.stock.where(func(o *offering) bool {
-				return !c.scope.offerings.Test(uint(o.index)) || b.counts[c.offset+int(c.axis.ofOffering[o.index])] > 0
-			}))
-		}
-	}
-	return f
-}
-
 // requirementsFor merges the pool's requirements with the pods' demands, taking of several
 // alternatives the one that the offering meets, or none. It pins the domains that rules between
 // pods count on.

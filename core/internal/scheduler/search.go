@@ -110,7 +110,10 @@ func (p *problem) attempt(ctx context.Context, start *outcome, t tactic) *outcom
 		}
 	}
 	result := *best
-	result.tactic = t
+	if result.tactic = t; result.straddles() {
+		t.confined = intersect(result.fence().known, t.confined)
+		return p.attempt(ctx, start, t)
+	}
 	return &result
 }
 

@@ -69,6 +69,9 @@ var _ = Describe("kube-scheduler", func() {
 		EntryDescription("%[1]s"),
 		Entry(nil, "requests", "Insufficient|Too many pods"),
 		Entry(nil, "volume count", "max volume count"),
+		Entry(nil, "host ports", "free ports"),
+		Entry(nil, "volume zones", "PersistentVolume's node affinity|persistent volumes to bind"),
+		Entry(nil, "pod affinity", "pod affinity"),
 		Entry(nil, "anti-affinity", "anti-affinity"),
 		Entry(nil, "spread", "topology spread"),
 	)

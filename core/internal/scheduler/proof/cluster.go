@@ -49,9 +49,9 @@ type Cluster struct {
 	Bound, Pending []*corev1.Pod
 }
 
-// Seeds lists the seeds to test: as many as DOVETAIL_SEEDS says, or else the given number,
-// counting from DOVETAIL_FIRST_SEED or 1.
-func Seeds(usual int) []int {
+// Seeds lists the seeds to test: as many as DOVETAIL_SEEDS says, counting from
+// DOVETAIL_FIRST_SEED or 1. Without it they are the usual number, and the others given.
+func Seeds(usual int, others ...int) []int {
 	setting := func(name string, fallback int) int {
 		if text := os.Getenv(name); text != "" {
 			value, err := strconv.Atoi(text)
@@ -59,7 +59,11 @@ func Seeds(usual int) []int {
 		}
 		return fallback
 	}
-	return lo.RangeFrom(setting("DOVETAIL_FIRST_SEED", 1), setting("DOVETAIL_SEEDS", usual))
+	first := setting("DOVETAIL_FIRST_SEED", 1)
+	if asked := setting("DOVETAIL_SEEDS", 0); asked > 0 {
+		return lo.RangeFrom(first, asked)
+	}
+	return lo.Union(lo.RangeFrom(first, usual), others)
 }
 
 // Objects lists all that the cluster holds.

@@ -116,9 +116,14 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 	return nil
 }
 
-// seatsAll takes turns with a kube-scheduler that follows the plan for the pods that are
-// left to it: those with unbound volumes, and those for existing nodes.
-func seatsAll(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+// seatsAll, if alone is set, passes over plans with several priorities or with pods that are never seated.
+func seatsAll(alone bool) property {
+	return func(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error { return seatInRounds(c, o, alone) }
+}
+
+// seatInRounds takes turns with a kube-scheduler that follows the plan for the pods that are
+// left to it: those for existing nodes at once, and those with unbound volumes after seating.
+func seatInRounds(c *proof.Cluster, o *proof.Outcome, alone bool) error {
 	if len(o.Purchases) == 0 {
 		return errVacuous
 	}
@@ -146,19 +151,26 @@ func seatsAll(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 		})
 	}
 	theirs := lo.Reject(o.Steps, func(step proof.Step, _ int) bool { return seatable(step) })
+	if alone && (len(theirs) > 0 || len(lo.UniqBy(c.Pending, func(pod *corev1.Pod) string { return pod.Spec.PriorityClassName })) > 1) {
+		return errVacuous
+	}
 	wanted, seated := len(o.Steps)-len(theirs), 0
-	for before := -1; len(done) > before; {
-		before = len(done)
+	follow := func(open func(node string) bool) {
 		theirs = lo.Reject(theirs, func(step proof.Step, _ int) bool {
 			pod, found := standIn(step.Pod)
-			return found && bind(pod, step.Node) == nil
+			return found && open(step.Node) && bind(pod, step.Node) == nil
 		})
+	}
+	for before := -1; len(done) > before; {
+		before = len(done)
+		follow(func(node string) bool { return !slices.Contains(names, node) })
 		for _, b := range scheduler.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings {
 			if err := bind(b.Pod.Object, b.Node); err != nil {
 				return err
 			}
 			seated++
 		}
+		follow(func(string) bool { return true })
 	}
 	if seated < wanted {
 		return fmt.Errorf("%d of %d pods are seated:\n%s", seated, wanted, &proof.Outcome{Steps: bindings})

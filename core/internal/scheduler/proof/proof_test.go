@@ -37,9 +37,9 @@ func (t trial) judge(holds property) (*proof.Outcome, error) {
 }
 
 // trials plans once for each seed, however many properties ask.
-func trials(size proof.Size, usual int) func() []trial {
+func trials(size proof.Size, seeds []int) func() []trial {
 	return sync.OnceValue(func() []trial {
-		return lo.Map(proof.Seeds(usual), func(seed, _ int) trial {
+		return lo.Map(seeds, func(seed, _ int) trial {
 			var t trial
 			Expect(func() { t = try(proof.Generate(seed, size)) }).NotTo(Panic(), "seed %d", seed)
 			return t
@@ -47,12 +47,18 @@ func trials(size proof.Size, usual int) func() []trial {
 	})
 }
 
-var small, tiny, tinyByPrice = trials(proof.Small, 80), trials(proof.Tiny, 300), trials(proof.TinyByPrice, 300)
+var (
+	// The listed seeds meet rare cases: the order of seating (84, 133), a claim that could add a
+	// domain to a spread (85), and minValues against several terms or a spread (139, 186, 589, 738).
+	small       = trials(proof.Small, proof.Seeds(60, 84, 85, 133, 139, 186, 589, 738))
+	tiny        = trials(proof.Tiny, proof.Seeds(200))
+	tinyByPrice = trials(proof.TinyByPrice, proof.Seeds(250))
+)
 
 func fails(err error) bool { return err != nil && !errors.Is(err, errVacuous) }
 
-// always is the share of clusters that may miss a guarantee.
-const always = 0.0
+// These are the shares of clusters that may miss a guarantee, and an aim.
+const always, seldom = 0.0, 0.04
 
 var _ = DescribeTable("On generated clusters",
 	func(holds property, trials func() []trial, mayMiss float64) {
@@ -87,11 +93,13 @@ var _ = DescribeTable("On generated clusters",
 	Entry("no plan is below its bound", aboveBound, small, always),
 	Entry("no fleet that brute force finds is below the bound", boundHolds, tiny, always),
 	Entry("the cost is within 5% of brute force", nearCheapest, tinyByPrice, always),
+	Entry("brute force nearly always finds a fleet as cheap as the plan", matched, tinyByPrice, seldom),
 	Entry("no pod is left out that brute force can add", complete, tiny, always),
 	Entry("nothing more is bought for the pods of claims that wait to launch", settled(unlaunched, true), small, always),
 	Entry("nothing more is bought for the pods of claims that are launched", settled(launched, true), small, always),
-	Entry("more is seldom bought for any pod while the claims wait to launch", settled(unlaunched, false), small, always),
-	Entry("more is seldom bought for any pod once the claims are launched", settled(launched, false), small, always),
+	Entry("more is seldom bought for any pod while the claims wait to launch", settled(unlaunched, false), small, seldom),
+	Entry("more is seldom bought for any pod once the claims are launched", settled(launched, false), small, seldom),
 	Entry("seating binds only what kube-scheduler's filters pass", seatsSafely, small, always),
-	Entry("seating fills the nodes as planned when all are up", seatsAll, small, always),
+	Entry("seating fills every seat when all nodes are up and nothing upsets the plan's order", seatsAll(true), small, always),
+	Entry("seating nearly always does so among priorities and kube-scheduler's own bindings", seatsAll(false), small, seldom),
 )

@@ -140,6 +140,18 @@ func nearCheapest(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) erro
 	return nil
 }
 
+// matched shows that brute force is strong enough for the other comparisons to mean something.
+// It misses the plans that do not wait for every domain that a spread could have.
+func matched(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+	if len(plan.Nodes) == 0 {
+		return errVacuous
+	}
+	if c.BruteForce(proof.Question{Pods: placed(o), Below: plan.Cost + rounding, Any: true}) == nil {
+		return errors.New("brute force finds nothing as cheap")
+	}
+	return nil
+}
+
 func complete(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 	for _, pod := range lo.UniqBy(o.Unplaced, func(pod *corev1.Pod) string {
 		return lo.Ternary(len(pod.Spec.Volumes) == 0, pod.GenerateName, pod.Name)
