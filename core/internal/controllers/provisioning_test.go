@@ -58,7 +58,7 @@ var _ = Describe("Provisioning", func() {
 		scheduledBy := func(name string) func(*corev1.Pod) { return func(pod *corev1.Pod) { pod.Spec.SchedulerName = name } }
 		newPod("elsewhere", "2", scheduledBy("absent"))
 		updateStatus(newPods("queued", 3, "2", scheduledBy("slow"))[0], func(pod *corev1.Pod) {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.Now()}}
 		})
 		start()
 		Eventually(claims).Should(HaveLen(3))

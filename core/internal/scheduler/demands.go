@@ -21,6 +21,8 @@ func (q *inquiry) addPoolRequirements() {
 	for _, key := range slices.Sorted(maps.Keys(template.Metadata.Labels)) {
 		entries = append(entries, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{template.Metadata.Labels[key]}})
 	}
+	class := template.Spec.NodeClassRef
+	entries = append(entries, v1.Requirement{Key: class.LabelKey(), Operator: corev1.NodeSelectorOpIn, Values: []string{class.Name}})
 	for _, entry := range entries {
 		key := q.snap.Labels.Canonical(entry.Key)
 		if !lo.HasKey(q.pool.fromCatalog, key) {

@@ -74,6 +74,13 @@ var _ = Describe("Explaining", func() {
 			"pool `general` requires `instance-family In [x]`, and no instance type has that (there is c, g, m, r): add `c` to `instance-family In [x]`")))
 	})
 
+	It("reports a pool whose catalogue is labelled for another class", func() {
+		foreign := changed(func(_ *cloudprovider.InstanceType, o *cloudprovider.Offering) {
+			o.Labels = map[string]string{"cloud.test/class": "other"}
+		})
+		Expect(general().selling(foreign).plan().Barren).To(ConsistOf(HaveField("Reason", ContainSubstring("requires `cloud.test/class In [default]`"))))
+	})
+
 	It("gives each pool's steps, heaviest first", func() {
 		snap := given(pool("small", "weight: 5", requiring(is(cpuKey, "Lt", "5"))), anyPool()).and(pods("web", 1, "cpu: 6", "")).state().Snapshot(time.Time{})
 		_, verdicts, err := scheduler.Explain(context.Background(), snap, snap.Pending, scheduler.Policy{}, snap.Pending[0])

@@ -135,7 +135,7 @@ func (c *Controller) provision(ctx context.Context) error {
 // them, and those that are about to lose their node.
 func podsToPlace(snap *model.Snapshot, pdbs disruption.PDBs) []*model.Pod {
 	pods := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Unschedulable() })
-	pods = append(pods, queuedBehind(pods, snap.Pending)...)
+	pods = append(pods, queuedBehind(pods, snap.Pending, snap.Now)...)
 	for _, node := range snap.Nodes {
 		// A node that is only tainted may yet be spared.
 		if !node.Deleting {
@@ -152,8 +152,15 @@ func podsToPlace(snap *model.Snapshot, pdbs disruption.PDBs) []*model.Pod {
 
 // queuedBehind returns the pods that the schedulers of the refused ones have yet to look at.
 // A scheduler refuses only tens of pods a second, so waiting for each verdict would split one
-// large rollout into many small plans, which cost more.
-func queuedBehind(refused, pending []*model.Pod) []*model.Pod {
+// large rollout into many small plans, which cost more. Only a recent refusal is a sign of a
+// rollout: a pod that never fits must not have every newcomer planned before it is judged.
+func queuedBehind(refused, pending []*model.Pod, now time.Time) []*model.Pod {
+	const recent = 30 * time.Second
+	refused = lo.Filter(refused, func(pod *model.Pod, _ int) bool {
+		return lo.ContainsBy(pod.Object.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && now.Sub(c.LastTransitionTime.Time) < recent
+		})
+	})
 	schedulers := lo.SliceToMap(refused, func(pod *model.Pod) (string, bool) { return pod.Object.Spec.SchedulerName, true })
 	return lo.Filter(pending, func(pod *model.Pod, _ int) bool {
 		judged := lo.ContainsBy(pod.Object.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
