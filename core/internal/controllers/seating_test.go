@@ -123,19 +123,22 @@ var _ = Describe("Seating", func() {
 		Expect(cloud.launched()).To(Equal(3))
 	})
 
-	It("lets a daemon in while the node is held, and keeps room for one that has yet to come", func() {
+	It("lets a daemon in while the node is held, and keeps it held, with room, for one that has yet to come", func() {
 		newDaemonSet("network", "0", func(set *appsv1.DaemonSet) {
 			set.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: gateTaint.Key}}
 		})
 		node := heldNode(oneNode)
 		Eventually(running).Should(ConsistOf(HavePrefix("network-")))
 		// Its pod is gated, so only the DaemonSet tells of the room that it needs.
-		newDaemonSet("late", "1", func(set *appsv1.DaemonSet) {
+		late := newDaemonSet("late", "1", func(set *appsv1.DaemonSet) {
 			set.Spec.Template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/wait"}}
 		})
 		ungate(node)
-		awaitReleased()
+		Eventually(seated).Should(HaveLen(1))
+		Consistently(nodes).Should(HaveEach(Satisfy(held)), "kube-scheduler would give the daemon's room to a pending pod")
 		Expect(seated()).To(HaveLen(1))
+		remove(late)
+		awaitReleased()
 	})
 
 	It("gives the room to a more important pod that arrived meanwhile", func() {
