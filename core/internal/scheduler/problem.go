@@ -93,7 +93,7 @@ func (p *problem) addStock(requests []*request) {
 	var offerings []*offering
 	for _, pl := range p.pools {
 		if len(pl.choices) > 0 && demands == nil {
-			demands = labelDemandsOf(requests, p.snap.Labels)
+			demands = labelDemandsOf(requests, p.snap.Daemons, p.snap.Labels)
 		}
 		own := pl.offerings(lo.Ternary(p.purpose == explaining, requirements.Set{}, pl.fromCatalog), pl.customs(demands))
 		if _, lacking := pl.lacksVariety(own); len(own) == 0 || lacking && !p.policy.RelaxMinValues && p.purpose == planning {

@@ -90,7 +90,7 @@ func podTerms(class *model.Class, kind ruleKind) ([]corev1.PodAffinityTerm, []co
 	return terms.RequiredDuringSchedulingIgnoredDuringExecution, terms.PreferredDuringSchedulingIgnoredDuringExecution
 }
 
-func labelDemandsOf(requests []*request, keys cloudprovider.Labels) *labelDemands {
+func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprovider.Labels) *labelDemands {
 	demands := &labelDemands{topologyKeys: map[string]bool{}}
 	for _, r := range lo.UniqBy(requests, func(r *request) string { return r.class.Hash }) {
 		demands.alternatives = append(demands.alternatives, alternativesOf(r.class, keys)...)
@@ -106,6 +106,10 @@ func labelDemandsOf(requests []*request, keys cloudprovider.Labels) *labelDemand
 				demands.topologyKeys[term.PodAffinityTerm.TopologyKey] = true
 			}
 		}
+	}
+	// A label's value also decides which daemons take room on the node.
+	for _, d := range daemons {
+		demands.alternatives = append(demands.alternatives, alternativesOf(d.Class, keys)...)
 	}
 	demands.alternatives = lo.UniqBy(demands.alternatives, requirements.Set.String)
 	return demands

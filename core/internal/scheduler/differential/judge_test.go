@@ -134,7 +134,7 @@ func (j *judge) awaitNodes(ctx context.Context, w *proof.World) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: j.namespaces[0].Name, GenerateName: "probe-"},
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "pause"}}, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}},
 		})
-		Eventually(func() bool { return j.passedFor(probe) != nil || j.refusal(ctx, probe) != "" }).Should(BeTrue())
+		j.awaitVerdict(ctx, probe, func() bool { return j.passedFor(probe) != nil })
 		Expect(j.Delete(ctx, probe)).To(Succeed())
 		return j.passedFor(probe)
 	}).Should(ContainElement(marker.Name))
@@ -159,6 +159,15 @@ func (j *judge) refusal(ctx context.Context, pod *corev1.Pod) string {
 	return condition.Message
 }
 
+// awaitVerdict waits for good news from the extender or, asking far less often, bad news from the API server.
+func (j *judge) awaitVerdict(ctx context.Context, pod *corev1.Pod, passed func() bool) {
+	polls := 0
+	Eventually(func() bool {
+		polls++
+		return passed() || polls%50 == 0 && j.refusal(ctx, pod) != ""
+	}).Should(BeTrue())
+}
+
 // place creates the pod, and returns once the scheduler has chosen its planned node or has
 // refused to. Its view of volumes can lag, so a refusal counts only if it is repeated.
 func (j *judge) place(ctx context.Context, step proof.Step) (err error) {
@@ -168,8 +177,7 @@ func (j *judge) place(ctx context.Context, step proof.Step) (err error) {
 		time.Sleep(pause)
 		pod := create(ctx, j, wanted)
 		accepted := func() bool { return slices.Contains(j.passedFor(pod), step.Node) }
-		Eventually(func() bool { return accepted() || j.refusal(ctx, pod) != "" }).Should(BeTrue())
-		if accepted() {
+		if j.awaitVerdict(ctx, pod, accepted); accepted() {
 			j.provision(ctx, pod, step.Node)
 			return nil
 		}
@@ -187,7 +195,7 @@ func (j *judge) provision(ctx context.Context, pod *corev1.Pod, nodeName string)
 		Eventually(func(g Gomega) {
 			g.Expect(j.Get(ctx, types.NamespacedName{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}, claim)).To(Succeed())
 			g.Expect(claim.Spec.VolumeName + claim.Annotations[volumehelper.AnnSelectedNode]).NotTo(BeEmpty())
-		}).Should(Succeed())
+		}).WithPolling(30 * time.Millisecond).Should(Succeed())
 		if claim.Spec.VolumeName == "" {
 			Expect(j.Get(ctx, types.NamespacedName{Name: nodeName}, node)).To(Succeed())
 			create(ctx, j, proof.Provision(claim, node.Labels[corev1.LabelTopologyZone]))
@@ -197,11 +205,12 @@ func (j *judge) provision(ctx context.Context, pod *corev1.Pod, nodeName string)
 }
 
 func (j *judge) awaitBindings(ctx context.Context, steps []proof.Step) {
-	for _, step := range steps {
-		Eventually(func() (string, error) {
-			pod := &corev1.Pod{}
-			err := j.Get(ctx, client.ObjectKeyFromObject(step.Pod), pod)
-			return pod.Spec.NodeName, err
-		}).WithPolling(50*time.Millisecond).Should(Equal(step.Node), "pod %s", step.Pod.Name)
-	}
+	Eventually(func(g Gomega) {
+		var pods corev1.PodList
+		g.Expect(j.List(ctx, &pods)).To(Succeed())
+		nodes := lo.SliceToMap(pods.Items, func(pod corev1.Pod) (string, string) { return pod.Name, pod.Spec.NodeName })
+		for _, step := range steps {
+			g.Expect(nodes).To(HaveKeyWithValue(step.Pod.Name, step.Node))
+		}
+	}).WithPolling(100 * time.Millisecond).Should(Succeed())
 }
