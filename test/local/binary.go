@@ -44,11 +44,15 @@ func output(ctx context.Context, input []byte, args ...string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return collect(cmd, input)
+}
+
+func collect(cmd *exec.Cmd, input []byte) ([]byte, error) {
 	var complaints bytes.Buffer
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaints
 	printed, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("dovetail %s: %w: %s", args[0], err, bytes.TrimSpace(complaints.Bytes()))
+		err = fmt.Errorf("dovetail %s: %w: %s", cmd.Args[1], err, bytes.TrimSpace(complaints.Bytes()))
 	}
 	return printed, err
 }
@@ -155,4 +159,16 @@ func (c *Cluster) summarize(printed []byte) (Plan, error) {
 		plan.Unplaced += workload.Count
 	}
 	return plan, nil
+}
+
+// Command runs a command of bin/dovetail against this cluster and its simulated account. It
+// returns what was printed even with an error.
+func (c *Cluster) Command(ctx context.Context, input string, args ...string) (string, error) {
+	cmd, err := command(ctx, args...)
+	if err != nil {
+		return "", err
+	}
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig, "AWS_ENDPOINT_URL="+c.endpoint.URL, "CLUSTER_NAME="+ClusterName)
+	printed, err := collect(cmd, []byte(input))
+	return string(printed), err
 }
