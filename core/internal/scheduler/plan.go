@@ -63,6 +63,8 @@ type NewNode struct {
 	Requested model.Resources
 	// Types names the instance types that would serve as well, cheapest first, Type included.
 	Types []string
+	// Ceiling, if positive, is a price that no offering which the claim admits is above.
+	Ceiling float64
 
 	requirements     requirements.Set
 	leastRequested   model.Resources
