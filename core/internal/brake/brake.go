@@ -1,0 +1,84 @@
+// Package brake says where removals are paused.
+//
+// A pause is an annotation on the kube-system Namespace. It is kept off the pools because a
+// GitOps tool that replaces a pool would wipe it, and out of the controller's own namespace
+// because a pause written to the wrong one would silently do nothing.
+package brake
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Namespace is the object that carries the pauses.
+const Namespace = metav1.NamespaceSystem
+
+const (
+	clusterKey = "dovetail.sh/paused"
+	poolPrefix = "paused.dovetail.sh/"
+)
+
+// Key returns the annotation that pauses the pool, or with "" the cluster. Its presence is the
+// pause; its value is a note for people.
+func Key(pool string) string {
+	if pool == "" {
+		return clusterKey
+	}
+	return poolPrefix + pool
+}
+
+// Pauses holds each pause's note by pool name, the cluster's under "".
+type Pauses map[string]string
+
+// Of reads the pauses from Namespace, which may be nil.
+func Of(namespace *corev1.Namespace) Pauses {
+	pauses := Pauses{}
+	if namespace == nil {
+		return pauses
+	}
+	for key, note := range namespace.Annotations {
+		if key == clusterKey {
+			pauses[""] = note
+		} else if pool, found := strings.CutPrefix(key, poolPrefix); found {
+			pauses[pool] = note
+		}
+	}
+	return pauses
+}
+
+// Holds reports whether no removal may start in the pool. A node without a pool passes "".
+func (p Pauses) Holds(pool string) bool { return p.Why(pool) != "" }
+
+// Why names the pause that holds the pool, or returns "".
+func (p Pauses) Why(pool string) string {
+	for _, scope := range []string{"", pool} {
+		if _, paused := p[scope]; paused {
+			return p.describe(scope)
+		}
+	}
+	return ""
+}
+
+// All names every pause, the cluster's first.
+func (p Pauses) All() []string {
+	scopes := slices.Sorted(maps.Keys(p))
+	for i, scope := range scopes {
+		scopes[i] = p.describe(scope)
+	}
+	return scopes
+}
+
+func (p Pauses) describe(scope string) string {
+	text := "removals are paused in the whole cluster"
+	if scope != "" {
+		text = "removals are paused in NodePool " + scope
+	}
+	if note := p[scope]; note != "" {
+		text += " (" + note + ")"
+	}
+	return text
+}

@@ -1,0 +1,141 @@
+// Package move is the record that a move keeps on its NodeClaims, from which any leader can
+// finish it or roll it back. The package is pure.
+package move
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+const (
+	// Annotation, on each old claim and each replacement of a move, holds a Record as JSON.
+	Annotation = "dovetail.sh/move"
+	// ConditionReplacementsHealthy, on a pool, is False while its drift is stopped.
+	ConditionReplacementsHealthy = "ReplacementsHealthy"
+
+	version = 1
+)
+
+// Step is how far a move has come.
+type Step string
+
+// The steps, in order.
+const (
+	// Waiting: the old nodes are tainted, and the replacements are starting.
+	Waiting Step = "Waiting"
+	// Surging: single replicas are being started elsewhere.
+	Surging Step = "Surging"
+	// Draining: the old claims are deleted. There is no way back.
+	Draining Step = "Draining"
+)
+
+var steps = []Step{Waiting, Surging, Draining}
+
+// Record is a move, as one of its claims has it.
+type Record struct {
+	Version int              `json:"version"`
+	ID      string           `json:"id"`
+	Cause   disruption.Cause `json:"cause"`
+	// Remove names the old claims. The replacements are the other claims with this ID.
+	Remove       []string `json:"remove"`
+	Replacements int      `json:"replacements,omitempty"`
+	// Pools are those of the old claims.
+	Pools     []string `json:"pools"`
+	Saving    float64  `json:"saving"`
+	Evictions int      `json:"evictions"`
+
+	Started time.Time `json:"started"`
+	Step    Step      `json:"step"`
+	// Deadline is when a move that is still at this step is rolled back. For Draining, it is
+	// when provisioning stops trusting that the old nodes' pods have a place.
+	Deadline time.Time `json:"deadline"`
+
+	// Roll is set if the move puts new nodes in the place of drifted ones.
+	Roll bool `json:"roll,omitempty"`
+	// Watch holds, for a roll, a hash of each workload whose pods were ready on the old nodes.
+	Watch []string `json:"watch,omitempty"`
+	// Ceiling is the most that this replacement may cost by the hour, or 0.
+	Ceiling float64 `json:"ceiling,omitempty"`
+}
+
+// Put writes the record into the claim.
+func (r Record) Put(claim *v1.NodeClaim) {
+	r.Version, r.Started, r.Deadline = version, r.Started.UTC().Truncate(time.Second), r.Deadline.UTC().Truncate(time.Second)
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, Annotation, string(lo.Must(json.Marshal(r))))
+}
+
+// Of returns the record of a claim, which may be nil. One that cannot be read counts as none,
+// so that its move is rolled back.
+func Of(claim *v1.NodeClaim) (Record, bool) {
+	var r Record
+	if claim == nil || claim.Annotations[Annotation] == "" {
+		return r, false
+	}
+	err := json.Unmarshal([]byte(claim.Annotations[Annotation]), &r)
+	if err != nil || r.Version != version || r.ID == "" || !slices.Contains(steps, r.Step) {
+		return Record{}, false
+	}
+	return r, true
+}
+
+// Move is a record with the members that still carry it.
+type Move struct {
+	// Record is that of the member which has come furthest.
+	Record
+	// New leaves out replacements that are being deleted.
+	Old, New []*model.Node
+}
+
+// Gather returns the moves that the nodes' claims record, sorted by ID.
+func Gather(nodes []*model.Node) []*Move {
+	moves := map[string]*Move{}
+	for _, node := range nodes {
+		record, found := Of(node.Claim)
+		old := found && slices.Contains(record.Remove, node.Claim.Name)
+		// A claim without a UID is one whose creation went unanswered.
+		if !found || node.Claim.UID == "" || node.Deleting && (!old || record.Step != Draining) {
+			continue
+		}
+		m := moves[record.ID]
+		if m == nil {
+			m = &Move{Record: record}
+			moves[record.ID] = m
+		} else if slices.Index(steps, record.Step) > slices.Index(steps, m.Step) {
+			m.Record = record
+		}
+		if old {
+			m.Old = append(m.Old, node)
+		} else {
+			m.New = append(m.New, node)
+		}
+	}
+	return lo.Map(slices.Sorted(maps.Keys(moves)), func(id string, _ int) *Move { return moves[id] })
+}
+
+// Underway describes to the planner the moves that still have an old node.
+func Underway(moves []*Move) []disruption.Underway {
+	names := func(nodes []*model.Node) []string {
+		return lo.Map(nodes, func(node *model.Node, _ int) string { return node.Claim.Name })
+	}
+	return lo.FilterMap(moves, func(m *Move, _ int) (disruption.Underway, bool) {
+		return disruption.Underway{ID: m.ID, Cause: m.Cause, Remove: names(m.Old), Add: names(m.New)}, len(m.Old) > 0
+	})
+}
+
+// Stopped says why the pool's drift is stopped, or returns "".
+func Stopped(pool *v1.NodePool) string {
+	if c := meta.FindStatusCondition(pool.Status.Conditions, ConditionReplacementsHealthy); c != nil && c.Status == metav1.ConditionFalse {
+		return c.Message
+	}
+	return ""
+}
