@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	_ "time/tzdata" // The controller's image need not have the zones.
 
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,11 +21,25 @@ import (
 const Unlimited = math.MaxInt32
 
 // Allowance returns how many of a pool's size nodes may be disrupted at once for the reason.
-// A budget that cannot be read allows none, whatever reasons it names.
+// A budget that cannot be read allows none, whatever reasons it names. Schedules are in UTC.
 func Allowance(budgets []v1.Budget, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
+	return allowanceIn(time.UTC, budgets, reason, size, now)
+}
+
+// PoolAllowance is Allowance in the pool's time zone. A zone that is not known allows none.
+func PoolAllowance(pool *v1.NodePool, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
+	name := pool.Annotations[AnnotationTimeZone]
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		return 0, fmt.Errorf("annotation %s: %q is not a time zone, such as Europe/Berlin", AnnotationTimeZone, name)
+	}
+	return allowanceIn(zone, pool.Spec.Disruption.Budgets, reason, size, now)
+}
+
+func allowanceIn(zone *time.Location, budgets []v1.Budget, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
 	allowed := Unlimited
 	for i, budget := range budgets {
-		active, scheduleErr := budgetActive(budget, now)
+		active, scheduleErr := budgetActive(budget, now.In(zone))
 		nodes, nodesErr := budgetNodes(budget.Nodes, size)
 		if err := errors.Join(scheduleErr, nodesErr); err != nil {
 			return 0, fmt.Errorf("spec.disruption.budgets[%d]: %w", i, err)
@@ -43,6 +58,9 @@ func budgetActive(budget v1.Budget, now time.Time) (bool, error) {
 	schedule, err := cron.ParseStandard("TZ=UTC " + budget.Schedule)
 	if err != nil {
 		return false, fmt.Errorf("schedule %q: %w", budget.Schedule, err)
+	}
+	if spec, ok := schedule.(*cron.SpecSchedule); ok {
+		spec.Location = now.Location()
 	}
 	length, ok := budget.Duration.Duration()
 	if !ok {

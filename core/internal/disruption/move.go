@@ -81,6 +81,8 @@ func (c Cause) Reason() v1.DisruptionReason {
 	return v1.DisruptionReason(c)
 }
 
+func (c Cause) consolidates() bool { return c == CauseEmpty || c == CauseUnderutilized }
+
 // Move removes some nodes, once it has added others.
 type Move struct {
 	Cause Cause

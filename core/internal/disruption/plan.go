@@ -1,23 +1,180 @@
 package disruption
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// turn is how long drift, and then consolidation, has first call on the budgets that they share.
+const turn = time.Minute
+
+// pass is one run of the planner.
+type pass struct {
+	*review
+	prices     prices
+	goingRates map[string]float64
+	whatIf     *scheduler.WhatIf
+	result     *Result
+
+	// empties, stale and others are the nodes that nothing but budgets, room and price may hold
+	// back. Stale nodes are drifted or outgrown.
+	empties, stale, others []*candidate
+	// doomed nodes will go soon, so that pods sent there would be evicted twice.
+	doomed map[*model.Node]bool
+	// recent nodes are inside their consolidateAfter.
+	recent map[*model.Node]bool
+}
+
+// candidate is a node that a move may remove.
+type candidate struct {
+	*model.Node
+	cost
+	cause Cause
+	// disturbance is in ordinary pods.
+	disturbance float64
+	chosen      bool
+}
 
 // Plan decides which nodes to remove or replace. Equal inputs give equal results, and the
 // only error is the context's.
-func Plan(ctx context.Context, _ Input) (*Result, error) { return &Result{}, ctx.Err() }
-
-// Recheck says, for each of the moves, why it may not start on a fresher snapshot, or nil if
-// it may. Each is judged as if those before it that pass had started.
-func Recheck(ctx context.Context, _ Input, moves []*Move) ([]*Stay, error) {
-	stays := make([]*Stay, len(moves))
-	for i := range stays {
-		stays[i] = &Stay{Code: NotWeighed}
+func Plan(ctx context.Context, in Input) (*Result, error) {
+	r := newReview(in)
+	p := &pass{
+		review: r, result: &Result{Stays: map[string]Stay{}}, doomed: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
+		goingRates: map[string]float64{},
+		prices:     prices{r.Snapshot, map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}},
 	}
-	return stays, ctx.Err()
+	outgrown := scheduler.Outgrown(r.Snapshot)
+	for _, node := range r.Snapshot.Nodes {
+		p.admit(node, lo.HasKey(outgrown, node))
+	}
+	p.shortlistStale()
+	p.shortlistOthers()
+	candidates := slices.Concat(p.empties, p.stale, p.others)
+	if len(candidates) == 0 {
+		return p.result, ctx.Err()
+	}
+	p.whatIf = scheduler.NewWhatIf(r.Snapshot, in.Policy, r.waiting, nodesOf(candidates))
+
+	phases := []func(context.Context){p.removeEmpties, p.replaceStale, p.consolidate}
+	if p.now.Unix()/int64(turn/time.Second)%2 == 1 {
+		slices.Reverse(phases[1:])
+	}
+	for _, phase := range phases {
+		phase(ctx)
+		p.whatIf.Settle()
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return p.result, nil
 }
 
-// Confirm says why the move of that ID among in.Underway may not delete its old nodes, or nil
-// if it may. Call it once they are tainted and the replacements are initialized.
-func Confirm(ctx context.Context, _ Input, _ string) (*Stay, error) {
-	return &Stay{Code: NotWeighed}, ctx.Err()
+// admit makes the node a candidate for the first cause that nothing forbids, or says why it stays.
+func (p *pass) admit(node *model.Node, outgrown bool) {
+	var causes []Cause
+	if node.Claim != nil && node.Initialized && !node.Departing {
+		if empty(node) {
+			causes = append(causes, CauseEmpty)
+		}
+		if drifted(node) {
+			causes = append(causes, CauseDrifted)
+		} else if outgrown {
+			causes = append(causes, CauseOutgrown)
+		}
+		if pool := p.Snapshot.Pool(node.Pool); pool != nil {
+			at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.PodEvents[node.Claim.Name])
+			p.recent[node] = ok && at.After(p.now)
+		}
+	}
+	if stay := p.exempt(node); stay != nil {
+		p.keep(node, lo.LastOrEmpty(causes), stay)
+		return
+	}
+	if !slices.Contains(causes, CauseEmpty) {
+		causes = append(causes, CauseUnderutilized)
+	}
+	for _, cause := range causes {
+		stay := p.unfit(node, cause)
+		if stay == nil {
+			stay = p.early(node, cause)
+		}
+		if stay == nil && cause != CauseUnderutilized && p.allowance(node.Pool, cause).nodes > 0 {
+			p.doomed[node] = true
+		}
+		if stay == nil {
+			stay = p.overdrawn([]*model.Node{node}, cause)
+		}
+		if stay == nil {
+			list := lo.Ternary(cause == CauseUnderutilized, &p.others, lo.Ternary(cause == CauseEmpty, &p.empties, &p.stale))
+			*list = append(*list, &candidate{Node: node, cost: p.prices.of(node), cause: cause, disturbance: disturbance(node, leastPodCost)})
+			return
+		}
+		// A node that only awaits its turn to be replaced is not consolidated in the meantime.
+		if p.keep(node, cause, stay); p.doomed[node] && cause != CauseEmpty {
+			return
+		}
+	}
+}
+
+// keep records why the node stays. That it cannot be replaced matters more than that it
+// cannot be consolidated.
+func (p *pass) keep(node *model.Node, cause Cause, stay *Stay) {
+	if old := p.result.Stays[node.Name]; cause == CauseUnderutilized && old.Wanted != "" {
+		return
+	}
+	kept := *stay
+	kept.Wanted = lo.Ternary(cause == CauseUnderutilized, "", cause)
+	p.result.Stays[node.Name] = kept
+}
+
+// commit adds the move to the result.
+func (p *pass) commit(set []*candidate, trial *scheduler.Trial, add []*scheduler.NewNode) {
+	move := &Move{Cause: set[0].cause, Remove: nodesOf(set), Add: add, Saving: -trial.Price}
+	slices.SortFunc(move.Remove, func(a, b *model.Node) int { return strings.Compare(a.Name, b.Name) })
+	for _, c := range set {
+		c.chosen, move.Saving, move.Evictions = true, move.Saving+c.price, move.Evictions+evictions(c.Node)
+		delete(p.result.Stays, c.Name)
+	}
+	p.whatIf.Commit(trial)
+	p.spend(move.Remove)
+	p.result.Moves = append(p.result.Moves, move)
+}
+
+func (p *pass) removeEmpties(ctx context.Context) {
+	slices.SortStableFunc(p.empties, func(a, b *candidate) int { return descending(a.price, b.price) })
+	for _, c := range p.empties {
+		set := []*candidate{c}
+		if stay := p.overdrawn(nodesOf(set), c.cause); stay != nil {
+			p.keep(c.Node, c.cause, stay)
+			continue
+		}
+		trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: p.shunned})
+		switch {
+		case trial.Stuck == nil && trial.Price == 0 && !trial.Buys():
+			p.commit(set, trial, nil)
+		case evictions(c.Node) == 0:
+			p.keep(c.Node, c.cause, stayf(AwaitsPods, "pods that are pending or being moved need its room"))
+		default:
+			p.keep(c.Node, c.cause, stayf(NoRoom, "its pods cost nothing to evict, but have no room on other nodes"))
+			if c.cause = CauseUnderutilized; c.known && p.unfit(c.Node, c.cause) == nil {
+				p.others = append(p.others, c)
+			}
+		}
+	}
+}
+
+// shunned reports whether consolidation must not count on the node's room.
+func (p *pass) shunned(node *model.Node) bool { return p.recent[node] || p.doomed[node] }
+
+func nodesOf(set []*candidate) []*model.Node {
+	return lo.Map(set, func(c *candidate, _ int) *model.Node { return c.Node })
 }

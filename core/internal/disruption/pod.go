@@ -1,5 +1,8 @@
-// Package disruption holds the rules for taking nodes away: budgets, what protects a pod,
-// which nodes are empty, the order of a drain, and drift.
+// Package disruption decides which nodes to take away, and holds the rules for doing so:
+// budgets, what protects a pod, the order of a drain, and drift.
+//
+// The caller asks [Plan] for moves, and [Recheck] just before it starts them. It then taints a
+// move's nodes, launches the replacements, and deletes the old claims only if [Confirm] agrees.
 //
 // The package is pure: it has no client, clock, logger or I/O.
 package disruption
@@ -122,8 +125,10 @@ func (p PDBs) covering(pod *corev1.Pod) []pdb {
 }
 
 // refusal says why the pod could not be evicted now, or "".
-func (p PDBs) refusal(pod *corev1.Pod) string {
-	switch covering := p.covering(pod); {
+func (p PDBs) refusal(pod *corev1.Pod) string { return refusal(p.covering(pod), pod) }
+
+func refusal(covering []pdb, pod *corev1.Pod) string {
+	switch {
 	case len(covering) > 1:
 		return fmt.Sprintf("pod %s/%s is under more than one PodDisruptionBudget", pod.Namespace, pod.Name)
 	case len(covering) == 1 && covering[0].Status.DisruptionsAllowed <= 0 && !covering[0].exempts(pod):

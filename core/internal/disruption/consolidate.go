@@ -1,0 +1,211 @@
+package disruption
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+const (
+	// mostWeighed is how many nodes a pass weighs for consolidation.
+	mostWeighed = 48
+	// mostPaired is how many of the most wasteful are tried in every pair.
+	mostPaired = 6
+	// mostMerged is how many nodes one move removes.
+	mostMerged = 12
+	// mergePacks bounds the packer's calls for sets of several nodes, and commitPacks those for
+	// working out the moves that are chosen.
+	mergePacks, commitPacks = 24, 24
+)
+
+var thrift = 3.0
+
+// proposal is a set of nodes whose removal looks worth while.
+type proposal struct {
+	set   []*candidate
+	merit float64
+}
+
+// shortlistOthers puts first the nodes that waste the most for each pod that they hold.
+func (p *pass) shortlistOthers() {
+	p.others = lo.Filter(p.others, func(c *candidate, _ int) bool {
+		if !c.known {
+			p.keep(c.Node, c.cause, stayf(NoSaving, "its price is not in the catalogue of NodePool %s", c.Pool))
+		}
+		return c.known
+	})
+	waste := lo.SliceToMap(p.others, func(c *candidate) (*candidate, float64) { return c, c.price * idle(c.Node) / (1 + c.disturbance) })
+	slices.SortStableFunc(p.others, func(a, b *candidate) int { return descending(waste[a], waste[b]) })
+	p.others = p.shortlist(p.others, mostWeighed)
+}
+
+// consolidate weighs each set roughly and by itself, and then works out the best ones in turn,
+// each in the room that those before it leave.
+func (p *pass) consolidate(ctx context.Context) {
+	var proposals []proposal
+	propose := func(set []*candidate) {
+		if trial := p.weigh(ctx, set, true); trial != nil {
+			proposals = append(proposals, proposal{set, p.merit(set, trial)})
+		}
+	}
+	for _, c := range p.others {
+		propose([]*candidate{c})
+	}
+	lastPack := p.whatIf.Packs() + mergePacks
+	for _, set := range p.merges() {
+		if p.whatIf.Packs() < lastPack {
+			propose(set)
+		}
+	}
+
+	slices.SortStableFunc(proposals, func(a, b proposal) int { return descending(a.merit, b.merit) })
+	lastPack = p.whatIf.Packs() + commitPacks
+	for _, next := range proposals {
+		if p.whatIf.Packs() >= lastPack || slices.ContainsFunc(next.set, func(c *candidate) bool { return c.chosen }) {
+			continue
+		}
+		if trial := p.weigh(ctx, next.set, false); trial != nil {
+			add, stay := p.replacements(next.set, trial)
+			if stay == nil {
+				p.commit(next.set, trial, add)
+			} else {
+				p.refuse(next.set, stay)
+			}
+		}
+	}
+}
+
+// merges lists sets of several nodes, the most promising first: runs of the ranking, in the
+// whole cluster and in each zone, and pairs of its best.
+func (p *pass) merges() [][]*candidate {
+	var sets [][]*candidate
+	add := func(set []*candidate) {
+		if len(set) > 1 && p.overdrawn(nodesOf(set), CauseUnderutilized) == nil &&
+			!slices.ContainsFunc(sets, func(other []*candidate) bool { return slices.Equal(set, other) }) {
+			sets = append(sets, set)
+		}
+	}
+	lists := append([][]*candidate{p.others}, lo.PartitionBy(p.others, func(c *candidate) [2]string { return [2]string{c.Pool, zoneOf(c.Node)} })...)
+	for _, size := range []int{2, 3, 4, 6, mostMerged} {
+		for _, list := range lists {
+			add(list[:min(size, len(list))])
+		}
+	}
+	for j := range min(len(p.others), mostPaired) {
+		for i := range j {
+			add([]*candidate{p.others[i], p.others[j]})
+		}
+	}
+	for _, list := range lists {
+		for _, set := range slices.Concat(lo.Chunk(list, 2), lo.Chunk(list, 3)) {
+			add(set)
+		}
+	}
+	return sets
+}
+
+// refuse records why a node that was weighed by itself stays.
+func (p *pass) refuse(set []*candidate, stay *Stay) {
+	if len(set) == 1 {
+		p.keep(set[0].Node, CauseUnderutilized, stay)
+	}
+}
+
+func priceOf(set []*candidate) float64 {
+	return lo.SumBy(set, func(c *candidate) float64 { return c.price })
+}
+
+func disturbanceOf(set []*candidate) float64 {
+	return lo.SumBy(set, func(c *candidate) float64 { return c.disturbance })
+}
+
+// worthPaying is the most that replacements may cost an hour, for the move to earn its evictions.
+func (p *pass) worthPaying(set []*candidate) float64 {
+	return (priceOf(set) - p.EvictionCost*disturbanceOf(set)) / (1 + overlap)
+}
+
+func (p *pass) merit(set []*candidate, trial *scheduler.Trial) float64 {
+	if thrift == 0 {
+		return (priceOf(set) - trial.Price*(1+overlap)) / disturbanceOf(set)
+	}
+	return priceOf(set) - trial.Price*(1+overlap) - thrift*DefaultEvictionCost*disturbanceOf(set)
+}
+
+// weigh returns the trial of a move that is allowed and worth making, or nil.
+func (p *pass) weigh(ctx context.Context, set []*candidate, rough bool) *scheduler.Trial {
+	if stay := p.overdrawn(nodesOf(set), CauseUnderutilized); stay != nil || ctx.Err() != nil {
+		p.refuse(set, lo.CoalesceOrEmpty(stay, &Stay{}))
+		return nil
+	}
+	price, most := priceOf(set), min(p.worthPaying(set), p.balancedPrice(set))
+	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: p.shunned, Most: max(most, 0), Rough: rough})
+	switch {
+	case trial.Stuck != nil:
+		p.refuse(set, noRoom(trial.Stuck))
+	case trial.Price >= price || trial.Price <= most && trial.Rank >= lo.SumBy(set, func(c *candidate) float64 { return c.rank }):
+		p.refuse(set, stayf(NoSaving, "its pods do not all fit on other nodes, and nothing that holds the rest costs less than its $%.4f an hour", price))
+	case trial.Price > p.worthPaying(set):
+		p.refuse(set, stayf(NotWorthIt, "moving its pods would save at most $%.4f of its $%.4f an hour, and it takes $%.4f to be worth evicting %d",
+			price-trial.Price, price, price-p.worthPaying(set), evictions(set[0].Node)))
+	case trial.Price > most:
+		p.refuse(set, stayf(NotWorthIt, "moving its pods would save at most $%.4f an hour, and the Balanced policy asks for $%.4f", price-trial.Price, price-most))
+	default:
+		return trial
+	}
+	return nil
+}
+
+// balancedPrice is the most that replacements may cost under the Balanced policy: in each pool,
+// the move's share of the bill saved must be at least half its share of the disruption.
+func (p *pass) balancedPrice(set []*candidate) float64 {
+	price, saving := priceOf(set), 0.0
+	byPool := lo.GroupBy(set, func(c *candidate) string { return c.Pool })
+	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
+		if own := byPool[pool]; p.Snapshot.Pool(pool).Spec.Disruption.ConsolidationPolicy == v1.ConsolidationPolicyBalanced && priceOf(own) > 0 {
+			removed := lo.SumBy(own, func(c *candidate) float64 { return 1 + disturbance(c.Node, 0) })
+			saving = max(saving, balance*removed*p.goingRate(pool)*price/priceOf(own))
+		}
+	}
+	return price - saving
+}
+
+// goingRate is the pool's price over the disruption of removing all its nodes.
+func (p *pass) goingRate(pool string) float64 {
+	if _, known := p.goingRates[pool]; !known {
+		nodes := lo.Filter(p.Snapshot.Nodes, func(node *model.Node, _ int) bool { return node.Pool == pool && node.Claim != nil && !node.Departing })
+		p.goingRates[pool] = lo.SumBy(nodes, func(node *model.Node) float64 { return p.prices.of(node).price }) /
+			lo.SumBy(nodes, func(node *model.Node) float64 { return 1 + disturbance(node, 0) })
+	}
+	return p.goingRates[pool]
+}
+
+// replacements describes the trial's new nodes, or says why they may not be launched.
+func (p *pass) replacements(set []*candidate, trial *scheduler.Trial) ([]*scheduler.NewNode, *Stay) {
+	add, ok := trial.Nodes(min(p.worthPaying(set), p.balancedPrice(set)))
+	if !ok {
+		return nil, stayf(NoSaving, "too few cheaper instance types hold its pods to meet minValues")
+	}
+	fromSpot := slices.ContainsFunc(set, func(c *candidate) bool { return c.Labels[v1.LabelCapacityType] == v1.CapacityTypeSpot })
+	for _, n := range add {
+		switch {
+		case p.Rolls[n.Pool.Name].BackOffUntil.After(p.now):
+			return nil, stayf(RollWaits, "it needs a replacement from NodePool %s, whose new nodes have been failing", n.Pool.Name)
+		case !fromSpot || n.Offering.CapacityType != v1.CapacityTypeSpot:
+		case !p.SpotToSpot:
+			return nil, stayf(SpotToSpot, "a cheaper spot node would hold its pods, but the SpotToSpotConsolidation feature gate is off")
+		case len(set) > 1:
+		case len(n.Types) < scheduler.SpotTypes:
+			return nil, stayf(SpotToSpot, "replacing a spot node takes %d cheaper instance types, and there are %d", scheduler.SpotTypes, len(n.Types))
+		default:
+			// With more, the cloud might pick one that is itself worth replacing.
+			n.KeepCheapest(scheduler.SpotTypes)
+		}
+	}
+	return add, nil
+}

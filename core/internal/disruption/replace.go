@@ -1,0 +1,117 @@
+package disruption
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+const (
+	// mostStale is how many drifted and outgrown nodes with pods a pass looks at.
+	mostStale = 64
+	// mostReplaced is how many of them one move replaces.
+	mostReplaced = 8
+	// stalePacks bounds the packer's calls for them.
+	stalePacks = 16
+)
+
+func descending(a, b float64) int { return cmp.Compare(b, a) }
+
+func driftedSince(node *model.Node) time.Time {
+	return lo.FromPtr(meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted)).LastTransitionTime.Time
+}
+
+// shortlistStale puts empty nodes first, and then the longest drifted.
+func (p *pass) shortlistStale() {
+	slices.SortStableFunc(p.stale, func(a, b *candidate) int { return driftedSince(a.Node).Compare(driftedSince(b.Node)) })
+	bare, loaded := lo.FilterReject(p.stale, func(c *candidate, _ int) bool { return c.disturbance == 0 })
+	p.stale = append(bare, p.shortlist(loaded, mostStale)...)
+}
+
+// shortlist keeps the first half of most, and fills the rest with others in turn, so that
+// nodes which can never go do not hide those behind them.
+func (p *pass) shortlist(ranked []*candidate, most int) []*candidate {
+	for _, c := range ranked {
+		p.keep(c.Node, c.cause, stayf(NotWeighed, "other nodes came first in this pass, and it will be weighed in a later one"))
+	}
+	if len(ranked) <= most {
+		return ranked
+	}
+	const passEvery = 10
+	head, tail := ranked[:most/2], ranked[most/2:]
+	from := int(uint64(p.now.Unix()/passEvery) * uint64(len(head)) % uint64(len(tail)))
+	return lo.Interleave(head, slices.Concat(tail[from:], tail[:from])[:len(head)])
+}
+
+// replaceStale replaces drifted and outgrown nodes, several at a time, at whatever price.
+func (p *pass) replaceStale(ctx context.Context) {
+	// A pool is in rolling while a drifted node of its own is on the way out with pods.
+	rolling := map[string]bool{}
+	for _, node := range p.Snapshot.Nodes {
+		rolling[node.Pool] = rolling[node.Pool] || node.Departing && drifted(node) && evictions(node) > 0
+	}
+	lastPack := p.whatIf.Packs() + stalePacks
+	var alone []*candidate
+	for i, c := range p.stale {
+		switch stay := p.overdrawn([]*model.Node{c.Node}, c.cause); {
+		case c.chosen || ctx.Err() != nil:
+		case stay != nil:
+			p.keep(c.Node, c.cause, stay)
+		case c.disturbance == 0:
+			p.replace(ctx, []*candidate{c}, p.isDoomed)
+		case p.whatIf.Packs() >= lastPack:
+		case c.cause == CauseDrifted && !p.Rolls[c.Pool].Proven && rolling[c.Pool]:
+			p.keep(c.Node, c.cause, stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", c.Pool))
+		case c.cause == CauseDrifted && !p.Rolls[c.Pool].Proven:
+			// Only a new node with pods on it can show that the pool's new nodes work.
+			p.whatIf.Settle()
+			rolling[c.Pool] = p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) || p.replace(ctx, []*candidate{c}, p.isDoomed)
+			p.whatIf.Settle()
+		case slices.Contains(alone, c):
+			p.replace(ctx, []*candidate{c}, p.isDoomed)
+		default:
+			if set := p.batch(p.stale[i:]); !p.replace(ctx, set, p.isDoomed) && len(set) > 1 {
+				alone = append(alone, set...)
+				p.replace(ctx, set[:1], p.isDoomed)
+			}
+		}
+	}
+}
+
+func (p *pass) isDoomed(node *model.Node) bool { return p.doomed[node] }
+
+// batch returns the first candidate, with as many of the others like it as may go at once.
+func (p *pass) batch(candidates []*candidate) []*candidate {
+	set := []*candidate{candidates[0]}
+	for _, c := range candidates[1:] {
+		if more := append(slices.Clip(set), c); len(set) < mostReplaced && !c.chosen && c.Pool == set[0].Pool && c.cause == set[0].cause &&
+			p.overdrawn(nodesOf(more), c.cause) == nil {
+			set = more
+		}
+	}
+	return set
+}
+
+func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.Node) bool) bool {
+	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: avoid, Most: math.Inf(1)})
+	if trial.Stuck != nil {
+		p.keep(set[0].Node, set[0].cause, noRoom(trial.Stuck))
+		return false
+	}
+	add, ok := trial.Nodes(math.Inf(1))
+	if !ok {
+		p.keep(set[0].Node, set[0].cause, stayf(NoRoom, "too few instance types hold its pods to meet minValues"))
+		return false
+	}
+	p.commit(set, trial, add)
+	return true
+}

@@ -1,0 +1,100 @@
+package disruption
+
+import (
+	"strconv"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// A consolidation must pay for itself within an hour. It has to pay for its evictions, and for
+// the time in which both sets of nodes run.
+var (
+	// overlap is that time, in hours.
+	overlap = 3.0 / 60
+)
+
+const (
+	// leastPodCost keeps any eviction from being free.
+	leastPodCost = 0.1
+	// balance is the least that the Balanced policy accepts of a move's share in a pool's
+	// price, over its share in the pool's disruption.
+	balance = 0.5
+)
+
+// podCost is how much an eviction disturbs: 1 for an ordinary pod, and from -10 to 10 by its
+// deletion cost and priority.
+func podCost(pod *model.Pod) float64 {
+	cost := 1 + float64(pod.Class.Priority)/(1<<25)
+	if text, set := pod.Object.Annotations[corev1.PodDeletionCost]; set {
+		if deletionCost, err := strconv.ParseInt(text, 10, 32); err == nil {
+			cost += float64(deletionCost) / (1 << 27)
+		}
+	}
+	return lo.Clamp(cost, -10, 10)
+}
+
+// disturbance sums the costs of the node's movable pods, each taken as at least floor.
+func disturbance(node *model.Node, floor float64) float64 {
+	// Whole millionths add up the same in any order.
+	var sum int64
+	for _, pod := range node.Pods {
+		if pod.Movable() {
+			sum += int64(max(podCost(pod), floor)*1e6) * int64(pod.Count)
+		}
+	}
+	return float64(sum) / 1e6
+}
+
+// empty reports whether no pod on the node minds being moved.
+func empty(node *model.Node) bool {
+	return !lo.SomeBy(node.Pods, func(pod *model.Pod) bool { return pod.Movable() && podCost(pod) > 0 })
+}
+
+func evictions(node *model.Node) int {
+	return lo.SumBy(node.Pods, func(pod *model.Pod) int { return lo.Ternary(pod.Movable(), pod.Count, 0) })
+}
+
+// cost is a node's hourly price, and the same as offerings are compared.
+type cost struct {
+	price, rank float64
+	known       bool
+}
+
+// prices looks nodes up in their pools' catalogues.
+type prices struct {
+	snap  *model.Snapshot
+	types map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType
+}
+
+func (p *prices) of(node *model.Node) cost {
+	pool := p.snap.Pool(node.Pool)
+	if pool == nil || pool.Catalog == nil {
+		return cost{}
+	}
+	if p.types[pool.Catalog] == nil {
+		p.types[pool.Catalog] = lo.KeyBy(pool.Catalog.InstanceTypes, func(t *cloudprovider.InstanceType) string { return t.Name })
+	}
+	var c cost
+	if t := p.types[pool.Catalog][node.Labels[corev1.LabelInstanceTypeStable]]; t != nil {
+		for _, o := range t.Offerings {
+			// Of several that match, the cheapest claims the least saving.
+			if o.Zone == zoneOf(node) && o.CapacityType == node.Labels[v1.LabelCapacityType] && (!c.known || o.Price+t.DiskPrice < c.price) {
+				c = cost{o.Price + t.DiskPrice, o.Rank() + t.DiskPrice, true}
+			}
+		}
+	}
+	return c
+}
+
+// idle estimates the part of the node's price that buys nothing.
+func idle(node *model.Node) float64 {
+	share := func(name corev1.ResourceName) float64 {
+		return min(float64(node.Requested[name])/float64(max(node.Allocatable[name], 1)), 1)
+	}
+	return 1 - (share(corev1.ResourceCPU)+share(corev1.ResourceMemory))/2
+}

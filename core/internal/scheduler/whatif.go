@@ -1,0 +1,324 @@
+package scheduler
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+const (
+	// trialEffort is the packer's effort for the few pods of one move.
+	trialEffort = 0.02
+	// mostRepacks is how often replacements are enlarged for pods that a rehearsal left out.
+	mostRepacks = 2
+	// mostInFlight is how many pods of earlier moves are rehearsed together with a new move's.
+	mostInFlight = 256
+)
+
+// WhatIf answers what would have to be bought if some nodes went. It belongs to one goroutine.
+type WhatIf struct {
+	*problem
+	// base is the cluster after the committed moves, without the pods in flight.
+	base *board
+	// inFlight counts, by group, the committed moves' pods. Since kube-scheduler will mix them
+	// with the next move's, they are given places only by Settle, which uses landing.
+	inFlight []int
+	landing  []placement
+	seats    []placement
+	// guests are the pods that base expects on each node, beyond those that are there.
+	guests map[int][]placement
+
+	spotOf  map[*model.Node]int
+	groupOf map[*model.Pod]*group
+	// bySeat finds a group from Pod.Seat.
+	bySeat      map[string]*group
+	feeds       map[*model.Class][]*counter
+	filters     map[*group]*filters
+	allocatable [][]int64
+	rates       []rate
+	packs       int
+}
+
+// NewWhatIf prepares for questions about the candidates, which must not be departing. The
+// waiting pods get first call on the cluster's room.
+func NewWhatIf(snap *model.Snapshot, policy Policy, waiting []*model.Pod, candidates []*model.Node) *WhatIf {
+	pods := slices.Clone(waiting)
+	for _, node := range candidates {
+		pods = append(pods, movablePods(node)...)
+	}
+	p := compile(snap, pods, policy, planning)
+	w := &WhatIf{
+		problem: p, base: newBoard(p), inFlight: make([]int, len(p.groups)), guests: map[int][]placement{},
+		spotOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*group{}, bySeat: map[string]*group{},
+		feeds: map[*model.Class][]*counter{}, filters: map[*group]*filters{},
+	}
+	for i, node := range p.nodes {
+		w.spotOf[node], w.allocatable = i, append(w.allocatable, p.dims.vector(node.Allocatable))
+	}
+	for _, g := range p.groups {
+		for _, pod := range lo.Flatten(g.members) {
+			w.groupOf[pod], w.bySeat[pod.Seat] = g, g
+		}
+	}
+	w.rates = w.leastRates()
+
+	r := w.newRehearsal(w.base, w.count(waiting), nil)
+	r.reserve(w.standingSeats())
+	r.scatter(r.queue(largestFirst), true)
+	w.landing = r.placements
+	w.Settle()
+	return w
+}
+
+func movablePods(node *model.Node) []*model.Pod {
+	return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
+}
+
+func (w *WhatIf) count(pods []*model.Pod) []int {
+	counts := make([]int, len(w.groups))
+	for _, pod := range pods {
+		counts[w.groupOf[pod].index] += pod.Count
+	}
+	return counts
+}
+
+// standingSeats lists the seats of the nodes that are held or on their way.
+func (w *WhatIf) standingSeats() []placement {
+	var seats []placement
+	for i, node := range w.nodes {
+		for _, seat := range slices.Sorted(maps.Keys(node.Seats)) {
+			if g := w.bySeat[seat]; g != nil {
+				seats = append(seats, placement{variant: w.variant(g, nil), spot: i, count: node.Seats[seat]})
+			}
+		}
+	}
+	return seats
+}
+
+// Packs counts the packer's calls so far, which are most of the work.
+func (w *WhatIf) Packs() int { return w.packs }
+
+// Question asks about the removal of some candidates.
+type Question struct {
+	Remove []*model.Node
+	// Avoid, if set, picks the nodes whose room is not to be counted on.
+	Avoid func(*model.Node) bool
+	// Most is the hourly price above which replacements are of no interest.
+	Most float64
+	// Rough skips the rehearsals. Such a trial serves to rank moves, and may not be committed.
+	Rough bool
+}
+
+// Trial is the answer to a Question.
+type Trial struct {
+	// Stuck is a pod that would have no place, if there is one.
+	Stuck *model.Pod
+	// Price is the replacements' hourly price, and Rank the same as offerings are compared.
+	// Above Question.Most, they are only lower bounds and the trial is unfinished.
+	Price, Rank float64
+
+	w *WhatIf
+	// after is the board without the removed nodes and with the new ones, but no pod moved.
+	after    *board
+	own      []*model.Pod
+	inFlight []int
+	fresh    []*freshNode
+	loads    map[*freshNode][]placement
+	seats    []placement
+	landing  []placement
+}
+
+// Try finds replacements for the pods that kube-scheduler would find no other room for.
+func (w *WhatIf) Try(ctx context.Context, q Question) *Trial {
+	t := w.lift(q.Remove)
+	lifted := t.after
+	if lo.Sum(t.inFlight) == 0 {
+		return t
+	}
+
+	// Earlier moves' pods go first, and then the smallest, which leaves the least room for the rest.
+	r := w.newRehearsal(lifted, w.inFlight, q.Avoid)
+	r.play(r.queue(smallestFirst), w.seats, false)
+	for i := range r.left {
+		r.left[i] += t.inFlight[i] - w.inFlight[i]
+	}
+	r.scatter(r.queue(smallestFirst), false)
+	start := &outcome{board: r.board, left: r.left}
+
+	for repacks := 0; ; repacks++ {
+		if least := w.leastPrice(start.left); least > q.Most {
+			t.Price, t.Rank = least, least
+			return t
+		}
+		bought := start
+		if lo.Sum(start.left) > 0 {
+			w.packs++
+			bought = w.attempt(ctx, start, tactic{effort: trialEffort})
+		}
+		if t.Stuck = t.stuck(bought.left); t.Stuck != nil {
+			return t
+		}
+		t.buy(lifted, bought)
+		if q.Rough || t.Price > q.Most {
+			return t
+		}
+		missed := t.rehearse(q.Avoid)
+		if t.Stuck = t.stuck(missed); t.Stuck == nil || repacks == mostRepacks {
+			return t
+		}
+		t.Stuck = nil
+		for i, n := range missed {
+			start.left[i] = min(start.left[i]+n, t.inFlight[i])
+		}
+		for i := range start.board.spots {
+			start.board.spots[i].closed = true
+		}
+	}
+}
+
+// lift takes the nodes off a fork of the base, with their pods, their domains and what they
+// draw on their pools' limits.
+func (w *WhatIf) lift(nodes []*model.Node) *Trial {
+	t := &Trial{w: w, after: w.base.fork(), inFlight: slices.Clone(w.inFlight)}
+	b := t.after
+	for _, node := range nodes {
+		i := w.spotOf[node]
+		b.spots[i].closed = true
+		for _, pod := range node.Pods {
+			if _, known := w.feeds[pod.Class]; !known {
+				w.feeds[pod.Class] = w.topology.feedsOf(pod.Class)
+			}
+			for _, c := range slices.Concat(w.feeds[pod.Class], w.claimFeeds(pod)) {
+				if c.kind != spread || !pod.Terminating() {
+					b.feed(c, i, -1)
+				}
+			}
+			if pod.Movable() {
+				t.own = append(t.own, pod)
+				t.inFlight[w.groupOf[pod].index] += pod.Count
+			}
+		}
+		for _, d := range w.absentDaemons(i) {
+			for _, c := range d.feeds {
+				b.feed(c, i, -1)
+			}
+		}
+		for _, guest := range w.guests[i] {
+			b.place(guest.group, i, -guest.count)
+			t.inFlight[guest.group.index] += guest.count
+		}
+		for _, c := range w.topology.censuses {
+			if domain := b.domain(c.axis, i); domain >= 0 && b.covers(c.scope, i) {
+				b.counts[c.offset+int(domain)]--
+			}
+		}
+		w.refund(b, node)
+	}
+	slices.SortFunc(t.own, model.ComparePods)
+	return t
+}
+
+// buy adds the outcome's new nodes to the lifted board.
+func (t *Trial) buy(lifted *board, bought *outcome) {
+	t.after, t.loads, t.seats, t.Price, t.Rank = lifted.fork(), bought.loads(), nil, 0, 0
+	t.fresh = bought.freshNodes()[len(lifted.spots)-len(lifted.nodes):]
+	for _, node := range t.fresh {
+		t.open(node, t.loads[node])
+	}
+}
+
+func (t *Trial) open(node *freshNode, seats []placement) {
+	spot := t.after.open(node)
+	t.Price, t.Rank = t.Price+node.offering.price(), t.Rank+node.offering.rank
+	for _, seat := range seats {
+		t.seats = append(t.seats, placement{variant: seat.variant, spot: spot, count: seat.count})
+	}
+}
+
+// stuck returns a pod of a group that has some left, one of the move's own if it can.
+func (t *Trial) stuck(left []int) *model.Pod {
+	if pod, found := lo.Find(t.own, func(pod *model.Pod) bool { return left[t.w.groupOf[pod].index] > 0 }); found {
+		return pod
+	}
+	if i := slices.IndexFunc(left, func(n int) bool { return n > 0 }); i >= 0 {
+		return t.w.groups[i].pods[0]
+	}
+	return nil
+}
+
+// rehearse plays the move out in several ways, and returns what the first to fail left out.
+func (t *Trial) rehearse(avoid func(*model.Node) bool) (missed []int) {
+	w, seats := t.w, slices.Concat(t.w.seats, t.seats)
+	for _, o := range orders {
+		r := w.newRehearsal(t.after, t.inFlight, avoid)
+		if r.play(r.queue(o), seats, true); lo.Sum(r.left) > 0 {
+			return r.left
+		}
+		t.landing = r.placements
+	}
+	r := w.newRehearsal(t.after, t.inFlight, avoid)
+	r.provision(seats)
+	return r.left
+}
+
+// Commit makes later trials count with this one, which must be the latest, and have placed every pod.
+func (w *WhatIf) Commit(t *Trial) {
+	// A move may be rolled back, so no other may spend what it frees.
+	for i, before := range w.base.limits {
+		t.after.limits[i] = min(t.after.limits[i], before)
+	}
+	w.base, w.inFlight, w.landing, w.seats = t.after, t.inFlight, t.landing, append(w.seats, t.seats...)
+	if lo.Sum(w.inFlight) > mostInFlight {
+		w.Settle()
+	}
+}
+
+// Settle fixes the places of the committed moves' pods. Call it before asking with another Avoid.
+func (w *WhatIf) Settle() {
+	for _, p := range w.landing {
+		w.base.place(p.group, p.spot, p.count)
+		w.guests[p.spot] = append(w.guests[p.spot], p)
+	}
+	w.inFlight, w.landing, w.seats = make([]int, len(w.groups)), nil, nil
+	// Forks copy added, so it is kept small. No earlier fork is in use any more.
+	for key, n := range w.base.added {
+		w.base.settled[key] += n
+	}
+	clear(w.base.added)
+}
+
+// Holds asks whether the pods of a move that was planned earlier still have somewhere to go.
+// It is more lenient than Try, so that chance does not undo what Try approved: one way to place
+// them is enough. ok is false if one of the added nodes can no longer be launched.
+func (w *WhatIf) Holds(remove []*model.Node, add []*NewNode) (t *Trial, ok bool) {
+	t = w.lift(remove)
+	for _, n := range add {
+		o, found := lo.Find(w.stock.offerings, n.is)
+		if !found || !w.stock.usable.Test(uint(o.index)) || !affordable(o.draws, t.after.limits) {
+			return nil, false
+		}
+		t.open(&freshNode{offering: o, room: o.room, draws: o.draws}, lo.FilterMap(n.Pods, func(share Share, _ int) (placement, bool) {
+			if g := w.bySeat[share.Pod.Seat]; g != nil {
+				return placement{variant: w.variant(g, nil), count: share.Count}, true
+			}
+			return placement{}, false
+		}))
+	}
+	seats := slices.Concat(w.seats, t.seats, lo.Filter(w.standingSeats(), func(seat placement, _ int) bool { return w.nodes[seat.spot].Initialized }))
+	for way := 0; way <= len(orders); way++ {
+		r := w.newRehearsal(t.after, t.inFlight, nil)
+		if way == 0 {
+			r.provision(seats)
+		} else {
+			r.play(r.queue(orders[way-1]), seats, true)
+		}
+		if t.Stuck, t.landing = t.stuck(r.left), r.placements; t.Stuck == nil {
+			break
+		}
+	}
+	return t, true
+}
