@@ -81,7 +81,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 		OfflineCatalog: definition.OfflineCatalog,
 		Defaults:       definition.Defaults,
 	}
-	root.AddCommand(cli.Plan(provider), cli.Explain(provider), cli.CRDs(provider), &cobra.Command{
+	root.AddCommand(cli.Plan(provider), cli.Explain(provider), cli.History(), cli.Pause(), cli.Resume(), cli.CRDs(provider), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -23,6 +23,10 @@ type KubeletOptions struct {
 	// turn Ready and run pods. It may be nil.
 	Adopt func(*corev1.Node) bool
 
+	// Starts says whether a pod's containers start yet. One for which it returns false stays
+	// Pending and is asked about again. It may be nil.
+	Starts func(*corev1.Pod) bool
+
 	// CSIDriver, if set, is on every node, and provisions the WaitForFirstConsumer claims of
 	// storage classes that name it. Binding them needs the controller manager.
 	CSIDriver string

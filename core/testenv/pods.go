@@ -153,6 +153,8 @@ func (k *Kubelets) syncPod(ctx context.Context, key string) error {
 			Reason:  "OutOf" + string(v.lacking),
 			Message: fmt.Sprintf("Pod was rejected: node %s has too little %s", pod.Spec.NodeName, v.lacking),
 		})
+	case k.options.Starts != nil && !k.options.Starts(pod):
+		k.queue.AddAfter(key, stopTime)
 	default:
 		err = k.report(ctx, pod, runningStatus(pod))
 	}

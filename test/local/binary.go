@@ -155,3 +155,9 @@ func (c *Cluster) summarize(printed []byte) (Plan, error) {
 	}
 	return plan, nil
 }
+
+// Dovetail runs a command of bin/dovetail against the cluster, and returns what it printed.
+func (c *Cluster) Dovetail(ctx context.Context, args ...string) (string, error) {
+	printed, err := output(ctx, nil, append(args, "--kubeconfig="+c.Kubeconfig)...)
+	return string(printed), err
+}

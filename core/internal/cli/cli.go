@@ -1,5 +1,5 @@
 // Package cli holds the commands that ask the engine questions and print its answers.
-// None of them changes a cluster.
+// Only pause and resume change a cluster.
 package cli
 
 import (

@@ -25,6 +25,9 @@ func Strip(object client.Object) {
 	case *appsv1.DaemonSet:
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 		stripPodSpec(&o.Spec.Template.Spec)
+	case *appsv1.Deployment:
+		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+		o.Spec.Template, o.Status = corev1.PodTemplateSpec{}, appsv1.DeploymentStatus{}
 	case *appsv1.ReplicaSet:
 		o.Annotations, o.Spec.Template = nil, corev1.PodTemplateSpec{}
 	case *appsv1.StatefulSet:

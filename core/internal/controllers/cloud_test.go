@@ -81,6 +81,8 @@ type faults struct {
 	// loseReplies makes each launch succeed in the cloud and fail for the caller.
 	loseReplies bool
 	failLists   bool
+	// surcharge is added to the price of "small".
+	surcharge float64
 	// boot edits a machine before it starts. Without a Node it never joins.
 	boot func(*testenv.Machine)
 }
@@ -100,6 +102,13 @@ func (f *fakeCloud) set(faults faults) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.faults = faults
+}
+
+// restock makes the catalogue forget what has sold out.
+func (f *fakeCloud) restock() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.exhausted = nil
 }
 
 func (f *fakeCloud) running() []string {
@@ -130,7 +139,7 @@ func (f *fakeCloud) plant(instance *cloudprovider.Instance) {
 func (f *fakeCloud) Catalog(context.Context, cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	catalog := &cloudprovider.Catalog{Version: fmt.Sprint(f.exhausted)}
+	catalog := &cloudprovider.Catalog{Version: fmt.Sprint(f.exhausted, f.faults.surcharge)}
 	add := func(name string, cpus int64, price float64) corev1.ResourceList {
 		size := corev1.ResourceList{
 			corev1.ResourceCPU: *resource.NewQuantity(cpus, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(cpus<<32, resource.BinarySI),
@@ -145,7 +154,7 @@ func (f *fakeCloud) Catalog(context.Context, cloudprovider.NodeClass) (*cloudpro
 		})
 		return size
 	}
-	add("small", 2, 0.10)
+	add("small", 2, 0.10+f.faults.surcharge)
 	add("medium", 4, 0.19)
 	add("large", 8, 0.36)
 	add("gpu", 4, 1)[gpu] = resource.MustParse("1")

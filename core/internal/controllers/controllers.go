@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -19,6 +20,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 )
+
+const concurrentSteps = 16
 
 // Queue is a controller that reconciles objects of one kind by name. It starts once the
 // cluster's view is synced.
@@ -99,6 +102,21 @@ func Sleep(ctx context.Context, period time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// Each does the step for the items side by side, and logs its failures as what was being done.
+func Each[T any](ctx context.Context, items []T, what string, step func(context.Context, T) error) {
+	var steps errgroup.Group
+	steps.SetLimit(concurrentSteps)
+	for _, item := range items {
+		steps.Go(func() error {
+			if err := step(ctx, item); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, what)
+			}
+			return nil
+		})
+	}
+	_ = steps.Wait()
 }
 
 // Signal wakes a loop. Calls that come while it is busy count as one.

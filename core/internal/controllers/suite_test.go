@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +31,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
@@ -47,6 +49,8 @@ var (
 	cloud     *fakeCloud
 	wire      *wiretap
 	opts      *operator.Options
+	// podsStall keeps new pods from starting.
+	podsStall atomic.Bool
 	// stop ends the controller that start began.
 	stop func()
 )
@@ -67,7 +71,7 @@ var _ = BeforeSuite(func() {
 	env, err = testenv.Start(ctx, testenv.Options{CRDs: append(apis.CRDs(nil, nil), fakeClassCRD()), Scheduler: true, ControllerManager: true})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
-	kubelets, err = env.StartKubelets(ctx, testenv.KubeletOptions{CSIDriver: csiDriver})
+	kubelets, err = env.StartKubelets(ctx, testenv.KubeletOptions{CSIDriver: csiDriver, Starts: func(*corev1.Pod) bool { return !podsStall.Load() }})
 	Expect(err).NotTo(HaveOccurred())
 	scheme := runtime.NewScheme()
 	Expect((&runtime.SchemeBuilder{clientgoscheme.AddToScheme, v1.AddToScheme, addFakeClass}).AddToScheme(scheme)).To(Succeed())
@@ -87,7 +91,8 @@ var _ = BeforeEach(func() {
 	const brief = 200 * time.Millisecond
 	timing := &opts.Timing
 	timing.Replan, timing.MinShield, timing.MinDrain, timing.InstancePoll = 2*brief, 0, 0, brief
-	timing.EmptyFor, timing.TaintSettle, timing.DisruptionPoll = 0, brief, brief
+	timing.Reconsider, timing.TaintSettle, timing.DisruptionPoll = 0, brief, brief
+	timing.BackOff = brief
 	timing.Collection, timing.FirstCollections, timing.OrphanAge = brief, brief, 0
 	// No spec may pass because a hold ran out, unless it says so.
 	timing.HoldInitialized = time.Hour
@@ -116,10 +121,14 @@ func start() {
 }
 
 func wipe() {
+	podsStall.Store(false)
+	update(systemNamespace(), func(ns *corev1.Namespace) { ns.Annotations = nil })
+	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: history.Location.Namespace, Name: history.Location.Name}}
+	Expect(client.IgnoreNotFound(kube.Delete(ctx, record))).To(Succeed())
 	for _, id := range cloud.running() {
 		Expect(cloud.Delete(ctx, id)).To(Succeed())
 	}
-	for _, kind := range []client.Object{&appsv1.DaemonSet{}, &appsv1.ReplicaSet{}, &policyv1.PodDisruptionBudget{}} {
+	for _, kind := range []client.Object{&appsv1.DaemonSet{}, &appsv1.Deployment{}, &appsv1.ReplicaSet{}, &policyv1.PodDisruptionBudget{}} {
 		Expect(kube.DeleteAllOf(ctx, kind, client.InNamespace(namespace))).To(Succeed())
 	}
 	Eventually(func(g Gomega) {

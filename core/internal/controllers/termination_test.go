@@ -86,6 +86,17 @@ var _ = Describe("Termination", func() {
 		awaitNothingLeft()
 	})
 
+	It("gives load balancers the time that the node asks for, over the flag's", func() {
+		opts.LoadBalancerWait = time.Hour
+		pool, claim, node, _ := runningNode()
+		launchNoMore(pool)
+		update(node, func(node *corev1.Node) { node.Annotations["dovetail.sh/load-balancer-wait"] = "4s" })
+		deleted := time.Now()
+		remove(claim)
+		Eventually(cloud.running).Should(BeEmpty())
+		Expect(time.Since(deleted)).To(BeNumerically(">", 4*time.Second))
+	})
+
 	It("drains a node whose claim was forced away before ending its instance", func() {
 		pool, claim, _, _ := runningNode()
 		launchNoMore(pool)
@@ -105,7 +116,7 @@ var _ = Describe("An empty node", func() {
 		_, claim, _, pod := runningNode(consolidateAfter("2s"))
 		emptied := time.Now()
 		remove(pod)
-		Eventually(eventsOf(claim)).Should(ContainElement("DisruptionTerminating: Disrupting Node: Empty"))
+		Eventually(eventsOf(claim)).Should(ContainElement(HavePrefix("DisruptionTerminating: Disrupting Node: Empty (move ")))
 		Expect(time.Since(emptied)).To(BeNumerically(">", 2*time.Second))
 		awaitNothingLeft()
 	})

@@ -19,10 +19,17 @@ type Timing struct {
 	// InstancePoll is how often a terminating instance is asked after.
 	InstancePoll time.Duration
 
-	// EmptyFor is how long a node must have been removable before it is tainted.
-	EmptyFor time.Duration
-	// TaintSettle is the wait between tainting an empty node and the last check of it.
+	// Reconsider is the wait between planning a consolidation and rechecking it to start it.
+	Reconsider time.Duration
+	// TaintSettle is the least wait between tainting a node and the last check of it.
 	TaintSettle time.Duration
+	// Replacement bounds the wait for a move's new nodes, and PodsReady that for a pod which
+	// drift has moved.
+	Replacement, PodsReady time.Duration
+	// Trust is how long into a move's drain its pods are taken to have a place.
+	Trust time.Duration
+	// BackOff is a pool's first rest after a move has failed. A node's is twice as long.
+	BackOff time.Duration
 	// DisruptionPoll is how often nodes are looked over for removal.
 	DisruptionPoll time.Duration
 	// DriftPoll is how often the provider is asked about an unchanged claim.
@@ -46,9 +53,13 @@ func DefaultTiming() Timing {
 		HoldInitialized:  15 * time.Second,
 		MinDrain:         5 * time.Second,
 		InstancePoll:     5 * time.Second,
-		EmptyFor:         15 * time.Second,
+		Reconsider:       15 * time.Second,
+		Replacement:      10 * time.Minute,
+		PodsReady:        10 * time.Minute,
+		Trust:            time.Minute,
+		BackOff:          time.Minute,
 		TaintSettle:      2 * time.Second,
-		DisruptionPoll:   2 * time.Second,
+		DisruptionPoll:   5 * time.Second,
 		DriftPoll:        5 * time.Minute,
 		Collection:       2 * time.Minute,
 		FirstCollections: 10 * time.Second,

@@ -3,7 +3,9 @@ package operator
 import (
 	"context"
 	"errors"
+	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -16,15 +18,19 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/collection"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/drift"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/emptiness"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/expiry"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/moves"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/podevents"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/provisioning"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/registration"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/termination"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -53,9 +59,16 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 
 	timing, health := opts.Timing, &pool.Health{}
 	holds := &seating.Holds{Cluster: view, Enabled: opts.SeatPods, Timing: timing}
+	buying := &sync.Mutex{}
+	past := &history.Writer{Live: mgr.GetAPIReader(), Client: mgr.GetClient()}
+	surger := &surge.Surger{Cluster: view, Client: mgr.GetClient(), Events: recorder, All: opts.SurgeSingleReplicas, Timeout: opts.SurgeTimeout}
+	gates, _ := opts.gates()
+	settings := disruption.Settings{
+		Policy: policy, EvictionCost: opts.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: opts.IgnoreAutoscalerAnnotations,
+	}
 	provisioner := &provisioning.Controller{
 		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Policy: policy,
-		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing,
+		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing, Buying: buying,
 	}
 	err = errors.Join(
 		provisioner.Register(mgr),
@@ -67,9 +80,16 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
 		(&drift.Controller{Cluster: view, Provider: cloud, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10)}).Register(mgr),
 		(&podevents.Controller{Cluster: view, Workers: opts.workers(10)}).Register(mgr),
-		(&emptiness.Controller{Cluster: view, Cache: mgr.GetCache(), Events: recorder, Timing: timing, Planned: provisioner.Planned}).Register(mgr),
+		(&moves.Controller{
+			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Holds: holds, Surger: surger,
+			Settings: settings, Timing: timing, Planned: provisioner.Planned, Buying: buying,
+		}).Register(mgr),
+		(&expiry.Controller{
+			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Timing: timing, InitializationTimeout: opts.InitializationTimeout,
+		}).Register(mgr),
 		(&termination.Controller{
 			Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Provider: cloud, Events: recorder, Timing: timing, Workers: opts.workers(100),
+			Surger: surger, LoadBalancerWait: opts.LoadBalancerWait,
 		}).Register(ctx, mgr),
 		(&collection.Controller{Cluster: view, Provider: cloud, Timing: timing}).Register(mgr),
 		controllers.Loop(mgr, view, "status", func(context.Context) {
@@ -94,7 +114,7 @@ func addView(ctx context.Context, mgr manager.Manager, opts *Options, provider P
 		Provider: cloud, Labels: provider.Labels, Class: provider.NodeClass, ClassKind: classKind.GroupKind(), WatchSelectors: selectors,
 	})
 	// Every replica fills its caches, so that being ready means being able to lead.
-	for _, kind := range append(view.Kinds(), &policyv1.PodDisruptionBudget{}) {
+	for _, kind := range append(view.Kinds(), &policyv1.PodDisruptionBudget{}, &appsv1.Deployment{}) {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package operator
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 )
 
 // Options are the controller's settings. Their flags have Karpenter's names and defaults.
@@ -27,6 +29,13 @@ type Options struct {
 	IgnoreDRARequests bool
 	SchedulerConfig   string
 	SeatPods          bool
+
+	EvictionCost                float64
+	IgnoreAutoscalerAnnotations bool
+	SurgeSingleReplicas         bool
+	SurgeTimeout                time.Duration
+	InitializationTimeout       time.Duration
+	LoadBalancerWait            time.Duration
 
 	DisableLeaderElection   bool
 	LeaderElectionName      string
@@ -62,6 +71,9 @@ func NewOptions() *Options {
 		MinValuesPolicy:         "Strict",
 		IgnoreDRARequests:       true,
 		SeatPods:                true,
+		EvictionCost:            disruption.DefaultEvictionCost,
+		SurgeTimeout:            10 * time.Minute,
+		InitializationTimeout:   30 * time.Minute,
 		LeaderElectionName:      "karpenter-leader-election",
 		DisableControllerWarmup: true,
 		MemoryLimit:             -1,
@@ -87,6 +99,13 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&o.IgnoreDRARequests, "ignore-dra-requests", o.IgnoreDRARequests, "launch nothing for pods with resource claims; false is not supported")
 	fs.StringVar(&o.SchedulerConfig, "scheduler-config", o.SchedulerConfig, "YAML or JSON with kube-scheduler's podTopologySpread.defaultConstraints")
 	fs.BoolVar(&o.SeatPods, "seat-pods", o.SeatPods, "bind pods to the nodes that were launched for them; turn off with a customised kube-scheduler")
+
+	fs.Float64Var(&o.EvictionCost, "eviction-cost", o.EvictionCost, "what evicting one pod is taken to cost, in the currency of prices; a consolidation must earn it back")
+	fs.BoolVar(&o.IgnoreAutoscalerAnnotations, "ignore-cluster-autoscaler-annotations", o.IgnoreAutoscalerAnnotations, "consolidate despite safe-to-evict=false and scale-down-disabled")
+	fs.BoolVar(&o.SurgeSingleReplicas, "surge-single-replicas", o.SurgeSingleReplicas, "start the successor of every one-replica Deployment's pod before evicting it, not only where dovetail.sh/surge asks")
+	fs.DurationVar(&o.SurgeTimeout, "surge-timeout", o.SurgeTimeout, "how long to wait for such a successor to become ready")
+	fs.DurationVar(&o.InitializationTimeout, "initialization-timeout", o.InitializationTimeout, "remove a node that has not initialized this long after it registered; 0 keeps it")
+	fs.DurationVar(&o.LoadBalancerWait, "load-balancer-wait", o.LoadBalancerWait, "least time between taking a node out of load balancers and ending its instance")
 
 	fs.BoolVar(&o.DisableLeaderElection, "disable-leader-election", o.DisableLeaderElection, "act without holding the Lease; safe only with one replica")
 	fs.StringVar(&o.LeaderElectionName, "leader-election-name", o.LeaderElectionName, "name of the Lease")
@@ -128,6 +147,10 @@ func (o *Options) Validate() error {
 	check(o.KubeClientBurst > 0, "--kube-client-burst is %d; it must be positive", o.KubeClientBurst)
 	check(o.BatchIdleDuration >= 0, "--batch-idle-duration is %s; it must not be negative", o.BatchIdleDuration)
 	check(o.BatchMaxDuration >= 0, "--batch-max-duration is %s; it must not be negative", o.BatchMaxDuration)
+	check(o.EvictionCost >= 0 && !math.IsInf(o.EvictionCost, 1), "--eviction-cost is %v; it must be a number of 0 or more", o.EvictionCost)
+	check(o.SurgeTimeout > 0, "--surge-timeout is %s; it must be positive", o.SurgeTimeout)
+	check(o.InitializationTimeout >= 0, "--initialization-timeout is %s; it must not be negative", o.InitializationTimeout)
+	check(o.LoadBalancerWait >= 0, "--load-balancer-wait is %s; it must not be negative", o.LoadBalancerWait)
 	check(o.DisableLeaderElection || o.LeaderElectionName != "", "--leader-election-name must not be empty")
 	check(o.IgnoreDRARequests, "--ignore-dra-requests=false is not supported: Dovetail does not simulate device allocation, so it launches nothing for pods with resource claims")
 	if _, err := ParseSchedulerConfig(o.SchedulerConfig); err != nil {
@@ -139,11 +162,18 @@ func (o *Options) Validate() error {
 	return errors.Join(errs...)
 }
 
+const gateSpotToSpot = "SpotToSpotConsolidation"
+
 // unbuiltGates are Karpenter's gates for features that Dovetail lacks.
-var unbuiltGates = []string{"CapacityBuffer", "NodeOverlay", "NodeRepair", "ReservedCapacity", "SpotToSpotConsolidation", "StaticCapacity"}
+var unbuiltGates = []string{"CapacityBuffer", "NodeOverlay", "NodeRepair", "ReservedCapacity", "StaticCapacity"}
 
 // idleGates returns the gates that the user turned on and that have no effect.
 func (o *Options) idleGates() ([]string, error) {
+	on, err := o.gates()
+	return slices.DeleteFunc(slices.Clone(unbuiltGates), func(name string) bool { return !on[name] }), err
+}
+
+func (o *Options) gates() (map[string]bool, error) {
 	on := map[string]bool{}
 	for _, pair := range splitList(o.FeatureGates) {
 		name, text, _ := strings.Cut(pair, "=")
@@ -153,7 +183,7 @@ func (o *Options) idleGates() ([]string, error) {
 		}
 		on[strings.TrimSpace(name)] = value
 	}
-	return slices.DeleteFunc(slices.Clone(unbuiltGates), func(name string) bool { return !on[name] }), nil
+	return on, nil
 }
 
 // workers scales a controller's concurrency with the CPU that the container asks for.

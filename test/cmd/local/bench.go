@@ -22,8 +22,8 @@ const (
 	// stallTimeout gives up on a launch in which nothing changes, and storyTimeout on one that never rests.
 	stallTimeout = 3 * time.Minute
 	storyTimeout = time.Hour
-	// minQuiet outlasts a batch, a boot and a drain, for pools whose consolidateAfter is short or Never.
-	minQuiet = 30 * time.Second
+	// minQuiet outlasts the waits before a move, for pools whose consolidateAfter is short or Never.
+	minQuiet = time.Minute
 )
 
 var errStalled = errors.New("some pods never ran")

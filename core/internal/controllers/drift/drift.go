@@ -1,4 +1,4 @@
-// Package drift keeps the Drifted condition of each NodeClaim. It replaces no node.
+// Package drift keeps the Drifted condition of each NodeClaim. Package moves acts on it.
 package drift
 
 import (

@@ -24,6 +24,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
@@ -110,7 +111,7 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 		if err != nil {
 			return nil, err
 		}
-		request.Choices = scheduler.Choices(claim, catalog, c.Labels)
+		request.Choices = affordable(claim, scheduler.Choices(claim, catalog, c.Labels))
 	}
 	if len(request.Choices) == 0 && recorded == nil {
 		return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("no offering in stock meets the claim's requirements and requests")}
@@ -120,6 +121,15 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 		return nil, errors.New("the provider returned an instance without a provider ID")
 	}
 	return instance, err
+}
+
+// affordable keeps a replacement under its ceiling, whatever prices have done since its plan.
+func affordable(claim *v1.NodeClaim, choices []cloudprovider.Choice) []cloudprovider.Choice {
+	const rounding = 1e-9
+	record, _ := move.Of(claim)
+	return lo.Filter(choices, func(choice cloudprovider.Choice, _ int) bool {
+		return record.Ceiling == 0 || choice.Offering.Price+choice.Type.DiskPrice <= record.Ceiling+rounding
+	})
 }
 
 // launched writes the provider ID last: whoever sees it also sees the instance's labels.

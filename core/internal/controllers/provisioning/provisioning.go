@@ -4,6 +4,7 @@ package provisioning
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +22,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -37,6 +40,8 @@ type Controller struct {
 	Policy              scheduler.Policy
 	BatchIdle, BatchMax time.Duration
 	Timing              controllers.Timing
+	// Buying is held from a look at the pools' limits until the claims are created.
+	Buying sync.Locker
 
 	batch       *batch
 	nominations *rate.Limiter
@@ -104,6 +109,8 @@ func (c *Controller) provision(ctx context.Context) error {
 		return err
 	}
 	c.Cluster.RefreshCatalogs(ctx)
+	c.Buying.Lock()
+	defer c.Buying.Unlock()
 	snap := c.Cluster.Snapshot()
 	pods := podsToPlace(snap, pdbs)
 	if len(pods) == 0 {
@@ -140,8 +147,12 @@ func podsToPlace(snap *model.Snapshot, pdbs disruption.PDBs) []*model.Pod {
 		if !node.Deleting {
 			continue
 		}
+		// A move has found its pods a place, which packing them a second time might not.
+		if record, _ := move.Of(node.Claim); record.Step == move.Draining && snap.Now.Before(record.Deadline) {
+			continue
+		}
 		for _, pod := range node.Pods {
-			if pod.Movable() && !disruption.Pinned(pod.Object, pdbs, snap.Now) {
+			if pod.Movable() && !surge.Released(pod.Object) && !disruption.Pinned(pod.Object, pdbs, snap.Now) {
 				pods = append(pods, pod)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
 func isUnregistered(taint corev1.Taint) bool { return taint.Key == v1.TaintKeyUnregistered }
@@ -48,7 +49,13 @@ func adopt(node *corev1.Node, claim *v1.NodeClaim) {
 	ref := claim.Spec.NodeClassRef
 	node.Labels = lo.Assign(node.Labels, claim.Labels, map[string]string{ref.LabelKey(): ref.Name, v1.LabelRegistered: "true"})
 	node.Annotations = lo.Assign(node.Annotations,
-		lo.OmitByKeys(claim.Annotations, []string{model.AnnotationForecast, model.AnnotationLaunch, corev1.LastAppliedConfigAnnotation}))
+		lo.OmitByKeys(claim.Annotations, []string{model.AnnotationForecast, model.AnnotationLaunch, move.Annotation, corev1.LastAppliedConfigAnnotation}))
+}
+
+// Complete reports whether the node is initialized, or lacks nothing to be.
+func Complete(node *corev1.Node, claim *v1.NodeClaim) bool {
+	reason, _ := awaited(node, claim)
+	return reason == "" || node.Labels[v1.LabelInitialized] == "true"
 }
 
 // awaited says what the node lacks to be initialized, as a condition's reason and message.

@@ -131,7 +131,7 @@ func (c *Controller) initialize(ctx context.Context, claim *v1.NodeClaim, node *
 	_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
 		if node.Labels[v1.LabelInitialized] != "true" {
 			metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelInitialized, "true")
-			c.Holds.Initialized(node)
+			c.Holds.Initialized(node, claim)
 		}
 	})
 	if err != nil {

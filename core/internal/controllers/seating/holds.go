@@ -13,6 +13,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
 // Holds edits our cordon into nodes, and remembers which cordons this process made. It is
@@ -52,11 +53,28 @@ func (h *Holds) anyToSeat(seats map[string]int) bool {
 		slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return node.Departing && slices.ContainsFunc(node.Pods, seatable) })
 }
 
-// Initialized starts the short deadline of a held node. The caller writes the node.
-func (h *Holds) Initialized(node *corev1.Node) {
+// Initialized starts the short deadline of a held node, unless its pods cannot leave their
+// nodes until the rest of its move is ready. The caller writes the node.
+func (h *Holds) Initialized(node *corev1.Node, claim *v1.NodeClaim) {
+	if _, moving := move.Of(claim); !moving {
+		h.Shorten(node)
+	}
+}
+
+// Shorten starts the short deadline of a held node. The caller writes the node.
+func (h *Holds) Shorten(node *corev1.Node) {
 	if marked(node) {
 		setDeadline(node, h.Timing.HoldInitialized)
 	}
+}
+
+// awaitsMove reports whether the node is a replacement with a seat for a pod that is still on
+// one of the old nodes. A terminating pod counts, since its successor may not exist yet.
+func awaitsMove(moves []*move.Move, node *model.Node) bool {
+	seated := func(pod *model.Pod) bool { return node.Seats[pod.Seat] > 0 }
+	return slices.ContainsFunc(moves, func(m *move.Move) bool {
+		return slices.Contains(m.New, node) && slices.ContainsFunc(m.Old, func(old *model.Node) bool { return slices.ContainsFunc(old.Pods, seated) })
+	})
 }
 
 func (h *Holds) forget(node types.UID) { h.placed.Delete(node) }

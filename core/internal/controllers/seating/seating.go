@@ -21,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -125,10 +126,11 @@ func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
 		for _, binding := range seating.Bindings {
 			busy.Insert(binding.Node)
 		}
+		moves := move.Gather(snap.Nodes)
 		for _, name := range ready {
 			// kube-scheduler must see our bindings before it sees the node open, or it would
 			// give their room away. Our own watch is the best sign that it has.
-			if !allowed || !seating.Waiting[name] && !busy.Has(name) && !c.Cluster.BindingsInFlight(name) {
+			if !allowed || !seating.Waiting[name] && !busy.Has(name) && !c.Cluster.BindingsInFlight(name) && !awaitsMove(moves, snap.Node(name)) {
 				done = append(done, snap.Node(name).Object)
 			}
 		}

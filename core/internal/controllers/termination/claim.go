@@ -22,7 +22,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
 // Controller finalizes nodes, and claims that have launched.
@@ -36,6 +38,9 @@ type Controller struct {
 	Events   *events.Recorder
 	Timing   controllers.Timing
 	Workers  int
+	Surger   *surge.Surger
+	// LoadBalancerWait is the least time from a node's exclusion from load balancers to the end of its instance.
+	LoadBalancerWait time.Duration
 
 	evictions *pacer
 	polls     *pacer
@@ -59,11 +64,20 @@ func finalizing(object client.Object) bool {
 	return object.GetDeletionTimestamp() != nil && controllerutil.ContainsFinalizer(object, v1.TerminationFinalizer)
 }
 
+// withMove adds to the logs the ID of the move that removes the claim, which may be nil.
+func withMove(ctx context.Context, claim *v1.NodeClaim) context.Context {
+	if record, found := move.Of(claim); found {
+		return log.IntoContext(ctx, log.FromContext(ctx).WithValues("move", record.ID))
+	}
+	return ctx
+}
+
 func (c *Controller) finalizeClaim(ctx context.Context, name string) (time.Duration, error) {
 	claim := c.Cluster.Claim(name)
 	if claim == nil || claim.Status.ProviderID == "" || !finalizing(claim) {
 		return 0, nil
 	}
+	ctx = withMove(ctx, claim)
 	claim, err := c.recordDeadline(ctx, claim)
 	if err != nil {
 		return 0, err

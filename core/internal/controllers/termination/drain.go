@@ -16,7 +16,9 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
 const concurrentEvictions = 16
@@ -55,7 +57,7 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, claim *v1.Nod
 		calls.Go(func() error { c.deleteForDeadline(ctx, pod, deadline); return nil })
 	}
 	for _, pod := range step.Evict {
-		calls.Go(func() error { c.evict(ctx, node, pod); return nil })
+		calls.Go(func() error { c.evict(ctx, node, claim, pod); return nil })
 	}
 	_ = calls.Wait()
 	for _, pod := range step.Awaited {
@@ -77,8 +79,15 @@ func (c *Controller) announce(ctx context.Context, node *corev1.Node, claim *v1.
 	}
 }
 
-func (c *Controller) evict(ctx context.Context, node *corev1.Node, pod *corev1.Pod) {
+func (c *Controller) evict(ctx context.Context, node *corev1.Node, claim *v1.NodeClaim, pod *corev1.Pod) {
 	if c.evictions.left(string(pod.UID)) > 0 {
+		return
+	}
+	// The node goes whatever happens, so a surge that fails only ends the wait.
+	if state, err := c.Surger.Advance(ctx, pod); state == surge.Waiting {
+		if c.evictions.tried(string(pod.UID)); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "starting a pod's successor")
+		}
 		return
 	}
 	// A refusal can carry Retry-After, which the client would otherwise sit out ten times over.
@@ -90,7 +99,11 @@ func (c *Controller) evict(ctx context.Context, node *corev1.Node, pod *corev1.P
 	c.evictions.tried(string(pod.UID))
 	switch {
 	case err == nil:
-		c.Events.Publish(pod, events.Event{Reason: "Evicted", Message: "Evicted pod: node " + node.Name + " is terminating"})
+		message := "Evicted pod: node " + node.Name + " is terminating"
+		if record, found := move.Of(claim); found {
+			message += fmt.Sprintf(" (%s, move %s)", record.Cause, record.ID)
+		}
+		c.Events.Publish(pod, events.Event{Reason: "Evicted", Message: message})
 	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
 	default:
 		log.FromContext(ctx).V(1).Info("eviction was refused", "Pod", client.ObjectKeyFromObject(pod).String(), "cause", err.Error())

@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -45,7 +44,7 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 		if !disruption.Tainted(node) {
 			node.Spec.Taints = append(node.Spec.Taints, disruption.Taint)
 		}
-		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "karpenter")
+		c.leaveBalancers(node)
 	})
 	if err != nil {
 		return 0, err
@@ -56,6 +55,7 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 		}
 	}
 	claim := lo.MinBy(c.Cluster.ClaimsWithID(node.Spec.ProviderID), func(a, b *v1.NodeClaim) bool { return a.Name < b.Name })
+	ctx = withMove(ctx, claim)
 
 	if claim == nil || !conditions.OfClaim(claim).IsTrue(v1.ConditionInstanceTerminating) {
 		if wait, err := c.vacate(ctx, node, claim); wait > 0 || err != nil {
@@ -87,7 +87,10 @@ func (c *Controller) vacate(ctx context.Context, node *corev1.Node, claim *v1.No
 	if wait, err := c.drain(ctx, node, claim, deadline); wait > 0 || err != nil {
 		return wait, err
 	}
-	return c.awaitVolumes(ctx, node, claim, deadline)
+	if wait, err := c.awaitVolumes(ctx, node, claim, deadline); wait > 0 || err != nil {
+		return wait, err
+	}
+	return c.awaitBalancers(node, deadline), nil
 }
 
 // instanceLost reports whether nothing is left to drain. If the provider cannot say, the drain goes on.

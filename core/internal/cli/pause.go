@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
+)
+
+// Pause returns the command that stops removals.
+func Pause() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pause [NODEPOOL...]",
+		Short: "Stop removing nodes, in the cluster or in some pools",
+		Long: `Stop removing nodes, in the cluster or in some pools, until "dovetail resume".
+
+Consolidation, drift, expiry and the removal of stuck nodes stop, and moves that have not
+begun to drain are rolled back. Provisioning goes on. So do drains that have begun, and the
+removal of nodes that you delete or that the cloud takes away.`,
+		Example: `  dovetail pause --reason "incident 4711"
+  dovetail pause gpu batch`,
+	}
+	connect := addClusterFlags(cmd)
+	reason := cmd.Flags().String("reason", "", "a note for whoever finds the pause")
+	cmd.RunE = func(cmd *cobra.Command, pools []string) error {
+		kube, err := connect()
+		if err != nil {
+			return err
+		}
+		// A mistyped name must not pass for a brake that holds.
+		for _, pool := range pools {
+			if err := kube.Get(cmd.Context(), client.ObjectKey{Name: pool}, &v1.NodePool{}); apierrors.IsNotFound(err) {
+				return fmt.Errorf("there is no NodePool %q; nothing was paused", pool)
+			} else if err != nil {
+				return fmt.Errorf("looking up NodePool %q: %w", pool, err)
+			}
+		}
+		note := strings.Join(lo.Compact([]string{"since " + time.Now().UTC().Format(time.RFC3339), *reason}), ": ")
+		return setPauses(cmd, kube, pools, &note)
+	}
+	return cmd
+}
+
+// Resume returns the command that undoes Pause.
+func Resume() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resume [NODEPOOL...]",
+		Short: "Lift the pause of the cluster, or of some pools",
+		Long: `Lift the pause of the cluster, or of some pools.
+
+Each pause is lifted as it was set: resuming the cluster leaves a pool's own pause in place.
+Nodes that expired meanwhile are removed at once.`,
+	}
+	connect := addClusterFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, pools []string) error {
+		kube, err := connect()
+		if err != nil {
+			return err
+		}
+		return setPauses(cmd, kube, pools, nil)
+	}
+	return cmd
+}
+
+// setPauses lifts the pauses if note is nil, and then lists those that stand.
+func setPauses(cmd *cobra.Command, kube client.Client, pools []string, note *string) error {
+	// An unset shell variable must not widen the command to the whole cluster.
+	if lo.Contains(pools, "") {
+		return errors.New("a NodePool's name is empty")
+	}
+	annotations := lo.SliceToMap(lo.CoalesceSliceOrEmpty(pools, []string{""}), func(pool string) (string, *string) { return brake.Key(pool), note })
+	patch := lo.Must(json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": annotations}}))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: brake.Namespace}}
+	if err := kube.Patch(cmd.Context(), namespace, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("dovetail-pause")); err != nil {
+		return fmt.Errorf("annotating Namespace %s: %w", brake.Namespace, err)
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), cmp.Or(strings.Join(brake.Of(namespace).All(), "\n"), "nothing is paused"))
+	return err
+}
+
+// addClusterFlags gives a command that always talks to a cluster kubectl's flags, and returns how to connect.
+func addClusterFlags(cmd *cobra.Command) func() (client.Client, error) {
+	var c connection
+	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` of the cluster")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ContextOverrideFlags.Namespace = clientcmd.FlagInfo{}
+	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	clientcmd.BindOverrideFlags(&c.overrides, kubectl, names)
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != clientcmd.FlagContext })
+	cmd.Flags().AddFlagSet(kubectl)
+	return func() (client.Client, error) {
+		config, err := c.config().ClientConfig()
+		if clientcmd.IsEmptyConfig(err) {
+			return nil, errors.New("there is no kubeconfig: set KUBECONFIG, or give --kubeconfig")
+		} else if err != nil {
+			return nil, err
+		}
+		config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
+		scheme := runtime.NewScheme()
+		if err := errors.Join(corev1.AddToScheme(scheme), v1.AddToScheme(scheme)); err != nil {
+			return nil, err
+		}
+		log.SetLogger(logr.Discard())
+		return client.New(config, client.Options{Scheme: scheme})
+	}
+}

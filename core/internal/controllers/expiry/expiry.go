@@ -1,0 +1,147 @@
+// Package expiry deletes the claims whose time is up: those past their expireAfter, and those
+// whose node has not initialized. No budget applies, but a pause does.
+package expiry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/registration"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+)
+
+const (
+	causeExpired = "Expired"
+	causeStuck   = "NotInitialized"
+)
+
+// Controller deletes all the claims that are due in one pass, so that their pods are packed together.
+type Controller struct {
+	Cluster *cluster.Cluster
+	// Cache holds the Namespaces.
+	Cache   client.Reader
+	Events  *events.Recorder
+	History *history.Writer
+	Timing  controllers.Timing
+	// InitializationTimeout counts from registration. 0 is none.
+	InitializationTimeout time.Duration
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	return controllers.Loop(mgr, c.Cluster, "nodeclaim.expiration", func(ctx context.Context) {
+		for controllers.Sleep(ctx, c.Timing.DisruptionPoll) {
+			c.pass(ctx)
+		}
+	})
+}
+
+func (c *Controller) pass(ctx context.Context) {
+	claims := c.Cluster.Claims()
+	// A node that holds pods though it never initialized may be doing useful work, and a
+	// takeover may find many. So they go one at a time.
+	draining := lo.SliceToMap(lo.Filter(claims, func(claim *v1.NodeClaim, _ int) bool {
+		return claim.DeletionTimestamp != nil && !conditions.OfClaim(claim).IsTrue(v1.ConditionInitialized) && c.evictions(claim) > 0
+	}), func(claim *v1.NodeClaim) (string, bool) { return claim.Labels[v1.LabelNodePool], true })
+	due := lo.Filter(claims, func(claim *v1.NodeClaim, _ int) bool {
+		cause, _ := c.due(claim)
+		if cause == "" || c.paused(ctx, c.Cache, claim, cause) {
+			return false
+		}
+		if pool := claim.Labels[v1.LabelNodePool]; cause == causeStuck && c.evictions(claim) > 0 {
+			if draining[pool] {
+				return false
+			}
+			draining[pool] = true
+		}
+		return true
+	})
+	controllers.Each(ctx, due, "removing a nodeclaim whose time is up", c.remove)
+}
+
+// due returns why the claim must go now, or "".
+func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
+	if claim.DeletionTimestamp != nil {
+		return "", ""
+	}
+	if life, ends := claim.Spec.ExpireAfter.Duration(); ends && time.Since(claim.CreationTimestamp.Time) >= life {
+		return causeExpired, "it reached its expireAfter of " + string(claim.Spec.ExpireAfter)
+	}
+	set := conditions.OfClaim(claim)
+	lacking := set.Get(v1.ConditionInitialized)
+	if c.InitializationTimeout == 0 || !set.IsTrue(v1.ConditionRegistered) || lacking == nil || set.IsTrue(v1.ConditionInitialized) ||
+		time.Since(set.Get(v1.ConditionRegistered).LastTransitionTime.Time) < c.InitializationTimeout {
+		return "", ""
+	}
+	// The condition may be stale after a restart, so the node itself is asked.
+	nodes := c.Cluster.NodesWithID(claim.Status.ProviderID)
+	if slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		return node.Annotations[v1.AnnotationDoNotDisrupt] == "true" || registration.Complete(node, claim)
+	}) {
+		return "", ""
+	}
+	return causeStuck, fmt.Sprintf("it did not initialize within %s: %s", c.InitializationTimeout, lacking.Message)
+}
+
+func (c *Controller) paused(ctx context.Context, reader client.Reader, claim *v1.NodeClaim, cause string) bool {
+	pauses, err := controllers.ReadPauses(ctx, reader)
+	if err != nil {
+		if ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "keeping a nodeclaim whose time is up", "NodeClaim", claim.Name)
+		}
+		return true
+	}
+	why := pauses.Why(claim.Labels[v1.LabelNodePool])
+	if why != "" {
+		c.Events.Publish(claim, events.Event{Reason: "DisruptionBlocked", Subject: cause, Message: fmt.Sprintf("The node is due to go (%s) but stays: %s", cause, why)})
+	}
+	return why != ""
+}
+
+func (c *Controller) remove(ctx context.Context, claim *v1.NodeClaim) error {
+	claim, err := cluster.Refresh(ctx, c.Cluster, claim)
+	if err != nil {
+		return err
+	}
+	cause, detail := c.due(claim)
+	if cause == "" || c.paused(ctx, c.Cluster.Live(), claim, cause) {
+		return nil
+	}
+	entry := history.Entry{
+		ID: rand.String(8), Time: time.Now(), Cause: cause, Outcome: history.Removed, Detail: detail,
+		Old: []history.Node{history.NodeOf(claim)}, Evictions: c.evictions(claim),
+	}
+	if err := c.Cluster.Delete(ctx, claim); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("disrupting node", "move", entry.ID, "cause", cause, "detail", detail, "Node", claim.Status.NodeName, "NodeClaim", claim.Name)
+	event := events.Event{Reason: "DisruptionTerminating", Message: fmt.Sprintf("Disrupting Node: %s (move %s); %s", cause, entry.ID, detail)}
+	if cause == causeStuck {
+		event.Reason, event.Warning = "InitializationTimedOut", true
+	}
+	c.Events.Publish(claim, event)
+	if node := c.Cluster.Node(claim.Status.NodeName); node != nil {
+		c.Events.Publish(node, event)
+	}
+	c.History.Put(ctx, entry)
+	return nil
+}
+
+func (c *Controller) evictions(claim *v1.NodeClaim) int {
+	return lo.CountBy(c.Cluster.PodsOn(claim.Status.NodeName), disruption.Movable)
+}

@@ -1,0 +1,121 @@
+package moves
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+)
+
+// mostDoublings takes a back-off of a minute to about half an hour.
+const mostDoublings = 5
+
+// memory is what this leader has seen of moves. It is safe for concurrent use.
+type memory struct {
+	firstBackOff time.Duration
+
+	mu        sync.Mutex
+	taintedAt map[string]time.Time // by move ID; zero until its nodes are tainted
+	told      map[string]bool      // by move ID
+	rests     map[string]rest      // by claim name
+	rolls     map[string]*roll     // by pool name
+}
+
+// rest is a back-off. It ends early if the pool or its class is edited, since that may be the cure.
+type rest struct {
+	failures int
+	until    time.Time
+	edition  edition
+}
+
+// edition tells the versions of a pool and its class apart.
+type edition struct{ pool, class int64 }
+
+// roll is the replacement of one pool's drifted nodes.
+type roll struct {
+	rest
+	// proof names a replacement on which pods became ready. It counts until it drifts or goes.
+	proof string
+	// reason and message tell of the last failure, until a replacement succeeds.
+	reason, message string
+}
+
+func newMemory(firstBackOff time.Duration) *memory {
+	return &memory{
+		firstBackOff: firstBackOff,
+		taintedAt:    map[string]time.Time{}, told: map[string]bool{}, rests: map[string]rest{}, rolls: map[string]*roll{},
+	}
+}
+
+func (r rest) failed(first time.Duration, e edition) rest {
+	if r.edition != e {
+		r.failures = 0
+	}
+	return rest{r.failures + 1, time.Now().Add(first << min(r.failures, mostDoublings)), e}
+}
+
+// ends returns the zero time for a rest that is over.
+func (r rest) ends(e edition) time.Time {
+	if r.edition != e || time.Now().After(r.until) {
+		return time.Time{}
+	}
+	return r.until
+}
+
+// roll needs m.mu.
+func (m *memory) roll(pool string) *roll {
+	if m.rolls[pool] == nil {
+		m.rolls[pool] = &roll{}
+	}
+	return m.rolls[pool]
+}
+
+// begun notes that this leader started the move.
+func (m *memory) begun(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.taintedAt[id] = time.Time{}
+}
+
+func (m *memory) tainted(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.taintedAt[id] = time.Now()
+}
+
+func (m *memory) hasTainted(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !m.taintedAt[id].IsZero()
+}
+
+func (m *memory) taintedFor(id string) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Since(m.taintedAt[id])
+}
+
+// untold is true once for each move, so that its end is reported once however many ticks it takes.
+func (m *memory) untold(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	first := !m.told[id]
+	m.told[id] = true
+	return first
+}
+
+// prune drops what concerns moves, claims and pools that have gone.
+func (m *memory) prune(snap *model.Snapshot, moves []*move.Move) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	over := func(id string) bool {
+		return !slices.ContainsFunc(moves, func(m *move.Move) bool { return m.ID == id })
+	}
+	maps.DeleteFunc(m.taintedAt, func(id string, _ time.Time) bool { return over(id) })
+	maps.DeleteFunc(m.told, func(id string, _ bool) bool { return over(id) })
+	maps.DeleteFunc(m.rolls, func(pool string, _ *roll) bool { return snap.Pool(pool) == nil })
+	maps.DeleteFunc(m.rests, func(_ string, r rest) bool { return snap.Now.Sub(r.until) > 24*time.Hour })
+}

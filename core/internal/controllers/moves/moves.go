@@ -1,0 +1,186 @@
+// Package moves is the one committer of voluntary disruption. It asks the planner for moves,
+// records each on its NodeClaims, and takes it step by step to its end or back.
+//
+// Each tick reads the moves from the claims afresh, so a new leader simply carries on.
+package moves
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+)
+
+const (
+	longestTick = time.Second
+	// restFactor keeps planning to a fifth of one core, however large the cluster.
+	restFactor = 4
+)
+
+// Controller is the only one to taint a node that is not deleting, and finishes each tick
+// before the next. So any such taint outside a recorded move is a leftover.
+type Controller struct {
+	Cluster *cluster.Cluster
+	// Cache holds the PodDisruptionBudgets.
+	Cache    client.Reader
+	Events   *events.Recorder
+	History  *history.Writer
+	Holds    *seating.Holds
+	Surger   *surge.Surger
+	Settings disruption.Settings
+	Timing   controllers.Timing
+	// Planned reports whether the nodes that expect pods have been shielded.
+	Planned func() bool
+	// Buying is held from a look at the pools' limits until the claims are created.
+	Buying sync.Locker
+
+	// A restart loses what follows, and so starts each wait again and each roll with one node.
+	memory *memory
+	// proposed are the consolidations that wait to be rechecked at nextPlan.
+	proposed []*disruption.Move
+	nextPlan time.Time
+}
+
+// Register adds the controller to the manager.
+func (c *Controller) Register(mgr manager.Manager) error {
+	c.memory = newMemory(c.Timing.BackOff)
+	return controllers.Loop(mgr, c.Cluster, "disruption", func(ctx context.Context) {
+		for ok := true; ok; ok = controllers.Sleep(ctx, min(c.Timing.DisruptionPoll, longestTick)) {
+			if err := c.tick(ctx); err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "disrupting nodes")
+			}
+		}
+	})
+}
+
+func (c *Controller) tick(ctx context.Context) error {
+	if !c.Planned() {
+		c.clearLeftovers(ctx)
+		return nil
+	}
+	in, moves, err := c.look(ctx)
+	if err != nil {
+		return err
+	}
+	c.memory.prune(in.Snapshot, moves)
+	controllers.Each(ctx, moves, "advancing a move", func(ctx context.Context, m *move.Move) error {
+		if err := c.advance(logging(ctx, m.Record), in, m); err != nil {
+			return fmt.Errorf("move %s: %w", m.ID, err)
+		}
+		return nil
+	})
+	c.clearLeftovers(ctx)
+	c.reportRolls(ctx, in.Snapshot)
+	if time.Now().Before(c.nextPlan) {
+		return nil
+	}
+	if proposed := c.proposed; len(proposed) > 0 {
+		c.proposed = nil
+		return c.start(ctx, proposed)
+	}
+	return c.plan(ctx)
+}
+
+func logging(ctx context.Context, record move.Record) context.Context {
+	return log.IntoContext(ctx, log.FromContext(ctx).WithValues("move", record.ID, "cause", record.Cause))
+}
+
+// look returns what the planner goes by, and the moves on record.
+func (c *Controller) look(ctx context.Context) (disruption.Input, []*move.Move, error) {
+	pdbs, err := controllers.ListPDBs(ctx, c.Cache)
+	if err != nil {
+		return disruption.Input{}, nil, err
+	}
+	snap := c.Cluster.Snapshot()
+	moves := move.Gather(snap.Nodes)
+	in := disruption.Input{
+		Snapshot: snap, PDBs: pdbs, Settings: c.Settings, Underway: move.Underway(moves),
+		Paused: map[string]bool{}, Shielded: map[string]bool{}, PodEvents: map[string]time.Time{},
+		Resting: map[string]time.Time{}, Rolls: map[string]disruption.Roll{},
+	}
+	pauses := brake.Of(snap.Namespaces[brake.Namespace])
+	for _, pool := range snap.Pools {
+		in.Paused[pool.Name] = pauses.Holds(pool.Name)
+	}
+	for _, node := range snap.Nodes {
+		if node.Claim != nil {
+			in.Shielded[node.Claim.Name] = c.Cluster.Shielded(node.Claim.Name)
+			in.PodEvents[node.Claim.Name] = c.Cluster.LastPodEvent(node.Name)
+		}
+	}
+	for _, m := range moves {
+		for _, node := range m.New {
+			in.Shielded[node.Claim.Name] = true
+		}
+	}
+	c.restrain(&in, moves)
+	return in, moves, nil
+}
+
+// plan starts the replacement of drifted nodes at once. Other moves wait to be rechecked, so
+// that a passing dip in load costs no node.
+func (c *Controller) plan(ctx context.Context) error {
+	in, _, err := c.look(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := disruption.Plan(ctx, in)
+	if err != nil {
+		return err
+	}
+	c.nextPlan = time.Now().Add(max(c.Timing.DisruptionPoll, restFactor*time.Since(in.Snapshot.Now)))
+	c.explain(in.Snapshot, result.Stays)
+	var urgent []*disruption.Move
+	for _, m := range result.Moves {
+		if m.Cause == disruption.CauseDrifted || m.Cause == disruption.CauseOutgrown {
+			urgent = append(urgent, m)
+			continue
+		}
+		c.proposed, c.nextPlan = append(c.proposed, m), time.Now().Add(c.Timing.Reconsider)
+		for _, node := range m.Remove {
+			c.publish(node, events.Event{Reason: "ConsolidationCandidate", Message: fmt.Sprintf(
+				"The node is %s, and goes if that still holds in %s", m.Cause, c.Timing.Reconsider)})
+		}
+	}
+	return c.start(ctx, urgent)
+}
+
+func (c *Controller) explain(snap *model.Snapshot, stays map[string]disruption.Stay) {
+	for _, node := range snap.Nodes {
+		stay, found := stays[node.Name]
+		if !found || node.Claim == nil {
+			continue
+		}
+		switch {
+		case stay.Blocked() || stay.Code == disruption.Paused && stay.Wanted != "":
+			c.publish(node, events.Event{Reason: "DisruptionBlocked", Message: "The node stays: " + stay.String()})
+		case stay.Code == disruption.NoSaving || stay.Code == disruption.NotWorthIt || stay.Code == disruption.SpotToSpot || stay.Code == disruption.NoRoom:
+			c.publish(node, events.Event{Reason: "Unconsolidatable", Quiet: 15 * time.Minute, Message: "The node stays: " + stay.String()})
+		}
+		if pool := snap.Pool(node.Pool); pool != nil && stay.Code == disruption.Budget {
+			c.Events.Publish(pool.NodePool, events.Event{Reason: "DisruptionBlocked", Quiet: time.Minute, Message: "Nodes stay: " + stay.String()})
+		}
+	}
+}
+
+func (c *Controller) publish(node *model.Node, event events.Event) {
+	if node.Object != nil {
+		c.Events.Publish(node.Object, event)
+	}
+	c.Events.Publish(node.Claim, event)
+}

@@ -1,0 +1,142 @@
+package moves
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// start begins those of the planned moves that still hold.
+func (c *Controller) start(ctx context.Context, planned []*disruption.Move) error {
+	if len(planned) == 0 {
+		return nil
+	}
+	c.Buying.Lock()
+	defer c.Buying.Unlock()
+	in, _, err := c.look(ctx)
+	if err != nil {
+		return err
+	}
+	// A replacement that was planned from an earlier template would be drifted at birth.
+	planned = lo.Filter(planned, func(m *disruption.Move, _ int) bool {
+		return lo.EveryBy(m.Add, func(node *scheduler.NewNode) bool {
+			pool := in.Snapshot.Pool(node.Pool.Name)
+			return pool != nil && pool.UID == node.Pool.UID && pool.Generation == node.Pool.Generation
+		})
+	})
+	stays, err := disruption.Recheck(ctx, in, planned)
+	if err != nil {
+		return err
+	}
+	planned = lo.Filter(planned, func(m *disruption.Move, i int) bool {
+		if stays[i] != nil {
+			log.FromContext(ctx).V(1).Info("dropping a planned move", "Node", m.Remove[0].Name, "why", stays[i].String())
+		}
+		return stays[i] == nil
+	})
+	controllers.Each(ctx, planned, "starting a move", func(ctx context.Context, m *disruption.Move) error { return c.begin(ctx, in.Snapshot, m) })
+	return nil
+}
+
+// begin records the move before it acts. If it stops short, the next tick finds a member
+// missing and rolls the move back.
+func (c *Controller) begin(ctx context.Context, snap *model.Snapshot, m *disruption.Move) error {
+	old := lo.FilterMap(m.Remove, func(was *model.Node, _ int) (*model.Node, bool) {
+		node := snap.Node(was.Name)
+		return node, node != nil && node.Object != nil && node.Claim != nil && node.Claim.UID == was.Claim.UID
+	})
+	if len(old) < len(m.Remove) {
+		return nil
+	}
+	record := move.Record{
+		ID: rand.String(8), Cause: m.Cause, Replacements: len(m.Add), Saving: m.Saving, Evictions: m.Evictions,
+		Remove:  lo.Map(old, func(node *model.Node, _ int) string { return node.Claim.Name }),
+		Pools:   lo.Uniq(lo.Map(old, func(node *model.Node, _ int) string { return node.Pool })),
+		Started: time.Now(), Step: move.Waiting, Deadline: time.Now().Add(c.Timing.Replacement),
+		Roll: len(m.Add) > 0 && (m.Cause.Reason() == v1.DisruptionReasonDrifted || slices.ContainsFunc(old, drifted)),
+	}
+	if record.Roll {
+		record.Watch = healthyWorkloads(snap, old)
+	}
+	c.memory.begun(record.ID)
+	ctx = logging(ctx, record)
+	log.FromContext(ctx).Info("starting a move", "nodes", lo.Map(old, func(node *model.Node, _ int) string { return node.Name }),
+		"replacements", lo.Map(m.Add, func(node *scheduler.NewNode, _ int) string { return node.Type.Name }), "hourlySaving", m.Saving, "evictions", m.Evictions)
+	for _, node := range old {
+		if _, err := cluster.Patch(ctx, c.Cluster, node.Claim, record.Put); err != nil {
+			return fmt.Errorf("recording move %s on NodeClaim %s: %w", record.ID, node.Claim.Name, err)
+		}
+	}
+	if err := c.mark(ctx, record, old); err != nil {
+		return err
+	}
+	for _, node := range m.Add {
+		if err := c.create(ctx, record, node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mark taints the old nodes and says why on their claims. It is safe to repeat.
+func (c *Controller) mark(ctx context.Context, record move.Record, old []*model.Node) error {
+	for _, node := range old {
+		_, taintErr := cluster.Patch(ctx, c.Cluster, node.Object, func(node *corev1.Node) {
+			if !disruption.Tainted(node) {
+				node.Spec.Taints = append(node.Spec.Taints, disruption.Taint)
+			}
+		})
+		_, err := cluster.PatchStatus(ctx, c.Cluster, c.latest(node.Claim), func(claim *v1.NodeClaim) {
+			conditions.OfClaim(claim).Put(v1.ConditionDisruptionReason, metav1.ConditionTrue, string(record.Cause.Reason()), "move "+record.ID)
+		})
+		if err := errors.Join(taintErr, err); err != nil {
+			return fmt.Errorf("marking Node %s: %w", node.Name, err)
+		}
+	}
+	c.memory.tainted(record.ID)
+	return nil
+}
+
+func (c *Controller) create(ctx context.Context, record move.Record, node *scheduler.NewNode) error {
+	claim := node.Claim()
+	claim.Annotations = lo.Assign(claim.Annotations, disruption.Stamp(node.Pool.NodePool))
+	controllerutil.AddFinalizer(claim, v1.TerminationFinalizer)
+	record.Ceiling = node.Ceiling
+	record.Put(claim)
+	created, err := c.Cluster.CreateClaim(ctx, claim)
+	if err != nil {
+		c.Events.Publish(node.Pool.NodePool, events.Event{Reason: "FailedCreate", Warning: true, Message: "Failed to create a NodeClaim: " + err.Error()})
+		return fmt.Errorf("creating a replacement in NodePool %s: %w", node.Pool.Name, err)
+	}
+	log.FromContext(ctx).Info("created nodeclaim", "NodeClaim", created.Name, "NodePool", node.Pool.Name, "pods", len(node.Pods),
+		"instanceType", node.Type.Name, "zone", node.Offering.Zone, "capacityType", node.Offering.CapacityType, "hourlyPrice", node.Price())
+	c.Events.Publish(created, events.Event{Reason: "DisruptionLaunching", Message: fmt.Sprintf("Launching NodeClaim: %s (move %s)", record.Cause, record.ID)})
+	return nil
+}
+
+// latest saves a write from a conflict with our own last one.
+func (c *Controller) latest(claim *v1.NodeClaim) *v1.NodeClaim {
+	if known := c.Cluster.Claim(claim.Name); known != nil && known.UID == claim.UID {
+		return known
+	}
+	return claim
+}

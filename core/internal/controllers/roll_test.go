@@ -1,0 +1,119 @@
+package controllers_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/testenv"
+)
+
+func useImage(image string) {
+	GinkgoHelper()
+	update(defaultClass(), func(class *FakeClass) { class.Image = image })
+}
+
+func images() []string {
+	return lo.Map(claims(), func(claim *v1.NodeClaim, _ int) string { return claim.Status.ImageID })
+}
+
+var _ = Describe("Drift", func() {
+	// Each of three small nodes holds one pod.
+	fleet := func() *v1.NodePool {
+		GinkgoHelper()
+		pool := newPool("general", only("small"))
+		newDeployment("web", 3, "1500m")
+		launchFor(3)
+		return pool
+	}
+
+	It("drains no node for an image that never joins, backs off, and completes once the image is mended", func() {
+		opts.Timing.Replacement, opts.Timing.BackOff = 8*time.Second, time.Hour
+		pool := fleet()
+		cloud.set(faults{boot: neverJoins})
+		useImage("broken")
+		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
+		awaitAtRest("small", "small", "small")
+		Consistently(cloud.launched).Should(Equal(4), "a roll starts with one node")
+		Expect(evicted()).To(BeEmpty())
+
+		cloud.set(faults{})
+		useImage("mended")
+		Eventually(images).Should(ConsistOf("mended", "mended", "mended"))
+		Eventually(running).Should(HaveLen(3))
+		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(BeEmpty())
+	})
+
+	It("stops after one node while the moved pod is not ready, across a restart, and goes on when it is", func() {
+		opts.Timing.PodsReady = 2 * time.Second
+		pool := fleet()
+		update(pool, consolidateAfter("0s"))
+		podsStall.Store(true)
+		useImage("second")
+		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(Equal("False/PodsNotReady"))
+		Eventually(images).Should(ConsistOf("first", "first", "second"))
+		restart()
+		Consistently(cloud.launched, "2s").Should(Equal(4))
+		Expect(running()).To(HaveLen(2))
+
+		podsStall.Store(false)
+		Eventually(images).Should(ConsistOf("second", "second", "second"))
+		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(BeEmpty())
+	})
+
+	It("is never found in new nodes, though the controller sees its own writes late", func() {
+		const count = 12
+		newPool("general", only("small"))
+		runningPod := newPod("first", "1500m")
+		launchFor(1)
+		wire.freeze("nodeclaims", "nodepools")
+		newPods("web", count-1, "1500m")
+		Eventually(running).Should(HaveLen(count))
+		wire.freeze()
+		Consistently(cloud.launched).Should(Equal(count))
+		for _, claim := range claims() {
+			Expect(eventsOf(claim)()).NotTo(ContainElement(HavePrefix(v1.ConditionDrifted)))
+			Expect(condition(claim, v1.ConditionDrifted)()).To(BeEmpty())
+		}
+		Expect(running()).To(ContainElement(runningPod.Name))
+	})
+})
+
+var _ = Describe("A node whose time is up", func() {
+	It("expires despite a budget of zero, but not while its pool is paused, even if the pool is replaced", func() {
+		pause("general")
+		pool, claim, _, _ := runningNode(func(pool *v1.NodePool) {
+			pool.Spec.Template.Spec.ExpireAfter, pool.Spec.Disruption.Budgets[0].Nodes = "1s", "0"
+		})
+		launchNoMore(pool)
+		update(pool, func(pool *v1.NodePool) { pool.Annotations, pool.Labels = nil, nil })
+		Eventually(eventsOf(claim)).Should(ContainElement(And(HavePrefix("DisruptionBlocked"), ContainSubstring("paused in NodePool general"))))
+		Consistently(fresh[*v1.NodeClaim]).WithArguments(claim).Should(HaveField("DeletionTimestamp", BeNil()))
+		resume("general")
+		awaitNothingLeft()
+		Expect(past()).To(ConsistOf(And(HaveField("Cause", "Expired"), HaveField("Outcome", history.Removed), HaveField("Evictions", 1))))
+	})
+
+	It("is replaced when its device never appears, with an event that names the device", func() {
+		opts.InitializationTimeout = 4 * time.Second
+		cloud.set(faults{boot: func(machine *testenv.Machine) { machine.DevicesAfter = time.Hour }})
+		newPool("general")
+		newPod("training", "1", func(pod *corev1.Pod) {
+			pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: resource.MustParse("1")}
+		})
+		start()
+		faulty := awaitClaim()
+		Eventually(cloud.launched).Should(Equal(1))
+		cloud.set(faults{})
+		Eventually(running).Should(ConsistOf("training"))
+		Eventually(eventsOf(faulty)).Should(ContainElement(And(HavePrefix("InitializationTimedOut"), ContainSubstring(string(gpu)))))
+		awaitAtRest("gpu")
+	})
+})

@@ -1,0 +1,105 @@
+package controllers_test
+
+import (
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
+)
+
+func surging(deployment *appsv1.Deployment) {
+	deployment.Annotations = map[string]string{surge.Annotation: "true"}
+}
+
+var _ = Describe("A Deployment's only pod", func() {
+	web := func() *appsv1.Deployment { return fresh(&appsv1.Deployment{ObjectMeta: named("web")}) }
+
+	It("serves until its successor is ready, across a restart, with the Deployment untouched", func() {
+		var armed atomic.Bool
+		dead := dieAfter(surge.AnnotationReleased, &armed)
+		pool := underused(1, surging)
+		old, generation := pods()[0], web().Generation
+		podsStall.Store(true)
+		armed.Store(true)
+		consolidate(pool)
+		Eventually(dead.Load).Should(BeTrue())
+		restart()
+		Eventually(pods).Should(And(HaveLen(2), HaveEach(HaveField("Spec.NodeName", Not(BeEmpty())))))
+		Consistently(running, "2s").Should(ConsistOf(old.Name))
+
+		podsStall.Store(false)
+		Eventually(func() []string {
+			Expect(running()).NotTo(BeEmpty())
+			return instanceTypes()
+		}).Should(ConsistOf("small"))
+		awaitAtRest("small")
+		Expect(evicted()).To(ConsistOf(old.Name))
+		Expect(pods()).To(HaveLen(1))
+		Expect(cloud.launched()).To(Equal(2))
+		Expect(web().Generation).To(Equal(generation))
+	})
+
+	It("goes back to its ReplicaSet, and keeps its node, when its successor is not ready in time", func() {
+		opts.SurgeSingleReplicas, opts.SurgeTimeout, opts.Timing.BackOff = true, 3*time.Second, time.Hour
+		pool := underused(1)
+		old := pods()[0]
+		podsStall.Store(true)
+		consolidate(pool)
+		Eventually(past).Should(rolledBack("no ready successor"))
+		awaitAtRest("medium")
+		Eventually(pods).Should(ConsistOf(And(
+			HaveField("UID", old.UID), HaveField("Labels", old.Labels), HaveField("Annotations", BeEmpty()),
+			HaveField("OwnerReferences", ConsistOf(HaveField("UID", old.OwnerReferences[0].UID))))))
+		Expect(running()).To(ConsistOf(old.Name))
+	})
+
+	It("waits for a successor when its node is deleted, unless two must not run at once, or it has been scaled meanwhile", func() {
+		opts.SurgeSingleReplicas = true
+		newPool("general", only("small"))
+		disk := create(&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: namespace}, Spec: corev1.PersistentVolumeSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, Capacity: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "files.example.com", Path: "/"}},
+		}})
+		data := create(&corev1.PersistentVolumeClaim{ObjectMeta: named("data"), Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: disk.Spec.AccessModes, VolumeName: disk.Name, StorageClassName: new(""), Resources: corev1.VolumeResourceRequirements{Requests: disk.Spec.Capacity},
+		}})
+		Eventually(func() corev1.PersistentVolumeClaimPhase { return fresh(data).Status.Phase }).Should(Equal(corev1.ClaimBound))
+		newDeployment("web", 1, "100m")
+		scaled := newDeployment("scaled", 1, "100m")
+		newDeployment("declining", 1, "100m", func(d *appsv1.Deployment) { d.Annotations = map[string]string{surge.Annotation: "false"} })
+		newDeployment("recreated", 1, "100m", func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
+		newDeployment("capped", 1, "100m", func(d *appsv1.Deployment) {
+			d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("0%")), MaxUnavailable: new(intstr.FromInt(1))}
+		})
+		newDeployment("stored", 1, "100m", func(d *appsv1.Deployment) {
+			d.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: data.Name},
+			}}}
+		})
+		launchFor(6)
+		node := nodes()[0]
+		podsStall.Store(true)
+		remove(node)
+		apps := func() []string {
+			return lo.FilterMap(pods(), func(pod *corev1.Pod, _ int) (string, bool) { return pod.Labels["app"], pod.Spec.NodeName == node.Name })
+		}
+		Eventually(apps).Should(ConsistOf("web", "scaled"))
+		update(scaled, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(0)) })
+		Eventually(apps).Should(ConsistOf("web"))
+		Expect(running()).To(ConsistOf(HavePrefix("web-")))
+
+		update(web(), func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(2)) })
+		podsStall.Store(false)
+		Eventually(exists(node)).Should(BeFalse())
+		Eventually(running).Should(HaveLen(6))
+	})
+})
