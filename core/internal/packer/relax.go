@@ -10,46 +10,74 @@ import (
 const (
 	// mostRows bounds the relaxation. Further sizes are averaged, which only loosens it.
 	mostRows = 128
-	// mostLimitedRows is how many items keep their per-bin limit in the bound. Those that
-	// need the most bins decide it.
-	mostLimitedRows = 48
+	// mostLimitedRows is how many items keep their per-bin limit in the bound.
+	mostLimitedRows = 32
 	// relaxationSteps is ample for all but hundreds of rows. Stopping early only loosens the bound.
 	relaxationSteps = 3e7
 )
 
 // Bound returns a price below which no bins hold the items, each on the first rung of its
 // ladder. It is the optimum of a linear programme that may buy fractions of bins and split
-// items, and that tells offers apart by price and room alone. Limits and quotas play no part.
+// items, though no bin takes more of one size than fit whole. It tells offers apart by price
+// and room alone, and limits and quotas play no part.
 func Bound(problem *Problem) float64 {
 	s := newStage(newResult(problem), 0)
 	if s == nil {
 		return 0
 	}
-	return s.tighten(s.relax(2e-5), mostLimitedRows, 2e-5)
+	return s.tighten(s.relax(5e-5), mostLimitedRows, 1e-4)
 }
 
 // relax solves the relaxation that leaves out per-bin limits.
 func (s *stage) relax(tolerance float64) *relaxation {
-	r := newRelaxation(s, 0)
+	r := newRelaxation(s, nil)
 	r.solve(tolerance, relaxationSteps, nil)
 	return r
 }
 
-// tighten returns the bound once that many items keep their per-bin limit.
+// tighten returns the bound once that many items keep their per-bin limit, and no bin takes
+// more of a row than fit whole.
 func (s *stage) tighten(loose *relaxation, limited int, tolerance float64) float64 {
-	r := newRelaxation(s, limited)
-	if math.IsInf(r.rows[0].perBin, 1) {
-		return loose.bound
-	}
 	values := loose.itemValues()
+	cramped := loose.cramped(values)
+	r := newRelaxation(s, cramped[:min(limited, len(cramped))])
 	guess := make([]float64, len(r.rows))
 	for i, row := range r.rows {
+		least := slices.Clone(row.size)
 		for _, it := range row.items {
 			guess[i] += values[it] * float64(it.count) / row.demand
+			for d, need := range it.size {
+				least[d] = min(least[d], need)
+			}
+		}
+		for k := range row.kinds.EachSet() {
+			row.most[k] = min(row.most[k], float64(copiesWithin(least, r.kinds[k].room, unbounded)))
 		}
 	}
 	r.solve(tolerance, relaxationSteps, guess)
 	return max(r.bound, loose.bound)
+}
+
+// cramped returns the items whose per-bin limit the solution cannot keep on the bins that
+// carry them at their value, those with the most value left over first.
+func (r *relaxation) cramped(values map[*item]float64) []*item {
+	var items []*item
+	excess := map[*item]float64{}
+	for i, row := range r.rows {
+		bins := 0.0
+		for k := range row.kinds.EachSet() {
+			if dot(r.rates[k], row.size) <= r.values[i]*1.01 {
+				bins += r.bought[k]
+			}
+		}
+		for _, it := range row.items {
+			if over := float64(it.count) - bins*float64(it.perBin); it.perBin > 0 && it.count > it.perBin && over > 0 {
+				items, excess[it] = append(items, it), over*math.Sqrt(values[it])
+			}
+		}
+	}
+	slices.SortStableFunc(items, func(a, b *item) int { return descending(excess[a], excess[b]) })
+	return items
 }
 
 // relaxation is that linear programme, solved by adding fractional loads as columns.
@@ -60,6 +88,8 @@ type relaxation struct {
 	rates  [][]float64
 	values []float64
 	bound  float64
+	// bought is how many bins of each kind the solution takes.
+	bought []float64
 }
 
 type row struct {
@@ -69,9 +99,11 @@ type row struct {
 	perBin float64
 	// kinds hold at least one of the items.
 	kinds *bitset.BitSet
+	// most is how many one bin of each kind may take.
+	most []float64
 }
 
-func newRelaxation(s *stage, limited int) *relaxation {
+func newRelaxation(s *stage, limited []*item) *relaxation {
 	r := &relaxation{}
 	kindsOfFit := make([]*bitset.BitSet, len(s.fits))
 	for i := range kindsOfFit {
@@ -88,18 +120,14 @@ func newRelaxation(s *stage, limited int) *relaxation {
 		}
 	}
 
-	items := slices.Clone(s.items)
-	slices.SortStableFunc(items, func(a, b *item) int { return descending(binsNeeded(a, a.count), binsNeeded(b, b.count)) })
-	items = slices.DeleteFunc(items, func(it *item) bool {
-		own := len(r.rows) < limited && it.perBin > 0 && it.count > it.perBin
-		if own {
-			r.rows = append(r.rows, &row{items: []*item{it}, perBin: float64(it.perBin)})
-		}
-		return own
-	})
+	for _, it := range limited {
+		r.rows = append(r.rows, &row{items: []*item{it}, perBin: float64(it.perBin)})
+	}
+	items := slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return slices.Contains(limited, it) })
 	r.rows = append(r.rows, mergeRows(items, kindsOfFit)...)
 	for _, row := range r.rows {
 		row.size, row.kinds = make([]float64, s.dims), bitset.New(uint(len(r.kinds)))
+		row.most = slices.Repeat([]float64{row.perBin}, len(r.kinds))
 		for i, it := range row.items {
 			row.demand += float64(it.count)
 			addScaled(row.size, it.size, float64(it.count))
@@ -181,6 +209,12 @@ func (r *relaxation) solve(tolerance float64, steps int, guess []float64) {
 		}
 		m.optimize()
 	}
+	r.bought = make([]float64, len(r.kinds))
+	for i, j := range m.basis {
+		if o := m.columns[j].offer; o != nil {
+			r.bought[o.kind] += m.amounts[i]
+		}
+	}
 }
 
 func (r *relaxation) start() *master {
@@ -188,7 +222,7 @@ func (r *relaxation) start() *master {
 	for i, row := range r.rows {
 		demand[i] = row.demand
 		for k := range row.kinds.EachSet() {
-			kind, count := r.kinds[k], row.perBin
+			kind, count := r.kinds[k], row.most[k]
 			for d, need := range row.size {
 				if need > 0 {
 					count = min(count, max(kind.room[d], 1)/need)
@@ -205,7 +239,7 @@ func (r *relaxation) start() *master {
 func (r *relaxation) candidates(kind int, values []float64, out []candidate) []candidate {
 	for i, row := range r.rows {
 		if values[i] > 0 && row.kinds.Test(uint(kind)) {
-			out = append(out, candidate{size: row.size, value: values[i], most: row.perBin, ref: i})
+			out = append(out, candidate{size: row.size, value: values[i], most: row.most[kind], ref: i})
 		}
 	}
 	return out

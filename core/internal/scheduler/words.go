@@ -51,9 +51,6 @@ func (q *inquiry) offered(left mask, key, nobody string) string {
 	if allowed, isList := q.pool.choices[key].Values(); isList {
 		values = allowed
 	}
-	if left != q.catalog && nobody == "no instance type" {
-		nobody += " that meets its earlier requirements"
-	}
 	if len(values) == 0 {
 		return nobody + " has that label"
 	}
@@ -149,6 +146,9 @@ func priced(o *offering) string {
 func requestOf(name corev1.ResourceName, amount int64) string {
 	if _, isAttachment := driverOf(name); isAttachment || isExtended(name) && amount < 1024 || name == corev1.ResourcePods {
 		return fmt.Sprintf("%d %s", amount, name)
+	}
+	if name == corev1.ResourceCPU {
+		return strconv.FormatFloat(float64(amount)/1000, 'f', -1, 64) + lo.Ternary(amount == 1000, " CPU", " CPUs")
 	}
 	return atLeast(name, amount) + " of " + string(name)
 }

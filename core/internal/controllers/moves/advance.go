@@ -183,7 +183,7 @@ func (c *Controller) enter(ctx context.Context, m *move.Move, step move.Step, pe
 			}
 		})
 		if err == nil && node.Held {
-			_, err = cluster.Patch(ctx, c.Cluster, node.Object, c.Holds.Shorten)
+			_, err = cluster.Patch(ctx, c.Cluster, node.Object, c.Holds.CountDown)
 		}
 		if err != nil {
 			return fmt.Errorf("recording step %s on NodeClaim %s: %w", step, node.Claim.Name, err)

@@ -57,12 +57,12 @@ func (h *Holds) anyToSeat(seats map[string]int) bool {
 // nodes until the rest of its move is ready. The caller writes the node.
 func (h *Holds) Initialized(node *corev1.Node, claim *v1.NodeClaim) {
 	if _, moving := move.Of(claim); !moving {
-		h.Shorten(node)
+		h.CountDown(node)
 	}
 }
 
-// Shorten starts the short deadline of a held node. The caller writes the node.
-func (h *Holds) Shorten(node *corev1.Node) {
+// CountDown starts the short deadline of a held node. The caller writes the node.
+func (h *Holds) CountDown(node *corev1.Node) {
 	if marked(node) {
 		setDeadline(node, h.Timing.HoldInitialized)
 	}
