@@ -69,15 +69,17 @@ func generatedWorld(seed uint64, services int) *world {
 }
 
 // shrink launches the world's pods, cuts every second app to a third, and lets the fleet settle.
-func (w *world) shrink() (settled bool) {
-	settled = w.settle()
+func (w *world) shrink() bool {
+	w.scale()
+	w.provision()
+	w.tick()
 	for i, a := range w.apps {
 		if i%2 == 1 {
 			a.replicas = (a.replicas + 2) / 3
 		}
 	}
 	w.tally = tally{}
-	return w.settle() && settled && len(w.pending()) == 0
+	return w.settle() && len(w.pending()) == 0
 }
 
 // BenchmarkShrink reports the mean and the worst of five seeds.

@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,12 +25,15 @@ const (
 	mergePacks, commitPacks = 24, 24
 )
 
-var thrift = 3.0
+// thrift is how many times over a move must pay for its evictions to be ranked by its gain.
+// Other moves are ranked by their gain for each eviction.
+const thrift = 8
 
 // proposal is a set of nodes whose removal looks worth while.
 type proposal struct {
-	set   []*candidate
-	merit float64
+	set []*candidate
+	// gain is the hourly saving, less the price of the overlap.
+	gain, disturbance float64
 }
 
 // shortlistOthers puts first the nodes that waste the most for each pod that they hold.
@@ -51,7 +55,7 @@ func (p *pass) consolidate(ctx context.Context) {
 	var proposals []proposal
 	propose := func(set []*candidate) {
 		if trial := p.weigh(ctx, set, true); trial != nil {
-			proposals = append(proposals, proposal{set, p.merit(set, trial)})
+			proposals = append(proposals, proposal{set, priceOf(set) - trial.Price*(1+overlap), disturbanceOf(set)})
 		}
 	}
 	for _, c := range p.others {
@@ -64,7 +68,10 @@ func (p *pass) consolidate(ctx context.Context) {
 		}
 	}
 
-	slices.SortStableFunc(proposals, func(a, b proposal) int { return descending(a.merit, b.merit) })
+	surplus := func(x proposal) float64 { return max(x.gain-thrift*p.EvictionCost*x.disturbance, 0) }
+	slices.SortStableFunc(proposals, func(a, b proposal) int {
+		return cmp.Or(descending(surplus(a), surplus(b)), descending(a.gain/a.disturbance, b.gain/b.disturbance))
+	})
 	lastPack = p.whatIf.Packs() + commitPacks
 	for _, next := range proposals {
 		if p.whatIf.Packs() >= lastPack || slices.ContainsFunc(next.set, func(c *candidate) bool { return c.chosen }) {
@@ -128,13 +135,6 @@ func disturbanceOf(set []*candidate) float64 {
 // worthPaying is the most that replacements may cost an hour, for the move to earn its evictions.
 func (p *pass) worthPaying(set []*candidate) float64 {
 	return (priceOf(set) - p.EvictionCost*disturbanceOf(set)) / (1 + overlap)
-}
-
-func (p *pass) merit(set []*candidate, trial *scheduler.Trial) float64 {
-	if thrift == 0 {
-		return (priceOf(set) - trial.Price*(1+overlap)) / disturbanceOf(set)
-	}
-	return priceOf(set) - trial.Price*(1+overlap) - thrift*DefaultEvictionCost*disturbanceOf(set)
 }
 
 // weigh returns the trial of a move that is allowed and worth making, or nil.

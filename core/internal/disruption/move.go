@@ -51,6 +51,8 @@ type Input struct {
 	Rolls map[string]Roll
 	// Underway are the moves that have started and not ended.
 	Underway []Underway
+	// Focus names a node that is to be weighed however many others come before it.
+	Focus string
 }
 
 // Roll is the state of a pool's drift. The zero value replaces one node at a time.

@@ -64,6 +64,14 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 	}
 	p.whatIf = scheduler.NewWhatIf(r.Snapshot, in.Policy, r.waiting, nodesOf(candidates))
 
+	p.others = slices.DeleteFunc(p.others, func(c *candidate) bool {
+		// They would be evicted again, and their own move counts on the node.
+		if p.whatIf.Expects(c.Node) {
+			p.keep(c.Node, c.cause, stayf(AwaitsPods, "pods that are pending or being moved are expected on it"))
+		}
+		return p.whatIf.Expects(c.Node)
+	})
+
 	phases := []func(context.Context){p.removeEmpties, p.replaceStale, p.consolidate}
 	if p.now.Unix()/int64(turn/time.Second)%2 == 1 {
 		slices.Reverse(phases[1:])

@@ -49,7 +49,8 @@ func (p *pass) shortlist(ranked []*candidate, most int) []*candidate {
 	const passEvery = 10
 	head, tail := ranked[:most/2], ranked[most/2:]
 	from := int(uint64(p.now.Unix()/passEvery) * uint64(len(head)) % uint64(len(tail)))
-	return lo.Interleave(head, slices.Concat(tail[from:], tail[:from])[:len(head)])
+	focus := lo.Filter(tail, func(c *candidate, _ int) bool { return c.Name == p.Focus })
+	return lo.Union(lo.Interleave(head, slices.Concat(tail[from:], tail[:from])[:len(head)]), focus)
 }
 
 // replaceStale replaces drifted and outgrown nodes, several at a time, at whatever price.

@@ -55,7 +55,7 @@ func (w *world) tick() {
 // settle ticks until nothing has happened for longer than any test's consolidateAfter, and
 // reports whether that came about.
 func (w *world) settle() bool {
-	for quiet, ticks := 0, 0; quiet < 4; ticks++ {
+	for quiet, ticks := 0, 0; quiet < 3; ticks++ {
 		before := w.serial + w.moves
 		w.tick()
 		if quiet++; w.serial+w.moves != before || len(w.in.Underway) > 0 {

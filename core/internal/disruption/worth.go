@@ -11,14 +11,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// A consolidation must pay for itself within an hour. It has to pay for its evictions, and for
-// the time in which both sets of nodes run.
-var (
-	// overlap is that time, in hours.
-	overlap = 3.0 / 60
-)
-
 const (
+	// overlap is the time, in hours, for which both sets of nodes are paid for. A consolidation
+	// must earn that back within an hour, and its evictions too.
+	overlap = 3.0 / 60
 	// leastPodCost keeps any eviction from being free.
 	leastPodCost = 0.1
 	// balance is the least that the Balanced policy accepts of a move's share in a pool's

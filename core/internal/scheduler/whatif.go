@@ -39,7 +39,7 @@ type WhatIf struct {
 	feeds       map[*model.Class][]*counter
 	filters     map[*group]*filters
 	allocatable [][]int64
-	rates       []rate
+	gauge       *gauge
 	packs       int
 }
 
@@ -64,7 +64,7 @@ func NewWhatIf(snap *model.Snapshot, policy Policy, waiting []*model.Pod, candid
 			w.groupOf[pod], w.bySeat[pod.Seat] = g, g
 		}
 	}
-	w.rates = w.leastRates()
+	w.gauge = w.newGauge()
 
 	r := w.newRehearsal(w.base, w.count(waiting), nil)
 	r.reserve(w.standingSeats())
@@ -99,6 +99,9 @@ func (w *WhatIf) standingSeats() []placement {
 	return seats
 }
 
+// Expects reports whether waiting pods, or those of settled moves, would land on the node.
+func (w *WhatIf) Expects(node *model.Node) bool { return len(w.guests[w.spotOf[node]]) > 0 }
+
 // Packs counts the packer's calls so far, which are most of the work.
 func (w *WhatIf) Packs() int { return w.packs }
 
@@ -126,6 +129,7 @@ type Trial struct {
 	after    *board
 	own      []*model.Pod
 	inFlight []int
+	bought   *outcome
 	fresh    []*freshNode
 	loads    map[*freshNode][]placement
 	seats    []placement
@@ -150,7 +154,7 @@ func (w *WhatIf) Try(ctx context.Context, q Question) *Trial {
 	start := &outcome{board: r.board, left: r.left}
 
 	for repacks := 0; ; repacks++ {
-		if least := w.leastPrice(start.left); least > q.Most {
+		if least := w.leastPrice(r, q.Most); least > q.Most {
 			t.Price, t.Rank = least, least
 			return t
 		}
@@ -225,7 +229,7 @@ func (w *WhatIf) lift(nodes []*model.Node) *Trial {
 // buy adds the outcome's new nodes to the lifted board.
 func (t *Trial) buy(lifted *board, bought *outcome) {
 	t.after, t.loads, t.seats, t.Price, t.Rank = lifted.fork(), bought.loads(), nil, 0, 0
-	t.fresh = bought.freshNodes()[len(lifted.spots)-len(lifted.nodes):]
+	t.bought, t.fresh = bought, bought.freshNodes()[len(lifted.spots)-len(lifted.nodes):]
 	for _, node := range t.fresh {
 		t.open(node, t.loads[node])
 	}
@@ -253,7 +257,7 @@ func (t *Trial) stuck(left []int) *model.Pod {
 // rehearse plays the move out in several ways, and returns what the first to fail left out.
 func (t *Trial) rehearse(avoid func(*model.Node) bool) (missed []int) {
 	w, seats := t.w, slices.Concat(t.w.seats, t.seats)
-	for _, o := range orders {
+	for o := range t.orders() {
 		r := w.newRehearsal(t.after, t.inFlight, avoid)
 		if r.play(r.queue(o), seats, true); lo.Sum(r.left) > 0 {
 			return r.left
@@ -309,12 +313,12 @@ func (w *WhatIf) Holds(remove []*model.Node, add []*NewNode) (t *Trial, ok bool)
 		}))
 	}
 	seats := slices.Concat(w.seats, t.seats, lo.Filter(w.standingSeats(), func(seat placement, _ int) bool { return w.nodes[seat.spot].Initialized }))
-	for way := 0; way <= len(orders); way++ {
+	for way := range t.orders() + 1 {
 		r := w.newRehearsal(t.after, t.inFlight, nil)
 		if way == 0 {
 			r.provision(seats)
 		} else {
-			r.play(r.queue(orders[way-1]), seats, true)
+			r.play(r.queue(way-1), seats, true)
 		}
 		if t.Stuck, t.landing = t.stuck(r.left), r.placements; t.Stuck == nil {
 			break

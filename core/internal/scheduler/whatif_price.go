@@ -1,8 +1,10 @@
 package scheduler
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -15,57 +17,90 @@ import (
 // SpotTypes is how many cheaper types a spot node's only replacement must have to choose from.
 const SpotTypes = spotTypes
 
-// rate prices each dimension so low that no offering's room is worth more than it costs.
-type rate []float64
+// gauge bounds the price of new nodes from below, far faster than the packer could.
+type gauge struct {
+	// prices are those of the usable offerings, in ascending order.
+	prices []float64
+	// mixes each turn a size into one number. rates[m][i] is the least that a unit of mix m
+	// costs on the offerings up to i.
+	mixes, rates [][]float64
+}
 
-func (r rate) of(amounts []int64) (sum float64) {
+func measure(mix []float64, amounts []int64) (sum float64) {
 	for d, amount := range amounts {
-		sum += r[d] * float64(amount)
+		sum += mix[d] * float64(amount)
 	}
 	return sum
 }
 
-// leastRates has a rate for each resource alone, and for some mixes of CPU and memory.
-func (p *problem) leastRates() []rate {
-	var rates []rate
+// newGauge has a mix for each resource alone, and for some ratios of CPU to memory.
+func (p *problem) newGauge() *gauge {
+	g := &gauge{}
 	for d := range p.dims {
-		rates = append(rates, make(rate, len(p.dims)))
-		rates[d][d] = 1
+		g.mixes = append(g.mixes, make([]float64, len(p.dims)))
+		g.mixes[d][d] = 1
 	}
 	if cpu, memory := slices.Index(p.dims, corev1.ResourceCPU), slices.Index(p.dims, corev1.ResourceMemory); cpu >= 0 && memory >= 0 {
-		for _, gibPerCPU := range []float64{2, 4, 6, 8, 12, 24} {
-			mix := make(rate, len(p.dims))
+		for _, gibPerCPU := range []float64{2, 4, 5, 6, 7, 8, 10, 12, 16, 24} {
+			mix := make([]float64, len(p.dims))
 			mix[cpu], mix[memory] = gibPerCPU/1000, 1.0/(1<<30)
-			rates = append(rates, mix)
+			g.mixes = append(g.mixes, mix)
 		}
 	}
-	return lo.Filter(rates, func(r rate, _ int) bool {
+	usable := lo.Filter(p.stock.offerings, func(o *offering, i int) bool { return p.stock.usable.Test(uint(i)) })
+	slices.SortStableFunc(usable, func(a, b *offering) int { return cmp.Compare(a.price(), b.price()) })
+	g.prices = lo.Map(usable, func(o *offering, _ int) float64 { return o.price() })
+	for _, mix := range g.mixes {
 		least := math.Inf(1)
-		for i := range p.stock.usable.EachSet() {
-			if o := p.stock.offerings[i]; r.of(o.room) > 0 {
-				least = min(least, o.price()/r.of(o.room))
+		g.rates = append(g.rates, lo.Map(usable, func(o *offering, _ int) float64 {
+			if room := measure(mix, o.room); room > 0 {
+				least = min(least, o.price()/room)
 			}
-		}
-		for d := range r {
-			r[d] *= least
-		}
-		return !math.IsInf(least, 1)
-	})
+			return least
+		}))
+	}
+	return g
 }
 
-// leastPrice is a quick bound on the price of new nodes for the pods. Those with rules or
-// wishes are left out, since they may yet be let into room that exists.
-func (w *WhatIf) leastPrice(left []int) (least float64) {
-	size := make([]int64, len(w.dims))
-	for i, n := range left {
-		if g := w.groups[i]; n > 0 && len(g.wishes) == 0 && !slices.ContainsFunc(g.rules, func(r rule) bool { return r.kind != repel }) {
-			addTimes(size, g.size, n)
+// least bounds the price of room for size. It is tightest around most, since small nodes are
+// poor value and only those can come in under a low price.
+func (g *gauge) least(size []int64, most float64) (least float64) {
+	if len(g.prices) == 0 || slices.Max(size) == 0 {
+		return 0
+	}
+	cheap := sort.Search(len(g.prices), func(i int) bool { return g.prices[i] > most })
+	if cheap == 0 {
+		return g.prices[0]
+	}
+	using := func(offerings int) (least float64) {
+		for m, mix := range g.mixes {
+			if need, rate := measure(mix, size), g.rates[m][offerings-1]; need > 0 && !math.IsInf(rate, 1) {
+				least = max(least, need*rate)
+			}
 		}
+		return least
 	}
-	for _, r := range w.rates {
-		least = max(least, r.of(size))
+	if least = using(len(g.prices)); cheap < len(g.prices) {
+		least = max(least, min(using(cheap), g.prices[cheap]))
 	}
-	return least
+	// Rounding must not lift the bound above an exact fit.
+	return least * (1 - 1e-9)
+}
+
+// leastPrice bounds the price of new nodes for the pods. It leaves out those that other
+// placements, or a wish given up, may yet let into room that exists.
+func (w *WhatIf) leastPrice(r *rehearsal, most float64) float64 {
+	size := make([]int64, len(w.dims))
+	for i, n := range r.left {
+		g := w.groups[i]
+		if len(g.wishes) > 0 || slices.ContainsFunc(g.rules, func(r rule) bool { return r.kind != repel }) {
+			for k := 0; k < len(r.open) && n > 0; k++ {
+				n -= r.board.fits(g, r.open[k], n)
+			}
+		}
+		addTimes(size, g.size, n)
+	}
+	return w.gauge.least(size, most)
 }
 
 // refund gives back what the node draws on its pool's limits, so that a full pool can still
@@ -84,7 +119,10 @@ func (t *Trial) Buys() bool { return len(t.fresh) > 0 }
 // Nodes describes the replacements. If most is finite, it is shared out among them as ceilings,
 // and ok is false where a ceiling leaves fewer types than a pool's minValues.
 func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
-	w := t.w
+	if !t.Buys() {
+		return nil, true
+	}
+	w, bounds := t.w, t.bought.fence()
 	pods := lo.GroupBy(t.own, func(pod *model.Pod) *group { return w.groupOf[pod] })
 	dealt := map[*group]int{}
 	for _, node := range t.fresh {
@@ -94,11 +132,11 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 		}
 		var n *NewNode
 		if math.IsInf(most, 1) {
-			n = w.describe(node, t.loads[node], nil, allowance)
+			n = w.describe(node, t.loads[node], bounds, allowance)
 		} else {
-			n = w.describeUnder(node.offering.price()+(most-t.Price)*t.shareOf(node), node, t.loads[node], allowance)
+			n = t.describeUnder(node.offering.price()+(most-t.Price)*t.shareOf(node), node, bounds, allowance)
 		}
-		if n.relaxedMinValues && !w.policy.RelaxMinValues {
+		if len(n.Types) == 0 || n.relaxedMinValues && !w.policy.RelaxMinValues {
 			return nil, false
 		}
 		for _, placed := range t.loads[node] {
@@ -125,26 +163,12 @@ func (t *Trial) shareOf(node *freshNode) float64 {
 
 // describeUnder keeps the claim to the planned capacity type, and to the types that are under
 // the ceiling in all its zones. It gives up the other zones where that leaves too few.
-func (w *WhatIf) describeUnder(ceiling float64, node *freshNode, load []placement, allowance []draw) (n *NewNode) {
-	planned := node.offering
-	for _, oneZone := range []bool{false, true} {
-		confined := requirements.Set{}
-		if pin(confined, planned, v1.LabelCapacityType); oneZone {
-			pin(confined, planned, corev1.LabelTopologyZone)
-		}
-		dear := map[string]bool{}
-		for i := range w.stock.meeting(confined).EachSet() {
-			if o := w.stock.offerings[i]; o.pool == planned.pool && o.price() > ceiling {
-				dear[o.typ.Name] = true
-			}
-		}
-		if dear[planned.typ.Name] && !oneZone {
-			continue
-		}
-		delete(dear, planned.typ.Name)
-		cheap := lo.Reject(w.stock.column(instanceTypeKey).values, func(name string, _ int) bool { return dear[name] })
-		confined.Add(instanceTypeKey, requirements.New(corev1.NodeSelectorOpIn, cheap...))
-		n = w.describe(node, load, confined, allowance)
+func (t *Trial) describeUnder(ceiling float64, node *freshNode, bounds *fence, allowance []draw) (n *NewNode) {
+	w, planned := t.w, node.offering
+	cheap := &fence{requirements.Set{}, w.stock.and(bounds.offerings, w.stock.where(func(o *offering) bool { return o.price() <= ceiling }))}
+	for _, key := range []string{v1.LabelCapacityType, corev1.LabelTopologyZone} {
+		pin(cheap.confined, planned, key)
+		n = w.describe(node, t.loads[node], cheap, allowance)
 		if !n.relaxedMinValues && (planned.CapacityType != v1.CapacityTypeSpot || len(n.Types) >= spotTypes) {
 			break
 		}

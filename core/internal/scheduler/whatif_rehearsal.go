@@ -24,7 +24,11 @@ const (
 	largestFirst
 )
 
-var orders = []order{smallestFirst, largestFirst, 2, 3}
+// orders is how many the trial is rehearsed in. Small ones, where chance counts for more, can afford more.
+func (t *Trial) orders() order {
+	const work, fewest, most = 100_000, 4, 16
+	return order(lo.Clamp(work/(lo.Sum(t.inFlight)*len(t.after.spots)+1), fewest, most))
+}
 
 // rehearsal places pods as kube-scheduler would: one at a time, each on the emptiest node that
 // admits it, with no thought for those to come. Replacements are held, and take only the pods
