@@ -18,6 +18,8 @@ import (
 // step is how far a tick moves the clock, and how long a machine takes to start.
 const step = time.Minute
 
+const longestHold = 3 * time.Minute
+
 // tally is what has happened in a world.
 type tally struct {
 	bill                                  float64
@@ -73,7 +75,8 @@ func (w *world) place() {
 	w.schedule()
 	w.seat()
 	for _, m := range w.held() {
-		if !slices.ContainsFunc(w.in.Underway, func(u disruption.Underway) bool { return slices.Contains(u.Add, m.claim.Name) }) {
+		moving := slices.ContainsFunc(w.in.Underway, func(u disruption.Underway) bool { return slices.Contains(u.Add, m.claim.Name) })
+		if !moving || w.now.Sub(m.readyAt) >= longestHold {
 			w.release(m)
 		}
 	}

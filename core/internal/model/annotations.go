@@ -27,6 +27,8 @@ type Forecast struct {
 	InstanceType string `json:"instanceType"`
 	Zone         string `json:"zone"`
 	CapacityType string `json:"capacityType"`
+	// Standby lists, for a replacement, the seats of all the pods that its move evicts.
+	Standby []string `json:"standby,omitempty"`
 	// Seats counts the planned pods by Pod.Seat.
 	Seats map[string]int `json:"seats,omitempty"`
 	// Turns holds each pod's position in the plan, for the seats where a spread or an

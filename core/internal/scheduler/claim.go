@@ -82,6 +82,7 @@ func (n *NewNode) Claim() *v1.NodeClaim {
 	for _, share := range n.Pods {
 		forecast.Seats[share.Pod.Seat] += share.Count
 	}
+	forecast.Standby = n.standby
 	claim := &v1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			GenerateName: n.Pool.Name + "-",

@@ -67,6 +67,7 @@ type NewNode struct {
 	// Ceiling, if positive, is a price that no offering which the claim admits is above.
 	Ceiling float64
 
+	standby          []string
 	requirements     requirements.Set
 	leastRequested   model.Resources
 	customLabels     map[string]string

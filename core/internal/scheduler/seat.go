@@ -40,6 +40,7 @@ func Seat(snap *model.Snapshot, policy Policy, nodes ...string) Seating {
 	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(u.pods)), func(seat string) int32 { return u.pods[seat][0].group.class.Priority })
 	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(a, b int32) int { return cmp.Compare(b, a) }) {
 		u.fill(priority)
+		u.admitStandby(byPriority[priority])
 		u.giveWay(priority, byPriority[priority])
 	}
 	for _, r := range u.rows {

@@ -40,7 +40,9 @@ type WhatIf struct {
 	filters     map[*group]*filters
 	allocatable [][]int64
 	gauge       *gauge
-	packs       int
+	// excess is how far each limit is exceeded.
+	excess map[int]int64
+	packs  int
 }
 
 // NewWhatIf prepares for questions about the candidates, which must not be departing. The
@@ -54,7 +56,7 @@ func NewWhatIf(snap *model.Snapshot, policy Policy, waiting []*model.Pod, candid
 	w := &WhatIf{
 		problem: p, base: newBoard(p), inFlight: make([]int, len(p.groups)), guests: map[int][]placement{},
 		spotOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*group{}, bySeat: map[string]*group{},
-		feeds: map[*model.Class][]*counter{}, filters: map[*group]*filters{},
+		feeds: map[*model.Class][]*counter{}, filters: map[*group]*filters{}, excess: map[int]int64{},
 	}
 	for i, node := range p.nodes {
 		w.spotOf[node], w.allocatable = i, append(w.allocatable, p.dims.vector(node.Allocatable))
@@ -220,8 +222,8 @@ func (w *WhatIf) lift(nodes []*model.Node) *Trial {
 				b.counts[c.offset+int(domain)]--
 			}
 		}
-		w.refund(b, node)
 	}
+	w.refund(b, nodes)
 	slices.SortFunc(t.own, model.ComparePods)
 	return t
 }

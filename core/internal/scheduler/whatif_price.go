@@ -103,12 +103,21 @@ func (w *WhatIf) leastPrice(r *rehearsal, most float64) float64 {
 	return w.gauge.least(size, most)
 }
 
-// refund gives back what the node draws on its pool's limits, so that a full pool can still
-// have its nodes replaced.
-func (w *WhatIf) refund(b *board, node *model.Node) {
-	if pl, found := lo.Find(w.pools, func(pl *pool) bool { return pl.Name == node.Pool }); found {
+// refund gives back what the nodes draw on their pools' limits, so that a full pool can still
+// have its nodes replaced. A pool that is over a limit has to make that up first.
+func (w *WhatIf) refund(b *board, nodes []*model.Node) {
+	for _, pl := range w.pools {
 		for name, index := range pl.limits {
-			b.limits[index] += lo.Ternary(name == v1.ResourceNodes, 1, node.Capacity[name])
+			drawn := func(node *model.Node) int64 {
+				if node.Pool != pl.Name || node.Deleting {
+					return 0
+				}
+				return lo.Ternary(name == v1.ResourceNodes, 1, w.capacityOf(node, pl)[name])
+			}
+			if _, known := w.excess[index]; !known {
+				w.excess[index] = max(lo.SumBy(w.snap.Nodes, drawn)-model.Amount(name, pl.Spec.Limits[name]), 0)
+			}
+			b.limits[index] += max(lo.SumBy(nodes, drawn)-w.excess[index], 0)
 		}
 	}
 }
@@ -124,6 +133,7 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 	}
 	w, bounds := t.w, t.bought.fence()
 	pods := lo.GroupBy(t.own, func(pod *model.Pod) *group { return w.groupOf[pod] })
+	standby := lo.Uniq(lo.Map(t.own, func(pod *model.Pod, _ int) string { return pod.Seat }))
 	dealt := map[*group]int{}
 	for _, node := range t.fresh {
 		allowance := slices.Clone(node.draws)
@@ -148,7 +158,7 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 				dealt[g]++
 			}
 		}
-		n.Pods = merged(n.Pods)
+		n.Pods, n.standby = merged(n.Pods), standby
 		nodes = append(nodes, n)
 	}
 	return nodes, true

@@ -1,0 +1,301 @@
+package disruption_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+func (w *world) plan() *disruption.Result {
+	return lo.Must(disruption.Plan(context.Background(), w.input()))
+}
+
+// told gives each move as "Cause: types removed > types added".
+func told(result *disruption.Result) []string {
+	return lo.Map(result.Moves, func(m *disruption.Move, _ int) string {
+		removed := lo.Map(m.Remove, func(n *model.Node, _ int) string { return n.Labels[corev1.LabelInstanceTypeStable] })
+		added := lo.Map(m.Add, func(n *scheduler.NewNode, _ int) string { return n.Type.Name })
+		slices.Sort(removed)
+		slices.Sort(added)
+		return strings.TrimSpace(fmt.Sprintf("%s: %s > %s", m.Cause, strings.Join(removed, " "), strings.Join(added, " ")))
+	})
+}
+
+func (w *world) stay(m *machine) disruption.Stay { return w.plan().Stays[m.claim.Name] }
+
+func (w *world) drift(machines ...*machine) {
+	for _, m := range machines {
+		w.setCondition(m, v1.ConditionDrifted, w.now)
+	}
+}
+
+func (w *world) budget(nodes string, reasons ...v1.DisruptionReason) {
+	w.pool.Spec.Disruption.Budgets = append(w.pool.Spec.Disruption.Budgets, v1.Budget{Nodes: nodes, Reasons: reasons})
+}
+
+func (w *world) types() []string {
+	return lo.Map(w.machines, func(m *machine, _ int) string { return m.typ.Name })
+}
+
+func (w *world) onlyTypes(names ...string) {
+	spec := &w.pool.Spec.Template.Spec
+	spec.Requirements = append(spec.Requirements, requirement(corev1.LabelInstanceTypeStable, names...))
+}
+
+func times(n int, a *app) []*app { return slices.Repeat([]*app{a}, n) }
+
+// cpus is one pod of a new app.
+func cpus(milliCPU int64, edits ...edit) []*app {
+	return []*app{newApp(fmt.Sprint("cpu", milliCPU), milliCPU, 100, edits...)}
+}
+
+func because(code disruption.Code, words string) OmegaMatcher {
+	return And(HaveField("Code", code), HaveField("Detail", ContainSubstring(words)))
+}
+
+var _ = Describe("Consolidation", func() {
+	var w *world
+	var web *app
+	BeforeEach(func() { w, web = newWorld(1, catalogOf(m5)), newApp("web", 400, 500) })
+
+	It("makes two lightly used m5.xlarge one m5.large", func() {
+		w.add("m5.xlarge", times(2, web))
+		w.add("m5.xlarge", times(2, web))
+		result := w.plan()
+		Expect(told(result)).To(ConsistOf("Underutilized: m5.xlarge m5.xlarge > m5.large"))
+		Expect(result.Moves[0].Saving).To(BeNumerically("~", 0.288, 1e-9))
+		Expect(result.Moves[0].Evictions).To(Equal(4))
+		Expect(result.Stays).To(BeEmpty())
+	})
+
+	It("gets there one node at a time under the default budget", func() {
+		w.budget("10%")
+		w.add("m5.xlarge", times(2, web))
+		w.add("m5.xlarge", times(2, web))
+		Expect(w.settle()).To(BeTrue())
+		Expect(w.types()).To(ConsistOf("m5.large"))
+		Expect(w.provisioned).To(BeZero())
+	})
+
+	It("makes three nodes two, where no one replacement is cheaper", func() {
+		w.catalog = catalogOf(m5, family{"big", 4, 0.06})
+		w.onlyTypes("m5.xlarge", "big.xlarge")
+		// No pod fits beside another of its node's, but each small one fits beside a large one.
+		w.add("big.xlarge", []*app{newApp("a", 2900, 100)})
+		w.add("big.xlarge", []*app{newApp("b", 2900, 100)})
+		w.add("big.xlarge", times(2, newApp("c", 1000, 100)))
+		w.pool.Spec.Disruption.ConsolidateAfter = "1m"
+		Expect(w.settle()).To(BeTrue())
+		Expect(w.types()).To(ConsistOf("m5.xlarge", "m5.xlarge"))
+		Expect(w.evictions).To(Equal(4))
+	})
+
+	It("makes one oversized node several small ones", func() {
+		w.add("m5.4xlarge", times(3, newApp("api", 2900, 100)))
+		Expect(told(w.plan())).To(ConsistOf(BeElementOf("Underutilized: m5.4xlarge > m5.2xlarge m5.xlarge", "Underutilized: m5.4xlarge > m5.xlarge m5.xlarge m5.xlarge")))
+	})
+
+	It("makes independent moves in one pass, and gives no room to two of them", func() {
+		w.onlyTypes("m5.xlarge")
+		w.add("m5.xlarge", cpus(2000, protected("true")))
+		w.add("m5.xlarge", cpus(2001, protected("true")))
+		for i := range int64(3) {
+			w.add("m5.xlarge", cpus(1900+i), "b")
+		}
+		w.add("m5.xlarge", cpus(3000))
+		Expect(w.settle()).To(BeTrue())
+		Expect(w.machines).To(HaveLen(4))
+		Expect(w.provisioned + w.rolledBack).To(BeZero())
+	})
+
+	It("leaves alone the room that a move under way needs", func() {
+		w.onlyTypes("m5.xlarge")
+		w.add("m5.xlarge", cpus(1500, protected("true")))
+		first, second := w.add("m5.xlarge", cpus(2100)), w.add("m5.xlarge", cpus(2200))
+		Expect(told(w.plan())).To(HaveLen(1))
+		w.in.Underway = []disruption.Underway{{ID: "m", Cause: disruption.CauseUnderutilized, Remove: []string{first.claim.Name}}}
+		Expect(w.stay(second).Code).To(Equal(disruption.NoSaving))
+	})
+
+	It("does not merge on paper what kube-scheduler would place otherwise", func() {
+		// The small pod would take the emptier node, which is the only one that the large one fits.
+		w.onlyTypes("m5.xlarge")
+		w.add("m5.xlarge", cpus(1900, protected("true")))
+		w.add("m5.xlarge", cpus(2900, protected("true")))
+		m := w.add("m5.xlarge", slices.Concat(cpus(2000), cpus(1000)))
+		Expect(w.stay(m).Code).To(Equal(disruption.NoSaving))
+	})
+
+	It("seats whichever of a move's pods kube-scheduler leaves over", func() {
+		w.add("m5.large", cpus(900, protected("true")))
+		m := w.add("m5.4xlarge", slices.Concat(cpus(1000), cpus(1001)))
+		w.begin(w.plan().Moves[0])
+		w.join(w.machines[2])
+		small, large := w.on(m)[0], w.on(m)[1]
+		w.remove(large)
+		w.create(large.app)
+		w.schedule()
+		w.remove(small)
+		successor := w.create(small.app)
+		w.schedule()
+		Expect(successor.on).To(BeNil())
+		w.seat()
+		Expect(successor.on).To(BeIdenticalTo(w.machines[2]))
+	})
+
+	It("keeps pods apart and spread as they ask", func() {
+		apart, spread := newApp("apart", 100, 100, onePerHost), newApp("spread", 100, 100, overZones)
+		w.add("m5.large", []*app{apart, spread}, "a")
+		w.add("m5.large", []*app{apart}, "a")
+		w.add("m5.large", []*app{spread}, "b")
+		w.add("m5.large", []*app{spread}, "c")
+		Expect(w.settle()).To(BeTrue())
+		Expect(lo.Map(w.machines, func(m *machine, _ int) string { return m.claim.Labels[corev1.LabelTopologyZone] })).To(ConsistOf(zones))
+		Expect(w.provisioned).To(BeZero())
+	})
+
+	It("keeps a node whose pod could run nowhere else", func() {
+		m := w.add("m5.xlarge", cpus(100, selecting("rack", "7")))
+		Expect(w.stay(m)).To(because(disruption.NoRoom, "pod shop/cpu100-"))
+	})
+
+	It("does not churn pods for pennies, unless evictions are said to be free", func() {
+		w.catalog = catalogOf(m5, family{"m5a", 4, 0.043})
+		m := w.add("m5.xlarge", times(30, newApp("tiny", 120, 100)))
+		Expect(w.stay(m)).To(because(disruption.NotWorthIt, "worth evicting 30"))
+		w.in.EvictionCost = 0
+		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5a.xlarge"))
+	})
+
+	It("asks of a Balanced pool a saving in proportion to the disruption", func() {
+		w.add("m5.8xlarge", cpus(31900, protected("true")))
+		m := w.add("m5.xlarge", times(4, web))
+		Expect(told(w.plan())).To(HaveLen(1))
+		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyBalanced
+		Expect(w.stay(m)).To(because(disruption.NotWorthIt, "Balanced"))
+	})
+
+	It("removes only empty nodes under WhenEmpty, and none under Never", func() {
+		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyWhenEmpty
+		w.add("m5.large", nil)
+		w.add("m5.xlarge", times(1, web))
+		Expect(told(w.plan())).To(ConsistOf("Empty: m5.large >"))
+		w.pool.Spec.Disruption.ConsolidateAfter = "Never"
+		Expect(w.plan().Moves).To(BeEmpty())
+	})
+
+	It("neither moves nor fills a node inside its consolidateAfter", func() {
+		w.pool.Spec.Disruption.ConsolidateAfter = "10m"
+		w.add("m5.large", times(1, web))
+		recent := w.add("m5.large", nil)
+		w.run(web, recent)
+		Expect(w.plan().Moves).To(BeEmpty())
+		Expect(w.stay(recent)).To(because(disruption.Unsettled, "2026-03-02T10:40:00Z"))
+		w.now = w.now.Add(10 * time.Minute)
+		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.large >"))
+	})
+
+	It("takes a node of costless pods for empty only if they fit elsewhere", func() {
+		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyWhenEmpty
+		m := w.add("m5.large", cpus(1000, annotated(corev1.PodDeletionCost, "-2147483647")))
+		Expect(w.stay(m).Code).To(Equal(disruption.NoRoom))
+		w.add("m5.large", times(1, web))
+		Expect(told(w.plan())).To(ConsistOf("Empty: m5.large >"))
+	})
+
+	It("keeps an empty node that a pending pod needs", func() {
+		m := w.add("m5.large", nil)
+		w.run(web, nil)
+		Expect(w.stay(m).Code).To(Equal(disruption.AwaitsPods))
+	})
+
+	It("is not held up by a pending pod that fits nowhere", func() {
+		w.add("m5.xlarge", times(1, web))
+		w.run(cpus(999000)[0], nil)
+		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5.large"))
+	})
+
+	It("reaches a saving that hundreds of more wasteful nodes stand in front of", func() {
+		w.onlyTypes("m5.large", "m5.8xlarge")
+		stuck := newApp("stuck", 100, 100, onePerHost, selecting(corev1.LabelInstanceTypeStable, "m5.8xlarge"))
+		for range 200 {
+			w.add("m5.8xlarge", times(1, stuck))
+		}
+		last := w.add("m5.large", times(1, web))
+		Expect(lo.Flatten(lo.Times(8, func(int) []string {
+			w.now = w.now.Add(10 * time.Second)
+			return told(w.plan())
+		}))).To(ContainElement("Underutilized: m5.large >"))
+		w.in.Focus = last.claim.Name
+		Expect(told(w.plan())).To(HaveLen(1))
+	})
+
+	It("replaces the nodes of a pool that is at its limit", func() {
+		w.pool.Spec.Limits = map[corev1.ResourceName]resource.Quantity{v1.ResourceNodes: resource.MustParse("1")}
+		w.add("m5.8xlarge", times(3, newApp("api", 2900, 100)))
+		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.8xlarge > m5.4xlarge"))
+	})
+
+	It("leaves a node alone when every cheaper type is out of stock", func() {
+		m := w.add("m5.xlarge", times(1, web))
+		for i := range w.catalog.InstanceTypes[0].Offerings {
+			w.catalog.InstanceTypes[0].Offerings[i].Unavailable = true
+		}
+		Expect(w.stay(m).Code).To(Equal(disruption.NoSaving))
+	})
+
+	It("lets a claim fall back only to offerings under its ceiling", func() {
+		w.catalog = catalogOf(families...)
+		w.catalog.InstanceTypes[5].Offerings[2].Price = 9 // m5.large on demand in the second zone
+		w.add("m5.xlarge", times(1, web))
+		added := w.plan().Moves[0].Add[0]
+		Expect(added.Ceiling).To(BeNumerically("<", 0.192))
+		Expect(lo.Uniq(lo.Map(scheduler.Choices(added.Claim(), w.catalog, cloudprovider.Labels{}), func(c cloudprovider.Choice, _ int) string {
+			return c.Type.Name + " " + c.Offering.CapacityType
+		}))).To(ConsistOf("c5.large on-demand", "r5.large on-demand", "c5.xlarge on-demand"))
+	})
+
+	Context("in a pool with spot", func() {
+		BeforeEach(func() {
+			w.pool.Spec.Template.Spec.Requirements = nil
+			w.catalog = catalogOf(lo.Times(20, func(i int) family { return family{fmt.Sprint("m", i), 4, 0.048 + float64(i)/1e4} })...)
+		})
+
+		It("pins the replacement of an on-demand node to spot", func() {
+			w.add("m0.large", times(1, web))
+			Expect(scheduler.Choices(w.plan().Moves[0].Add[0].Claim(), w.catalog, cloudprovider.Labels{})).To(HaveEach(HaveField("Offering.CapacityType", "spot")))
+		})
+
+		It("replaces spot with spot only behind the gate, and lists the cheapest 15 types", func() {
+			m := w.add("m0.2xlarge", times(1, web), "spot")
+			Expect(w.stay(m)).To(because(disruption.SpotToSpot, "gate is off"))
+			w.in.SpotToSpot = true
+			Expect(w.plan().Moves[0].Add[0].Types).To(HaveLen(15))
+		})
+
+		It("keeps a spot node with fewer than 15 cheaper types", func() {
+			w.in.SpotToSpot, w.catalog = true, catalogOf(families...)
+			Expect(w.stay(w.add("m5.2xlarge", times(1, web), "spot"))).To(because(disruption.SpotToSpot, "takes 15"))
+		})
+
+		It("deletes a spot node without the gate", func() {
+			w.add("m0.large", times(1, web), "spot")
+			w.add("m0.large", times(1, web), "spot")
+			Expect(told(w.plan())).To(ConsistOf("Underutilized: m0.large >"))
+		})
+	})
+})
