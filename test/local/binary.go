@@ -172,3 +172,9 @@ func (c *Cluster) Command(ctx context.Context, input string, args ...string) (st
 	printed, err := collect(cmd, []byte(input))
 	return string(printed), err
 }
+
+// Dovetail runs a command of bin/dovetail against the cluster, and returns what it printed.
+func (c *Cluster) Dovetail(ctx context.Context, args ...string) (string, error) {
+	printed, err := output(ctx, nil, append(args, "--kubeconfig="+c.Kubeconfig)...)
+	return string(printed), err
+}

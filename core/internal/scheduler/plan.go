@@ -64,7 +64,10 @@ type NewNode struct {
 	Requested model.Resources
 	// Types names the instance types that would serve as well, cheapest first, Type included.
 	Types []string
+	// Ceiling, if positive, is a price that no offering which the claim admits is above.
+	Ceiling float64
 
+	standby          []string
 	requirements     requirements.Set
 	leastRequested   model.Resources
 	customLabels     map[string]string
