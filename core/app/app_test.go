@@ -20,6 +20,9 @@ func TestApp(t *testing.T) {
 }
 
 func run(args ...string) (string, error) {
+	measure := &cobra.Command{Use: "measure"}
+	size, scale := measure.Flags().Int("toy-size", 1, ""), measure.Flags().Int("toy-scale", 1, "")
+	measure.Run = func(cmd *cobra.Command, _ []string) { cmd.Print(*size, *scale) }
 	root := newRoot(Definition{
 		Name:     "toy",
 		Labels:   cloudprovider.Labels{RestrictedDomains: []string{"toy.example"}},
@@ -27,7 +30,7 @@ func run(args ...string) (string, error) {
 		CRDs: func() []*apiextensionsv1.CustomResourceDefinition {
 			return []*apiextensionsv1.CustomResourceDefinition{{ObjectMeta: metav1.ObjectMeta{Name: "classes.toy.example"}}}
 		},
-		Commands: []*cobra.Command{{Use: "wind", Run: func(cmd *cobra.Command, _ []string) { cmd.Print("wound") }}},
+		Commands: []*cobra.Command{{Use: "wind", Run: func(cmd *cobra.Command, _ []string) { cmd.Print("wound") }}, measure},
 	})
 	var out strings.Builder
 	root.SetOut(&out)
@@ -66,6 +69,12 @@ var _ = Describe("the program", func() {
 
 	It("runs the provider's commands", func() {
 		Expect(run("wind")).To(Equal("wound"))
+	})
+
+	It("sets from the environment only those flags of a command that the controller has too", func() {
+		GinkgoT().Setenv("TOY_SIZE", "3")
+		GinkgoT().Setenv("TOY_SCALE", "3")
+		Expect(run("measure")).To(Equal("3 1"))
 	})
 
 	It("prints core's CRDs with the provider's rule, and the provider's own", func() {

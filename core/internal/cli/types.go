@@ -63,6 +63,8 @@ output is a file for 'plan --catalog'. No cluster is contacted.`,
 			return cmp.Or(lo.Ternary(order.value == "price", byPrice, 0), cmp.Compare(a.Name, b.Name))
 		})
 		if output.value == "json" {
+			pool, _ := provider.Defaults()
+			dropLabel(catalog, pool.Spec.Template.Spec.NodeClassRef.LabelKey())
 			return writeJSON(cmd.OutOrStdout(), catalog)
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), catalogText(catalog))
@@ -139,6 +141,16 @@ func filterCatalog(whole *cloudprovider.Catalog, patterns []string, selectorText
 		return nil, fmt.Errorf("none of the %s matches", count(len(whole.InstanceTypes), "instance type"))
 	}
 	return catalog, nil
+}
+
+// dropLabel takes the class's name out of a filtered catalogue, since a file serves classes of any name.
+func dropLabel(catalog *cloudprovider.Catalog, key string) {
+	for _, t := range catalog.InstanceTypes {
+		t.Labels = lo.OmitByKeys(t.Labels, []string{key})
+		for i := range t.Offerings {
+			t.Offerings[i].Labels = lo.OmitByKeys(t.Offerings[i].Labels, []string{key})
+		}
+	}
 }
 
 // parseSelector refuses a key that no node can have: with != it would match everything.
