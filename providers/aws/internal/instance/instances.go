@@ -193,7 +193,11 @@ func (s *Instances) AddTags(ctx context.Context, providerID string, wanted map[s
 	if len(missing) == 0 {
 		return nil
 	}
-	if _, err := s.API.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{instance.ID}, Tags: tags.ToEC2(missing)}); err != nil {
+	_, err = s.API.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{instance.ID}, Tags: tags.ToEC2(missing)})
+	if sdk.Code(err) == "InvalidInstanceID.NotFound" {
+		return ErrNotVisible
+	}
+	if err != nil {
 		return fmt.Errorf("tagging instance %s: %w", instance.ID, err)
 	}
 	return nil

@@ -5,6 +5,7 @@ package tagging
 import (
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,8 +16,11 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
+
+const lagRetry = 5 * time.Second
 
 // Reconciler tags instances.
 type Reconciler struct {
@@ -53,6 +57,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	})
 	if errors.Is(err, cloudprovider.ErrNotFound) {
 		return ctrl.Result{}, nil
+	}
+	if errors.Is(err, instance.ErrNotVisible) {
+		return ctrl.Result{RequeueAfter: lagRetry}, nil
 	}
 	if err != nil {
 		return ctrl.Result{}, err
