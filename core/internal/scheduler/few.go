@@ -21,6 +21,8 @@ const (
 	fewSpots = 3
 	// fewWork, divided by the cluster's size, is how many steps that may take.
 	fewWork = 2_000_000
+	// fewRescues is how often it is tried again with a pod that was left out.
+	fewRescues = 8
 	// worthwhile is the most that an arrangement may cost, as a part of the one that it
 	// replaces. Those with fewer nodes tend to come first, and so win near ties.
 	worthwhile = 0.99
@@ -38,15 +40,18 @@ func (p *problem) perfect(ctx context.Context, start, best *outcome) *outcome {
 	if lo.SumBy(best.placements, func(placed placement) int { return placed.count }) > fewPods {
 		return best
 	}
-	if len(best.freshNodes()) > 0 {
+	// The packer has the cheapest node for a lone pod that no rule ties to a domain.
+	if pods := podsOf(best); len(best.freshNodes()) > 0 && (len(pods) > 1 || len(pods[0].axes) > 0) {
 		demerits := best.demerits()
 		onExisting := lo.SumBy(best.placements, func(placed placement) int { return lo.Ternary(placed.fresh == nil, placed.count, 0) })
 		best = cmp.Or(arrange(start, best, podsOf(best), aim{demerits[2] * worthwhile, int(demerits[1]), onExisting, best.tactic.plain}, &steps), best)
 	}
 
+	rescues := 0
 	byPriority := func(a, b *group) int { return cmp.Compare(b.class.Priority, a.class.Priority) }
 	for _, g := range slices.SortedStableFunc(slices.Values(p.groups), byPriority) {
-		for best.left[g.index] > 0 && len(podsOf(best)) < fewPods && steps > 0 && ctx.Err() == nil && p.mayBeRescued(g) {
+		for best.left[g.index] > 0 && len(podsOf(best)) < fewPods && rescues < fewRescues && steps > 0 && ctx.Err() == nil && p.mayBeRescued(g) {
+			rescues++
 			pods := append(podsOf(best), p.variant(g, nil))
 			more := arrange(start, best, pods, aim{cost: math.Inf(1), lapses: int(best.demerits()[1]), plain: best.tactic.plain}, &steps)
 			if more == nil {
@@ -114,7 +119,6 @@ func (k pick) price() float64 { return k.nodes[0].offering.rank }
 // arrange returns the cheapest outcome that places all the pods and meets the aim, or nil.
 func arrange(start, known *outcome, pods []*variant, goal aim, steps *int) *outcome {
 	b := start.board
-	*steps -= 100
 	slices.SortStableFunc(pods, func(x, y *variant) int { return x.group.index - y.group.index })
 	a := &arranger{shelf: newShelf(b.problem, !goal.plain), aim: goal, start: start, steps: steps, pods: pods, picks: map[uint][]pick{}}
 	buyable := a.stock.and(a.stock.usable, a.stock.where(func(o *offering) bool { return affordable(o.draws, b.limits) }))
