@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -76,7 +77,17 @@ var _ = DescribeTable("The pods that get a new node",
 	Entry("are counted once though the ReplicaSet is there too", 3, running(deployment("uid: x", 5, template),
 		object("apps/v1 ReplicaSet", "name: web-abc, uid: x, ownerReferences: [{kind: Deployment, name: web, controller: true}]", "spec: {replicas: 5, "+template+"}"))),
 	Entry("include running ones whose template a file changes", 2, running(deployment("", 2, strings.Replace(template, "cpu: 1", "cpu: 3", 1)))),
-	Entry("do not when the workload came from the cluster", 0, running(deployment("uid: x", 2, strings.Replace(template, "cpu: 1", "cpu: 3", 1)))),
+	Entry("include running ones that a file gives a sidecar", 2, running(deployment("", 2, strings.Replace(template, oneCPU,
+		oneCPU+", initContainers: [{name: proxy, restartPolicy: Always, resources: {requests: {cpu: 2}}}]", 1)))),
+	Entry("include the running one that a file's host port crowds out", 1, running(deployment("", 2, strings.Replace(template, "name: main", "name: main, ports: [{hostPort: 80}]", 1)))),
+	Entry("include a stuck one whose selector a file removes", 1, []runtime.Object{deployment("", 1, template), object("v1 Pod",
+		"name: web-1, uid: x, labels: {app: web, pod-template-hash: abc}, ownerReferences: [{kind: ReplicaSet, name: web-abc, controller: true}]",
+		"spec: {nodeSelector: {team: nobody}, "+oneCPU+"}")}),
+	Entry("leave out one that is pinned to a node being deleted", 0, []runtime.Object{
+		object("v1 Node", "name: old, deletionTimestamp: '2030-01-01T00:00:00Z'", ""),
+		object("v1 Pod", "name: web, annotations: {karpenter.sh/do-not-disrupt: 'true'}", "spec: {nodeName: old, "+oneCPU+"}"),
+	}),
+	Entry("do not include running ones when the workload came from the cluster", 0, running(deployment("uid: x", 2, strings.Replace(template, "cpu: 1", "cpu: 3", 1)))),
 )
 
 func only(kind, spec string) []runtime.Object {
@@ -111,6 +122,17 @@ var _ = Describe("Provision", func() {
 			object("v1 PersistentVolumeClaim", "name: data-web-1", "spec: {volumeName: disk}"),
 			object("v1 PersistentVolume", "name: disk, labels: {topology.kubernetes.io/zone: south}", ""))
 		Expect(plan.Unplaced).To(ConsistOf(And(HaveField("Count", 1), HaveField("Reason", ContainSubstring("the volume of its claim `data-web-1`")))))
+	})
+
+	It("lets a pod follow one member of a StatefulSet", func() {
+		Expect(planOf(stateful(), object("v1 Pod", "name: backup", "spec: {"+oneCPU+", affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
+			"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {statefulset.kubernetes.io/pod-name: web-0}}}]}}}")).Unplaced).To(BeEmpty())
+	})
+
+	It("warns of a limit on a resource that no type has", func() {
+		in := inputOf()
+		in.Objects[0].(*v1.NodePool).Spec.Limits = corev1.ResourceList{"cpus": {}, "cpu": {}, "nodes": {}}
+		Expect(engine.Provision(context.Background(), in)).To(HaveField("Warnings", ConsistOf(ContainSubstring("spec.limits.cpus limits nothing"))))
 	})
 
 	It("warns of pods that it leaves out", func() {

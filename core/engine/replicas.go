@@ -70,20 +70,40 @@ func (w *world) addPods(pods []*corev1.Pod, all workloads) error {
 	return nil
 }
 
-// madeFrom reports whether the pod schedules as the template says. It allows for what
-// admission adds: further containers, labels, selectors and tolerations.
+// madeFrom reports whether the pod schedules as one made from the template would. It allows
+// for the containers, labels, volumes and tolerations that admission adds. A wrong "no" only
+// has the pod planned again, into the room that it leaves.
 func madeFrom(pod, template *corev1.Pod) bool {
-	for _, wanted := range template.Spec.Containers {
-		have, found := lo.Find(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == wanted.Name })
-		if !found || !equality.Semantic.DeepDerivative(wanted.Resources.Requests, have.Resources.Requests) {
+	within, same := equality.Semantic.DeepDerivative, equality.Semantic.DeepEqual
+	have, want := &pod.Spec, &template.Spec
+	containers := slices.Concat(have.InitContainers, have.Containers)
+	hostPorts := func(c corev1.Container) []int32 {
+		return lo.Compact(lo.Map(c.Ports, func(port corev1.ContainerPort, _ int) int32 { return port.HostPort }))
+	}
+	for _, wanted := range slices.Concat(want.InitContainers, want.Containers) {
+		if !slices.ContainsFunc(containers, func(c corev1.Container) bool {
+			return c.Name == wanted.Name && same(c.Resources.Requests, wanted.Resources.Requests) &&
+				same(c.RestartPolicy, wanted.RestartPolicy) && slices.Equal(hostPorts(c), hostPorts(wanted))
+		}) {
 			return false
 		}
 	}
-	return equality.Semantic.DeepDerivative(template.Labels, pod.Labels) &&
-		equality.Semantic.DeepDerivative(template.Spec.NodeSelector, pod.Spec.NodeSelector) &&
-		equality.Semantic.DeepDerivative(template.Spec.Tolerations, pod.Spec.Tolerations) &&
-		equality.Semantic.DeepDerivative(template.Spec.Affinity, pod.Spec.Affinity) &&
-		equality.Semantic.DeepDerivative(template.Spec.TopologySpreadConstraints, pod.Spec.TopologySpreadConstraints)
+	for _, wanted := range want.Volumes {
+		if (wanted.PersistentVolumeClaim != nil || wanted.Ephemeral != nil) && !slices.ContainsFunc(have.Volumes, func(v corev1.Volume) bool {
+			return v.Name == wanted.Name && same(v.PersistentVolumeClaim, wanted.PersistentVolumeClaim)
+		}) {
+			return false
+		}
+	}
+	// The API server adds matchLabelKeys to the selectors of spreads and pod affinities.
+	haveAffinity, wantAffinity := lo.FromPtr(have.Affinity), lo.FromPtr(want.Affinity)
+	return within(template.Labels, pod.Labels) && within(want.Tolerations, have.Tolerations) &&
+		same(want.NodeSelector, have.NodeSelector) && same(wantAffinity.NodeAffinity, haveAffinity.NodeAffinity) &&
+		same(lo.FromPtr(want.Resources).Requests, lo.FromPtr(have.Resources).Requests) &&
+		within(wantAffinity, haveAffinity) && within(want.TopologySpreadConstraints, have.TopologySpreadConstraints) &&
+		(wantAffinity.PodAffinity == nil) == (haveAffinity.PodAffinity == nil) &&
+		(wantAffinity.PodAntiAffinity == nil) == (haveAffinity.PodAntiAffinity == nil) &&
+		len(want.TopologySpreadConstraints) == len(have.TopologySpreadConstraints)
 }
 
 func (w *world) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev1.Pod) error {
@@ -95,9 +115,7 @@ func (w *world) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev
 		return tooMany(load.String())
 	}
 	w.dress(load, prototype, kept)
-	ownClaims := load.stateful != nil && len(load.stateful.Spec.VolumeClaimTemplates) > 0 ||
-		slices.ContainsFunc(prototype.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
-	if !ownClaims {
+	if load.stateful == nil && !slices.ContainsFunc(prototype.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
 		return w.add(prototype, missing, load.String())
 	}
 
@@ -110,6 +128,9 @@ func (w *world) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev
 		pod := *prototype
 		if pod.Name = load.GetName() + "-" + strconv.Itoa(ordinal); taken[pod.Name] {
 			continue
+		}
+		if load.stateful != nil {
+			pod.Labels = lo.Assign(pod.Labels, map[string]string{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)})
 		}
 		w.addClaims(&pod, templates)
 		if err := w.add(&pod, 1, load.String()); err != nil {

@@ -9,6 +9,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -63,7 +66,9 @@ func load(in Input) (*world, error) {
 	w.homeless = lo.Filter(w.snapshot.Pending, func(pod *model.Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
 	for _, node := range w.snapshot.Nodes {
 		if node.Deleting {
-			w.homeless = append(w.homeless, lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })...)
+			w.homeless = append(w.homeless, lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool {
+				return pod.Movable() && !disruption.Pinned(pod.Object, nil, in.Now)
+			})...)
 		}
 	}
 	w.warnOfSkipped()
@@ -120,6 +125,12 @@ func (w *world) warnOfSkipped() {
 	for _, pool := range w.snapshot.Pools {
 		if pool.Spec.Replicas != nil {
 			w.warn("NodePool %s is static, and launches nothing for pods", pool.Name)
+		}
+		for name := range pool.Spec.Limits {
+			if name != v1.ResourceNodes && pool.Catalog != nil &&
+				!slices.ContainsFunc(pool.Catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return lo.HasKey(t.Capacity, name) }) {
+				w.warn("NodePool %s: spec.limits.%s limits nothing, since no instance type has such a resource", pool.Name, name)
+			}
 		}
 	}
 }

@@ -295,15 +295,15 @@ func (b *board) mayStart(r *rule) bool {
 	return r.self && !slices.ContainsFunc(r.peers, func(c *counter) bool { return b.totals[c.id] > 0 })
 }
 
-// floor is the count in a spread's emptiest domain, among those with an eligible node and
-// those in promised. It is 0 for other rules.
+// floor is the count in a spread's emptiest domain, among those with an eligible node, those
+// awaited and those promised. It is 0 for other rules.
 func (b *board) floor(r *rule, promised []bool) int {
 	if r.kind != spread {
 		return 0
 	}
 	c, domains, least := r.counter, 0, unlimited
 	for domain := range c.axis.values {
-		if b.counts[c.census.offset+domain] > 0 || promised != nil && promised[domain] {
+		if b.counts[c.census.offset+domain] > 0 || promised != nil && promised[domain] || r.awaited != nil && r.awaited[domain] {
 			domains, least = domains+1, min(least, int(b.counts[c.offset+domain]))
 		}
 	}

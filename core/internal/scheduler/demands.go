@@ -48,7 +48,7 @@ func (q *inquiry) addTaints() {
 			blame: func(mask) string {
 				return fmt.Sprintf("it does not tolerate the taint `%s` of pool `%s`", taint.ToString(), q.pool.Name)
 			},
-			fix: func(mask) string { return "add the toleration" },
+			fix: func(mask) string { return addToleration },
 		})
 	}
 }
@@ -76,6 +76,9 @@ func (q *inquiry) addSelector(source string, selector *corev1.NodeSelector) {
 		q.demands = append(q.demands, demand{
 			text: source, allows: q.scopes.selecting(selector).offerings,
 			blame: func(mask) string {
+				if len(texts) == 0 {
+					return source + " has only empty terms, which match no node"
+				}
 				return fmt.Sprintf("pool `%s` meets no term of %s (%s)", q.pool.Name, source, strings.Join(texts, " or "))
 			},
 		})
@@ -93,7 +96,11 @@ func (q *inquiry) addSelector(source string, selector *corev1.NodeSelector) {
 				if key == corev1.LabelHostname {
 					return fmt.Sprintf("%s requires %s, which no new node can meet", source, quoted(entry))
 				}
-				return fmt.Sprintf("%s requires %s, and %s", source, quoted(entry), q.offered(left, key, fmt.Sprintf("no node of pool `%s`", q.pool.Name)))
+				nobody := fmt.Sprintf("no node of pool `%s`", q.pool.Name)
+				if q.stock.and(q.stock.and(q.catalog, q.stock.meeting(q.pool.fromCatalog)), q.stock.meeting(requirements.Set{key: wanted})) != q.stock.none {
+					nobody += " that meets its other needs"
+				}
+				return fmt.Sprintf("%s requires %s, and %s", source, quoted(entry), q.offered(left, key, nobody))
 			},
 			fix: func(mask) string { return q.relabel(key, wanted) },
 		})
@@ -113,6 +120,8 @@ func (q *inquiry) addDaemonClashes() {
 		}
 	}
 }
+
+const addToleration = "add the toleration"
 
 // needs starts the reason of a pool that has all but the room.
 const needs = "needs "
@@ -137,11 +146,15 @@ func (q *inquiry) addResource(d int) {
 			case o.room[d] == 0:
 				return fmt.Sprintf("%s%s; no type %s has any", needs, requestOf(name, need), allowed)
 			}
-			return fmt.Sprintf("%s%s; the largest type %s (%s) has %s for pods", needs, requestOf(name, need), allowed, o.typ.Name, atMost(name, o.room[d]))
+			text := fmt.Sprintf("%s%s; the largest type %s (%s) has %s for pods", needs, requestOf(name, need), allowed, o.typ.Name, atMost(name, o.room[d]))
+			if taken := o.daemons.requested[name]; taken > 0 && o.room[d]+taken >= need {
+				text += fmt.Sprintf(", after %s for daemon pods", atLeast(name, taken))
+			}
+			return text
 		},
 		fix: func(others mask) string {
 			if most := largest(others).room[d]; most > 0 {
-				return "lower the request to " + atMost(name, most)
+				return lo.Ternary(name == corev1.ResourceEphemeralStorage, "give the node class a larger disk, or ", "") + "lower the request to " + atMost(name, most)
 			}
 			return ""
 		},
@@ -150,6 +163,7 @@ func (q *inquiry) addResource(d int) {
 
 // addRules bars the domains that the plan's other pods have closed to this one.
 func (q *inquiry) addRules(b *board, stuck *group) {
+	terms, _ := podTerms(stuck.class, attract)
 	for i := range stuck.rules {
 		r := &stuck.rules[i]
 		a, allowed, outcome := r.counter.axis, q.stock.none, "is met by no pod with room beside it"
@@ -172,12 +186,15 @@ func (q *inquiry) addRules(b *board, stuck *group) {
 				outcome = fmt.Sprintf("rules out %s, and pool `%s` has no node for it in %s", listed(closed), q.pool.Name, listed(open))
 			case r.kind != attract:
 				outcome = "rules out " + listed(closed)
+				if r.minDomains > len(closed) {
+					outcome += fmt.Sprintf(", since `minDomains: %d` is more than there are", r.minDomains)
+				}
 			case len(open) > 0:
 				outcome = fmt.Sprintf("allows only %s, where pool `%s` has no node for it", listed(open), q.pool.Name)
 			}
 		}
 		if r.kind == attract && b.totals[r.counter.id] == 0 && !r.self {
-			outcome = "is met by no pod"
+			outcome = lo.Ternary(len(terms) > 1, "is met by no pod that meets its other affinity terms too", "is met by no pod")
 		}
 		q.demands = append(q.demands, demand{
 			text: r.counter.describe(), allows: allowed,
@@ -203,7 +220,7 @@ func (q *inquiry) addLimits(left []int64) {
 					q.pool.Name, name, limit.String(), atMost(name, left[index]), atLeast(name, least(m)))
 			},
 			fix: func(others mask) string {
-				return fmt.Sprintf("raise the limit to at least %s", atLeast(name, model.Amount(name, limit)+least(others)-left[index]))
+				return fmt.Sprintf("raise the limit; one more node needs it to be %s", atLeast(name, model.Amount(name, limit)+least(others)-left[index]))
 			},
 		})
 	}

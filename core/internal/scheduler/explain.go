@@ -103,12 +103,14 @@ func (e *explainer) brief(g *group) string {
 		return "there is no NodePool"
 	}
 	verdicts := e.verdicts(g.pods[0], g)
-	progress := func(v Verdict) int {
-		return lo.Ternary(v.Fix != "", 1, 0) + lo.Ternary(strings.HasPrefix(v.Reason, needs), 2, 0)
+	// A pool that lacks only a toleration was most likely made for such pods.
+	nearness := func(v Verdict) int {
+		return lo.Ternary(v.Fix == addToleration, 3, 0) + lo.Ternary(strings.HasPrefix(v.Reason, needs), 2, 0) + lo.Ternary(v.Fix != "", 1, 0)
 	}
-	slices.SortStableFunc(verdicts, func(a, b Verdict) int { return progress(b) - progress(a) })
-	parts := lo.Map(lo.Slice(verdicts, 0, mostPools), func(v Verdict, _ int) string { return strings.Join(lo.Compact([]string{v.Reason, v.Fix}), ": ") })
-	text := strings.Join(lo.Uniq(parts), ". Also, ")
+	slices.SortStableFunc(verdicts, func(a, b Verdict) int { return nearness(b) - nearness(a) })
+	parts := lo.Uniq(lo.Map(lo.Slice(verdicts, 0, mostPools), func(v Verdict, _ int) string { return v.Reason }))
+	parts[0] = strings.Join(lo.Compact([]string{parts[0], verdicts[0].Fix}), ": ")
+	text := strings.Join(parts, ". Also, ")
 	if more := len(verdicts) - mostPools; more > 0 {
 		text += fmt.Sprintf(" (and %d more %s)", more, lo.Ternary(more == 1, "pool", "pools"))
 	}

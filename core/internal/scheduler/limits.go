@@ -86,6 +86,30 @@ func (p *problem) capacityOf(node *model.Node, pl *pool) model.Resources {
 	return largest
 }
 
+// awaitDomains keeps a limit from collapsing a spread. If the limit were spent on one domain,
+// kube-scheduler would know of no other and accept every pod there, and the workload would
+// have lost its redundancy to fit a few more pods.
+func (p *problem) awaitDomains() {
+	if len(p.limits) == 0 || p.purpose != planning {
+		return
+	}
+	buyable := p.stock.and(p.stock.usable, p.stock.where(func(o *offering) bool { return affordable(o.draws, p.limits) }))
+	for _, g := range p.groups {
+		// Where else such a pod can go depends on the other pods.
+		if slices.ContainsFunc(g.rules, func(r rule) bool { return r.kind == attract || r.kind == repel && r.counter.axis != nil }) {
+			continue
+		}
+		for i := range g.rules {
+			if r := &g.rules[i]; r.counter.census != nil {
+				r.awaited = make([]bool, len(r.counter.axis.values))
+				for _, c := range p.cellsOf(p.launchable(p.variant(g, nil), buyable), []*axis{r.counter.axis}) {
+					r.awaited[c.domains[0]] = p.stock.holds(c.offerings, g.fullSize)
+				}
+			}
+		}
+	}
+}
+
 func affordable(draws []packer.Draw, limits []int64) bool {
 	return !slices.ContainsFunc(draws, func(d packer.Draw) bool { return d.Amount > limits[d.Limit] })
 }

@@ -68,11 +68,13 @@ func (s *shelf) problemFor(lots []*lot) *packer.Problem {
 	narrow := func(ladder []fitKey) bool {
 		return len(ladder) > 0 && s.narrow(ladder[0].offerings, ladder[0].strictness)
 	}
+	waits := s.waits(ladders)
 	anyNarrow, groups := slices.ContainsFunc(ladders, narrow), map[*axis][]int32{}
 	for i, l := range lots {
 		item := &problem.Items[i]
+		item.Ladder = make([]*bitset.BitSet, waits[i])
 		if anyNarrow && !narrow(ladders[i]) && s.stock.and(l.offerings, s.demanding) != s.stock.none {
-			item.Ladder = []*bitset.BitSet{nil}
+			item.Ladder = append(item.Ladder, nil)
 		}
 		for _, rung := range ladders[i] {
 			item.Ladder = append(item.Ladder, s.fit(rung.offerings, rung.strictness))
@@ -89,6 +91,26 @@ func (s *shelf) problemFor(lots []*lot) *packer.Problem {
 		return packer.Offer{Price: n.offering.rank, Room: n.room, Draws: n.draws}
 	})
 	return problem
+}
+
+// waits returns how many rungs each lot sits out. Weight chooses among nodes to buy, and does
+// not beat room on one that is bought anyway. So a lot waits for those that start on a lighter
+// pool whose nodes it could share.
+func (s *shelf) waits(ladders [][]fitKey) []int {
+	tierOf := func(rung fitKey) int {
+		return slices.IndexFunc(s.tiers, func(tier mask) bool { return s.stock.and(tier, rung.offerings) != s.stock.none })
+	}
+	started := map[int]bool{}
+	for _, ladder := range ladders {
+		if len(ladder) > 0 {
+			started[tierOf(ladder[0])] = true
+		}
+	}
+	return lo.Map(ladders, func(ladder []fitKey, _ int) int {
+		return len(lo.Uniq(lo.FilterMap(ladder, func(rung fitKey, _ int) (int, bool) {
+			return tierOf(rung), started[tierOf(rung)] && tierOf(rung) > tierOf(ladder[0])
+		})))
+	})
 }
 
 // itemOf states a bundle for the packer. Rules on the hostname become ceilings on tags.

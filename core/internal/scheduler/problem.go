@@ -85,6 +85,7 @@ func compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose pur
 	p.measureRooms()
 	p.addLimits()
 	p.addGroups(requests)
+	p.awaitDomains()
 	return p
 }
 

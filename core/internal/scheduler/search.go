@@ -72,7 +72,7 @@ func (p *problem) search(ctx context.Context, start *outcome) *outcome {
 			t.plain = i == 1 || i > leastRescues && random.IntN(2) == 0
 			t.avoidExisting = i == 2 || i > leastRescues && random.IntN(4) == 0
 			if i == leastRescues || i > leastRescues && random.IntN(2) == 0 {
-				t.confined = p.confinement(best, t.random)
+				t.confined = p.confinement(best)
 			}
 		}
 		if t.random == nil && !p.mayMatter(t) {
@@ -162,9 +162,8 @@ func (p *problem) mayBeRescued(g *group) bool {
 	return false
 }
 
-// confinement keeps new nodes to some of the domains of the spreads that left pods out: to
-// those where such pods can run or, by chance, to any.
-func (p *problem) confinement(o *outcome, random *rand.Rand) requirements.Set {
+// confinement keeps new nodes to the domains in which the pods that a spread left out can run.
+func (p *problem) confinement(o *outcome) requirements.Set {
 	set := requirements.Set{}
 	for _, g := range p.groups {
 		for _, r := range g.rules {
@@ -177,9 +176,6 @@ func (p *problem) confinement(o *outcome, random *rand.Rand) requirements.Set {
 				if p.stock.holds(c.offerings, g.fullSize) {
 					banned = lo.Without(banned, a.values[c.domains[0]])
 				}
-			}
-			if random != nil {
-				banned = lo.Filter(a.values, func(string, int) bool { return random.IntN(2) == 0 })
 			}
 			if len(banned) > 0 {
 				set[a.key] = requirements.New(corev1.NodeSelectorOpNotIn, banned...)

@@ -34,6 +34,8 @@ type rule struct {
 	maxSkew, minDomains int
 	// peers are the counters that must all be empty for the pod to be the first.
 	peers []*counter
+	// awaited, if set, are domains that a spread counts though they have no node.
+	awaited []bool
 }
 
 // counter counts some pods in each domain of an axis.

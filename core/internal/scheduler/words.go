@@ -62,6 +62,11 @@ func (q *inquiry) offered(left mask, key, nobody string) string {
 
 // widen says how little a pool's requirement must change to let one of the offerings in.
 func (q *inquiry) widen(entry v1.Requirement, key string, others mask) string {
+	// The images that run in the pool today may be built for no other architecture.
+	inUse := q.valuesIn(q.stock.and(q.catalog, q.stock.meeting(q.pool.fromCatalog)), corev1.LabelArchStable)
+	if same := q.stock.and(others, q.stock.meeting(requirements.Set{corev1.LabelArchStable: requirements.New(corev1.NodeSelectorOpIn, inUse...)})); same != q.stock.none {
+		others = same
+	}
 	values := q.valuesIn(others, key)
 	numbers := integers(values)
 	change := "remove " + quoted(entry)
@@ -139,7 +144,11 @@ func shortKey(key string) string {
 }
 
 func priced(o *offering) string {
-	return fmt.Sprintf("%s (%s) at $%s an hour", o.typ.Name, o.CapacityType, strconv.FormatFloat(math.Round(o.price()*1e4)/1e4, 'f', -1, 64))
+	kind := o.CapacityType
+	if arch, _ := o.label(corev1.LabelArchStable); arch != "" && arch != "amd64" {
+		kind = arch + ", " + kind
+	}
+	return fmt.Sprintf("%s (%s) at $%s an hour", o.typ.Name, kind, strconv.FormatFloat(math.Round(o.price()*1e4)/1e4, 'f', -1, 64))
 }
 
 // requestOf reads like "70Gi of memory".
