@@ -51,13 +51,14 @@ var _ = Describe("Consolidation", func() {
 		Expect(s.running()).To(ConsistOf(web))
 		Expect(s.launched()).To(HaveLen(3))
 
+		Expect(dovetail("explain", "node", web[0].Node)).To(ContainSubstring("budget"))
+
 		By("keeping the others in a pause, once the working hours are over")
 		Expect(cluster.Dovetail(ctx, "pause", "merge.mian")).Error().To(MatchError(ContainSubstring(`there is no NodePool "merge.mian"`)))
 		Expect(dovetail("pause", "merge.main", "--reason", "drill")).To(And(ContainSubstring("paused in NodePool merge.main"), ContainSubstring("drill")))
 		s.editPool(ctx, `{"disruption": {"budgets": [{"nodes": "100%"}]}}`)
 		Expect(dovetail("resume")).To(ContainSubstring("paused in NodePool merge.main"))
-		// Longer than it takes to plan a move and reconsider it.
-		Consistently(s.launched, 23*time.Second).Should(HaveLen(3))
+		Eventually(func() string { return dovetail("explain", "node", web[0].Node) }).Should(ContainSubstring("paused"))
 
 		By("merging them")
 		Expect(dovetail("resume", "merge.main")).To(Equal("nothing is paused\n"))

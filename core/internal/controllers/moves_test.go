@@ -217,18 +217,30 @@ var _ = Describe("A move", func() {
 
 	It("is rolled back for a pod that gains protection while the replacement starts", func() {
 		pool := underused(1)
-		cloud.set(faults{boot: func(machine *testenv.Machine) { machine.Node.Spec.Taints = append(machine.Node.Spec.Taints, notYet) }})
+		cloud.set(faults{boot: unready})
 		consolidate(pool)
 		Eventually(nodes).Should(HaveLen(2))
 		wire.freeze("pods")
 		update(pods()[0], doNotDisrupt)
-		for _, node := range nodes() {
-			update(node, func(node *corev1.Node) { node.Spec.Taints = lo.Without(node.Spec.Taints, notYet) })
-		}
+		makeReady()
 		Eventually(past).Should(rolledBack(v1.AnnotationDoNotDisrupt))
 		wire.freeze()
 		awaitAtRest("medium")
 		Expect(evicted()).To(BeEmpty())
+	})
+
+	It("keeps its replacement for the pods of an old node that someone deletes meanwhile", func() {
+		pool := underused(1)
+		old := claims()[0]
+		cloud.set(faults{boot: unready})
+		consolidate(pool)
+		Eventually(nodes).Should(HaveLen(2))
+		remove(old)
+		Eventually(past).Should(rolledBack("went away"))
+		makeReady()
+		awaitAtRest("small")
+		Eventually(running).Should(HaveLen(1))
+		Expect(cloud.launched()).To(Equal(2))
 	})
 
 	It("settles after one round at most where kube-scheduler would spoil a merge", func() {
@@ -279,3 +291,16 @@ var _ = Describe("A move", func() {
 
 // notYet keeps a node from initializing.
 var notYet = corev1.Taint{Key: "readiness.k8s.io/network", Effect: corev1.TaintEffectNoSchedule}
+
+func unready(machine *testenv.Machine) {
+	machine.Node.Spec.Taints = append(machine.Node.Spec.Taints, notYet)
+}
+
+func makeReady() {
+	GinkgoHelper()
+	for _, node := range nodes() {
+		if node.DeletionTimestamp == nil {
+			update(node, func(node *corev1.Node) { node.Spec.Taints = lo.Without(node.Spec.Taints, notYet) })
+		}
+	}
+}

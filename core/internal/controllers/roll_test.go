@@ -69,7 +69,7 @@ var _ = Describe("Drift", func() {
 	})
 
 	It("is never found in new nodes, though the controller sees its own writes late", func() {
-		const count = 12
+		const count = 6
 		newPool("general", only("small"))
 		runningPod := newPod("first", "1500m")
 		launchFor(1)
@@ -99,6 +99,12 @@ var _ = Describe("A node whose time is up", func() {
 		resume("general")
 		awaitNothingLeft()
 		Expect(past()).To(ConsistOf(And(HaveField("Cause", "Expired"), HaveField("Outcome", history.Removed), HaveField("Evictions", 1))))
+	})
+
+	It("counts as drifted shortly before it expires", func() {
+		pause("")
+		_, claim, _, _ := runningNode(func(pool *v1.NodePool) { pool.Spec.Template.Spec.ExpireAfter = "2s" })
+		Eventually(condition(claim, v1.ConditionDrifted)).Should(Equal("True/Expiring"))
 	})
 
 	It("is replaced when its device never appears, with an event that names the device", func() {

@@ -78,7 +78,9 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		(&registration.Controller{Cluster: view, Events: recorder, Health: health, Holds: holds, Timing: timing, Workers: opts.workers(32)}).Register(mgr),
 		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder, Policy: policy}).Register(mgr),
 		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
-		(&drift.Controller{Cluster: view, Provider: cloud, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10)}).Register(mgr),
+		(&drift.Controller{
+			Cluster: view, Provider: cloud, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10), BeforeExpiry: opts.ReplaceBeforeExpiry,
+		}).Register(mgr),
 		(&podevents.Controller{Cluster: view, Workers: opts.workers(10)}).Register(mgr),
 		(&moves.Controller{
 			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Holds: holds, Surger: surger,

@@ -35,6 +35,7 @@ type Options struct {
 	SurgeSingleReplicas         bool
 	SurgeTimeout                time.Duration
 	InitializationTimeout       time.Duration
+	ReplaceBeforeExpiry         time.Duration
 	LoadBalancerWait            time.Duration
 
 	DisableLeaderElection   bool
@@ -72,6 +73,7 @@ func NewOptions() *Options {
 		IgnoreDRARequests:       true,
 		SeatPods:                true,
 		EvictionCost:            disruption.DefaultEvictionCost,
+		ReplaceBeforeExpiry:     time.Hour,
 		SurgeTimeout:            10 * time.Minute,
 		InitializationTimeout:   30 * time.Minute,
 		LeaderElectionName:      "karpenter-leader-election",
@@ -105,6 +107,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&o.SurgeSingleReplicas, "surge-single-replicas", o.SurgeSingleReplicas, "start the successor of every one-replica Deployment's pod before evicting it, not only where dovetail.sh/surge asks")
 	fs.DurationVar(&o.SurgeTimeout, "surge-timeout", o.SurgeTimeout, "how long to wait for such a successor to become ready")
 	fs.DurationVar(&o.InitializationTimeout, "initialization-timeout", o.InitializationTimeout, "remove a node that has not initialized this long after it registered; 0 keeps it")
+	fs.DurationVar(&o.ReplaceBeforeExpiry, "replace-before-expiry", o.ReplaceBeforeExpiry, "replace a node as drifted this long before it expires, within the last tenth of its life; 0 waits for its expiry")
 	fs.DurationVar(&o.LoadBalancerWait, "load-balancer-wait", o.LoadBalancerWait, "least time between taking a node out of load balancers and ending its instance")
 
 	fs.BoolVar(&o.DisableLeaderElection, "disable-leader-election", o.DisableLeaderElection, "act without holding the Lease; safe only with one replica")
@@ -150,6 +153,7 @@ func (o *Options) Validate() error {
 	check(o.EvictionCost >= 0 && !math.IsInf(o.EvictionCost, 1), "--eviction-cost is %v; it must be a number of 0 or more", o.EvictionCost)
 	check(o.SurgeTimeout > 0, "--surge-timeout is %s; it must be positive", o.SurgeTimeout)
 	check(o.InitializationTimeout >= 0, "--initialization-timeout is %s; it must not be negative", o.InitializationTimeout)
+	check(o.ReplaceBeforeExpiry >= 0, "--replace-before-expiry is %s; it must not be negative", o.ReplaceBeforeExpiry)
 	check(o.LoadBalancerWait >= 0, "--load-balancer-wait is %s; it must not be negative", o.LoadBalancerWait)
 	check(o.DisableLeaderElection || o.LeaderElectionName != "", "--leader-election-name must not be empty")
 	check(o.IgnoreDRARequests, "--ignore-dra-requests=false is not supported: Dovetail does not simulate device allocation, so it launches nothing for pods with resource claims")

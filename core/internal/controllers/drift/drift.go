@@ -21,6 +21,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 )
 
+const reasonExpiring = "Expiring"
+
 // Controller compares claims with their pools and classes.
 type Controller struct {
 	Cluster  *cluster.Cluster
@@ -28,6 +30,8 @@ type Controller struct {
 	Labels   cloudprovider.Labels
 	Timing   controllers.Timing
 	Workers  int
+	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
+	BeforeExpiry time.Duration
 }
 
 // Register adds the controller to the manager.
@@ -67,6 +71,11 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	again := wait.Jitter(c.Timing.DriftPoll*9/10, 0.1)
 	reason := disruption.PoolDrift(claim, pool, c.Labels)
+	if at, ever := ExpiringFrom(claim, c.BeforeExpiry); ever && time.Until(at) > 0 {
+		again = min(again, time.Until(at)+time.Second)
+	} else if ever && reason == "" {
+		reason = reasonExpiring
+	}
 	if reason == "" {
 		class := c.Cluster.Class(claim.Spec.NodeClassRef.Name)
 		if !cluster.ClassReady(class) {
@@ -81,9 +90,20 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	return again, c.write(ctx, claim, reason)
 }
 
+// ExpiringFrom returns when the claim starts to count as drifted for its age, so that nodes that
+// were born together are replaced within budgets and not all at once. That is lead before its
+// expiry, but within the last tenth of its life.
+//
+// A claim with a grace period never does, since drift would cut its protected pods short.
+func ExpiringFrom(claim *v1.NodeClaim, lead time.Duration) (at time.Time, ever bool) {
+	life, ends := claim.Spec.ExpireAfter.Duration()
+	_, bounded := claim.Spec.TerminationGracePeriod.Duration()
+	return claim.CreationTimestamp.Add(life - min(lead, life/10)), ends && !bounded && lead > 0
+}
+
 func classReason(claim *v1.NodeClaim) string {
 	known := conditions.OfClaim(claim).Get(v1.ConditionDrifted)
-	if known == nil || known.Reason == disruption.ReasonNodePoolDrifted || known.Reason == disruption.ReasonRequirementsDrifted {
+	if known == nil || known.Reason == disruption.ReasonNodePoolDrifted || known.Reason == disruption.ReasonRequirementsDrifted || known.Reason == reasonExpiring {
 		return ""
 	}
 	return known.Reason
