@@ -238,7 +238,8 @@ func (t *Trial) buy(lifted *board, bought *outcome) {
 }
 
 func (t *Trial) open(node *freshNode, seats []placement) {
-	spot := t.after.open(node)
+	// Its companions are settled, and are no concern of later trials.
+	spot := t.after.open(&freshNode{offering: node.offering, room: node.room, draws: node.draws})
 	t.Price, t.Rank = t.Price+node.offering.price(), t.Rank+node.offering.rank
 	for _, seat := range seats {
 		t.seats = append(t.seats, placement{variant: seat.variant, spot: spot, count: seat.count})

@@ -175,7 +175,9 @@ func (t *Trial) shareOf(node *freshNode) float64 {
 // the ceiling in all its zones. It gives up the other zones where that leaves too few.
 func (t *Trial) describeUnder(ceiling float64, node *freshNode, bounds *fence, allowance []draw) (n *NewNode) {
 	w, planned := t.w, node.offering
-	cheap := &fence{requirements.Set{}, w.stock.and(bounds.offerings, w.stock.where(func(o *offering) bool { return o.price() <= ceiling }))}
+	cheap := new(*bounds)
+	cheap.confined = intersect(requirements.Set{}, bounds.confined)
+	cheap.offerings = w.stock.and(bounds.offerings, w.stock.where(func(o *offering) bool { return o.price() <= ceiling }))
 	for _, key := range []string{v1.LabelCapacityType, corev1.LabelTopologyZone} {
 		pin(cheap.confined, planned, key)
 		n = w.describe(node, t.loads[node], cheap, allowance)
