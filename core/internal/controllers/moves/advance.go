@@ -70,6 +70,11 @@ func hindrance(in disruption.Input, m *move.Move) *setback {
 		return &setback{failure: reasonReplacement, why: "a replacement could not be launched, or was deleted"}
 	case slices.ContainsFunc(m.Pools, func(pool string) bool { return in.Paused[pool] }):
 		return &setback{why: "removals were paused", blameless: true}
+	case m.Cause.Reason() != v1.DisruptionReasonDrifted && slices.ContainsFunc(m.Pools, func(name string) bool {
+		pool := in.Snapshot.Pool(name)
+		return pool != nil && pool.Spec.Disruption.ConsolidateAfter == v1.Never
+	}):
+		return &setback{why: "consolidation was turned off", blameless: true}
 	case m.Roll && slices.ContainsFunc(m.New, func(node *model.Node) bool { return drifted(node) && !node.Initialized }):
 		return &setback{why: "a replacement drifted before it was ready", blameless: true}
 	}

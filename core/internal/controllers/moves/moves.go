@@ -129,6 +129,12 @@ func (c *Controller) look(ctx context.Context) (disruption.Input, []*move.Move, 
 		}
 	}
 	c.restrain(&in, moves)
+	// A node is not given up while its pool could not launch another.
+	for _, node := range snap.Nodes {
+		if pool := snap.Pool(node.Pool); node.Claim != nil && pool != nil && (pool.Catalog == nil || len(pool.Catalog.InstanceTypes) == 0) {
+			in.Resting[node.Claim.Name] = snap.Now.Add(c.Timing.DisruptionPoll)
+		}
+	}
 	return in, moves, nil
 }
 
