@@ -1,0 +1,90 @@
+package dryrun_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
+)
+
+func TestDryRun(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Dry runs")
+}
+
+// strict takes only dry runs, and lets only the pool "a" launch, only m5.large.
+type strict struct{ *fake.EC2 }
+
+func answer(dryRun *bool, allowed bool) error {
+	Expect(dryRun).To(HaveValue(BeTrue()))
+	return fake.Error(412, lo.Ternary(allowed, "DryRunOperation", "UnauthorizedOperation"), "")
+}
+
+func (strict) CreateLaunchTemplate(_ context.Context, in *ec2.CreateLaunchTemplateInput, _ ...func(*ec2.Options)) (*ec2.CreateLaunchTemplateOutput, error) {
+	return nil, answer(in.DryRun, true)
+}
+
+func (strict) CreateFleet(_ context.Context, in *ec2.CreateFleetInput, _ ...func(*ec2.Options)) (*ec2.CreateFleetOutput, error) {
+	return nil, answer(in.DryRun, tags.FromEC2(in.TagSpecifications[0].Tags)[tags.NodePool] == "a")
+}
+
+func (strict) RunInstances(_ context.Context, in *ec2.RunInstancesInput, _ ...func(*ec2.Options)) (*ec2.RunInstancesOutput, error) {
+	return nil, answer(in.DryRun, in.InstanceType == "m5.large")
+}
+
+var _ = Describe("Trying a class", func() {
+	var (
+		account *fake.EC2
+		checker *dryrun.Checker
+		class   *awsv1.EC2NodeClass
+		pool    *v1.NodePool
+	)
+	BeforeEach(func() {
+		account, class, pool = fake.NewEC2(), fake.Class("amiFamily: Custom"), &v1.NodePool{}
+		class.Status = awsv1.EC2NodeClassStatus{Subnets: []awsv1.Subnet{{ID: "subnet-1", Zone: "us-east-1a"}}, AMIs: []awsv1.AMI{{ID: "ami-1"}}}
+		pool.Name, pool.Spec.Template.Spec.NodeClassRef.Name = "a", class.Name
+		pool.Spec.Template.Spec.Requirements = []v1.Requirement{
+			{Key: awsv1.LabelInstanceFamily, Operator: corev1.NodeSelectorOpIn, Values: []string{"m5"}}, {Key: "team", Operator: corev1.NodeSelectorOpExists},
+		}
+		checker = &dryrun.Checker{
+			API: strict{account}, Templates: &launchtemplate.Templates{API: account, Cluster: &cluster.Cluster{Name: "demo"}, Clock: clock.RealClock{}},
+			Catalog: func(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) { return instancetype.Offline(class) },
+			Pools:   func() []*v1.NodePool { return []*v1.NodePool{pool} },
+		}
+	})
+	try := func(ctx context.Context) []string {
+		return lo.Map(checker.Try(ctx, class), func(a dryrun.Answer, _ int) string {
+			return lo.If(a.Err == nil, "allowed").ElseIf(sdk.IsDenial(a.Err), "denied").Else("unknown")
+		})
+	}
+
+	It("asks for what its pool would launch", func(ctx context.Context) {
+		Expect(try(ctx)).To(HaveEach("allowed"))
+		pool.Spec.Template.Spec.NodeClassRef.Name = "another"
+		Expect(try(ctx)).To(Equal([]string{"allowed", "denied", "denied"}))
+	})
+
+	It("makes no template when read-only, and so may not get every answer", func(ctx context.Context) {
+		checker.ReadOnly = true
+		Expect(try(ctx)).To(Equal([]string{"allowed", "unknown", "unknown"}))
+		Expect(account.Templates).To(BeEmpty())
+		account.Fail["DescribeLaunchTemplates"] = fake.Error(403, "UnauthorizedOperation", "")
+		Expect(try(ctx)).To(Equal([]string{"allowed", "unknown", "unknown"}))
+	})
+})
