@@ -10,7 +10,7 @@ FAULTS    ?= false
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build tools test generate lint demo up down bench bench-live scale differential bin/local
+.PHONY: help build tools test generate lint demo up down bench bench-live scale rollouts differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -50,6 +50,9 @@ bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY
 
 scale: build tools ## Launch a large fleet under EC2's throttling [NODES=1000 FAULTS=true]
 	DOVETAIL_NODES="$(NODES)" DOVETAIL_FAULTS="$(FAULTS)" go test -v -count 1 -timeout 60m ./test/e2e -ginkgo.v -ginkgo.label-filter scale
+
+rollouts: build tools ## Roll fleets onto new AMIs, and off a spot instance at risk
+	DOVETAIL_ROLLOUTS=1 go test -v -count 1 -timeout 30m ./test/e2e -ginkgo.v -ginkgo.label-filter rollouts
 
 differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
 	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/
