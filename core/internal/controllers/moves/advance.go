@@ -76,7 +76,7 @@ func hindrance(in disruption.Input, m *move.Move) *setback {
 	}):
 		return &setback{why: "consolidation was turned off", blameless: true}
 	case m.Roll && slices.ContainsFunc(m.New, func(node *model.Node) bool { return drifted(node) && !node.Initialized }):
-		return &setback{why: "a replacement drifted before it was ready", blameless: true}
+		return &setback{why: "a replacement drifted before it was ready"}
 	}
 	return nil
 }
