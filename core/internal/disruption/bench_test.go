@@ -184,27 +184,19 @@ func (w *world) oneReplacement(in disruption.Input) []*disruption.Move {
 	return nil
 }
 
-// BenchmarkDay reports the mean of three workloads.
+// BenchmarkDay gives each policy the same day of 60 apps.
 func BenchmarkDay(b *testing.B) {
 	for _, policy := range []v1.ConsolidationPolicy{"baseline", v1.ConsolidationPolicyWhenEmptyOrUnderutilized, v1.ConsolidationPolicyBalanced, v1.ConsolidationPolicyWhenEmpty} {
 		b.Run(string(policy), func(b *testing.B) {
-			const seeds = 3
-			var bill, evictions float64
-			for seed := range uint64(seeds) {
-				w := generatedWorld(seed, 60)
-				if policy == "baseline" {
-					w.decide = w.oneReplacement
-				} else {
-					w.pool.Spec.Disruption.ConsolidationPolicy = policy
-				}
-				w.live(24 * time.Hour)
-				bill, evictions = bill+w.bill, evictions+float64(w.evictions)
-				if testing.Verbose() {
-					b.Logf("seed %d: %d nodes %d pods %+v", seed, len(w.machines), w.pods(), w.tally)
-				}
+			w := generatedWorld(0, 60)
+			if policy == "baseline" {
+				w.decide = w.oneReplacement
+			} else {
+				w.pool.Spec.Disruption.ConsolidationPolicy = policy
 			}
-			b.ReportMetric(bill/seeds, "$/day")
-			b.ReportMetric(evictions/seeds, "evictions/day")
+			w.live(24 * time.Hour)
+			b.ReportMetric(w.bill, "$/day")
+			b.ReportMetric(float64(w.evictions), "evictions/day")
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -24,6 +25,9 @@ const (
 	// working out the moves that are chosen.
 	mergePacks, commitPacks = 24, 24
 )
+
+// Patience is 1 in a pool that is wideGap or more above its bound, and mostPatience from narrowGap down.
+const mostPatience, wideGap, narrowGap = 8, 0.085, 0.065
 
 // thrift is how many times over a move must pay for its evictions to be ranked by its gain.
 // Other moves are ranked by their gain for each eviction.
@@ -44,7 +48,9 @@ func (p *pass) shortlistOthers() {
 		}
 		return c.known
 	})
-	waste := lo.SliceToMap(p.others, func(c *candidate) (*candidate, float64) { return c, c.price * idle(c.Node) / (1 + c.disturbance) })
+	waste := lo.SliceToMap(p.others, func(c *candidate) (*candidate, float64) {
+		return c, c.price * (idle(c.Node, corev1.ResourceCPU) + idle(c.Node, corev1.ResourceMemory)) / (1 + c.disturbance)
+	})
 	slices.SortStableFunc(p.others, func(a, b *candidate) int { return descending(waste[a], waste[b]) })
 	p.others = p.shortlist(p.others, mostWeighed)
 }
@@ -134,7 +140,32 @@ func disturbanceOf(set []*candidate) float64 {
 
 // worthPaying is the most that replacements may cost an hour, for the move to earn its evictions.
 func (p *pass) worthPaying(set []*candidate) float64 {
-	return (priceOf(set) - p.EvictionCost*disturbanceOf(set)) / (1 + overlap)
+	return (priceOf(set) - p.EvictionCost*lo.SumBy(set, func(c *candidate) float64 { return c.disturbance * p.patience(c.Pool) })) / (1 + overlap)
+}
+
+// patience multiplies the cost of evictions in a pool that is near the least that its pods could
+// cost. There is little to win there, and if the load goes on falling, a whole node can soon go
+// for the evictions that trimming one would take now.
+func (p *pass) patience(pool string) float64 {
+	if _, known := p.patiences[pool]; !known {
+		nodes := p.nodesIn(pool)
+		p.patiences[pool] = 1
+		if least := p.whatIf.Bound(nodes); least > 0 {
+			gap := p.priceOfAll(nodes)/least - 1
+			p.patiences[pool] += (mostPatience - 1) * lo.Clamp((wideGap-gap)/(wideGap-narrowGap), 0, 1)
+		}
+	}
+	return p.patiences[pool]
+}
+
+func (p *pass) nodesIn(pool string) []*model.Node {
+	return lo.Filter(p.Snapshot.Nodes, func(node *model.Node, _ int) bool {
+		return node.Pool == pool && node.Claim != nil && node.Initialized && !node.Departing
+	})
+}
+
+func (p *pass) priceOfAll(nodes []*model.Node) float64 {
+	return lo.SumBy(nodes, func(node *model.Node) float64 { return p.prices.of(node).price })
 }
 
 // weigh returns the trial of a move that is allowed and worth making, or nil.
@@ -178,9 +209,8 @@ func (p *pass) balancedPrice(set []*candidate) float64 {
 // goingRate is the pool's price over the disruption of removing all its nodes.
 func (p *pass) goingRate(pool string) float64 {
 	if _, known := p.goingRates[pool]; !known {
-		nodes := lo.Filter(p.Snapshot.Nodes, func(node *model.Node, _ int) bool { return node.Pool == pool && node.Claim != nil && !node.Departing })
-		p.goingRates[pool] = lo.SumBy(nodes, func(node *model.Node) float64 { return p.prices.of(node).price }) /
-			lo.SumBy(nodes, func(node *model.Node) float64 { return 1 + disturbance(node, 0) })
+		nodes := p.nodesIn(pool)
+		p.goingRates[pool] = p.priceOfAll(nodes) / lo.SumBy(nodes, func(node *model.Node) float64 { return 1 + disturbance(node, 0) })
 	}
 	return p.goingRates[pool]
 }

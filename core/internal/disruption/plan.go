@@ -19,10 +19,10 @@ const turn = time.Minute
 // pass is one run of the planner.
 type pass struct {
 	*review
-	prices     prices
-	goingRates map[string]float64
-	whatIf     *scheduler.WhatIf
-	result     *Result
+	prices                prices
+	patiences, goingRates map[string]float64
+	whatIf                *scheduler.WhatIf
+	result                *Result
 
 	// empties, stale and others are the nodes that nothing but budgets, room and price may hold
 	// back. Stale nodes are drifted or outgrown.
@@ -49,8 +49,8 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 	r := newReview(in)
 	p := &pass{
 		review: r, result: &Result{Stays: map[string]Stay{}}, doomed: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
-		goingRates: map[string]float64{},
-		prices:     prices{r.Snapshot, map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}},
+		goingRates: map[string]float64{}, patiences: map[string]float64{},
+		prices: prices{r.Snapshot, map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}},
 	}
 	outgrown := scheduler.Outgrown(r.Snapshot)
 	for _, node := range r.Snapshot.Nodes {

@@ -181,6 +181,15 @@ var _ = Describe("Consolidation", func() {
 		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5a.xlarge"))
 	})
 
+	It("asks more of a move in a pool that is near the least it could cost", func() {
+		w.add("m5.8xlarge", cpus(31900, protected("true")))
+		m := w.add("m5.xlarge", times(10, newApp("tiny", 190, 100)))
+		Expect(w.stay(m).Code).To(Equal(disruption.NotWorthIt))
+		w.add("m5.4xlarge", cpus(1, protected("true")), "b")
+		w.editNode(w.machines[2], func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5.large"))
+	})
+
 	It("asks of a Balanced pool a saving in proportion to the disruption", func() {
 		w.add("m5.8xlarge", cpus(31900, protected("true")))
 		m := w.add("m5.xlarge", times(4, web))

@@ -87,10 +87,7 @@ func (p *prices) of(node *model.Node) cost {
 	return c
 }
 
-// idle estimates the part of the node's price that buys nothing.
-func idle(node *model.Node) float64 {
-	share := func(name corev1.ResourceName) float64 {
-		return min(float64(node.Requested[name])/float64(max(node.Allocatable[name], 1)), 1)
-	}
-	return 1 - (share(corev1.ResourceCPU)+share(corev1.ResourceMemory))/2
+// idle is the part of the node's resource that nothing requests.
+func idle(node *model.Node, name corev1.ResourceName) float64 {
+	return max(1-float64(node.Requested[name])/float64(max(node.Allocatable[name], 1)), 0)
 }

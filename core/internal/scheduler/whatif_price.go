@@ -103,6 +103,18 @@ func (w *WhatIf) leastPrice(r *rehearsal, most float64) float64 {
 	return w.gauge.least(size, most)
 }
 
+// Bound is a price below which no fleet holds the nodes' movable pods. It goes by resources alone.
+func (w *WhatIf) Bound(nodes []*model.Node) float64 {
+	counts, requested := map[*model.Class]int{}, model.Resources{}
+	for _, pod := range lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return movablePods(node) }) {
+		counts[pod.Class] += pod.Count
+	}
+	for class, count := range counts {
+		requested.Add(class.Requests, count)
+	}
+	return w.gauge.least(w.dims.vector(requested), math.Inf(1))
+}
+
 // refund gives back what the nodes draw on their pools' limits, so that a full pool can still
 // have its nodes replaced. A pool that is over a limit has to make that up first.
 func (w *WhatIf) refund(b *board, nodes []*model.Node) {
