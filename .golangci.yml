@@ -200,6 +200,8 @@ linters:
             - *packer
             - *scheduler
             - *disruption
+            - github.com/dovetail-autoscaler/dovetail/core/internal/brake
+            - github.com/dovetail-autoscaler/dovetail/core/internal/move
             - &engine github.com/dovetail-autoscaler/dovetail/core/engine
         cluster:
           files: ["**/core/internal/cluster/**", "!$test"]

@@ -15,7 +15,7 @@ type Input struct {
 	// than these are passed over: NodePool, NodeClaim, Node, Pod, DaemonSet, Deployment,
 	// ReplicaSet, ReplicationController, StatefulSet, Job, CronJob, Namespace, Service,
 	// PriorityClass, RuntimeClass, LimitRange, PersistentVolumeClaim, PersistentVolume,
-	// StorageClass and CSINode.
+	// StorageClass, CSINode and PodDisruptionBudget.
 	//
 	// A workload stands for those of its replicas that are not among the Pods, and every
 	// Pod without a node is planned for.

@@ -14,6 +14,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -112,6 +113,7 @@ var builtins = []kind{
 	builtin[appsv1.StatefulSet](appsv1.SchemeGroupVersion, true),
 	builtin[batchv1.Job](batchv1.SchemeGroupVersion, true),
 	builtin[batchv1.CronJob](batchv1.SchemeGroupVersion, true),
+	builtin[policyv1.PodDisruptionBudget](policyv1.SchemeGroupVersion, true),
 	builtin[schedulingv1.PriorityClass](schedulingv1.SchemeGroupVersion, false),
 	builtin[nodev1.RuntimeClass](nodev1.SchemeGroupVersion, false),
 	builtin[storagev1.StorageClass](storagev1.SchemeGroupVersion, false),
@@ -245,6 +247,8 @@ func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
 		return errors.New("an object has no kind")
 	case it.Kind == "":
 		it.warnings = append(it.warnings, "passed over a document that is not a Kubernetes object")
+	case it.Kind == "PodDisruptionBudget":
+		it.warnings = append(it.warnings, "only policy/v1 is read, so the plan leaves it out")
 	case hasNamesake && (ours || namesake.custom != nil && body.Spec != nil && strings.Contains(group, "karpenter")):
 		return fmt.Errorf("apiVersion %q with kind %q is not supported; write it as apiVersion %q, kind %q",
 			it.APIVersion, it.Kind, namesake.GroupVersion(), namesake.Kind)

@@ -74,13 +74,13 @@ workload in the manifests.
 
 	cmd := &cobra.Command{
 		Use:                "explain",
-		Short:              "Show why a pod gets the node it does, or none",
+		Short:              "Show why a pod gets the node it does, or why a node stays or goes",
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("expected: dovetail explain pod NAME")
+			return errors.New("expected: dovetail explain pod NAME, or dovetail explain node NAME")
 		},
 	}
-	cmd.AddCommand(pod)
+	cmd.AddCommand(pod, explainNode(provider))
 	return cmd
 }
 

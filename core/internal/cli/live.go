@@ -16,6 +16,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -40,6 +41,8 @@ type connection struct {
 	overrides  clientcmd.ConfigOverrides
 	// kubectlFlags are those that set overrides.
 	kubectlFlags *pflag.FlagSet
+	// withPDBs is set for questions about disruption. Others need no permission to list them.
+	withPDBs bool
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
@@ -92,22 +95,29 @@ func configError(err error) error {
 	return err
 }
 
-// read lists what the engine needs. A cluster's pods are its demand, so its workloads are
-// left out, apart from the ReplicaSets that lead from pods to their Deployments.
-func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class cloudprovider.NodeClass) ([]manifest.Object, error) {
+func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host string, err error) {
 	config, err := c.config().ClientConfig()
 	if err != nil {
-		return nil, configError(err)
+		return nil, "", configError(err)
 	}
 	config.QPS, config.Burst = 50, 100
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	log.SetLogger(logr.Discard())
+	if reader, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
+		return nil, "", fmt.Errorf("connecting to %s: %w", config.Host, err)
+	}
+	return reader, config.Host, nil
+}
+
+// read lists what the engine needs. A cluster's pods are its demand, so its workloads are
+// left out, apart from the ReplicaSets that lead from pods to their Deployments.
+func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class cloudprovider.NodeClass) ([]manifest.Object, error) {
 	if err := clientgoscheme.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	log.SetLogger(logr.Discard())
-	reader, err := client.New(config, client.Options{Scheme: scheme})
+	reader, host, err := c.reader(scheme)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+		return nil, err
 	}
 
 	kinds := []runtime.Object{
@@ -115,6 +125,9 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 		&appsv1.DaemonSet{}, &appsv1.ReplicaSet{}, &corev1.Namespace{}, &corev1.Service{}, &corev1.LimitRange{},
 		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &storagev1.StorageClass{}, &storagev1.CSINode{},
 		&schedulingv1.PriorityClass{}, &nodev1.RuntimeClass{},
+	}
+	if c.withPDBs {
+		kinds = append(kinds, &policyv1.PodDisruptionBudget{})
 	}
 	lists := make([][]manifest.Object, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
@@ -126,7 +139,7 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, fmt.Errorf("reading the cluster at %s: %w", config.Host, err)
+		return nil, fmt.Errorf("reading the cluster at %s: %w", host, err)
 	}
 	return slices.Concat(lists...), nil
 }

@@ -29,7 +29,8 @@ func Plan(provider Provider) *cobra.Command {
 		Long:  "Show what would be launched, and what it would cost.\n\n" + sourceHelp,
 		Example: `  dovetail plan -f manifests/
   helm template my-app ./chart | dovetail plan -f pools.yaml -f -
-  dovetail plan --live -f new-service.yaml`,
+  dovetail plan --live -f new-service.yaml
+  dovetail plan --disrupt`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("unexpected argument %q; give each file or directory its own -f", args[0])
@@ -39,10 +40,19 @@ func Plan(provider Provider) *cobra.Command {
 	}
 	source := newSource(cmd, provider)
 	output := addChoice(cmd, "output", "o", "format (wide lists every node)", "table", "wide", "json")
+	disrupt := cmd.Flags().Bool("disrupt", false, "show instead which nodes would be removed or replaced, with the saving and the evictions")
+	settings := addDisruptionFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := settings.unused(); err != nil && !*disrupt {
+			return err
+		}
+		source.cluster.withPDBs = *disrupt
 		q, err := source.load(cmd)
 		if err != nil {
 			return err
+		}
+		if *disrupt {
+			return planDisruption(cmd, q, settings.DisruptionSettings, output.value)
 		}
 		plan, err := engine.Provision(cmd.Context(), q.Input)
 		if err != nil {

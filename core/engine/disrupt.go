@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// ErrNoNode is wrapped by ExplainNode's error for a name that no node or claim has.
+var ErrNoNode = errors.New("there is no node or NodeClaim")
+
+// DisruptionSettings mirror the controller's. The zero value is the default.
+type DisruptionSettings struct {
+	// EvictionCost, if set, is what evicting one pod is taken to cost.
+	EvictionCost *float64
+	// SpotToSpot lets consolidation replace spot nodes with spot nodes.
+	SpotToSpot bool
+	// IgnoreAutoscalerAnnotations stops Cluster Autoscaler's annotations from blocking consolidation.
+	IgnoreAutoscalerAnnotations bool
+}
+
+// Disruption is the moves that would start now. More may follow once they are done.
+type Disruption struct {
+	Moves []Move `json:"moves"`
+	// Saving, by the hour, and Evictions are the sums over Moves.
+	Saving    float64 `json:"saving"`
+	Evictions int     `json:"evictions"`
+	// Stays are the other nodes, sorted by name.
+	Stays    []Stay   `json:"stays"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Move removes some nodes, once it has added others.
+type Move struct {
+	// Cause is Empty, Underutilized, Drifted or Outgrown.
+	Cause  string        `json:"cause"`
+	Remove []RemovedNode `json:"remove"`
+	Add    []Node        `json:"add"`
+	// Saving is by the hour. It may be negative where nodes have to be replaced.
+	Saving    float64 `json:"saving"`
+	Evictions int     `json:"evictions"`
+}
+
+// RemovedNode is a node that a move removes.
+type RemovedNode struct {
+	Name         string `json:"name"`
+	NodePool     string `json:"nodePool"`
+	InstanceType string `json:"instanceType"`
+}
+
+// Stay says why no move would remove a node.
+type Stay struct {
+	Node string `json:"node"`
+	// Code classifies the reason, as DoNotDisrupt, Budget and NoSaving do. More may be added.
+	Code   string `json:"code"`
+	Reason string `json:"reason"`
+	// Wanted is the cause for which the node would otherwise go, if it is not just its price.
+	Wanted string `json:"wanted,omitempty"`
+}
+
+// NodeExplanation says what will become of a node. One of Move and Stay is set.
+type NodeExplanation struct {
+	Node      string `json:"node"`
+	NodeClaim string `json:"nodeClaim,omitempty"`
+	// Summary is one sentence.
+	Summary string `json:"summary"`
+	Move    *Move  `json:"move,omitempty"`
+	Stay    *Stay  `json:"stay,omitempty"`
+	// Expires is when the node's expireAfter runs out.
+	Expires  time.Time `json:"expires,omitzero"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+// Disrupt plans the removal and replacement of nodes. It reads PodDisruptionBudgets too, and
+// takes a node's drift from its claim's conditions.
+func Disrupt(ctx context.Context, in Input, settings DisruptionSettings) (*Disruption, error) {
+	w, err := load(in)
+	if err != nil {
+		return nil, err
+	}
+	return w.disrupt(ctx, in, settings, "")
+}
+
+// ExplainNode says why the node, or the claim, of that name stays or what will happen to it.
+func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, name string) (*NodeExplanation, error) {
+	w, err := load(in)
+	if err != nil {
+		return nil, err
+	}
+	node, found := lo.Find(w.snapshot.Nodes, func(n *model.Node) bool { return n.Name == name || n.Claim != nil && n.Claim.Name == name })
+	if !found {
+		return nil, fmt.Errorf("%w named %s", ErrNoNode, name)
+	}
+	plan, err := w.disrupt(ctx, in, settings, node.Name)
+	if err != nil {
+		return nil, err
+	}
+	e := &NodeExplanation{Node: node.Name, Warnings: plan.Warnings}
+	if claim := node.Claim; claim != nil {
+		e.NodeClaim = claim.Name
+		if life, ok := claim.Spec.ExpireAfter.Duration(); ok && !claim.CreationTimestamp.IsZero() {
+			e.Expires = claim.CreationTimestamp.Add(life).UTC()
+		}
+	}
+	if stay, stays := lo.Find(plan.Stays, func(s Stay) bool { return s.Node == node.Name }); stays {
+		e.Stay, e.Summary = &stay, staying(node, stay)
+		return e, nil
+	}
+	m, _ := lo.Find(plan.Moves, func(m Move) bool {
+		return lo.SomeBy(m.Remove, func(n RemovedNode) bool { return n.Name == node.Name })
+	})
+	e.Move, e.Summary = &m, fmt.Sprintf("It is due to be %s, as %s.", lo.Ternary(len(m.Add) > 0, "replaced", "removed"), strings.ToLower(m.Cause))
+	return e, nil
+}
+
+func staying(node *model.Node, stay Stay) string {
+	record, moving := move.Of(node.Claim)
+	switch moving = moving && lo.Contains(record.Remove, node.Claim.Name); {
+	case moving:
+		return fmt.Sprintf("It is being removed, as %s, by move %s, which is at the step %s.", strings.ToLower(string(record.Cause)), record.ID, record.Step)
+	case node.Deleting:
+		return "It is being deleted."
+	case stay.Wanted != "":
+		return fmt.Sprintf("It is %s, but stays: %s.", strings.ToLower(stay.Wanted), stay.Reason)
+	}
+	return "It stays: " + stay.Reason + "."
+}
+
+func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettings, focus string) (*Disruption, error) {
+	cost := lo.FromPtrOr(settings.EvictionCost, disruption.DefaultEvictionCost)
+	if !(cost >= 0) || math.IsInf(cost, 1) {
+		return nil, fmt.Errorf("the eviction cost is %v; it must be a number of 0 or more", cost)
+	}
+	input := disruption.Input{
+		Snapshot: w.snapshot, PDBs: w.pdbs(in), Underway: move.Underway(move.Gather(w.snapshot.Nodes)), Focus: focus,
+		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{},
+		Settings: disruption.Settings{
+			Policy: in.policy(), EvictionCost: cost, SpotToSpot: settings.SpotToSpot, IgnoreAutoscalerAnnotations: settings.IgnoreAutoscalerAnnotations,
+		},
+	}
+	pauses := brake.Of(w.snapshot.Namespaces[brake.Namespace])
+	for _, pool := range w.snapshot.Pools {
+		input.Paused[pool.Name] = pauses.Holds(pool.Name)
+		if move.Stopped(pool.NodePool) != "" {
+			input.Rolls[pool.Name] = disruption.Roll{BackOffUntil: in.Now.Add(time.Hour)}
+		}
+	}
+	result, err := disruption.Plan(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+
+	plan := &Disruption{Moves: []Move{}, Stays: []Stay{}, Warnings: w.warnings}
+	for _, m := range result.Moves {
+		plan.Moves = append(plan.Moves, Move{
+			Cause: string(m.Cause), Saving: m.Saving, Evictions: m.Evictions, Add: w.present(&scheduler.Plan{Nodes: m.Add}).Nodes,
+			Remove: lo.Map(m.Remove, func(n *model.Node, _ int) RemovedNode {
+				return RemovedNode{Name: n.Name, NodePool: n.Labels[v1.LabelNodePool], InstanceType: n.Labels[corev1.LabelInstanceTypeStable]}
+			}),
+		})
+		plan.Saving, plan.Evictions = plan.Saving+m.Saving, plan.Evictions+m.Evictions
+	}
+	for _, node := range w.snapshot.Nodes {
+		stay, stays := result.Stays[node.Name]
+		if stay.Code == disruption.Paused {
+			stay.Detail = pauses.Why(node.Pool)
+		}
+		if stays {
+			plan.Stays = append(plan.Stays, Stay{Node: node.Name, Code: string(stay.Code), Reason: stay.Detail, Wanted: string(stay.Wanted)})
+		}
+	}
+	return plan, nil
+}
+
+func (w *world) pdbs(in Input) disruption.PDBs {
+	var budgets []policyv1.PodDisruptionBudget
+	for _, object := range in.Objects {
+		if budget, ok := object.(*policyv1.PodDisruptionBudget); ok {
+			budgets = append(budgets, *budget)
+			if budget.Status.ObservedGeneration == 0 && budget.Status.DisruptionsAllowed == 0 {
+				w.warn("PodDisruptionBudget %s/%s has no status, so it is taken to allow no eviction", budget.Namespace, budget.Name)
+			}
+		}
+	}
+	return disruption.NewPDBs(budgets)
+}

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+)
+
+// disruptionFlags repeat the controller's settings, which cannot be read from the cluster.
+type disruptionFlags struct {
+	engine.DisruptionSettings
+	flags *pflag.FlagSet
+}
+
+func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
+	d := &disruptionFlags{flags: pflag.NewFlagSet("disruption", pflag.ContinueOnError)}
+	d.EvictionCost = d.flags.Float64("eviction-cost", disruption.DefaultEvictionCost, "what evicting one pod is taken to cost; a consolidation must earn it back")
+	d.flags.BoolVar(&d.SpotToSpot, "spot-to-spot", false, "as the controller's feature gate SpotToSpotConsolidation")
+	d.flags.BoolVar(&d.IgnoreAutoscalerAnnotations, "ignore-cluster-autoscaler-annotations", false, "consolidate despite safe-to-evict=false and scale-down-disabled")
+	cmd.Flags().AddFlagSet(d.flags)
+	return d
+}
+
+// unused returns an error if any of the flags is set.
+func (d *disruptionFlags) unused() (err error) {
+	d.flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			err = fmt.Errorf("--%s has no effect without --disrupt", flag.Name)
+		}
+	})
+	return err
+}
+
+// disruptionReport is the JSON form of the moves.
+type disruptionReport struct {
+	*engine.Disruption
+	PriceSource string `json:"priceSource,omitempty"`
+}
+
+func planDisruption(cmd *cobra.Command, q *question, settings engine.DisruptionSettings, output string) error {
+	plan, err := engine.Disrupt(cmd.Context(), q.Input, settings)
+	if err != nil {
+		return err
+	}
+	plan.Warnings = append(q.warnings, plan.Warnings...)
+	warn(cmd, plan.Warnings)
+	report := disruptionReport{plan, q.priceSource()}
+	if output == "json" {
+		return writeJSON(cmd.OutOrStdout(), report)
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), report.text(output == "wide"))
+	return err
+}
+
+func (r disruptionReport) text(wide bool) string {
+	if len(r.Moves)+len(r.Stays) == 0 {
+		return "No moves: there are no nodes.\n"
+	}
+	var out strings.Builder
+	if len(r.Moves) == 0 {
+		out.WriteString("No moves would start now.\n")
+	} else {
+		fmt.Fprintf(&out, "%s would start now, and more may follow:\n\n", count(len(r.Moves), "move"))
+		writeMoves(&out, r.Moves, wide)
+		rows := [][]string{
+			{lo.Ternary(r.Saving < 0, "Extra cost:", "Saving:"), english.Sprintf("$%.3f an hour, $%.2f a month", math.Abs(r.Saving), math.Abs(r.Saving)*hoursPerMonth)},
+			{"Evictions:", english.Sprint(r.Evictions)},
+		}
+		if r.PriceSource != "" {
+			rows = append(rows, []string{"Prices:", r.PriceSource})
+		}
+		out.WriteString("\n")
+		writeTable(&out, "", rows)
+	}
+	if len(r.Stays) == 0 {
+		return out.String()
+	}
+	fmt.Fprintf(&out, "\nNo move for %s:\n", count(len(r.Stays), "node"))
+	groups := lo.PartitionBy(r.Stays, func(s engine.Stay) string { return s.Code })
+	slices.SortStableFunc(groups, func(a, b []engine.Stay) int { return len(b) - len(a) })
+	var rows [][]string
+	for _, group := range groups {
+		for i, stay := range group {
+			if !wide && i == maxNames {
+				rows = append(rows, []string{english.Sprintf("and %d more", len(group)-i), stay.Code, "see -o wide"})
+				break
+			}
+			rows = append(rows, []string{stay.Node, stay.Code, stay.Reason})
+		}
+	}
+	writeTable(&out, "  ", rows)
+	return out.String()
+}
+
+func writeMoves(out *strings.Builder, moves []engine.Move, wide bool) {
+	rows := [][]string{{"CAUSE", "SAVES $/HOUR", "EVICTIONS", "ADD", "REMOVE"}}
+	for i, move := range moves {
+		if !wide && i == maxNodeRows {
+			rows = append(rows, []string{english.Sprintf("and %d more", len(moves)-i), "", "", "", "see -o wide"})
+			break
+		}
+		added := lo.Map(move.Add, func(n engine.Node, _ int) history.Node { return history.Node{InstanceType: n.InstanceType} })
+		removed := lo.Map(move.Remove, func(n engine.RemovedNode, _ int) string { return n.Name + " (" + n.InstanceType + ")" })
+		rows = append(rows, []string{move.Cause, english.Sprintf("%.3f", move.Saving), english.Sprint(move.Evictions), history.Types(added), strings.Join(removed, ", ")})
+	}
+	alignRight(rows, 1, 3)
+	writeTable(out, "", rows)
+}
+
+// nodeReport is the JSON form of a node's explanation.
+type nodeReport struct {
+	*engine.NodeExplanation
+	// Went is how a node that is gone was removed.
+	Went *history.Entry `json:"went,omitempty"`
+}
+
+func explainNode(provider Provider) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "node NAME",
+		Aliases: []string{"nodes", "no", "nodeclaim"},
+		Short:   "Show why a node stays, what will happen to it, or why it went",
+		Long: `Show which pod, PodDisruptionBudget, budget or price keeps a node, or the move that would
+remove it. For a node that is gone, show the move that removed it. NAME is a node's or a
+NodeClaim's.
+
+Without -f, the cluster of your kubeconfig is read. Nothing is ever changed. If the
+controller's settings are not the defaults, give them here too.`,
+		Example: "  dovetail explain node ip-10-0-1-17.ec2.internal",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("expected the name of one node or NodeClaim: dovetail explain node NAME")
+			}
+			return nil
+		},
+	}
+	source, settings := newSource(cmd, provider), addDisruptionFlags(cmd)
+	source.cluster.withPDBs = true
+	output := addChoice(cmd, "output", "o", "format", "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		q, err := source.load(cmd)
+		if err != nil {
+			return err
+		}
+		var report nodeReport
+		report.NodeExplanation, err = engine.ExplainNode(cmd.Context(), q.Input, settings.DisruptionSettings, args[0])
+		if live, _ := source.cluster.wanted(len(source.files) > 0); live && errors.Is(err, engine.ErrNoNode) {
+			report, err = source.cluster.recall(cmd.Context(), args[0], err)
+		}
+		if err != nil {
+			return err
+		}
+		report.Warnings = append(q.warnings, report.Warnings...)
+		warn(cmd, report.Warnings)
+		if output.value == "json" {
+			return writeJSON(cmd.OutOrStdout(), report)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), report.text())
+		return err
+	}
+	return cmd
+}
+
+// recall looks up a node that is missing in the cluster's history.
+func (c *connection) recall(ctx context.Context, name string, missing error) (nodeReport, error) {
+	reader, _, err := c.reader(clientgoscheme.Scheme)
+	if err != nil {
+		return nodeReport{}, err
+	}
+	entries, err := history.Load(ctx, reader)
+	if err != nil {
+		return nodeReport{}, fmt.Errorf("%w, and the history is not at hand: %w", missing, err)
+	}
+	entry, found := history.Last(lo.Filter(entries, func(e history.Entry, _ int) bool { return e.Outcome == history.Removed }), name)
+	if !found {
+		return nodeReport{}, fmt.Errorf("%w, and no recent move removed one", missing)
+	}
+	return nodeReport{&engine.NodeExplanation{Node: name, Summary: "It is gone: " + entry.String() + "."}, &entry}, nil
+}
+
+func (r nodeReport) text() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s: %s\n", r.Node, r.Summary)
+	if !r.Expires.IsZero() {
+		fmt.Fprintf(&out, "It expires at %s.\n", r.Expires.Format(time.RFC3339))
+	}
+	if r.Move != nil {
+		out.WriteString("\n")
+		writeMoves(&out, []engine.Move{*r.Move}, true)
+	}
+	return out.String()
+}

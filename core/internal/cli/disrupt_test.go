@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+)
+
+// running is an initialized large node with its claim, and a pod of one CPU.
+func running(name string) string {
+	labels := "{karpenter.sh/nodepool: general, karpenter.sh/capacity-type: on-demand, node.kubernetes.io/instance-type: large, topology.kubernetes.io/zone: a}"
+	return fmt.Sprintf(`---
+{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: claim-%[1]s, labels: %[2]s, creationTimestamp: "2020-01-01T00:00:00Z"},
+ spec: {requirements: [], expireAfter: 24h, nodeClassRef: {group: toy.example, kind: ToyClass, name: disks}},
+ status: {providerID: id-%[1]s, conditions: [{type: Initialized, status: "True", reason: Done, message: "", lastTransitionTime: "2020-01-01T00:00:00Z"}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: %[1]s, labels: %[2]s}, spec: {providerID: id-%[1]s}, status: {allocatable: {cpu: "8", memory: 32Gi, pods: "10"}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: on-%[1]s, labels: {app: %[1]s}}, spec: {nodeName: %[1]s, %[3]s}}
+`, name, labels, podSpec(1))
+}
+
+var _ = Describe("asked about disruption", func() {
+	one := class + pool("") + running("n1")
+	const guard = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: n1}}}}\n"
+	const pause = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, annotations: {dovetail.sh/paused: audit}}}\n"
+
+	It("lists the moves with their saving and evictions, and why other nodes stay", func() {
+		r := run(one+running("n2"), "plan", "--disrupt", "-f", "-")
+		Expect(r.err).NotTo(HaveOccurred())
+		Expect(r.stdout).To(Equal(`1 move would start now, and more may follow:
+
+CAUSE          SAVES $/HOUR  EVICTIONS  ADD      REMOVE
+Underutilized         5.500          1  nothing  n1 (large)
+
+Saving:     $5.500 an hour, $4,015.00 a month
+Evictions:  1
+Prices:     toy prices
+
+No move for 1 node:
+  n2  Budget  the budgets of NodePool general allow 1 at once to go as Underutilized, with 1 leaving or not ready
+`))
+	})
+
+	It("gives the replacements in JSON", func() {
+		plan := parse[engine.Disruption](run(one, "plan", "--disrupt", "-o", "json", "-f", "-").stdout)
+		Expect(plan.Saving).To(Equal(4.0))
+		Expect(plan.Moves).To(ConsistOf(HaveField("Add", ConsistOf(And(HaveField("InstanceType", "small"), HaveField("Pods", HaveKey("default/on-n1")))))))
+	})
+
+	DescribeTable("explains a node",
+		func(input, args, want string) {
+			r := run(input, append([]string{"explain", "node", "-f", "-"}, strings.Fields(args)...)...)
+			Expect(r.err).NotTo(HaveOccurred())
+			Expect(r.stdout).To(ContainSubstring(want))
+		},
+		Entry("that is due to go", one, "n1", "n1: It is due to be replaced, as underutilized.\nIt expires at 2020-01-02T00:00:00Z.\n"),
+		Entry("by its claim's name", one, "claim-n1", "1 small  n1 (large)"),
+		Entry("that a PDB keeps", one+guard, "n1", "It stays: PodDisruptionBudget default/guard allows no eviction of pod on-n1."),
+		Entry("that a pause keeps", one+pause, "n1", "It stays: removals are paused in the whole cluster (audit)."),
+		Entry("that is not worth its evictions", one, "n1 --eviction-cost=4.5", "would save at most $4.0000 of its $5.5000 an hour"),
+	)
+
+	DescribeTable("refuses",
+		func(args, want string) {
+			Expect(run(one, append(strings.Fields(args), "-f", "-")...).err).To(MatchError(ContainSubstring(want)))
+		},
+		Entry("a node that is not there", "explain node n9", "there is no node or NodeClaim named n9"),
+		Entry("a negative eviction cost", "plan --disrupt --eviction-cost=-1", "must be a number of 0 or more"),
+		Entry("a setting that would do nothing", "plan --spot-to-spot", "--spot-to-spot has no effect without --disrupt"),
+	)
+})
