@@ -238,7 +238,7 @@ func (c *Controller) finish(ctx context.Context, in disruption.Input, m *move.Mo
 
 // resume deletes the claims that a restart or an error left, unless the cluster has moved on.
 func (c *Controller) resume(ctx context.Context, in disruption.Input, m *move.Move, left []*model.Node) error {
-	why := ""
+	var why string
 	if len(m.New) < m.Replacements || slices.ContainsFunc(m.New, func(node *model.Node) bool { return node.Broken }) {
 		why = "a replacement was lost"
 	} else if stay, err := disruption.Confirm(ctx, in, m.ID); err != nil {
