@@ -52,11 +52,12 @@ type search struct {
 // BruteForce tries every way to share the pods among existing and new nodes, every offering
 // for each new node, and every order. It returns nil if none works.
 //
-// Beside kube-scheduler's filters it keeps one rule of the planner's: a spread also counts
-// the empty domains that the pod could launch a node in. So a hostname spread's minimum is 0.
+// Beside kube-scheduler's filters it keeps two rules of the planner's: a spread also counts
+// the empty domains that the pod could launch a node in, and a hostname spread's minimum is 0.
 func (c *Cluster) BruteForce(q Question) *Answer {
 	s := &search{World: c.World(), Question: q, options: c.options(), launchable: map[*corev1.Pod][]*Host{}, place: map[*corev1.Pod]*Host{}}
 	for _, pod := range q.Pods {
+		s.launchable[pod] = []*Host{}
 		for _, o := range s.options {
 			if s.refusesAlone(pod, o.empty) == "" {
 				s.launchable[pod] = append(s.launchable[pod], o.empty)

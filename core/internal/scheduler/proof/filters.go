@@ -278,7 +278,8 @@ func hardSpreads(pod *corev1.Pod) []corev1.TopologySpreadConstraint {
 	})
 }
 
-// keepsSpreads counts the domains of the imagined hosts as well as those of the world's.
+// keepsSpreads is kube-scheduler's filter if imagined is nil. Otherwise it counts those hosts'
+// domains too, and takes some host to be empty.
 func (w *World) keepsSpreads(pod *corev1.Pod, host *Host, imagined []*Host) bool {
 	spreads := hardSpreads(pod)
 	labelled := func(h *Host) bool {
@@ -301,7 +302,7 @@ func (w *World) keepsSpreads(pod *corev1.Pod, host *Host, imagined []*Host) bool
 		for _, n := range counts {
 			least = min(least, n)
 		}
-		if len(counts) < int(lo.FromPtr(s.MinDomains)) {
+		if len(counts) < int(lo.FromPtr(s.MinDomains)) || imagined != nil && s.TopologyKey == corev1.LabelHostname {
 			least = 0
 		}
 		return counts[host.Labels[s.TopologyKey]]+lo.Ternary(counted(pod), 1, 0)-least <= int(s.MaxSkew)

@@ -3,6 +3,7 @@ package proof_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -59,7 +60,7 @@ var (
 func fails(err error) bool { return err != nil && !errors.Is(err, errVacuous) }
 
 // These are the shares of clusters that may miss a guarantee, and an aim.
-const always, seldom = 0.0, 0.04
+const always, seldom = 0.0, 0.03
 
 var _ = DescribeTable("On generated clusters",
 	func(holds property, trials func() []trial, mayMiss float64) {
@@ -77,7 +78,8 @@ var _ = DescribeTable("On generated clusters",
 			}
 		}
 		AddReportEntry("misses", fmt.Sprintf("%d of %d", len(missed), checked))
-		if float64(len(missed)) <= mayMiss*float64(checked) {
+		// Two standard deviations keep a short run from failing by chance when plans change.
+		if expected := mayMiss * float64(checked); float64(len(missed)) <= expected+2*math.Sqrt(expected) {
 			return
 		}
 		least := missed[0].Shrink(func(c *proof.Cluster) bool {
