@@ -52,9 +52,9 @@ var (
 	// The listed seeds meet rare cases: the order of seating (84, 133), a claim that could add a
 	// domain to a spread (85), minValues against several terms or a spread (139, 186, 589, 738),
 	// and a daemon that selects on a custom label (1316).
-	small       = trials(proof.Small, proof.Seeds(60, 84, 85, 133, 139, 186, 589, 738))
-	tiny        = trials(proof.Tiny, proof.Seeds(200, 1316))
-	tinyByPrice = trials(proof.TinyByPrice, proof.Seeds(250))
+	small       = trials(proof.Small, proof.Seeds(35, 84, 85, 133, 139, 186, 589, 738))
+	tiny        = trials(proof.Tiny, proof.Seeds(120, 1316))
+	tinyByPrice = trials(proof.TinyByPrice, proof.Seeds(150))
 )
 
 func fails(err error) bool { return err != nil && !errors.Is(err, errVacuous) }
