@@ -76,7 +76,7 @@ func hindrance(in disruption.Input, m *move.Move) *setback {
 	}):
 		return &setback{why: "consolidation was turned off", blameless: true}
 	case m.Roll && slices.ContainsFunc(m.New, func(node *model.Node) bool { return drifted(node) && !node.Initialized }):
-		return &setback{why: "a replacement drifted before it was ready", blameless: true}
+		return &setback{why: "a replacement drifted before it was ready"}
 	}
 	return nil
 }
@@ -238,7 +238,7 @@ func (c *Controller) finish(ctx context.Context, in disruption.Input, m *move.Mo
 
 // resume deletes the claims that a restart or an error left, unless the cluster has moved on.
 func (c *Controller) resume(ctx context.Context, in disruption.Input, m *move.Move, left []*model.Node) error {
-	why := ""
+	var why string
 	if len(m.New) < m.Replacements || slices.ContainsFunc(m.New, func(node *model.Node) bool { return node.Broken }) {
 		why = "a replacement was lost"
 	} else if stay, err := disruption.Confirm(ctx, in, m.ID); err != nil {
