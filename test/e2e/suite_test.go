@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -67,7 +68,9 @@ var _ = AfterSuite(func(ctx context.Context) {
 	Eventually(cluster.Fleet).Should(And(HaveField("Machines", BeEmpty()), HaveField("Nodes", BeEmpty())), "deleting the pools left something behind")
 	Eventually(claims).WithContext(ctx).WithTimeout(time.Minute).WithArguments(story("")).Should(BeEmpty())
 	Expect(cluster.AWS.Instances()).To(HaveEach(HaveField("BootError", BeNil())))
-	Expect(cluster.AWS.Errors()).NotTo(HaveKey(BeElementOf(
+	refusals := cluster.AWS.Errors()
+	maps.DeleteFunc(refusals, func(code string, n int) bool { return n == doctorsDenials[code] })
+	Expect(refusals).NotTo(HaveKey(BeElementOf(
 		"InvalidAction", "InvalidParameterValue", "InvalidParameterCombination", "IdempotentParameterMismatch", "Unsupported", "FilterLimitExceeded",
 		"UnauthorizedOperation", "AccessDenied", "AccessDeniedException",
 	)), "the controller made a call that EC2 refuses")
