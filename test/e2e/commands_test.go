@@ -27,7 +27,9 @@ var _ = Describe("A command", func() {
 				doctorsDenials[code] += cluster.AWS.Errors()[code] - before[code]
 			}
 		})
-		doctor := func(queue string) (string, error) { return cluster.Command(ctx, "", "doctor", "--interruption-queue", queue) }
+		doctor := func(queue string) (string, error) {
+			return cluster.Command(ctx, "", "doctor", "--interruption-queue", queue)
+		}
 		// The controller must first make the class's profile and template.
 		Eventually(func() string {
 			printed, _ := doctor(awssim.QueueName)
