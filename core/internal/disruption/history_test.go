@@ -39,7 +39,7 @@ func (w *world) audit(moves []*disruption.Move, percent int) {
 	if len(moves) == 0 {
 		return
 	}
-	all := append(leaving, chosen...)
+	all := lo.Concat(leaving, chosen)
 	Expect(lo.Uniq(all)).To(HaveLen(len(all)), "moves share a node")
 	size := lo.CountBy(w.machines, func(m *machine) bool { return m.node != nil })
 	Expect(len(all)).To(BeNumerically("<=", (size*percent+99)/100), "the budget is exceeded")

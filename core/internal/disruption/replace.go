@@ -34,7 +34,7 @@ func driftedSince(node *model.Node) time.Time {
 func (p *pass) shortlistStale() {
 	slices.SortStableFunc(p.stale, func(a, b *candidate) int { return driftedSince(a.Node).Compare(driftedSince(b.Node)) })
 	bare, loaded := lo.FilterReject(p.stale, func(c *candidate, _ int) bool { return c.disturbance == 0 })
-	p.stale = append(bare, p.shortlist(loaded, mostStale)...)
+	p.stale = slices.Concat(bare, p.shortlist(loaded, mostStale))
 }
 
 // shortlist keeps the first half of most, and fills the rest with others in turn, so that

@@ -46,9 +46,9 @@ var _ = DescribeTable("An oversized node",
 		block(w, m)
 		Expect(w.stay(m).Code).To(Equal(code))
 		w.drift(m)
-		Expect(removed(w.plan()) == 1).To(Equal(drifts), "once drifted")
+		Expect(removed(w.plan())).To(Equal(lo.Ternary(drifts, 1, 0)), "once drifted")
 		w.giveGracePeriod(m)
-		Expect(removed(w.plan()) == 1).To(Equal(driftsWithGracePeriod), "once drifted with a grace period")
+		Expect(removed(w.plan())).To(Equal(lo.Ternary(driftsWithGracePeriod, 1, 0)), "once drifted with a grace period")
 	},
 	Entry("stays while its pool is paused", pause, disruption.Paused, false, false),
 	Entry("stays under a budget of none", closeBudget, disruption.Budget, false, false),
