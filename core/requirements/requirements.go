@@ -153,11 +153,12 @@ func (r Requirement) entries(key string) []v1.Requirement {
 	add := func(operator corev1.NodeSelectorOperator, values ...string) {
 		out = append(out, v1.Requirement{Key: key, Operator: operator, Values: slices.Clone(values)})
 	}
-	if r.closed && len(r.listed) > 0 {
+	switch {
+	case r.closed && len(r.listed) > 0:
 		add(corev1.NodeSelectorOpIn, r.listed...)
-	} else if r.closed {
+	case r.closed:
 		add(corev1.NodeSelectorOpDoesNotExist)
-	} else if len(r.listed) > 0 {
+	case len(r.listed) > 0:
 		add(corev1.NodeSelectorOpNotIn, r.listed...)
 	}
 	if r.numeric && (r.low > math.MinInt64 || r.high == math.MaxInt64) {

@@ -110,6 +110,16 @@ var _ = Describe("on a live cluster", Ordered, ContinueOnFailure, func() {
 		Expect(run("", append([]string{"explain", "pod", "web-1-a", "-n", "default"}, flags...)...).stdout).To(MatchRegexp(`^[^\n]*\bold\b`))
 	})
 
+	It("says why a node stays, and why one that is gone went", func(ctx SpecContext) {
+		Expect(run("", append([]string{"plan", "--disrupt"}, flags...)...).stdout).To(MatchRegexp(`old +Unmanaged`))
+		explain := func(name string) result { return run("", "explain", "node", name, "--kubeconfig", cluster.Kubeconfig) }
+		Expect(explain("old").stdout).To(HavePrefix("old: It stays: it has no NodeClaim"))
+		Expect(explain("n1").err).To(MatchError("there is no node or NodeClaim named n1, and no recent move removed one"))
+		Expect(kube.Create(ctx, parse[unstructured.Unstructured](`{apiVersion: v1, kind: ConfigMap, metadata: {name: dovetail-history, namespace: kube-system}, data: {history.json:
+ '{"version": 1, "entries": [{"id": "m1", "cause": "Empty", "outcome": "Removed", "old": [{"name": "n1", "nodeClaim": "c1", "instanceType": "small"}]}]}'}}`))).To(Succeed())
+		Expect(explain("n1").stdout).To(And(HavePrefix("n1: It is gone: move m1 (Empty)"), ContainSubstring("removed 1 small")))
+	})
+
 	It("fails rather than plan on what it may not list", func() {
 		Expect(run("", "plan", "--kubeconfig", cluster.Kubeconfig, "--as", "nobody").err).To(MatchError(ContainSubstring("forbidden")))
 	})

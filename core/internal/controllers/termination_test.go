@@ -97,6 +97,33 @@ var _ = Describe("Termination", func() {
 		Expect(time.Since(deleted)).To(BeNumerically(">", 4*time.Second))
 	})
 
+	It("ends the instance of a claim whose Node was forced away", func() {
+		pool, _, node, _ := runningNode()
+		launchNoMore(pool)
+		stop()
+		update(node, func(node *corev1.Node) { node.Finalizers = nil })
+		remove(node)
+		opts.Timing.NodeGone = time.Second
+		start()
+		awaitNothingLeft()
+	})
+
+	It("lets the live Node's drain decide when a stale Node of the same instance is deleted", func() {
+		pool, _, node, _ := runningNode()
+		launchNoMore(pool)
+		pdb := newPDB("first", 1)
+		stale := create(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: "stale", Finalizers: []string{v1.TerminationFinalizer}},
+			Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID},
+		})
+		remove(stale)
+		Eventually(exists(stale)).Should(BeFalse())
+		Eventually(eventsOf(node)).Should(ContainElement(HavePrefix("FailedDraining")))
+		Expect(cloud.running()).To(HaveLen(1))
+		remove(pdb)
+		awaitNothingLeft()
+	})
+
 	It("drains a node whose claim was forced away before ending its instance", func() {
 		pool, claim, _, _ := runningNode()
 		launchNoMore(pool)

@@ -11,6 +11,8 @@ type Timing struct {
 
 	// Launch and Registration bound, from a claim's creation, how long each may take.
 	Launch, Registration time.Duration
+	// NodeGone is how long a registered claim may be without its Node.
+	NodeGone time.Duration
 	// Hold bounds our cordon from registration, and HoldInitialized from initialization.
 	Hold, HoldInitialized time.Duration
 
@@ -49,6 +51,7 @@ func DefaultTiming() Timing {
 		MinShield:        10 * time.Second,
 		Launch:           5 * time.Minute,
 		Registration:     15 * time.Minute,
+		NodeGone:         5 * time.Minute,
 		Hold:             3 * time.Minute,
 		HoldInitialized:  15 * time.Second,
 		MinDrain:         5 * time.Second,

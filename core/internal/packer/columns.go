@@ -22,7 +22,6 @@ type patterns struct {
 	stage *stage
 	// rows are groups of items that can take each other's place.
 	rows   [][]*item
-	offers []*offer
 	master *master
 }
 

@@ -91,14 +91,16 @@ func (b *builder) wander(current *solution, budget int, frugal bool) *solution {
 	best, excess := current.clone(), 0.0
 	for stop := b.work() + budget; b.work() < stop && len(current.bins) > 0; {
 		chosen := b.ruin(current.bins)
-		kept, dissolved := current.bins[:len(current.bins)-chosen], current.bins[len(current.bins)-chosen:]
+		kept := len(current.bins) - chosen
+		dissolved := current.bins[kept:]
 		loads = loads[:0]
 		for _, old := range dissolved {
 			old.book(current.ledger, -1)
 			loads = append(loads, old.loads...)
 		}
 		retried := b.retry(current.missing)
-		stillMissing, before := current.missing[:len(current.missing)-retried], current.missing[len(current.missing)-retried:]
+		stillMissing := len(current.missing) - retried
+		before := current.missing[stillMissing:]
 		loads = append(loads, before...)
 
 		oldPrice := priceOf(dissolved)
@@ -120,7 +122,7 @@ func (b *builder) wander(current *solution, budget int, frugal bool) *solution {
 			}
 			continue
 		}
-		current.bins, current.missing = append(kept, bins...), append(stillMissing, missing...)
+		current.bins, current.missing = append(current.bins[:kept], bins...), append(current.missing[:stillMissing], missing...)
 		if excess += rise; gain > 0 || excess < 0 {
 			best, excess = current.clone(), 0
 			b.steps += len(current.bins) / 8

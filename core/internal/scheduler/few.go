@@ -258,7 +258,7 @@ func (a *arranger) picksFor(b bin) []pick {
 	}
 	pods, size := a.among(b.pods), a.sizeOf(b)
 	// As in the packer, a node is bought for some pod, and the others ride.
-	serving := bitset.New(uint(len(a.shelf.nodes)))
+	serving := bitset.New(uint(len(a.nodes)))
 	for _, i := range pods {
 		for _, rung := range lo.Compact(a.items[i].Ladder) {
 			serving.InPlaceUnion(rung)
@@ -269,7 +269,7 @@ func (a *arranger) picksFor(b bin) []pick {
 	}
 	var nodes []*freshNode
 	for n := range serving.EachSet() {
-		if node := a.shelf.nodes[n]; within(size, node.room) {
+		if node := a.nodes[n]; within(size, node.room) {
 			nodes = append(nodes, node)
 		}
 	}

@@ -202,7 +202,7 @@ func mergeGroups(groups []*group, counters []*counter) []*group {
 func (g *group) read() {
 	for _, r := range g.allRules() {
 		if readers := r.counter.readers; len(readers) == 0 || readers[len(readers)-1] != g {
-			r.counter.readers = append(readers, g)
+			r.counter.readers = append(r.counter.readers, g)
 		}
 	}
 }

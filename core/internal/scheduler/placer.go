@@ -72,7 +72,7 @@ func (pl *placer) findRegions(launchable mask) {
 		if pl.sells(c.offerings, g.fullSize) {
 			r := &region{domains: c.domains, offerings: c.offerings}
 			if pl.bundled {
-				r.hosts = slices.Clone(pl.draft.hosts)
+				r.hosts = slices.Clone(pl.hosts)
 			}
 			index[keyOfDomains(c.domains)], pl.regions = r, append(pl.regions, r)
 		}
@@ -254,7 +254,7 @@ func (pl *placer) moveToBuy(r *region, count int) move {
 		return move{region: r, spot: noSpot, count: count}
 	}
 	// A pod that others follow gets a bundle of its own, which leaves the most room for them.
-	if pl.allowedOnHost(len(pl.spots) + len(pl.draft.hosts)) {
+	if pl.allowedOnHost(len(pl.spots) + len(pl.hosts)) {
 		return move{region: r, spot: noSpot, count: 1}
 	}
 	for ; len(r.hosts) > 0; r.hosts = r.hosts[1:] {
@@ -297,8 +297,8 @@ func (pl *placer) apply(m *move) {
 // join adds a pod to the host, or to a new one if it is nil. Hosts take turns.
 func (pl *placer) join(h *host, r *region) *member {
 	if h == nil {
-		h = &host{lot: pl.newLot(r.offerings), spot: len(pl.spots) + len(pl.draft.hosts), size: make([]int64, len(pl.dims))}
-		h.count, pl.draft.hosts = 1, append(pl.draft.hosts, h)
+		h = &host{lot: pl.newLot(r.offerings), spot: len(pl.spots) + len(pl.hosts), size: make([]int64, len(pl.dims))}
+		h.count, pl.hosts = 1, append(pl.hosts, h)
 	} else {
 		r.hosts = r.hosts[1:]
 	}

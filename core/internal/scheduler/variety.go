@@ -57,7 +57,8 @@ func (p *problem) sells(m mask, size []int64) bool {
 	holding := map[site][]*offering{}
 	for i := range m.EachSet() {
 		if o := p.stock.offerings[i]; within(size, o.room) {
-			peers := append(holding[o.site()], o)
+			peers := holding[o.site()]
+			peers = append(peers, o)
 			if lo.EveryBy(o.pool.minValues, func(v variety) bool { return len(peers) >= v.count && distinct(peers, v.key) >= v.count }) {
 				return true
 			}

@@ -1,5 +1,5 @@
 // Package expiry deletes the claims whose time is up: those past their expireAfter, and those
-// whose node has not initialized. No budget applies, but a pause does.
+// whose node has not initialized or has vanished. No budget applies, but a pause does.
 package expiry
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -28,6 +29,7 @@ import (
 const (
 	causeExpired = "Expired"
 	causeStuck   = "NotInitialized"
+	causeGone    = "NodeGone"
 )
 
 // Controller deletes all the claims that are due in one pass, so that their pods are packed together.
@@ -40,6 +42,10 @@ type Controller struct {
 	Timing  controllers.Timing
 	// InitializationTimeout counts from registration. 0 is none.
 	InitializationTimeout time.Duration
+
+	// nodeless holds since when each registered claim has had no Node. Only pass writes it,
+	// and a restart starts the wait again.
+	nodeless map[types.UID]time.Time
 }
 
 // Register adds the controller to the manager.
@@ -53,6 +59,10 @@ func (c *Controller) Register(mgr manager.Manager) error {
 
 func (c *Controller) pass(ctx context.Context) {
 	claims := c.Cluster.Claims()
+	c.nodeless = lo.FilterSliceToMap(claims, func(claim *v1.NodeClaim) (types.UID, time.Time, bool) {
+		return claim.UID, lo.ValueOr(c.nodeless, claim.UID, time.Now()),
+			conditions.OfClaim(claim).IsTrue(v1.ConditionRegistered) && len(c.Cluster.NodesWithID(claim.Status.ProviderID)) == 0
+	})
 	// A node that holds pods though it never initialized may be doing useful work, and a
 	// takeover may find many. So they go one at a time.
 	draining := lo.SliceToMap(lo.Filter(claims, func(claim *v1.NodeClaim, _ int) bool {
@@ -81,6 +91,9 @@ func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
 	}
 	if life, ends := claim.Spec.ExpireAfter.Duration(); ends && time.Since(claim.CreationTimestamp.Time) >= life {
 		return causeExpired, "it reached its expireAfter of " + string(claim.Spec.ExpireAfter)
+	}
+	if since, gone := c.nodeless[claim.UID]; gone && time.Since(since) >= c.Timing.NodeGone {
+		return causeGone, fmt.Sprintf("its Node has been gone for %s", c.Timing.NodeGone)
 	}
 	set := conditions.OfClaim(claim)
 	lacking := set.Get(v1.ConditionInitialized)

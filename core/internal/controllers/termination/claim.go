@@ -88,8 +88,8 @@ func (c *Controller) finalizeClaim(ctx context.Context, name string) (time.Durat
 	}
 	draining := false
 	for _, node := range nodes {
-		if conditions.OfClaim(claim).IsTrue(v1.ConditionRegistered) && node.Name == claim.Status.NodeName && node.DeletionTimestamp == nil {
-			// A node that lost its finalizer, or that its kubelet made anew, is drained all the same.
+		if conditions.OfClaim(claim).IsTrue(v1.ConditionRegistered) && node.DeletionTimestamp == nil {
+			// A node that lost its finalizer, or that its kubelet made anew under any name, is drained all the same.
 			node, err = cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
 				if node.DeletionTimestamp == nil && !conditions.OfClaim(claim).IsTrue(v1.ConditionInstanceTerminating) {
 					controllerutil.AddFinalizer(node, v1.TerminationFinalizer)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -57,12 +58,15 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 	claim := lo.MinBy(c.Cluster.ClaimsWithID(node.Spec.ProviderID), func(a, b *v1.NodeClaim) bool { return a.Name < b.Name })
 	ctx = withMove(ctx, claim)
 
-	if claim == nil || !conditions.OfClaim(claim).IsTrue(v1.ConditionInstanceTerminating) {
+	// A kubelet that rejoined under another name has left this Node behind. The live one's
+	// drain decides when the instance ends.
+	superseded := claim != nil && !disruption.Ready(node) && slices.ContainsFunc(c.Cluster.NodesWithID(node.Spec.ProviderID), disruption.Ready)
+	if !superseded && (claim == nil || !conditions.OfClaim(claim).IsTrue(v1.ConditionInstanceTerminating)) {
 		if wait, err := c.vacate(ctx, node, claim); wait > 0 || err != nil {
 			return wait, err
 		}
 	}
-	if node.Spec.ProviderID != "" {
+	if !superseded && node.Spec.ProviderID != "" {
 		if wait, err := c.endInstance(ctx, claim, node.Spec.ProviderID); wait > 0 || err != nil {
 			return wait, err
 		}

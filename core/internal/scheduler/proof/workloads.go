@@ -142,7 +142,7 @@ func (g *generator) nodeLabel() (string, []string) {
 		return corev1.LabelArchStable, architectures
 	case g.chance(50):
 		return v1.LabelCapacityType, capacityTypes
-	case g.chance(50):
+	case g.chance(50): //nolint:gocritic // Each call draws anew.
 		return v1.LabelNodePool, lo.Map(g.Pools, func(pool *v1.NodePool, _ int) string { return pool.Name })
 	}
 	return labelFamily, []string{"c", "m", "r", "a"}

@@ -132,10 +132,10 @@ var _ = Describe("The offline catalogue", func() {
 		}
 	})
 
-	It("bills spot as on-demand and ranks it just ahead", func() {
+	It("bills spot as on-demand and ranks it at half while no spot price is known", func() {
 		offerings := offline("")["m5.large"].Offerings
 		Expect(offerings[1]).To(And(HaveField("CapacityType", "spot"), HaveField("Price", offerings[0].Price)))
-		Expect(offerings[1].Rank()).To(BeNumerically("<", offerings[0].Rank()))
+		Expect(offerings[1].Rank()).To(BeNumerically("~", offerings[0].Rank()/2))
 	})
 
 	It("leaves out the zone that sells few types", func() {

@@ -23,6 +23,9 @@ import (
 const (
 	// unknownSpotRank ranks spot of unknown price just ahead of on-demand, without promising a saving.
 	unknownSpotRank = 0.99
+	// usualSpotRank stands in while no spot price is known. A smaller discount would lose to
+	// on-demand wherever keeping 15 spot types takes smaller nodes.
+	usualSpotRank = 0.5
 	// reservedRank puts what is already paid for ahead of all else, smaller types first.
 	reservedRank = 1e-7
 	// dedicatedMarkup is an estimate. It also keeps a claim that allows both tenancies on the default one.
@@ -140,7 +143,7 @@ func (s *seller) offerings(t *ec2data.Type) []cloudprovider.Offering {
 			if price, known := s.spotPrices[placement{t.Name, at.zone}]; known {
 				offering.Price = price
 			} else {
-				offering.RankPrice = listPrice * unknownSpotRank
+				offering.RankPrice = listPrice * lo.Ternary(len(s.spotPrices) == 0, usualSpotRank, unknownSpotRank)
 			}
 			offerings = append(offerings, offering)
 		}

@@ -65,7 +65,7 @@ func (w *world) Patch(_ context.Context, edited client.Object, _ client.Patch, _
 	return nil
 }
 
-func (*world) GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error) { //nolint:staticcheck // The SDK's name.
+func (*world) GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error) {
 	return &sqs.GetQueueUrlOutput{}, nil
 }
 

@@ -49,7 +49,9 @@ var _ = It("A zone is out of stock while a shift away from it is applied", func(
 	avoided := func() []string {
 		now.Step(2 * time.Minute)
 		Expect(watcher.Poll(ctx)).To(Succeed())
-		return lo.Filter([]string{"a", "b", "c"}, func(zone string, _ int) bool { return watcher.Stock.Current().HasOffering("", "m5.large", zone, "spot") })
+		return lo.Filter([]string{"a", "b", "c"}, func(zone string, _ int) bool {
+			return watcher.Stock.Current().HasOffering("", "m5.large", zone, "spot")
+		})
 	}
 	a.shifts.ZonalShifts = []types.ZonalShiftInResource{{AwayFrom: new("az1"), AppliedStatus: "APPLIED"}, {AwayFrom: new("az2"), AppliedStatus: "NOT_APPLIED"}}
 	Expect(avoided()).To(ConsistOf("b"))
