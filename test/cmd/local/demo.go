@@ -43,7 +43,7 @@ var stages = []stage{
 		{"encode", 12, "2.5 CPUs, 4 GiB, ARM only"},
 		{"model", 2, "3 CPUs, 12 GiB, one NVIDIA GPU"},
 	}},
-	{"The batch work ends, and its nodes go", "A node must stay empty for a while first, so this takes about 40 s.", []workload{{name: "encode"}, {name: "model"}}},
+	{"The batch work ends, and its nodes go", "Empty nodes go and underused ones are merged, each after a wait, so this takes a minute or so.", []workload{{name: "encode"}, {name: "model"}}},
 	{"Scale the services to zero", "Each node is drained, and then its instance terminated.", []workload{{name: "web"}, {name: "api"}, {name: "cache"}}},
 }
 
