@@ -73,6 +73,13 @@ func underused(count int, edits ...func(*appsv1.Deployment)) *v1.NodePool {
 	for _, filler := range fillers {
 		remove(filler)
 	}
+	// Every node must be a candidate in the same pass, or the first is merged into the others by itself.
+	for _, claim := range claims() {
+		Eventually(condition(claim, v1.ConditionReady)).Should(HavePrefix("True"))
+	}
+	if shield := 2 * opts.BatchMaxDuration; count > 1 {
+		Consistently(running, shield+time.Second).Should(HaveLen(count))
+	}
 	return pool
 }
 
