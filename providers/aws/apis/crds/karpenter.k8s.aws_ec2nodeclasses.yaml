@@ -113,7 +113,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: a tag's key and value cannot be empty
-                        rule: self.all(k, k != ” && self[k] != ”)
+                        rule: self.all(k, size(k) > 0 && size(self[k]) > 0)
                   type: object
                 maxItems: 30
                 minItems: 1
@@ -197,7 +197,7 @@ spec:
                         rule: has(self.volumeSize) || has(self.snapshotID)
                       - message: volumeInitializationRate needs a snapshotID
                         rule: '!has(self.volumeInitializationRate) || (has(self.snapshotID)
-                          && self.snapshotID != ”)'
+                          && size(self.snapshotID) > 0)'
                     rootVolume:
                       description: RootVolume marks the disk that holds the kubelet's
                         directory, and so the ephemeral storage.
@@ -237,7 +237,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: a tag's key and value cannot be empty
-                        rule: self.all(k, k != ” && self[k] != ”)
+                        rule: self.all(k, size(k) > 0 && size(self[k]) > 0)
                   type: object
                 maxItems: 30
                 type: array
@@ -548,7 +548,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: a tag's key and value cannot be empty
-                        rule: self.all(k, k != ” && self[k] != ”)
+                        rule: self.all(k, size(k) > 0 && size(self[k]) > 0)
                   type: object
                 maxItems: 30
                 minItems: 1
@@ -578,7 +578,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: a tag's key and value cannot be empty
-                        rule: self.all(k, k != ” && self[k] != ”)
+                        rule: self.all(k, size(k) > 0 && size(self[k]) > 0)
                   type: object
                 maxItems: 30
                 minItems: 1

@@ -11,7 +11,7 @@ type BlockDeviceMapping struct {
 
 // BlockDevice is an EBS volume that is made with the instance.
 // +kubebuilder:validation:XValidation:rule="has(self.volumeSize) || has(self.snapshotID)",message="volumeSize or snapshotID must be set"
-// +kubebuilder:validation:XValidation:rule="!has(self.volumeInitializationRate) || (has(self.snapshotID) && self.snapshotID != ”)",message="volumeInitializationRate needs a snapshotID"
+// +kubebuilder:validation:XValidation:rule="!has(self.volumeInitializationRate) || (has(self.snapshotID) && size(self.snapshotID) > 0)",message="volumeInitializationRate needs a snapshotID"
 type BlockDevice struct {
 	// VolumeSize is a whole number of Gi (to 59000), G (64000), Ti (58) or T (64). It is rounded up to GiB.
 	// +kubebuilder:validation:Pattern=`^(([1-9][0-9]{0,3}|[1-4][0-9]{4}|5[0-8][0-9]{3}|59000)Gi|([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-3][0-9]{3}|64000)G|([1-9]|[1-4][0-9]|5[0-8])Ti|([1-9]|[1-5][0-9]|6[0-4])T)$`

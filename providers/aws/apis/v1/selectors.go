@@ -2,7 +2,7 @@ package v1
 
 // TagSelector matches a resource that has all of these tags. The value * matches any value.
 // +kubebuilder:validation:MaxProperties=20
-// +kubebuilder:validation:XValidation:rule="self.all(k, k != ” && self[k] != ”)",message="a tag's key and value cannot be empty"
+// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) > 0 && size(self[k]) > 0)",message="a tag's key and value cannot be empty"
 type TagSelector map[string]string
 
 // SubnetSelectorTerm matches subnets by tags or by ID.
