@@ -60,6 +60,17 @@ var _ = DescribeTable("The bound",
 		packer.Problem{Offers: []packer.Offer{offer(0.032, 2000, 110), offer(0.064, 4000, 110)}, Items: []packer.Item{item(1, offers(0, 1), 4000, 1)}}, 0.064),
 )
 
+var _ = It("The bound holds for more sizes than the programme has rows", func() {
+	// Each item fills its offer exactly, while the mean of two that are nearly alike fits neither.
+	problem := &packer.Problem{}
+	for i := range int64(400) {
+		size := []int64{1000 + 5*i, 3000 - 5*i}
+		problem.Offers = append(problem.Offers, offer(1, size...))
+		problem.Items = append(problem.Items, item(1, offers(uint(i)), size...))
+	}
+	Expect(packer.Bound(problem)).To(And(BeNumerically("<=", 400*(1+1e-9)), BeNumerically(">", 360)))
+})
+
 var _ = Describe("Pack", func() {
 	It("finds the one pattern that wastes nothing, where taking the largest first does not", func() {
 		all := offers(0)

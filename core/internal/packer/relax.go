@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// mostRows bounds the relaxation. Further sizes are averaged, which only loosens it.
+	// mostRows bounds the relaxation. Further sizes are averaged.
 	mostRows = 128
 	// mostLimitedRows is how many items keep their per-bin limit in the bound.
 	mostLimitedRows = 32
@@ -25,7 +25,34 @@ func Bound(problem *Problem) float64 {
 	if s == nil {
 		return 0
 	}
-	return s.tighten(s.relax(5e-5), mostLimitedRows, 1e-4)
+	loose := s.relax(5e-5)
+	if slices.ContainsFunc(loose.rows, (*row).mixed) {
+		return loose.boundByRates()
+	}
+	return s.tighten(loose, mostLimitedRows, 1e-4)
+}
+
+// mixed reports whether the row averages unlike sizes. The programme must then send them all
+// to the same kinds, which a real packing need not, so its optimum is no bound.
+func (r *row) mixed() bool {
+	return slices.ContainsFunc(r.items, func(it *item) bool { return !slices.Equal(it.size, r.items[0].size) })
+}
+
+// boundByRates charges each item for its own size, on the kind where that is least. A kind's
+// rates are scaled to make its room worth its price, so no bin's items are charged more than that.
+func (r *relaxation) boundByRates() (bound float64) {
+	for _, row := range r.rows {
+		for _, it := range row.items {
+			least := math.Inf(1)
+			for k := range row.kinds.EachSet() {
+				if kind := r.kinds[k]; within(it.size, kind.room) {
+					least = min(least, kind.price*dot(r.rates[k], it.size)/max(dot(r.rates[k], kind.room), math.SmallestNonzeroFloat64))
+				}
+			}
+			bound += least * float64(it.count)
+		}
+	}
+	return bound
 }
 
 // relax solves the relaxation that leaves out per-bin limits.
@@ -279,9 +306,12 @@ func (r *relaxation) itemValues() map[*item]float64 {
 // appraise gives each item its value and each offer its rates. Values that leave out per-bin
 // limits steer better, but the limits make the truer bound.
 func (s *stage) appraise() {
-	const limitedRows = 4
+	const limitedRows, fewItems = 4, 20
 	r := s.relax(1e-4)
-	s.bound = s.tighten(r, limitedRows, 1e-3)
+	// The bound only ends a search early, and that for a few items is short anyway.
+	if s.bound = r.bound; s.count() > fewItems {
+		s.bound = s.tighten(r, limitedRows, 1e-3)
+	}
 	for _, o := range s.offers {
 		o.rates = r.rates[o.kind]
 	}

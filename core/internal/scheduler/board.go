@@ -48,7 +48,7 @@ func newBoard(p *problem) *board {
 		added: map[nodeCounter]int32{}, attached: map[nodeClaim]bool{},
 	}
 	read := slices.ContainsFunc(p.topology.counters, func(c *counter) bool { return len(c.readers) > 0 })
-	feeds := map[*model.Class][]*counter{}
+	feeds := make(map[*model.Class][]*counter, 4*len(p.nodes))
 	for i, node := range p.nodes {
 		b.spots[i].closed = node.Broken || node.Departing
 		b.free = append(b.free, b.freeOn(i)...)

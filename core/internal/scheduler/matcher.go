@@ -36,6 +36,8 @@ type matchers struct {
 	// byLabel files a matcher under one label that it requires. The rest are in unfiled.
 	byLabel map[[2]string][]*matcher
 	unfiled []*matcher
+	// names are the keys in byLabel, of which there are few.
+	names []string
 }
 
 // of returns the matcher for terms written on a pod of that class.
@@ -83,6 +85,9 @@ func (ms *matchers) file(m *matcher, selector metav1.LabelSelector) {
 	}
 	label := lo.MinBy(required, func(a, b [2]string) bool { return len(ms.byLabel[a]) < len(ms.byLabel[b]) })
 	ms.byLabel[label] = append(ms.byLabel[label], m)
+	if !slices.Contains(ms.names, label[0]) {
+		ms.names = append(ms.names, label[0])
+	}
 }
 
 // withOwnLabels merges matchLabelKeys and mismatchLabelKeys into the selector. The API server
@@ -142,8 +147,10 @@ func (ms *matchers) selecting(class *model.Class) []*matcher {
 		}
 	}
 	try(ms.unfiled)
-	for name, value := range class.Labels {
-		try(ms.byLabel[[2]string{name, value}])
+	for _, name := range ms.names {
+		if value, ok := class.Labels[name]; ok {
+			try(ms.byLabel[[2]string{name, value}])
+		}
 	}
 	slices.SortFunc(found, func(a, b *matcher) int { return a.id - b.id })
 	return found

@@ -107,8 +107,8 @@ func (b *bench) launch(ctx context.Context, s *scenario) (plan local.Plan, fleet
 		if quiet > stallTimeout {
 			return true, errStalled
 		}
-		// Daemon pods that were crowded out never run, and are reported instead.
-		return len(fleet.Running) >= plan.Placed && (fleet.WaitingDaemons == 0 || quiet > minQuiet), nil
+		// Waiting for daemon pods that were crowded out would measure the moves that make room for them.
+		return len(fleet.Running) >= plan.Placed, nil
 	})
 	return plan, fleet, err
 }
