@@ -66,6 +66,20 @@ func BenchmarkScenario(b *testing.B) {
 // BenchmarkTenPodsOnALargeCluster times a snapshot and a plan on 2,000 full nodes with 60,000
 // pods. The state is kept current by watches, so only the nodes that changed are read anew.
 func BenchmarkTenPodsOnALargeCluster(b *testing.B) {
+	b.Run("all-types", func(b *testing.B) { tenPods(b, anyPool()) })
+	// The reference scenarios' pool. A catalogue without these labels is not narrowed by them.
+	b.Run("general-purpose", func(b *testing.B) {
+		entries := []string{is(corev1.LabelArchStable, "In", "amd64")}
+		if lo.HasKey(largeCatalog().InstanceTypes[0].Labels, categoryKey) {
+			entries = append(entries, is(categoryKey, "In", "c", "m", "r"), is("karpenter.k8s.aws/instance-generation", "Gt", "2"))
+		}
+		tenPods(b, pool("default", "", requiring(entries...)))
+	})
+}
+
+const categoryKey = "karpenter.k8s.aws/instance-category"
+
+func tenPods(b *testing.B, only *v1.NodePool) {
 	const nodes, perNode, workloads = 2000, 30, 4000
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The input must be repeatable.
 	constraints := func(i int, app string) string {
@@ -75,7 +89,7 @@ func BenchmarkTenPodsOnALargeCluster(b *testing.B) {
 		app := fmt.Sprint("app", i)
 		return pods(app, 1, "cpu: 250m, memory: 512Mi", constraints(i, app))[0]
 	})
-	c := given(anyPool(), daemonSet("agent", "cpu: 100m", "")).selling(largeCatalog())
+	c := given(only, daemonSet("agent", "cpu: 100m", "")).selling(largeCatalog())
 	offered := lo.Map(c.catalog.InstanceTypes[0].Offerings, func(o cloudprovider.Offering, _ int) string { return o.Zone })
 	state := c.state()
 	var bound []*corev1.Pod
