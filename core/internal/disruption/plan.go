@@ -29,7 +29,7 @@ type pass struct {
 	empties, stale, others []*candidate
 	// doomed nodes will go soon, so that pods sent there would be evicted twice.
 	doomed map[*model.Node]bool
-	// recent nodes are inside their consolidateAfter.
+	// recent nodes are inside their consolidateAfter, or empty and shielded.
 	recent map[*model.Node]bool
 }
 
@@ -100,7 +100,8 @@ func (p *pass) admit(node *model.Node, outgrown bool) {
 		}
 		if pool := p.Snapshot.Pool(node.Pool); pool != nil {
 			at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.PodEvents[node.Claim.Name])
-			p.recent[node] = ok && at.After(p.now)
+			// An empty node goes for nothing once its shield ends, unless pods are moved onto it first.
+			p.recent[node] = ok && (at.After(p.now) || empty(node) && p.Shielded[node.Claim.Name])
 		}
 	}
 	if stay := p.exempt(node); stay != nil {

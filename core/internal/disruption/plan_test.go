@@ -218,6 +218,15 @@ var _ = Describe("Consolidation", func() {
 		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.large >"))
 	})
 
+	It("moves no pod onto an empty node that only its shield keeps", func() {
+		w.add("m5.large", times(1, web))
+		emptied := w.add("m5.xlarge", nil)
+		w.in.Shielded = map[string]bool{emptied.claim.Name: true}
+		Expect(w.plan().Moves).To(BeEmpty())
+		w.in.Shielded = nil
+		Expect(told(w.plan())).To(ConsistOf("Empty: m5.xlarge >"))
+	})
+
 	It("takes a node of costless pods for empty only if they fit elsewhere", func() {
 		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyWhenEmpty
 		m := w.add("m5.large", cpus(1000, annotated(corev1.PodDeletionCost, "-2147483647")))
