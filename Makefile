@@ -33,9 +33,11 @@ test: build tools ## Run every test, the end-to-end ones included
 	@go list -deps -test -export $(PACKAGES) >/dev/null
 	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
 
+# The linter caches findings with their absolute paths, so a cache shared between checkouts
+# reports on the wrong files.
 lint: ## Run golangci-lint on all code and tests
 	@hack/tools.sh golangci-lint
-	"$(TOOLS)/golangci-lint" run $(PACKAGES)
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" "$(TOOLS)/golangci-lint" run $(PACKAGES)
 
 generate: ## Regenerate the CRDs and deep-copy methods
 	@hack/tools.sh controller-gen
