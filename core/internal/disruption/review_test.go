@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 func (w *world) annotate(m *machine, key, value string) {
@@ -182,6 +183,20 @@ var _ = Describe("Drift", func() {
 		Expect(lo.Map(w.machines, func(m *machine, _ int) int { return len(m.daemonPods) })).To(HaveEach(1))
 		Expect(w.pending()).To(BeEmpty())
 	})
+
+	DescribeTable("replaces a node whose daemon pod was crowded out only if the daemon has grown since its launch",
+		func(planned int64, moves int) {
+			m := w.add("m5.large", cpus(1800))
+			w.editClaim(m, func(claim *v1.NodeClaim) {
+				forecast := model.Forecast{Daemons: model.Resources{"cpu": planned, "memory": 100 << 20, "pods": 1}}
+				claim.Annotations = map[string]string{model.AnnotationForecast: forecast.Encode()}
+			})
+			w.daemons = append(w.daemons, newApp("agent", 500, 100).daemonSet())
+			Expect(w.plan().Moves).To(HaveLen(moves))
+		},
+		Entry("grown", int64(100), 1),
+		Entry("as planned, so that the replacement would fare no better", int64(500), 0),
+	)
 
 	DescribeTable("leaves a full node that lacks a daemon pod",
 		func(agent *app) {

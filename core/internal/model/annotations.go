@@ -27,6 +27,8 @@ type Forecast struct {
 	InstanceType string `json:"instanceType"`
 	Zone         string `json:"zone"`
 	CapacityType string `json:"capacityType"`
+	// Daemons sums the requests of the daemon pods that the plan left room for.
+	Daemons Resources `json:"daemons,omitempty"`
 	// Standby lists, for a replacement, the seats of all the pods that its move evicts.
 	Standby []string `json:"standby,omitempty"`
 	// Seats counts the planned pods by Pod.Seat.

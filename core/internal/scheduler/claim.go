@@ -17,7 +17,9 @@ import (
 )
 
 const (
-	mostTypes = 600
+	// mostTypes is twice what a cloud's launch call takes. The API server decodes and validates
+	// the list at each of a claim's writes, and with 600 that was most of the cost of a launch.
+	mostTypes = 120
 	// mostRequirements is the API's limit.
 	mostRequirements = 100
 )
@@ -46,9 +48,9 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 		Labels:         lo.Assign(pl.labels, planned.custom.values, planned.typ.NodeLabels(planned.Offering)),
 		Types:          lo.Map(listed, func(o *offering, _ int) string { return o.typ.Name }),
 		Requested:      maps.Clone(planned.daemons.requested),
-		leastRequested: model.Resources{},
-		customLabels:   planned.custom.values,
-		requirements:   requirements.Set{},
+		leastRequested: model.Resources{}, daemonsRequested: planned.daemons.requested,
+		customLabels: planned.custom.values,
+		requirements: requirements.Set{},
 	}
 	delete(n.Labels, v1.LabelRegistered)
 	delete(n.Labels, v1.LabelInitialized)
@@ -85,7 +87,7 @@ func (n *NewNode) Claim() *v1.NodeClaim {
 	for _, share := range n.Pods {
 		forecast.Seats[share.Pod.Seat] += share.Count
 	}
-	forecast.Standby = n.standby
+	forecast.Standby, forecast.Daemons = n.standby, n.daemonsRequested
 	claim := &v1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			GenerateName: n.Pool.Name + "-",

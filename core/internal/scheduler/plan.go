@@ -70,6 +70,7 @@ type NewNode struct {
 	standby          []string
 	requirements     requirements.Set
 	leastRequested   model.Resources
+	daemonsRequested model.Resources
 	customLabels     map[string]string
 	relaxedMinValues bool
 	turns            map[string][]int

@@ -1,0 +1,74 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// Outgrown returns the nodes that lack the pod of a DaemonSet and have no room for it, with
+// that DaemonSet. One that the node's pool would not run on a new node is passed over.
+//
+// So is a node whose daemons have not grown since it was planned. Other pods took their room,
+// as they would on its replacement, and on that one's.
+func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
+	if !slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool {
+		return slices.ContainsFunc(snap.Daemons, func(d *model.Daemon) bool { return crowdedOut(d, node) })
+	}) {
+		return nil
+	}
+	p, outgrown := compile(snap, nil, Policy{}, planning), map[*model.Node]model.Owner{}
+	demands := map[*model.Node]model.Resources{}
+	for _, d := range p.daemons {
+		pools := map[string]bool{}
+		for i := range p.stock.and(d.scope.offerings, p.stock.usable).EachSet() {
+			pools[p.stock.offerings[i].pool.Name] = true
+		}
+		for i := range d.scope.nodes.EachSet() {
+			node := p.nodes[i]
+			if !pools[node.Pool] {
+				continue
+			}
+			if demands[node] == nil {
+				demands[node] = model.Resources{}
+			}
+			if demands[node].Add(d.Class.Requests, 1); crowdedOut(d.Daemon, node) {
+				outgrown[node] = d.Owner
+			}
+		}
+	}
+	maps.DeleteFunc(outgrown, func(node *model.Node, _ model.Owner) bool {
+		return !exceeds(demands[node], model.ForecastOf(node.Claim).Daemons)
+	})
+	return outgrown
+}
+
+func exceeds(demand, planned model.Resources) bool {
+	for name, amount := range demand {
+		if amount > planned[name] {
+			return true
+		}
+	}
+	return false
+}
+
+func crowdedOut(d *model.Daemon, node *model.Node) (crowded bool) {
+	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) {
+		return false
+	}
+	for name, need := range d.Class.Requests {
+		if isExtended(name) && node.Allocatable[name] == 0 {
+			return false
+		}
+		free := node.Allocatable[name] - node.Requested[name]
+		for i := 0; i < len(node.Pods) && need > free; i++ {
+			// These may be the victims of the daemon pod's own preemption.
+			if pod := node.Pods[i]; pod.Terminating() {
+				free += pod.Class.Requests[name]
+			}
+		}
+		crowded = crowded || need > free
+	}
+	return crowded
+}
