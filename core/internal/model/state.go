@@ -26,7 +26,8 @@ type State struct {
 
 	pods       podIndex
 	nodes      map[string]*corev1.Node
-	records    map[string]*Node // by node name; dropped when the node's pods change
+	records    map[string]*Node        // by node name; dropped when the node's pods change
+	awaited    map[*v1.NodeClaim]*Node // the records of claims without a node
 	claims     table[string, *v1.NodeClaim]
 	csiNodes   table[string, *storagev1.CSINode]
 	pools      table[string, *v1.NodePool]
@@ -162,11 +163,18 @@ func (s *State) nodeRecords() []*Node {
 		paired[claim] = true
 		records = append(records, record)
 	}
+	awaited := make(map[*v1.NodeClaim]*Node, len(s.awaited))
 	for _, claim := range s.claims.rows {
-		if !paired[claim] {
-			records = append(records, newNode(nil, claim, nil, s.labels))
+		if paired[claim] {
+			continue
 		}
+		record := s.awaited[claim]
+		if record == nil {
+			record = newNode(nil, claim, nil, s.labels)
+		}
+		awaited[claim], records = record, append(records, record)
 	}
+	s.awaited = awaited
 	slices.SortFunc(records, func(a, b *Node) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), lo.Ternary(a.Object != nil, -1, 1))
 	})

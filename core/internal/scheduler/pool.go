@@ -129,7 +129,11 @@ func eachMeeting(catalog *cloudprovider.Catalog, set requirements.Set, visit fun
 	for i, key := range keys {
 		demands[i] = set[key]
 	}
+	listed, isListed := set[corev1.LabelInstanceTypeStable]
 	for _, typ := range catalog.InstanceTypes {
+		if isListed && !listed.Allows(typ.Name) {
+			continue
+		}
 	offerings:
 		for j := range typ.Offerings {
 			for i, key := range keys {
