@@ -28,7 +28,7 @@ func Definition() app.Definition {
 		CRDs:        apis.CRDs,
 		Labels:      instancetype.LabelKeys(),
 		AddFlags:    flags.bind,
-		Commands:    []*cobra.Command{doctorCommand()},
+		Commands:    []*cobra.Command{doctorCommand(), migrateCommand()},
 		New: func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error) {
 			return setUp(ctx, mgr, flags)
 		},
