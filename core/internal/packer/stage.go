@@ -143,29 +143,38 @@ func newStage(r *result, rung int) *stage {
 // on price, room and draws at once.
 func (s *stage) chooseOffers() {
 	signatures := s.signatures()
-	var all []*offer
+	all := make([]int, 0, len(signatures))
 	for id, signature := range signatures {
 		if signature != 0 && affordable(s.problem.Offers[id].Draws, s.ledger) {
-			all = append(all, newOffer(s.problem, id))
+			all = append(all, id)
 		}
 	}
-	slices.SortFunc(all, func(a, b *offer) int {
-		if a.price != b.price {
-			return cmp.Compare(a.price, b.price)
+	slices.SortFunc(all, func(i, j int) int {
+		a, b := &s.problem.Offers[i], &s.problem.Offers[j]
+		if byPrice := cmp.Compare(max(a.Price, leastPrice), max(b.Price, leastPrice)); byPrice != 0 {
+			return byPrice
 		}
-		return cmp.Or(slices.Compare(b.room, a.room), cmp.Compare(a.id, b.id))
+		return cmp.Or(slices.Compare(b.Room, a.Room), cmp.Compare(i, j))
 	})
 	markets, kinds := map[uint64]int{}, map[uint64]int{}
 	var fronts [][]*offer
-	for _, o := range all {
-		market, known := markets[signatures[o.id]]
+	// Most offers are beaten, so one is tried out here before it is allocated.
+	var trial offer
+	for _, id := range all {
+		source := &s.problem.Offers[id]
+		trial.room, trial.draws = trial.room[:0], source.Draws
+		for _, amount := range source.Room {
+			trial.room = append(trial.room, float64(amount))
+		}
+		market, known := markets[signatures[id]]
+		if known && beaten(&trial, fronts[market]) {
+			continue
+		}
+		o := newOffer(s.problem, id)
 		if !known {
 			market = len(fronts)
-			markets[signatures[o.id]] = market
+			markets[signatures[id]] = market
 			fronts, s.markets = append(fronts, nil), append(s.markets, o)
-		}
-		if beaten(o, fronts[market]) {
-			continue
 		}
 		kind := hashOf(math.Float64bits(o.price), o.room)
 		if _, known := kinds[kind]; !known {

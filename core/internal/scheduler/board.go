@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -43,21 +44,29 @@ type nodeClaim struct {
 
 func newBoard(p *problem) *board {
 	b := &board{
-		problem: p, spots: make([]spot, len(p.nodes)), limits: slices.Clone(p.limits),
+		problem: p, spots: make([]spot, len(p.nodes)), free: make([]int64, len(p.nodes)*len(p.dims)), limits: slices.Clone(p.limits),
 		counts: make([]int32, p.topology.cells), totals: make([]int32, len(p.topology.counters)),
 		added: map[nodeCounter]int32{}, attached: map[nodeClaim]bool{},
 	}
-	read := slices.ContainsFunc(p.topology.counters, func(c *counter) bool { return len(c.readers) > 0 })
-	feeds := make(map[*model.Class][]*counter, 4*len(p.nodes))
+	// On a large cluster both passes wait on memory, and they write to different fields.
+	var measuring sync.WaitGroup
+	measuring.Go(func() {
+		for i := range p.nodes {
+			b.measure(i)
+		}
+	})
+	if slices.ContainsFunc(p.topology.counters, func(c *counter) bool { return len(c.readers) > 0 }) {
+		feeds := make(map[*model.Class][]*counter, 2*len(p.nodes))
+		for i := range p.nodes {
+			b.countPods(i, feeds)
+		}
+	}
+	measuring.Wait()
 	for i, node := range p.nodes {
 		b.spots[i].closed = node.Broken || node.Departing
-		b.free = append(b.free, b.freeOn(i)...)
 		b.enlist(i)
 		for _, d := range p.absentDaemons(i) {
 			b.expect(i, d.size, d.feeds)
-		}
-		if read {
-			b.countPods(i, feeds)
 		}
 	}
 	for _, pod := range p.nominated {
@@ -69,8 +78,9 @@ func newBoard(p *problem) *board {
 	return b
 }
 
-func (b *board) freeOn(i int) []int64 {
-	node, free := b.nodes[i], make([]int64, len(b.dims))
+// measure fills in what is free on an existing node.
+func (b *board) measure(i int) {
+	node, free := b.nodes[i], b.freeOf(i)
 	var attached map[types.NamespacedName]string
 	for d, name := range b.dims {
 		driver, counted := driverOf(name)
@@ -95,7 +105,6 @@ func (b *board) freeOn(i int) []int64 {
 		}
 		free[d] = limit
 	}
-	return free
 }
 
 func (b *board) countPods(i int, known map[*model.Class][]*counter) {

@@ -29,11 +29,15 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 	planned, pl := node.offering, node.offering.pool
 	set, offerings := p.options(node, load, bounds, allowance)
 	types := p.stock.column(instanceTypeKey)
-	seen, listed := make([]bool, len(types.values)), make([]*offering, 0, len(offerings))
+	seen, listed := make([]bool, len(types.values)), make([]*offering, 0, mostTypes)
 	overheads := []*daemonSet{planned.daemons}
 	room := mostTypes - len(node.companions) - 1
 	// In a list that is cut short, types that are out of stock would crowd out those that are not.
-	crowded := len(types.values) > room && len(lo.UniqBy(offerings, func(o *offering) string { return o.typ.Name })) > room
+	for _, o := range offerings {
+		seen[types.ids[o.index]] = true
+	}
+	crowded := lo.Count(seen, true) > room
+	clear(seen)
 	for _, o := range offerings {
 		if id := types.ids[o.index]; !seen[id] && (len(listed) < room && (!crowded || !o.Unavailable) || o == planned || slices.Contains(node.companions, o)) {
 			seen[id], listed = true, append(listed, o)

@@ -64,10 +64,7 @@ type step struct {
 
 func newDraft(from *board, t tactic, left []int) *draft {
 	d := &draft{board: from.fork(), tactic: t, left: slices.Clone(left), drafted: map[domainKey]int{}}
-	d.buyable = d.stock.and(d.stock.usable, d.stock.meeting(t.confined))
-	if len(d.limits) > 0 {
-		d.buyable = d.stock.and(d.buyable, d.stock.where(func(o *offering) bool { return affordable(o.draws, d.limits) }))
-	}
+	d.buyable = d.stock.and(d.buyableWithin(d.limits), d.stock.meeting(t.confined))
 	// A pod that is refused may be let in by one that comes after it.
 	for waiting, steps := d.order(), -1; len(waiting) > 0 && len(d.steps) > steps; {
 		steps = len(d.steps)

@@ -93,7 +93,7 @@ func (p *problem) awaitDomains() {
 	if len(p.limits) == 0 || p.purpose != planning {
 		return
 	}
-	buyable := p.stock.and(p.stock.usable, p.stock.where(func(o *offering) bool { return affordable(o.draws, p.limits) }))
+	buyable := p.buyableWithin(p.limits)
 	for _, g := range p.groups {
 		// Where else such a pod can go depends on the other pods.
 		if slices.ContainsFunc(g.rules, func(r rule) bool { return r.kind == attract || r.kind == repel && r.counter.axis != nil }) {
@@ -108,6 +108,14 @@ func (p *problem) awaitDomains() {
 			}
 		}
 	}
+}
+
+// buyableWithin returns the usable offerings of which the limits allow one more.
+func (p *problem) buyableWithin(limits []int64) mask {
+	if len(limits) == 0 {
+		return p.stock.usable
+	}
+	return p.stock.and(p.stock.usable, p.stock.where(func(o *offering) bool { return affordable(o.draws, limits) }))
 }
 
 func affordable(draws []packer.Draw, limits []int64) bool {

@@ -130,8 +130,9 @@ func (p *problem) servesLike(planned *offering, load []placement, accepted mask,
 func (p *problem) servingTypes(set requirements.Set, planned *offering, serves func(*offering) bool) []*offering {
 	types := p.stock.column(instanceTypeKey)
 	failed := make([]bool, len(types.values))
-	var offerings []*offering
-	for i := range p.stock.meeting(set).EachSet() {
+	meeting := p.stock.meeting(set)
+	offerings := make([]*offering, 0, meeting.Count())
+	for i := range meeting.EachSet() {
 		if o := p.stock.offerings[i]; o.custom != planned.custom || failed[types.ids[i]] {
 			continue
 		} else if serves(o) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -115,7 +114,7 @@ func (p *problem) addStock(requests []*request) {
 }
 
 // schedulingView returns the node with the labels and taints that this problem goes by.
-func (p *problem) schedulingView(node *model.Node, _ int) *corev1.Node {
+func (p *problem) schedulingView(node *model.Node, _ int) nodeView {
 	labels := node.Labels
 	if p.purpose == seating && node.Initialized && node.Object != nil {
 		labels = node.Object.Labels
@@ -124,7 +123,7 @@ func (p *problem) schedulingView(node *model.Node, _ int) *corev1.Node {
 	if !node.Launched && len(node.Seats) > 0 {
 		labels = p.snap.Labels.WithAliases(lo.Assign(p.forecastLabels(node), labels))
 	}
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: labels}, Spec: corev1.NodeSpec{Taints: node.Taints}}
+	return nodeView{node.Name, labels, node.Taints}
 }
 
 // forecastLabels returns those of the offering that the node's claim was planned as, if it is still listed.

@@ -28,11 +28,17 @@ type scope struct {
 	demands [][]requirements.Set
 }
 
+// nodeView is the name, labels and taints that scheduling goes by.
+type nodeView struct {
+	name   string
+	labels map[string]string
+	taints []corev1.Taint
+}
+
 type scopes struct {
-	stock *stock
-	pools []*pool
-	// nodes carry only the name, labels and taints that scheduling goes by.
-	nodes      []*corev1.Node
+	stock      *stock
+	pools      []*pool
+	nodes      []nodeView
 	keys       cloudprovider.Labels
 	everything *scope
 	byKey      map[string]*scope
@@ -40,13 +46,13 @@ type scopes struct {
 	count      int
 }
 
-func newScopes(stock *stock, pools []*pool, nodes []*corev1.Node, keys cloudprovider.Labels) *scopes {
+func newScopes(stock *stock, pools []*pool, nodes []nodeView, keys cloudprovider.Labels) *scopes {
 	s := &scopes{stock: stock, pools: pools, nodes: nodes, keys: keys, byKey: map[string]*scope{}, ands: map[[2]*scope]*scope{}}
-	s.everything = &scope{offerings: stock.all, nodes: s.nodesWhere(func(*corev1.Node) bool { return true })}
+	s.everything = &scope{offerings: stock.all, nodes: s.nodesWhere(func(nodeView) bool { return true })}
 	return s
 }
 
-func (s *scopes) nodesWhere(keep func(*corev1.Node) bool) *bitset.BitSet {
+func (s *scopes) nodesWhere(keep func(nodeView) bool) *bitset.BitSet {
 	set := bitset.New(uint(len(s.nodes)))
 	for i, node := range s.nodes {
 		set.SetTo(uint(i), keep(node))
@@ -75,8 +81,9 @@ func (s *scopes) selecting(selector *corev1.NodeSelector) *scope {
 	for _, term := range terms {
 		offerings = s.stock.or(offerings, s.stock.meeting(term))
 	}
-	matcher := nodeaffinity.NewLazyErrorNodeSelector(selector)
-	s.byKey[key] = s.add(offerings, s.nodesWhere(func(node *corev1.Node) bool {
+	matcher, node := nodeaffinity.NewLazyErrorNodeSelector(selector), &corev1.Node{}
+	s.byKey[key] = s.add(offerings, s.nodesWhere(func(view nodeView) bool {
+		node.Name, node.Labels = view.name, view.labels
 		// kube-scheduler too takes a term that it cannot parse for one that does not match.
 		matches, _ := matcher.Match(node)
 		return matches
@@ -102,7 +109,7 @@ func (s *scopes) tolerating(tolerations []corev1.Toleration, effects ...corev1.T
 	pools := lo.Map(s.pools, func(p *pool, _ int) bool { return tolerated(p.Spec.Template.Spec.Taints) })
 	result := s.add(
 		s.stock.where(func(o *offering) bool { return pools[o.pool.index] }),
-		s.nodesWhere(func(node *corev1.Node) bool { return tolerated(node.Spec.Taints) }), nil)
+		s.nodesWhere(func(view nodeView) bool { return tolerated(view.taints) }), nil)
 	s.byKey[string(key)] = result
 	return result
 }
@@ -126,7 +133,8 @@ func (s *scopes) having(key string) *scope {
 	if known, ok := s.byKey["h"+key]; ok {
 		return known
 	}
-	s.byKey["h"+key] = s.selecting(selectorOf(corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpExists}))
+	term := requirements.Set{s.keys.Canonical(key): requirements.New(corev1.NodeSelectorOpExists)}
+	s.byKey["h"+key] = s.add(s.stock.meeting(term), s.nodesWhere(func(view nodeView) bool { return lo.HasKey(view.labels, key) }), [][]requirements.Set{{term}})
 	return s.byKey["h"+key]
 }
 

@@ -148,8 +148,7 @@ func (p *problem) mayBeRescued(g *group) bool {
 	if g.refusal != "" {
 		return false
 	}
-	buyable := p.stock.where(func(o *offering) bool { return affordable(o.draws, p.limits) })
-	if p.stock.holds(p.stock.and(p.launchable(p.variant(g, nil), p.stock.usable), buyable), g.fullSize) {
+	if p.stock.holds(p.launchable(p.variant(g, nil), p.buyableWithin(p.limits)), g.fullSize) {
 		return true
 	}
 	for i := range g.scope.nodes.EachSet() {

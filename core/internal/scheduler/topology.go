@@ -127,7 +127,7 @@ func (t *topology) axis(key string) *axis {
 	a.values, a.ofOffering = slices.Clone(offered.values), offered.ids
 	ids := lo.SliceToMapI(a.values, func(value string, id int) (string, int32) { return value, int32(id) })
 	for i, node := range t.scopes.nodes {
-		value, present := node.Labels[key]
+		value, present := node.labels[key]
 		if _, known := ids[value]; present && !known {
 			ids[value], a.values = int32(len(a.values)), append(a.values, value)
 		}
