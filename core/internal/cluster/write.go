@@ -56,6 +56,15 @@ func refused(err error) bool {
 	return errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError
 }
 
+// Latest returns the view's version of the claim, or the claim itself if the view has none. It
+// saves a write from a conflict with our own last one.
+func (c *Cluster) Latest(claim *v1.NodeClaim) *v1.NodeClaim {
+	if known := c.Claim(claim.Name); known != nil && known.UID == claim.UID {
+		return known
+	}
+	return claim
+}
+
 // Patch writes what edit changes in a claim, node or pool, if anything, and returns the result.
 //
 // The write is made under an optimistic lock. After a conflict, edit is run again on the API

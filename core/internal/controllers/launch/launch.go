@@ -141,7 +141,7 @@ func affordable(claim *v1.NodeClaim, choices []cloudprovider.Choice) []cloudprov
 
 // launched writes the provider ID last: whoever sees it also sees the instance's labels.
 func (c *Controller) launched(ctx context.Context, claim *v1.NodeClaim, instance *cloudprovider.Instance) error {
-	claim, err := cluster.Patch(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) {
+	claim, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
 		ref := claim.Spec.NodeClassRef
 		claim.Labels = lo.Assign(c.impliedLabels(claim), instance.Labels, map[string]string{ref.LabelKey(): ref.Name}, claim.Labels)
 		claim.Annotations = lo.Assign(claim.Annotations, instance.Annotations)
@@ -182,14 +182,6 @@ func (c *Controller) impliedLabels(claim *v1.NodeClaim) map[string]string {
 	return labels
 }
 
-// latest saves a write from a conflict with the launch record.
-func (c *Controller) latest(claim *v1.NodeClaim) *v1.NodeClaim {
-	if known := c.Cluster.Claim(claim.Name); known != nil && known.UID == claim.UID {
-		return known
-	}
-	return claim
-}
-
 // failed gives the claim up, or returns the error so that the launch is tried again.
 func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause error) error {
 	if ctx.Err() != nil || errors.Is(cause, errDeleting) {
@@ -199,7 +191,7 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 		log.FromContext(ctx).Info("giving up nodeclaim", "cause", cause.Error())
 		reason := lo.Ternary(isType[*cloudprovider.ClassNotReadyError](cause), "NodeClassNotReady", "InsufficientCapacityError")
 		c.Events.Publish(claim, events.Event{Reason: reason, Warning: true, Message: fmt.Sprintf("NodeClaim %s was given up: %v", claim.Name, cause)})
-		claim, err := cluster.Patch(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) { delete(claim.Annotations, model.AnnotationLaunch) })
+		claim, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) { delete(claim.Annotations, model.AnnotationLaunch) })
 		if err != nil {
 			return err
 		}
@@ -217,7 +209,7 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 		c.Health.Failed(claim, reason, cause.Error())
 		return nil
 	}
-	_, err := cluster.PatchStatus(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) {
+	_, err := cluster.PatchStatus(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
 		if claim.Status.ProviderID == "" {
 			conditions.OfClaim(claim).Put(v1.ConditionLaunched, metav1.ConditionUnknown, reason, cause.Error())
 		}
@@ -241,7 +233,7 @@ func (c *Controller) abandon(ctx context.Context, claim *v1.NodeClaim) error {
 			log.FromContext(ctx).Error(err, "leaving a launch that cannot be settled to garbage collection")
 		}
 	}
-	_, err := cluster.Patch(ctx, c.Cluster, c.latest(claim), func(claim *v1.NodeClaim) {
+	_, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
 		if claim.Status.ProviderID == "" {
 			controllerutil.RemoveFinalizer(claim, v1.TerminationFinalizer)
 		}

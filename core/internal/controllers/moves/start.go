@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -105,7 +104,7 @@ func (c *Controller) mark(ctx context.Context, record move.Record, old []*model.
 				node.Spec.Taints = append(node.Spec.Taints, disruption.Taint)
 			}
 		})
-		_, err := cluster.PatchStatus(ctx, c.Cluster, c.latest(node.Claim), func(claim *v1.NodeClaim) {
+		_, err := cluster.PatchStatus(ctx, c.Cluster, c.Cluster.Latest(node.Claim), func(claim *v1.NodeClaim) {
 			conditions.OfClaim(claim).Put(v1.ConditionDisruptionReason, metav1.ConditionTrue, string(record.Cause.Reason()), "move "+record.ID)
 		})
 		if err := errors.Join(taintErr, err); err != nil {
@@ -118,25 +117,12 @@ func (c *Controller) mark(ctx context.Context, record move.Record, old []*model.
 
 func (c *Controller) create(ctx context.Context, record move.Record, node *scheduler.NewNode) error {
 	claim := node.Claim()
-	claim.Annotations = lo.Assign(claim.Annotations, disruption.Stamp(node.Pool.NodePool))
-	controllerutil.AddFinalizer(claim, v1.TerminationFinalizer)
 	record.Ceiling = node.Ceiling
 	record.Put(claim)
-	created, err := c.Cluster.CreateClaim(ctx, claim)
+	created, err := controllers.Buy(ctx, c.Cluster, c.Events, node, claim)
 	if err != nil {
-		c.Events.Publish(node.Pool.NodePool, events.Event{Reason: "FailedCreate", Warning: true, Message: "Failed to create a NodeClaim: " + err.Error()})
-		return fmt.Errorf("creating a replacement in NodePool %s: %w", node.Pool.Name, err)
+		return err
 	}
-	log.FromContext(ctx).Info("created nodeclaim", "NodeClaim", created.Name, "NodePool", node.Pool.Name, "pods", len(node.Pods),
-		"instanceType", node.Type.Name, "zone", node.Offering.Zone, "capacityType", node.Offering.CapacityType, "hourlyPrice", node.Price())
 	c.Events.Publish(created, events.Event{Reason: "DisruptionLaunching", Message: fmt.Sprintf("Launching NodeClaim: %s (move %s)", record.Cause, record.ID)})
 	return nil
-}
-
-// latest saves a write from a conflict with our own last one.
-func (c *Controller) latest(claim *v1.NodeClaim) *v1.NodeClaim {
-	if known := c.Cluster.Claim(claim.Name); known != nil && known.UID == claim.UID {
-		return known
-	}
-	return claim
 }

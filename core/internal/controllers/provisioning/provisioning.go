@@ -3,7 +3,6 @@ package provisioning
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -183,16 +181,10 @@ func queuedBehind(refused, pending []*model.Pod, now time.Time) []*model.Pod {
 }
 
 func (c *Controller) create(ctx context.Context, node *scheduler.NewNode) error {
-	claim := node.Claim()
-	claim.Annotations = lo.Assign(claim.Annotations, disruption.Stamp(node.Pool.NodePool))
-	controllerutil.AddFinalizer(claim, v1.TerminationFinalizer)
-	created, err := c.Cluster.CreateClaim(ctx, claim)
+	created, err := controllers.Buy(ctx, c.Cluster, c.Events, node, node.Claim())
 	if err != nil {
-		c.Events.Publish(node.Pool.NodePool, events.Event{Reason: "FailedCreate", Warning: true, Message: "Failed to create a NodeClaim: " + err.Error()})
-		return fmt.Errorf("creating a NodeClaim for NodePool %s: %w", node.Pool.Name, err)
+		return err
 	}
-	log.FromContext(ctx).Info("created nodeclaim", "NodeClaim", created.Name, "NodePool", node.Pool.Name, "pods", len(node.Pods),
-		"instanceType", node.Type.Name, "zone", node.Offering.Zone, "capacityType", node.Offering.CapacityType, "hourlyPrice", node.Price())
 	c.nominate(node.Pods, created, nil)
 	return nil
 }
