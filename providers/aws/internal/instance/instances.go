@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,6 +28,8 @@ const (
 	VisibilityLag = 5 * time.Minute
 	// maxStaleness bounds the age of what Recent returns.
 	maxStaleness = 5 * time.Minute
+	// maxTags is EC2's limit, which its own tags do not count towards.
+	maxTags = 50
 )
 
 // ErrNotVisible reports an instance that EC2 does not list, but is too new to be called gone.
@@ -48,6 +53,7 @@ type Instances struct {
 
 	start        sync.Once
 	lookups      *batch.Batcher[string, bool]
+	zonalLookups *batch.Batcher[string, bool]
 	terminations *batch.Batcher[string, struct{}]
 
 	mu sync.Mutex
@@ -99,6 +105,9 @@ func (s *Instances) Get(ctx context.Context, providerID string) (*Instance, erro
 	}
 	s.start.Do(s.startBatchers)
 	listed, err := s.lookups.Do(ctx, "", id)
+	if isOutage(err) {
+		listed, err = s.zonalLookups.Do(ctx, path.Dir(providerID), id)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -172,15 +181,16 @@ func (s *Instances) Terminate(ctx context.Context, providerID string) error {
 	if !s.owns(instance) {
 		return fmt.Errorf("not terminating instance %s: it lacks the tags of a node of cluster %s", instance.ID, s.Cluster)
 	}
-	_, err = s.terminations.Do(ctx, "", instance.ID)
+	// Batches are by zone, so that one that is down holds up no other.
+	_, err = s.terminations.Do(ctx, instance.Zone, instance.ID)
 	// An instance can be unknown to one call after another has seen it. The caller repeats.
-	if err != nil && sdk.Code(err) != "InvalidInstanceID.NotFound" {
+	if err != nil && sdk.Code(err) != unknownInstance {
 		return fmt.Errorf("terminating instance %s: %w", instance.ID, err)
 	}
 	return nil
 }
 
-// AddTags gives the instance those of the tags whose keys it lacks.
+// AddTags gives the instance those of the tags whose keys it lacks, as far as it has room.
 func (s *Instances) AddTags(ctx context.Context, providerID string, wanted map[string]string) error {
 	instance, err := s.Recent(ctx, providerID)
 	if err != nil {
@@ -189,12 +199,14 @@ func (s *Instances) AddTags(ctx context.Context, providerID string, wanted map[s
 	if !s.owns(instance) {
 		return fmt.Errorf("not tagging instance %s: it lacks the tags of a node of cluster %s", instance.ID, s.Cluster)
 	}
-	missing := lo.OmitByKeys(wanted, lo.Keys(instance.Tags))
+	room := maxTags - lo.CountBy(lo.Keys(instance.Tags), func(key string) bool { return !strings.HasPrefix(key, "aws:") })
+	keys := lo.Without(slices.Sorted(maps.Keys(wanted)), lo.Keys(instance.Tags)...)
+	missing := lo.PickByKeys(wanted, lo.Slice(keys, 0, room))
 	if len(missing) == 0 {
 		return nil
 	}
 	_, err = s.API.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{instance.ID}, Tags: tags.ToEC2(missing)})
-	if sdk.Code(err) == "InvalidInstanceID.NotFound" {
+	if sdk.Code(err) == unknownInstance {
 		return ErrNotVisible
 	}
 	if err != nil {
@@ -207,10 +219,14 @@ func (s *Instances) owns(instance *Instance) bool {
 	return tags.Owned(s.Cluster, instance.Tags) && lo.HasKey(instance.Tags, tags.NodePool)
 }
 
-// describe reads every page, and remembers the result.
 func (s *Instances) describe(ctx context.Context, filters ...types.Filter) ([]*Instance, error) {
+	return s.read(ctx, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
+}
+
+// read reads every page, and remembers the result.
+func (s *Instances) read(ctx context.Context, input *ec2.DescribeInstancesInput) ([]*Instance, error) {
 	var instances []*Instance
-	pages := ec2.NewDescribeInstancesPaginator(s.API, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
+	pages := ec2.NewDescribeInstancesPaginator(s.API, input)
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -147,8 +147,11 @@ func (l *Launcher) place(ctx context.Context, record *cloudprovider.LaunchRecord
 		return result, fmt.Errorf("creating a fleet: %w", err)
 	}
 	for _, e := range reply.Errors {
-		result.refusals = append(result.refusals, refusal{aws.ToString(e.ErrorCode), aws.ToString(e.ErrorMessage), o.named(e.LaunchTemplateAndOverrides)})
+		result.refusals = append(result.refusals, refusal{
+			code: aws.ToString(e.ErrorCode), message: aws.ToString(e.ErrorMessage), places: o.named(e.LaunchTemplateAndOverrides),
+		})
 	}
+	confine(result.refusals, o, len(reply.Instances) > 0)
 	l.learn(ctx, result)
 	for _, group := range reply.Instances {
 		launched, err := l.instancesOf(group, record, o)

@@ -32,6 +32,8 @@ type refusal struct {
 	code, message string
 	// places are those that it was given for.
 	places []place
+	// confined is set if other places of the call fared differently, so the cause lies with these.
+	confined bool
 }
 
 func (r refusal) Error() string { return r.code + ": " + r.message }
@@ -53,11 +55,12 @@ func (r refusal) shortage(p place, o *order) (stock.Scope, time.Duration) {
 		}
 		return pool, shortageTTL
 	}
-	switch r.code {
-	case "Unsupported":
+	if r.code == "Unsupported" || strings.Contains(r.message, "not supported in your requested Availability Zone") {
 		pool.Class = o.Tags[tags.NodeClass]
 		return pool, unsupportedTTL
-	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded":
+	}
+	switch r.code {
+	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded":
 		return stock.QuotaOf(p.instanceType, capacityType), shortageTTL
 	case "MaxFleetCountExceeded":
 		return stock.Scope{}, pauseTTL
@@ -66,12 +69,31 @@ func (r refusal) shortage(p place, o *order) (stock.Scope, time.Duration) {
 	case "InsufficientFreeAddressesInSubnet":
 		return stock.Scope{Subnet: p.ID}, shortageTTL
 	}
+	if r.confined {
+		pool.Class = o.Tags[tags.NodeClass]
+		return pool, shortageTTL
+	}
 	return stock.Scope{}, 0
+}
+
+// confine marks the refusals of unknown cause that only some places met. One odd type would
+// otherwise fail every call for spot, and keep the claim from falling back.
+func confine(refusals []refusal, o *order, launchedAny bool) {
+	if !launchedAny && !slices.ContainsFunc(refusals, refusal.isShortage) {
+		return
+	}
+	offered := len(o.places())
+	for i, r := range refusals {
+		refusals[i].confined = r.reason() == unknownReason && len(r.places) > 0 && len(r.places) < offered
+	}
 }
 
 // isAboutPool reports whether what was asked for, a pool or a reservation, has simply run out.
 func (r refusal) isAboutPool() bool {
-	return slices.Contains([]string{"InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow"}, r.code)
+	return slices.Contains([]string{
+		"InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow",
+		"InsufficientCapacity", "InsufficientCapacityOnOutpost", "InsufficientHostCapacity", "InsufficientVolumeCapacity",
+	}, r.code)
 }
 
 func (r refusal) isShortage() bool {
@@ -79,7 +101,10 @@ func (r refusal) isShortage() bool {
 	return ttl > 0
 }
 
-const noSpotRole = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
+const (
+	noSpotRole    = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
+	unknownReason = "LaunchFailed"
+)
 
 var reasonsToWarn = map[string]string{
 	"VcpuLimitExceeded":            "VCPULimitExceeded",
@@ -116,7 +141,7 @@ func (r refusal) reason() string {
 	if launchtemplate.IsNotFound(r.code) {
 		return "LaunchTemplateNotFound"
 	}
-	return lo.ValueOr(reasonsByCode, r.code, "LaunchFailed")
+	return lo.ValueOr(reasonsByCode, r.code, unknownReason)
 }
 
 func asRefusal(err error) refusal {
@@ -134,7 +159,7 @@ func isRejection(err error) bool {
 		return false
 	}
 	switch asRefusal(err).code {
-	case "", "IdempotentParameterMismatch", "RequestLimitExceeded", "Throttling", "RequestExpired", "RequestTimeout":
+	case "", "IdempotentParameterMismatch", "IdempotentCallInProgress", "RequestLimitExceeded", "Throttling", "RequestExpired", "RequestTimeout":
 		return false
 	}
 	return response.HTTPStatusCode() >= http.StatusBadRequest && response.HTTPStatusCode() < http.StatusInternalServerError

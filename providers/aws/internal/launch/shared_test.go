@@ -70,6 +70,16 @@ var _ = Describe("Claims that launch together", func() {
 		})
 	})
 
+	It("go on to their other choices if the one that they share is refused for an unknown cause", func() {
+		claims[1].Choices = append(w.choices[:1:1], w.choices[4:]...)
+		claims[3].Choices = claims[1].Choices
+		w.Batching.Longest = 500 * time.Millisecond
+		w.ec2.Refuse = func(_ string, o override) string {
+			return lo.Ternary(o.InstanceType == "m5.large", "InvalidParameterCombination", "")
+		}
+		Expect(launch(claims...)).To(ConsistOf("i-1", "i-2", "i-3", "i-4"))
+	})
+
 	It("share one call, which offers only what all of them rank alike", func() {
 		claims[2].Choices = append(w.choices[:2:2], w.choices[4:]...)
 		Expect(launch(claims...)).To(ConsistOf("i-1", "i-2", "i-3", "i-4"))

@@ -28,6 +28,9 @@ const (
 	namePrefix = "dovetail.sh/"
 	// maxIdle far outlasts an unresolved launch, which needs its templates to be repeated.
 	maxIdle = time.Hour
+	// Beyond a crowd, crowdedIdle applies: the whole account has room for 5,000 in a region.
+	crowd       = 500
+	crowdedIdle = 10 * time.Minute
 	// visibilityLag is how long a new template that EC2 denies is taken to exist all the same.
 	visibilityLag = 10 * time.Second
 )
@@ -113,13 +116,21 @@ func (t *Templates) DeleteAll(ctx context.Context, class *awsv1.EC2NodeClass) er
 
 // Sweep deletes Dovetail's templates that have long been idle. Only the leader may call it.
 func (t *Templates) Sweep(ctx context.Context) error {
+	known := 0
+	for range t.lastUsed.Range {
+		known++
+	}
+	limit := maxIdle
+	if known > crowd {
+		limit = crowdedIdle
+	}
 	return t.deleteWhere(ctx, func(name string, _ map[string]string) bool {
 		if !strings.HasPrefix(name, namePrefix) {
 			return false
 		}
 		stored, _ := t.lastUsed.LoadOrStore(name, t.Clock.Now())
 		used, ok := stored.(time.Time)
-		return ok && t.Clock.Since(used) > maxIdle
+		return ok && t.Clock.Since(used) > limit
 	})
 }
 
