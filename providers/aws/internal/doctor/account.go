@@ -52,7 +52,7 @@ func (d *Doctor) checkAccount(ctx context.Context) {
 		d.permitted("pricing:GetProducts", "the built-in us-east-1 prices are used", d.Types.RefreshPrices(ctx))
 	}
 	if d.IAM != nil {
-		d.permitted("iam:ListInstanceProfiles", "a class that is deleted keeps its finalizer",
+		d.permitted("iam:ListInstanceProfiles", "instance profiles left by a change of role are never deleted",
 			errorOf(d.IAM.ListInstanceProfiles(ctx, &iam.ListInstanceProfilesInput{MaxItems: few})))
 	}
 }

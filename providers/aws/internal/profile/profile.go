@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/digest"
@@ -34,6 +37,9 @@ const (
 	// maxNamePrefix leaves room for a digest within IAM's 128 characters.
 	maxNamePrefix = 90
 )
+
+// tagText is what IAM takes in a tag. EC2 takes any character.
+var tagText = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`)
 
 // Profiles makes and deletes profiles.
 type Profiles struct {
@@ -79,7 +85,7 @@ func (p *Profiles) Ensure(ctx context.Context, class *awsv1.EC2NodeClass) (strin
 }
 
 func (p *Profiles) create(ctx context.Context, name string, class *awsv1.EC2NodeClass) error {
-	all := tags.ForClass(p.Cluster, class)
+	all := lo.PickBy(tags.ForClass(p.Cluster, class), func(key, value string) bool { return tagText.MatchString(key + value) })
 	all[corev1.LabelTopologyRegion] = p.Region
 	_, err := p.API.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{
 		InstanceProfileName: &name,
@@ -92,8 +98,9 @@ func (p *Profiles) create(ctx context.Context, name string, class *awsv1.EC2Node
 	return nil
 }
 
-// DeleteAll deletes the profiles that were made for the class. No node may be using them.
-func (p *Profiles) DeleteAll(ctx context.Context, class *awsv1.EC2NodeClass) error {
+// DeleteAll deletes the profiles that were made for the class, which must have no nodes. One
+// that another class or its nodes use is left for a sweep. The reader must not be a cache.
+func (p *Profiles) DeleteAll(ctx context.Context, reader client.Reader, class *awsv1.EC2NodeClass) error {
 	if p.Isolated && class.Spec.Role == "" {
 		return nil
 	}
@@ -110,6 +117,11 @@ func (p *Profiles) DeleteAll(ctx context.Context, class *awsv1.EC2NodeClass) err
 	pages := iam.NewListInstanceProfilesPaginator(p.API, &iam.ListInstanceProfilesInput{PathPrefix: aws.String(p.path(class))})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
+		if sdk.IsDenial(err) {
+			// Older policies lack the permission, as do those for classes that name their own profile.
+			log.FromContext(ctx).Info("Instance profiles of the class's earlier roles are not looked for: allow iam:ListInstanceProfiles")
+			break
+		}
 		if err != nil {
 			return fmt.Errorf("listing instance profiles: %w", err)
 		}
@@ -117,9 +129,16 @@ func (p *Profiles) DeleteAll(ctx context.Context, class *awsv1.EC2NodeClass) err
 			return aws.ToString(profile.Path) == p.path(class)
 		})...)
 	}
-	for _, profile := range lo.UniqBy(profiles, func(p types.InstanceProfile) string { return aws.ToString(p.InstanceProfileName) }) {
+	used, err := usedIn(ctx, reader, class.Name)
+	if err != nil {
+		return err
+	}
+	for name, profile := range lo.KeyBy(profiles, func(p types.InstanceProfile) string { return aws.ToString(p.InstanceProfileName) }) {
+		if used.Has(name) {
+			continue
+		}
 		if err := p.delete(ctx, profile); err != nil {
-			return fmt.Errorf("deleting instance profile %s: %w", aws.ToString(profile.InstanceProfileName), err)
+			return fmt.Errorf("deleting instance profile %s: %w", name, err)
 		}
 	}
 	return nil

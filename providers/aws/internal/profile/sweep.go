@@ -70,18 +70,13 @@ func (s *Sweeper) unused(ctx context.Context) ([]string, error) {
 		}
 		profiles = append(profiles, page.InstanceProfiles...)
 	}
-	var classes awsv1.EC2NodeClassList
-	var claims v1.NodeClaimList
 	instances, err := s.Instances(ctx)
-	if err := errors.Join(err, s.Reader.List(ctx, &classes), s.Reader.List(ctx, &claims)); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("finding the instance profiles in use: %w", err)
 	}
-	used := sets.New[string]()
-	for _, class := range classes.Items {
-		used.Insert(class.Status.InstanceProfile, class.Spec.InstanceProfile)
-	}
-	for _, claim := range claims.Items {
-		used.Insert(claim.Annotations[awsv1.AnnotationInstanceProfile])
+	used, err := usedIn(ctx, s.Reader, "")
+	if err != nil {
+		return nil, err
 	}
 	for _, running := range instances {
 		used.Insert(path.Base(running.ProfileARN))
@@ -90,6 +85,25 @@ func (s *Sweeper) unused(ctx context.Context) ([]string, error) {
 		name := aws.ToString(p.InstanceProfileName)
 		return name, strings.HasPrefix(aws.ToString(p.Path), prefix) && !used.Has(name)
 	}), nil
+}
+
+// usedIn returns the profiles that claims name, and every class but one.
+func usedIn(ctx context.Context, reader client.Reader, except string) (sets.Set[string], error) {
+	var classes awsv1.EC2NodeClassList
+	var claims v1.NodeClaimList
+	if err := errors.Join(reader.List(ctx, &classes), reader.List(ctx, &claims)); err != nil {
+		return nil, fmt.Errorf("finding the instance profiles in use: %w", err)
+	}
+	used := sets.New[string]()
+	for _, class := range classes.Items {
+		if class.Name != except {
+			used.Insert(class.Status.InstanceProfile, class.Spec.InstanceProfile)
+		}
+	}
+	for _, claim := range claims.Items {
+		used.Insert(claim.Annotations[awsv1.AnnotationInstanceProfile])
+	}
+	return used, nil
 }
 
 // deleteIfOurs reads the profile again, since listings leave out tags.

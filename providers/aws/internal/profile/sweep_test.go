@@ -32,7 +32,7 @@ type users struct{ client.Reader }
 func (users) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
 	switch list := list.(type) {
 	case *awsv1.EC2NodeClassList:
-		list.Items = []awsv1.EC2NodeClass{{Status: awsv1.EC2NodeClassStatus{InstanceProfile: "of-class"}}}
+		list.Items = []awsv1.EC2NodeClass{{ObjectMeta: metav1.ObjectMeta{Name: "another"}, Status: awsv1.EC2NodeClassStatus{InstanceProfile: "of-class"}}}
 	case *v1.NodeClaimList:
 		list.Items = []v1.NodeClaim{{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{awsv1.AnnotationInstanceProfile: "of-claim"}}}}
 	}

@@ -164,7 +164,7 @@ func (r *Reconciler) finalize(ctx context.Context, class *awsv1.EC2NodeClass) (c
 			return ctrl.Result{RequeueAfter: claimPoll}, nil
 		}
 	}
-	if err := errors.Join(r.Templates.DeleteAll(ctx, class), r.Profiles.DeleteAll(ctx, class)); err != nil {
+	if err := errors.Join(r.Templates.DeleteAll(ctx, class), r.Profiles.DeleteAll(ctx, r.Reader, class)); err != nil {
 		return ctrl.Result{}, err
 	}
 	before := class.DeepCopy()
