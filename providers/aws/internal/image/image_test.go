@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
@@ -56,6 +57,27 @@ var _ = Describe("An alias", func() {
 		"neuron":  {corev1.LabelArchStable: "amd64", awsv1.LabelInstanceAcceleratorCount: "1"},
 		"windows": {corev1.LabelArchStable: "amd64", corev1.LabelOSStable: "windows", corev1.LabelWindowsBuild: "10.0.20348"},
 	}
+
+	DescribeTable("keeps an image until the next that its parameter names is available, unless the class is edited", func(ctx context.Context, terms string) {
+		const x86, arm = "bottlerocket/aws-k8s-1.32/x86_64/latest", "bottlerocket/aws-k8s-1.32/arm64/latest"
+		class := fake.Class("amiSelectorTerms: " + terms)
+		class.Status.Conditions = []metav1.Condition{{Type: awsv1.ConditionAMIsReady, Status: metav1.ConditionTrue}}
+		picked := func() string { return image.NewPicker(lo.Must(resolver.Resolve(ctx, class))).Pick(hardware["x86"]) }
+		publish(x86, "old", "x86_64", day)
+		publish(arm, "arm", "arm64", day)
+		class.Status.AMIs = lo.Must(resolver.Resolve(ctx, class))
+		publish(x86, "new", "x86_64", 0)
+		ec2.Images[2].State = "pending"
+		Expect(resolver.Resolve(ctx, class)).To(ConsistOf(class.Status.AMIs))
+		class.Generation++
+		Expect(picked()).To(BeEmpty())
+		class.Generation--
+		ec2.Images[2].State = "available"
+		Expect(picked()).To(Equal("new"))
+	},
+		Entry("as an alias", "[{alias: bottlerocket@latest}]"),
+		Entry("as parameters", "[{ssmParameter: /aws/service/bottlerocket/aws-k8s-1.32/x86_64/latest/image_id}, {ssmParameter: /aws/service/bottlerocket/aws-k8s-1.32/arm64/latest/image_id}]"),
+	)
 
 	DescribeTable("gives each kind of hardware its image",
 		func(ctx context.Context, alias string, paths map[string]string) {

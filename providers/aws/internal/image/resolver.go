@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
@@ -42,6 +44,8 @@ type query struct {
 	owners  []string
 	filters []types.Filter
 	needs   []corev1.NodeSelectorRequirement
+	// named is set if a parameter gave the image's ID.
+	named bool
 }
 
 // found is an image, its owner, and the time it was made in ISO 8601.
@@ -59,6 +63,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *awsv1.EC2NodeClass) ([]aw
 	}
 	_, release := family.Alias(&class.Spec)
 	var images []found
+	awaited := false
 	for _, q := range queries {
 		some, err := r.describe(ctx, q)
 		if err == nil && len(some) == 1 && release == latest && r.MinimumAge > 0 {
@@ -67,11 +72,42 @@ func (r *Resolver) Resolve(ctx context.Context, class *awsv1.EC2NodeClass) ([]aw
 		if err != nil {
 			return nil, fmt.Errorf("describing images: %w", err)
 		}
-		images = append(images, some...)
+		images, awaited = append(images, some...), awaited || q.named && len(some) == 0
+	}
+	if awaited {
+		kept, err := r.standIns(ctx, class, images)
+		if err != nil {
+			return nil, fmt.Errorf("describing images: %w", err)
+		}
+		images = append(images, kept...)
 	}
 	slices.SortStableFunc(images, byPreference)
 	images = lo.UniqBy(images, func(f found) string { return digest.Of(f.Requirements) })
 	return lo.Map(images, func(f found, _ int) awsv1.AMI { return f.AMI }), nil
+}
+
+// standIns returns the class's present images for the hardware that has no other. A parameter
+// can name an image before it is available, and without one those nodes would all be drifted.
+func (r *Resolver) standIns(ctx context.Context, class *awsv1.EC2NodeClass, others []found) ([]found, error) {
+	// After an edit, the present images may not suit the class.
+	if last := meta.FindStatusCondition(class.Status.Conditions, awsv1.ConditionAMIsReady); last == nil || last.Status != metav1.ConditionTrue || last.ObservedGeneration != class.Generation {
+		return nil, nil
+	}
+	var kept []found
+	for _, present := range class.Status.AMIs {
+		if slices.ContainsFunc(others, func(f found) bool { return digest.Of(f.Requirements) == digest.Of(present.Requirements) }) {
+			continue
+		}
+		some, err := r.describe(ctx, query{filters: []types.Filter{sdk.Filter("image-id", present.ID)}})
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range some {
+			f.Requirements = present.Requirements
+			kept = append(kept, f)
+		}
+	}
+	return kept, nil
 }
 
 func byPreference(a, b found) int {
@@ -96,7 +132,7 @@ func (r *Resolver) queries(ctx context.Context, spec *awsv1.EC2NodeClassSpec) ([
 			if id == "" {
 				continue
 			}
-			q.filters = append(q.filters, sdk.Filter("image-id", id))
+			q.filters, q.named = append(q.filters, sdk.Filter("image-id", id)), true
 		}
 		if term.Owner != "" {
 			q.owners = []string{term.Owner}
@@ -127,7 +163,7 @@ func (r *Resolver) aliasQueries(ctx context.Context, name, release string) ([]qu
 			return nil, err
 		}
 		if id != "" {
-			queries = append(queries, query{filters: []types.Filter{sdk.Filter("image-id", id)}, needs: v.needs})
+			queries = append(queries, query{filters: []types.Filter{sdk.Filter("image-id", id)}, needs: v.needs, named: true})
 		}
 	}
 	return queries, nil
