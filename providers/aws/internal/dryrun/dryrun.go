@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -22,6 +24,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
+)
+
+const (
+	maxTries      = 5
+	templatePause = 200 * time.Millisecond
 )
 
 // API is the part of EC2 that a launch needs permission for.
@@ -52,6 +59,23 @@ type Answer struct {
 
 // Try returns an answer each for CreateLaunchTemplate, CreateFleet and RunInstances. The class must be resolved.
 func (c *Checker) Try(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
+	for try := 1; ; try++ {
+		answers := c.ask(ctx, class)
+		if c.ReadOnly || try == maxTries || !slices.ContainsFunc(answers, func(a Answer) bool { return lacksTemplate(a.Err) }) {
+			return answers
+		}
+		// By then EC2 may admit to a new template, and a deleted one is made again.
+		select {
+		case <-time.After(templatePause << (try - 1)):
+		case <-ctx.Done():
+			return answers
+		}
+	}
+}
+
+func lacksTemplate(err error) bool { return launchtemplate.IsNotFound(sdk.Code(err)) }
+
+func (c *Checker) ask(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
 	answers := func(template, fleet, run error) []Answer {
 		return []Answer{{"CreateLaunchTemplate", template}, {"CreateFleet", fleet}, {"RunInstances", run}}
 	}
@@ -105,6 +129,9 @@ func (c *Checker) Try(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
 		}},
 		TagSpecifications: tagged(types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
 	}))
+	if lacksTemplate(mayFleet) || lacksTemplate(mayRun) {
+		c.Templates.Doubt(template)
+	}
 	return answers(mayCreate, mayFleet, mayRun)
 }
 

@@ -3,6 +3,7 @@ package dryrun_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	. "github.com/onsi/ginkgo/v2"
@@ -10,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -48,6 +50,21 @@ func (strict) RunInstances(_ context.Context, in *ec2.RunInstancesInput, _ ...fu
 	return nil, answer(in.DryRun, in.InstanceType == "m5.large")
 }
 
+// slow denies a template the first time that it is named.
+type slow struct {
+	strict
+	named map[string]bool
+}
+
+func (s slow) CreateFleet(ctx context.Context, in *ec2.CreateFleetInput, _ ...func(*ec2.Options)) (*ec2.CreateFleetOutput, error) {
+	name := *in.LaunchTemplateConfigs[0].LaunchTemplateSpecification.LaunchTemplateName
+	if !s.named[name] || s.Templates[name] == nil {
+		s.named[name] = true
+		return nil, fake.Error(400, "InvalidLaunchTemplateName.NotFoundException", "")
+	}
+	return s.strict.CreateFleet(ctx, in)
+}
+
 var _ = Describe("Trying a class", func() {
 	var (
 		account *fake.EC2
@@ -78,6 +95,15 @@ var _ = Describe("Trying a class", func() {
 		Expect(try(ctx)).To(HaveEach("allowed"))
 		pool.Spec.Template.Spec.NodeClassRef.Name = "another"
 		Expect(try(ctx)).To(Equal([]string{"allowed", "denied", "denied"}))
+	})
+
+	It("waits for a new template to show, and makes a deleted one again", func(ctx context.Context) {
+		now := clocktesting.NewFakeClock(time.Now())
+		checker.API, checker.Templates.Clock = slow{strict{account}, map[string]bool{}}, now
+		Expect(try(ctx)).To(HaveEach("allowed"))
+		clear(account.Templates)
+		now.Step(time.Hour)
+		Expect(try(ctx)).To(HaveEach("allowed"))
 	})
 
 	It("makes no template when read-only, and so may not get every answer", func(ctx context.Context) {

@@ -2,6 +2,7 @@ package instancetype
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -19,15 +20,30 @@ const (
 
 // ebsRate is a volume type's list price in us-east-1, in dollars a month.
 type ebsRate struct {
-	perGiB, perIOPS, perMiBps float64
-	freeIOPS, freeMiBps       int64
+	perGiB, perMiBps float64
+	freeMiBps        int64
+	// iops is in rising order.
+	iops []tier
+}
+
+// tier is the price of each unit beyond a number, up to the next tier.
+type tier struct {
+	beyond int64
+	price  float64
+}
+
+func (r ebsRate) ofIOPS(n int64) (total float64) {
+	for _, t := range slices.Backward(r.iops) {
+		total, n = total+t.price*float64(max(n-t.beyond, 0)), min(n, t.beyond)
+	}
+	return total
 }
 
 var ebsRates = map[string]ebsRate{
-	"gp3":      {perGiB: 0.08, perIOPS: 0.005, perMiBps: 0.04, freeIOPS: 3000, freeMiBps: 125},
+	"gp3":      {perGiB: 0.08, perMiBps: 0.04, freeMiBps: 125, iops: []tier{{3000, 0.005}}},
 	"gp2":      {perGiB: 0.10},
-	"io1":      {perGiB: 0.125, perIOPS: 0.065},
-	"io2":      {perGiB: 0.125, perIOPS: 0.065},
+	"io1":      {perGiB: 0.125, iops: []tier{{0, 0.065}}},
+	"io2":      {perGiB: 0.125, iops: []tier{{0, 0.065}, {32000, 0.046}, {64000, 0.032}}},
 	"st1":      {perGiB: 0.045},
 	"sc1":      {perGiB: 0.015},
 	"standard": {perGiB: 0.05},
@@ -44,8 +60,7 @@ func diskPrice(spec *awsv1.EC2NodeClassSpec) float64 {
 			return 0
 		}
 		rate := ebsRates[cmp.Or(disk.EBS.VolumeType, "gp2")]
-		return rate.perGiB*float64(cmp.Or(family.DiskGiB(disk), assumedGiB)) +
-			rate.perIOPS*float64(max(lo.FromPtr(disk.EBS.IOPS)-rate.freeIOPS, 0)) +
+		return rate.perGiB*float64(cmp.Or(family.DiskGiB(disk), assumedGiB)) + rate.ofIOPS(lo.FromPtr(disk.EBS.IOPS)) +
 			rate.perMiBps*float64(max(lo.FromPtr(disk.EBS.Throughput)-rate.freeMiBps, 0))
 	}) / hoursPerMonth
 }

@@ -168,6 +168,8 @@ var _ = Describe("The offline catalogue", func() {
 		Expect(offline("")["m5.large"].DiskPrice * 730).To(BeNumerically("~", 1.6))
 		Expect(offline("blockDeviceMappings: [{ebs: {volumeSize: 100Gi, volumeType: gp3, iops: 4000, throughput: 225}}]")["m5.large"].DiskPrice * 730).
 			To(BeNumerically("~", 8+5+4))
+		Expect(offline("blockDeviceMappings: [{ebs: {volumeSize: 200Gi, volumeType: io2, iops: 65000}}]")["m5.large"].DiskPrice * 730).
+			To(BeNumerically("~", 25+2080+1472+32))
 	})
 
 	It("leaves attachment slots for the node's own disks and interfaces", func() {

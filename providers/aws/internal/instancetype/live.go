@@ -48,6 +48,8 @@ type Live struct {
 	// edition counts refreshes.
 	edition int
 	byClass map[string]cached
+	// primed holds, by class, a reading that Prime makes once.
+	primed map[string]*sync.Once
 }
 
 // cached is one class's catalogue. Shortages change often, so the types are also kept without them.
@@ -164,6 +166,7 @@ func (l *Live) Forget(className string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.byClass, className)
+	delete(l.primed, className)
 }
 
 // Labels returns a type's labels under the class, even if the class can no longer launch it.

@@ -98,6 +98,18 @@ var _ = Describe("An account's offerings", func() {
 		Expect(offerings()[0].Unavailable).To(BeTrue())
 	})
 
+	It("have a reservation's room and a placement group before a new leader has resolved the class", func(ctx context.Context) {
+		reserve(ctx, fake.Reservation("cr-1", "m5.large", zone, 2))
+		capacity.Groups = []types.PlacementGroup{{GroupId: new("pg-1"), GroupName: new("g"), State: "available"}}
+		class.Spec.CapacityReservationSelectorTerms = []awsv1.CapacityReservationSelectorTerm{{ID: "cr-1"}}
+		class.Spec.PlacementGroupSelector = &awsv1.PlacementGroupSelector{Name: "g"}
+		live.Reservations = &reservation.Book{API: capacity, Clock: clock}
+		live.Prime(ctx, class)
+		live.Reservations.Spend("cr-1")
+		live.Prime(ctx, class)
+		Expect(offerings()[0]).To(And(HaveField("Allotment.Left", int64(1)), HaveField("Labels", HaveKeyWithValue(awsv1.LabelPlacementGroupID, "pg-1"))))
+	})
+
 	It("include a block of a type with no list price, until its last 40 minutes", func(ctx context.Context) {
 		block := fake.Reservation("cr-1", "m99.large", zone, 1)
 		block.ReservationType, block.EndDate = "capacity-block", new(clock.Now().Add(41*time.Minute))

@@ -23,11 +23,12 @@ type provider struct {
 	interruptions *interruption.Handler
 }
 
-func (p *provider) Catalog(_ context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
+func (p *provider) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
 	ec2Class, err := asEC2(class)
 	if err != nil {
 		return nil, err
 	}
+	p.types.Prime(ctx, ec2Class)
 	return p.types.Catalog(ec2Class)
 }
 
