@@ -21,15 +21,19 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
 )
 
+// ErrFindings is what a command returns once it has printed faults that it was asked to look
+// for. The program then exits with 2 and prints nothing more.
+var ErrFindings = cli.ErrFindings
+
 // Main runs the program and exits: with 0 on success, 2 if a plan leaves pods without a
-// place, and 1 on an error. SIGINT or SIGTERM stops it; a second one kills it.
+// place or a check finds faults, and 1 on an error. SIGINT or SIGTERM stops it; a second one kills it.
 func Main(definition Definition) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	switch err := newRoot(definition).ExecuteContext(ctx); {
 	case err == nil:
 		os.Exit(0)
-	case errors.Is(err, cli.ErrUnplaced):
+	case errors.Is(err, cli.ErrUnplaced), errors.Is(err, ErrFindings):
 		os.Exit(2)
 	default:
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -91,7 +95,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 			return err
 		},
 	})
-	root.AddCommand(cli.Catalog(provider))
+	root.AddCommand(cli.Catalog(provider), cli.Validate(provider, definition.Advisor))
 	for _, command := range definition.Commands {
 		command.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(shared(cmd.Flags(), settings)) }
 		root.AddCommand(command)

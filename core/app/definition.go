@@ -48,4 +48,6 @@ type Definition struct {
 	AccountCatalog func(ctx context.Context, warn func(error)) (cloudprovider.CatalogFunc, error)
 	// Defaults returns the pool and class to plan with when the input has none.
 	Defaults func() (*v1.NodePool, cloudprovider.NodeClass)
+	// Advisor adds the provider's warnings to the validate command. Optional.
+	Advisor cloudprovider.Advisor
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/samber/lo"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -17,6 +18,10 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	kjson "sigs.k8s.io/json"
 )
@@ -110,14 +115,11 @@ func (c *customResource) admit(ctx context.Context, it *item, k kind) error {
 	}
 	object["apiVersion"], object["kind"] = it.APIVersion, it.Kind
 
-	var unknown []error
+	var faults []error
 	for _, path := range pruning.PruneWithOptions(object, schema.shape, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
 		if !strings.HasPrefix(path, "status.") {
-			unknown = append(unknown, unknownField(k.goType, path))
+			faults = append(faults, unknownField(k.goType, path))
 		}
-	}
-	if len(unknown) > 0 {
-		return errors.Join(unknown...)
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, schema.shape)
 	defaulting.Default(object, schema.shape)
@@ -130,13 +132,36 @@ func (c *customResource) admit(ctx context.Context, it *item, k kind) error {
 	errs := validation.ValidateCustomResource(nil, object, schema.values)
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, schema.shape, object)...)
 	// Rules assume values of the right type.
-	if len(errs) == 0 {
-		errs, _ = schema.rulesFor(object).Validate(ctx, nil, schema.shape, object, nil, celconfig.RuntimeCELCostBudget)
+	if !slices.ContainsFunc(errs, blocksRules) {
+		broken, _ := schema.rulesFor(object).Validate(ctx, nil, schema.shape, object, nil, celconfig.RuntimeCELCostBudget)
+		errs = append(errs, broken...)
 	}
-	var faults []error
+	// Faults of the metadata's types are reported by the decode that follows.
+	var head metav1.PartialObjectMetadata
+	if kjson.UnmarshalCaseSensitivePreserveInts(it.raw, &head) == nil {
+		head.Namespace = lo.Ternary(k.namespaced, head.Namespace, "")
+		errs = append(errs, checkName(&head)...)
+		errs = append(errs, checkMetadata(&head.ObjectMeta)...)
+	}
+	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	for _, fault := range errs {
 		faults = append(faults, errors.New(strings.Replace(fault.Error(), fault.Field+" in body ", "", 1)))
 	}
-	slices.SortFunc(faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errors.Join(faults...)
+}
+
+// blocksRules names the faults after which the API server, too, leaves CEL rules unchecked.
+func blocksRules(fault *field.Error) bool {
+	return slices.Contains([]field.ErrorType{
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+	}, fault.Type)
+}
+
+func checkMetadata(meta *metav1.ObjectMeta) field.ErrorList {
+	path := field.NewPath("metadata")
+	return slices.Concat(
+		metavalidation.ValidateLabels(meta.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")),
+		apivalidation.ValidateFinalizers(meta.Finalizers, path.Child("finalizers")),
+	)
 }

@@ -13,6 +13,7 @@ import (
 	"io"
 	goruntime "runtime"
 
+	"github.com/samber/lo"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +36,8 @@ type Options struct {
 	Namespace string
 	// Stdin is read for the path "-".
 	Stdin io.Reader
+
+	keepJSON bool
 }
 
 // Result is what was read.
@@ -52,6 +55,14 @@ const maxErrors = 20
 // files at any depth below it, except hidden ones. The error names the file, object and
 // field of each fault.
 func Read(ctx context.Context, paths []string, options Options) (*Result, error) {
+	items, err := readItems(ctx, paths, options)
+	if err != nil {
+		return nil, err
+	}
+	return collect(items)
+}
+
+func readItems(ctx context.Context, paths []string, options Options) ([]item, error) {
 	documents, err := readDocuments(paths, options.Stdin)
 	if err != nil {
 		return nil, err
@@ -77,14 +88,12 @@ func Read(ctx context.Context, paths []string, options Options) (*Result, error)
 	}
 	workqueue.ParallelizeUntil(ctx, goruntime.GOMAXPROCS(0), len(items), func(i int) {
 		if it := &items[i]; !it.done {
+			written := it.raw
 			it.err = d.decode(ctx, it)
-			it.raw = nil
+			it.raw = lo.Ternary(options.keepJSON, written, nil)
 		}
 	})
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return collect(items)
+	return items, ctx.Err()
 }
 
 func collect(items []item) (*Result, error) {

@@ -41,6 +41,7 @@ func Definition() app.Definition {
 		},
 		AccountCatalog: accountCatalog,
 		Defaults:       defaults,
+		Advisor:        advisor,
 	}
 }
 

@@ -1,0 +1,25 @@
+package cloudprovider
+
+import "time"
+
+// Advisor is what a provider adds to the validate command's warnings. Each field is optional.
+type Advisor struct {
+	// Class returns the mistakes in a class that admission lets through.
+	Class func(NodeClass) []Advice
+	// Burstable reports whether the type cannot keep all its CPUs busy at its listed price.
+	Burstable func(*InstanceType) bool
+	// NotBurstable is a requirement, in YAML, that keeps those types out of a pool.
+	NotBurstable string
+	// SpotNotice is how long before taking back a spot instance the cloud says so.
+	SpotNotice time.Duration
+}
+
+// Advice is a probable mistake in an object.
+type Advice struct {
+	// Check is a lasting name by which users can silence it, such as "unpinned-image".
+	Check string
+	// Field is a path, such as "spec.requirements[0]".
+	Field   string
+	Message string
+	Fix     string
+}

@@ -1,0 +1,191 @@
+// Package lint finds the faults in manifests: those that admission refuses, and the mistakes
+// that it lets through. It warns only where the input itself shows the mistake, and is silent
+// where the answer lies in a cluster or an account.
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+)
+
+// AnnotationIgnore lists, with commas between, the warnings not to give about an object.
+const AnnotationIgnore = "dovetail.sh/validate-ignore"
+
+// Severities.
+const (
+	Error   = "error"
+	Warning = "warning"
+)
+
+// Finding is one fault.
+type Finding struct {
+	Severity string `json:"severity"`
+	Check    string `json:"check"`
+	File     string `json:"file"`
+	// Line is where the object's document starts.
+	Line    int    `json:"line"`
+	Kind    string `json:"kind,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Provider is what the checks need to know of a cloud.
+type Provider struct {
+	cloudprovider.Advisor
+	Labels    cloudprovider.Labels
+	ClassKind schema.GroupKind
+	// DefaultClass stands in for a class that is not in the input.
+	DefaultClass cloudprovider.NodeClass
+	Catalog      cloudprovider.CatalogFunc
+	// OwnZones says that the catalogue's zones are the user's own, so that pools can be held to them.
+	OwnZones bool
+}
+
+type linter struct {
+	Provider
+	classes   []*manifest.Entry
+	catalogs  map[cloudprovider.NodeClass]*cloudprovider.Catalog
+	pools     []*pool
+	services  []*service
+	pdbs      []*manifest.Entry
+	findings  map[*manifest.Entry][]Finding
+	scaleFrom map[string]int
+}
+
+// Check returns the findings in the order of the input.
+func Check(entries []manifest.Entry, provider Provider) []Finding {
+	l := &linter{
+		Provider: provider, findings: map[*manifest.Entry][]Finding{}, scaleFrom: map[string]int{},
+		catalogs: map[cloudprovider.NodeClass]*cloudprovider.Catalog{},
+	}
+	for i := range entries {
+		l.read(&entries[i])
+	}
+	for _, p := range l.pools {
+		l.checkTypes(p)
+		l.checkBudgets(p)
+	}
+	l.checkBurstable()
+	for _, entry := range l.pdbs {
+		l.checkPDB(entry)
+	}
+	findings := []Finding{}
+	for i := range entries {
+		findings = append(findings, l.findings[&entries[i]]...)
+	}
+	return findings
+}
+
+var olderKinds = []string{"Provisioner", "Machine", "AWSNodeTemplate"}
+
+func (l *linter) read(entry *manifest.Entry) {
+	kind := entry.GroupVersionKind()
+	if kind.GroupKind() == l.ClassKind {
+		l.classes = append(l.classes, entry)
+	}
+	if ours := kind.Group == v1.Group || kind.Group == l.ClassKind.Group; ours && len(entry.Errors) > 0 && entry.Object == nil &&
+		(kind.Version == "v1beta1" || slices.Contains(olderKinds, kind.Kind)) {
+		l.add(entry, Error, cloudprovider.Advice{
+			Check: "older-api", Field: "apiVersion", Message: entry.APIVersion + " is an older API, which Dovetail does not serve",
+			Fix: "Run `dovetail migrate convert` on the file. A change of apiVersion alone would change behaviour",
+		})
+		return
+	}
+	for _, err := range entry.Errors {
+		l.add(entry, Error, locate(lo.Ternary(entry.Object == nil, "invalid", "unusable"), err.Error()))
+	}
+	for _, warning := range entry.Warnings {
+		l.add(entry, Warning, locate("unread-field", warning))
+	}
+	if len(entry.Errors) > 0 {
+		return
+	}
+	switch object := entry.Object.(type) {
+	case *v1.NodePool:
+		l.pools = append(l.pools, &pool{entry: entry, NodePool: object})
+	case *policyv1.PodDisruptionBudget:
+		l.pdbs = append(l.pdbs, entry)
+	case cloudprovider.NodeClass:
+		if l.Class != nil {
+			for _, advice := range l.Class(object) {
+				l.add(entry, Warning, advice)
+			}
+		}
+	default:
+		l.readWorkload(entry)
+	}
+}
+
+var (
+	leadingField = regexp.MustCompile(`(?s)^((?:spec|metadata|status)\S*): (.*)`)
+	quotedField  = regexp.MustCompile(`^(unknown field|duplicate field) "([^"]+)"`)
+)
+
+// locate takes the field's path out of a message.
+func locate(check, message string) cloudprovider.Advice {
+	if match := leadingField.FindStringSubmatch(message); match != nil {
+		return cloudprovider.Advice{Check: check, Field: match[1], Message: match[2]}
+	}
+	if match := quotedField.FindStringSubmatch(message); match != nil {
+		return cloudprovider.Advice{Check: check, Field: match[2], Message: match[1] + message[len(match[0]):]}
+	}
+	return cloudprovider.Advice{Check: check, Message: message}
+}
+
+func (l *linter) add(entry *manifest.Entry, severity string, a cloudprovider.Advice) {
+	if severity == Warning && entry.Object != nil {
+		for check := range strings.SplitSeq(entry.Object.GetAnnotations()[AnnotationIgnore], ",") {
+			if strings.TrimSpace(check) == a.Check {
+				return
+			}
+		}
+	}
+	l.findings[entry] = append(l.findings[entry], Finding{
+		Severity: severity, Check: a.Check, File: entry.File, Line: entry.Line, Kind: entry.Kind, Name: entry.Name,
+		Field: a.Field, Message: a.Message, Fix: a.Fix,
+	})
+}
+
+func (l *linter) warn(entry *manifest.Entry, check, field, fix, format string, args ...any) {
+	l.add(entry, Warning, cloudprovider.Advice{Check: check, Field: field, Message: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+// nearest keeps, of objects that share a name, the one closest to the file. A tree that serves
+// several clusters has the same names once for each.
+func nearest[T any](file string, all []T, entryOf func(T) *manifest.Entry) []T {
+	steps := strings.Split(file, string(filepath.Separator))
+	closeness := func(item T) int {
+		other, n := strings.Split(entryOf(item).File, string(filepath.Separator)), 0
+		for n < min(len(steps), len(other)) && steps[n] == other[n] {
+			n++
+		}
+		return n
+	}
+	sorted := slices.Clone(all)
+	slices.SortStableFunc(sorted, func(a, b T) int { return cmp.Compare(closeness(b), closeness(a)) })
+	return lo.UniqBy(sorted, func(item T) string { return entryOf(item).Kind + " " + entryOf(item).Name })
+}
+
+func itself(entry *manifest.Entry) *manifest.Entry { return entry }
+
+func some(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,147 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+)
+
+// What a drain is assumed to wait for: a new node, and then each replacement to start.
+const (
+	nodeBoot = time.Minute
+	podStart = 10 * time.Second
+	// usualZones is how many zones a zonal spread is taken to have.
+	usualZones = 3
+)
+
+func selects(selector *metav1.LabelSelector, s *service) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(s.template.Labels))
+}
+
+func covers(entry *manifest.Entry, s *service) bool {
+	return entry.Object.GetNamespace() == s.entry.Object.GetNamespace() && selects(entry.Object.(*policyv1.PodDisruptionBudget).Spec.Selector, s)
+}
+
+// evictions is how many of the pods may be away at once. Percentages round up, as in Kubernetes.
+func evictions(spec *policyv1.PodDisruptionBudgetSpec, pods int) (int, error) {
+	if spec.MaxUnavailable != nil {
+		return intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, pods, true)
+	}
+	needed, err := intstr.GetScaledValueFromIntOrPercent(spec.MinAvailable, pods, true)
+	return pods - needed, err
+}
+
+func (l *linter) checkPDB(entry *manifest.Entry) {
+	const blocks = "pdb-blocks-drains"
+	spec := &entry.Object.(*policyv1.PodDisruptionBudget).Spec
+	field, value := "spec.minAvailable", spec.MinAvailable
+	if spec.MaxUnavailable != nil {
+		field, value = "spec.maxUnavailable", spec.MaxUnavailable
+	}
+	if value == nil {
+		return
+	}
+	if spec.MinAvailable != nil && spec.MaxUnavailable != nil {
+		l.add(entry, Error, cloudprovider.Advice{Check: "invalid", Field: "spec", Message: "minAvailable and maxUnavailable cannot both be set"})
+		return
+	}
+	if hundredth, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true); err != nil || hundredth < 0 || value.Type == intstr.String && hundredth > 100 {
+		l.add(entry, Error, cloudprovider.Advice{Check: "invalid", Field: field, Message: fmt.Sprintf("%q must be a number of 0 or more without quotes, or a percentage", value)})
+		return
+	}
+	if spec.Selector == nil {
+		return
+	}
+	services := nearest(entry.File, lo.Filter(l.services, func(s *service, _ int) bool { return covers(entry, s) }), func(s *service) *manifest.Entry { return s.entry })
+	pods := lo.SumBy(services, l.replicas)
+	const anyNumber = 1 << 31
+	if ever, _ := evictions(spec, anyNumber); ever <= 0 {
+		l.warn(entry, blocks, field, "Use maxUnavailable: 1, or more", "%s allows no eviction, so a node with one of its pods can never be drained", value)
+		return
+	}
+	if pods == 0 {
+		return
+	}
+	names := some(lo.Map(services, func(s *service, _ int) string { return s.String() }))
+	allowed, _ := evictions(spec, pods)
+	if allowed <= 0 {
+		fix := lo.Ternary(pods == 1, `Run a second replica. Or remove the PDB and annotate the Deployment with dovetail.sh/surge: "true", so that a successor starts first`, "Use maxUnavailable: 1, or add a replica")
+		l.warn(entry, blocks, field, fix, "%s allows no eviction among the %d of %s, so their nodes can never be drained", value, pods, names)
+		return
+	}
+	for _, s := range services {
+		others := lo.Filter(l.pdbs, func(other *manifest.Entry, _ int) bool { return other.Name != entry.Name && covers(other, s) })
+		if len(others) > 0 && l.replicas(s) > 0 {
+			l.warn(entry, blocks, "spec.selector", "Narrow the selectors, so that each pod has one PDB",
+				"PodDisruptionBudget %s selects the pods of %s too, and Kubernetes evicts no pod that has two", others[0].Name, s)
+			return
+		}
+	}
+	for _, s := range services {
+		if together, took := l.spotDrain(s, allowed); took > l.SpotNotice {
+			l.warn(entry, "pdb-too-tight-for-spot", field, "Allow more evictions at once, spread the pods over kubernetes.io/hostname, or keep them on on-demand nodes",
+				"up to %d pods of %s can share a spot node; evicting %d at a time takes about %s, and spot gives %s of notice", together, s, allowed, took, l.SpotNotice)
+			return
+		}
+	}
+}
+
+// spotDrain estimates when the last of the service's pods on its fullest spot node may be evicted.
+func (l *linter) spotDrain(s *service, allowed int) (together int, took time.Duration) {
+	together = s.mostOnOneNode(l.replicas(s))
+	if l.SpotNotice == 0 || together <= allowed {
+		return 0, 0
+	}
+	room := 0
+	for _, nodes := range l.homes(s) {
+		for _, n := range nodes {
+			if n.spot() {
+				room = max(room, s.copies(n))
+			}
+		}
+	}
+	if together = min(together, room); together <= allowed {
+		return 0, 0
+	}
+	var delay int32
+	for _, c := range s.template.Spec.Containers {
+		delay = max(delay, lo.FromPtr(c.StartupProbe).InitialDelaySeconds, lo.FromPtr(c.ReadinessProbe).InitialDelaySeconds)
+	}
+	return together, nodeBoot + time.Duration((together-1)/allowed)*(podStart+time.Duration(delay)*time.Second)
+}
+
+// mostOnOneNode counts preferences as rules, since new nodes are planned by them.
+func (s *service) mostOnOneNode(pods int) int {
+	spec, most := &s.template.Spec, pods
+	anti := lo.FromPtr(lo.FromPtr(spec.Affinity).PodAntiAffinity)
+	terms := slices.Clone(anti.RequiredDuringSchedulingIgnoredDuringExecution)
+	for _, preferred := range anti.PreferredDuringSchedulingIgnoredDuringExecution {
+		terms = append(terms, preferred.PodAffinityTerm)
+	}
+	for _, term := range terms {
+		if selects(term.LabelSelector, s) {
+			return 1
+		}
+	}
+	for _, spread := range spec.TopologySpreadConstraints {
+		switch {
+		case !selects(spread.LabelSelector, s):
+		case spread.TopologyKey == corev1.LabelHostname:
+			most = min(most, int(spread.MaxSkew))
+		case spread.TopologyKey == corev1.LabelTopologyZone:
+			most = min(most, (pods+usualZones-1)/usualZones)
+		}
+	}
+	return most
+}

@@ -1,0 +1,45 @@
+package provider
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+)
+
+var advisor = cloudprovider.Advisor{
+	Class:        unpinnedImages,
+	Burstable:    func(t *cloudprovider.InstanceType) bool { return t.Labels[awsv1.LabelInstanceCategory] == "t" },
+	NotBurstable: "{key: " + awsv1.LabelInstanceCategory + ", operator: NotIn, values: [t]}",
+	SpotNotice:   2 * time.Minute,
+}
+
+// unpinnedImages finds the terms that follow someone else's releases. Tags, and parameters of the
+// user's own, are how teams promote an image that they have tested, so those pass.
+func unpinnedImages(class cloudprovider.NodeClass) []cloudprovider.Advice {
+	var advice []cloudprovider.Advice
+	for i, term := range class.(*awsv1.EC2NodeClass).Spec.AMISelectorTerms {
+		unpinned := func(field, value, fix string) {
+			advice = append(advice, cloudprovider.Advice{
+				Check: "unpinned-ami", Field: fmt.Sprintf("spec.amiSelectorTerms[%d].%s", i, field), Fix: fix,
+				Message: value + " follows each new image, which then replaces every node of the class untested",
+			})
+		}
+		family, release, _ := strings.Cut(term.Alias, "@")
+		public := strings.HasPrefix(term.SSMParameter, "/aws/service/")
+		switch {
+		case release == "latest" && family == "bottlerocket":
+			unpinned("alias", term.Alias, "Name a release that you have tested, as bottlerocket@vX.Y.Z")
+		// A Windows alias has no other release than the latest.
+		case release == "latest" && !strings.HasPrefix(family, "windows"):
+			unpinned("alias", term.Alias, "Name a release that you have tested, as "+family+"@vYYYYMMDD")
+		case strings.HasSuffix(term.Name, "*") && len(term.Tags) == 0:
+			unpinned("name", term.Name, "Give the image's whole name, or its id")
+		case public && (strings.Contains(term.SSMParameter, "/recommended") || strings.Contains(term.SSMParameter, "latest") || strings.Contains(term.SSMParameter, "/current/")):
+			unpinned("ssmParameter", term.SSMParameter, "Name the parameter of one release, or the image's id")
+		}
+	}
+	return advice
+}
