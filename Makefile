@@ -10,7 +10,7 @@ FAULTS    ?= false
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build tools test generate lint demo up down bench bench-live scale rollouts differential bin/local
+.PHONY: help build tools test generate chart-crds lint demo up down bench bench-live scale rollouts differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -39,9 +39,15 @@ lint: ## Run golangci-lint on all code and tests
 	@hack/tools.sh golangci-lint
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" "$(TOOLS)/golangci-lint" run $(PACKAGES)
 
-generate: ## Regenerate the CRDs and deep-copy methods
+generate: ## Regenerate the CRDs, the charts' copies of them, and deep-copy methods
 	@hack/tools.sh controller-gen
 	PATH="$(TOOLS):$$PATH" go generate $(PACKAGES)
+	@$(MAKE) --no-print-directory chart-crds
+
+# From the binary, since some validation rules are added in Go.
+chart-crds: build
+	{ echo '# Written by `make generate`. Do not edit.' && bin/dovetail crds; } >charts/dovetail/crds/crds.yaml
+	cp charts/dovetail/crds/crds.yaml charts/dovetail-crd/files/crds.yaml
 
 bench: build ## Measure the cost, time and memory of offline plans
 	go run ./test/bench
@@ -59,8 +65,9 @@ rollouts: build tools ## Roll fleets onto new AMIs, and off a spot instance at r
 differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
 	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/
 
-tools: ## Fetch etcd, the Kubernetes control plane and kubectl into .tools/bin
+tools: ## Fetch etcd, the Kubernetes control plane, kubectl and Helm into .tools/bin
 	@hack/tools.sh control-plane
+	@hack/tools.sh helm
 
 bin/local:
 	@go build -o $@ ./test/cmd/local

@@ -2,12 +2,13 @@
 # Installs the programs that the Makefile needs into .tools/bin, or DOVETAIL_TOOLS if that is
 # set. What is already there is kept. Works with macOS's bash 3.2.
 #
-# Usage: hack/tools.sh control-plane|golangci-lint|controller-gen|moto
+# Usage: hack/tools.sh control-plane|helm|golangci-lint|controller-gen|moto
 set -euo pipefail
 
 readonly kubernetes_version=1.34.3
 readonly etcd_version=3.6.4 # the release download; conda-forge's may be older
 readonly golangci_lint_version=2.12.2
+readonly helm_version=4.2.0
 readonly moto_version=5
 readonly controller_gen_version=0.23.0
 
@@ -128,6 +129,11 @@ Could not get a Kubernetes control plane. Do one of these, then run make again:
   - On Linux, point KUBERNETES_RELEASE_URL and ETCD_RELEASE_URL at mirrors that you can reach."
     exit 1
     ;;
+  helm)
+    installed helm ||
+      from_conda helm "kubernetes-helm=$helm_version" helm ||
+      from_go "helm.sh/helm/v4/cmd/helm@v$helm_version"
+    ;;
   golangci-lint)
     installed golangci-lint ||
       from_conda golangci-lint "golangci-lint=$golangci_lint_version" golangci-lint ||
@@ -143,7 +149,7 @@ Could not get a Kubernetes control plane. Do one of these, then run make again:
       say "moto could not be installed with micromamba, mamba or conda, so the tests against it will be skipped."
     ;;
   *)
-    say "Usage: $0 control-plane|golangci-lint|controller-gen|moto"
+    say "Usage: $0 control-plane|helm|golangci-lint|controller-gen|moto"
     exit 2
     ;;
 esac

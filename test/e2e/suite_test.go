@@ -60,6 +60,13 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	create(ctx, setting)
 })
 
+// A missing permission is the likely cause of whatever else went wrong, so it is named at once.
+var _ = JustAfterEach(expectNoDenials)
+
+func expectNoDenials() {
+	Expect(cluster.Denials()).To(BeEmpty(), "the chart's roles lack a permission")
+}
+
 // Every story deletes its pools as it ends, so these checks cover them all.
 var _ = AfterSuite(func(ctx context.Context) {
 	if cluster == nil {
@@ -75,6 +82,7 @@ var _ = AfterSuite(func(ctx context.Context) {
 		"UnauthorizedOperation", "AccessDenied", "AccessDeniedException",
 	)), "the controller made a call that EC2 refuses")
 	Expect(cluster.Err()).To(Succeed())
+	expectNoDenials()
 })
 
 func create(ctx context.Context, manifests string) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,7 +51,7 @@ func collect(cmd *exec.Cmd, input []byte) ([]byte, error) {
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaints
 	printed, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("dovetail %s: %w: %s", cmd.Args[1], err, bytes.TrimSpace(complaints.Bytes()))
+		err = fmt.Errorf("%s %s: %w: %s", filepath.Base(cmd.Path), cmd.Args[1], err, bytes.TrimSpace(complaints.Bytes()))
 	}
 	return printed, err
 }
@@ -69,38 +68,6 @@ func printedCRDs(ctx context.Context) ([]*apiextensionsv1.CustomResourceDefiniti
 		err = errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crds[i]))
 	}
 	return crds, err
-}
-
-// StartController runs bin/dovetail with further flags, first killing the one that runs.
-func (c *Cluster) StartController(flags ...string) error {
-	c.KillController()
-	// The probe and metrics servers are off, since they would listen beyond loopback.
-	cmd, err := command(context.Background(), slices.Concat([]string{
-		"--cluster-name=" + ClusterName, "--disable-leader-election", "--metrics-port=0", "--health-probe-port=0",
-		"--interruption-queue=" + awssim.QueueName,
-	}, c.flags, flags)...)
-	if err != nil {
-		return err
-	}
-	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig, "AWS_ENDPOINT_URL="+c.endpoint.URL)
-	c.controller, err = c.Run("dovetail", cmd)
-	return err
-}
-
-// KillController ends bin/dovetail with SIGKILL.
-func (c *Cluster) KillController() {
-	if c.controller != nil {
-		c.controller.Kill()
-		c.controller = nil
-	}
-}
-
-// Err reports a controller that has ended unasked.
-func (c *Cluster) Err() error {
-	if c.controller == nil {
-		return nil
-	}
-	return c.controller.Err()
 }
 
 // Plan is a summary of what `dovetail plan` prints.

@@ -1,5 +1,6 @@
 // Package local runs the cluster that the demo, the live benchmark and the end-to-end tests
-// share: a real control plane, the AWS simulator, simulated kubelets and the unmodified bin/dovetail.
+// share: a real control plane, the AWS simulator, simulated kubelets and the unmodified
+// bin/dovetail, which runs with the permissions and settings that its Helm chart gives it.
 package local
 
 import (
@@ -32,8 +33,10 @@ type Options struct {
 	// BootSpread is the span over which the nodes of one launch register.
 	BootSpread time.Duration
 	Seed       uint64
-	// ControllerFlags are added to those that bin/dovetail needs, at every start.
+	// ControllerFlags are added to the chart's arguments, at every start.
 	ControllerFlags []string
+	// HelmArgs, such as --set, are added to the chart's installation.
+	HelmArgs []string
 }
 
 // Cluster is a running local cluster.
@@ -49,6 +52,7 @@ type Cluster struct {
 	watches    informers.SharedInformerFactory
 	cancel     context.CancelFunc
 	controller *testenv.Process
+	pod        *Pod
 }
 
 // Root returns the top of the repository that holds the working directory.
@@ -136,6 +140,9 @@ func (c *Cluster) start(ctx, life context.Context, options Options) error {
 	}
 	c.endpoint = httptest.NewServer(c.AWS)
 	if err := c.watch(ctx, life, kube); err != nil {
+		return err
+	}
+	if err := c.InstallChart(ctx, Release, options.HelmArgs...); err != nil {
 		return err
 	}
 	return c.StartController()

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,6 +36,13 @@ type Provider struct {
 // ErrUnplaced is returned after an answer has been printed in which some pod has no place.
 var ErrUnplaced = errors.New("some pods have no place")
 
+// neverPrune keeps Helm, Argo CD and Flux from deleting a CRD, which would delete every node.
+var neverPrune = map[string]string{
+	"helm.sh/resource-policy":           "keep",
+	"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
+	"kustomize.toolkit.fluxcd.io/prune": "disabled",
+}
+
 // CRDs returns the command that prints the CustomResourceDefinitions.
 func CRDs(provider Provider) *cobra.Command {
 	return &cobra.Command{
@@ -44,6 +52,8 @@ func CRDs(provider Provider) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, crd := range provider.CRDs() {
+				crd = crd.DeepCopy()
+				crd.Annotations = lo.Assign(crd.Annotations, neverPrune)
 				fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
 				if err != nil {
 					return err

@@ -1,0 +1,79 @@
+{{/* The image, unless the values name none or Karpenter's. */}}
+{{- define "dovetail.image" -}}
+{{- $image := .Values.controller.image -}}
+{{- $tag := $image.tag | default .Chart.AppVersion | toString -}}
+{{- $advice := "Push Dovetail's image with `make image REPO=...`, and set controller.image.repository, .tag and .digest to what it prints. To keep a release's other values, upgrade with --reset-then-reuse-values, not --reuse-values." -}}
+{{- if not $image.repository -}}
+  {{- fail (print "controller.image.repository is required. " $advice) -}}
+{{- else if regexMatch "(^|/)karpenter([-/]controller|-provider-aws)?([:@].*)?$" $image.repository -}}
+  {{- fail (printf "controller.image.repository is %s, which is Karpenter's image. %s" $image.repository $advice) -}}
+{{- else if and (regexMatch "^v?1\\.[0-9]+\\.[0-9]+(@.*)?$" $tag) (semverCompare "<1.0.0-0" .Chart.AppVersion) -}}
+  {{- fail (printf "controller.image.tag is %s, which is a version of Karpenter's image. %s" $tag $advice) -}}
+{{- end -}}
+{{ $image.repository }}:{{ $tag }}{{ with $image.digest }}@{{ . }}{{ end }}
+{{- end -}}
+
+{{/* Turns {nodeRepair: true} into NodeRepair=true. */}}
+{{- define "dovetail.gates" -}}
+{{- $pairs := list -}}
+{{- range $name, $on := . -}}
+  {{- if not (kindIs "invalid" $on) -}}
+    {{- $pairs = append $pairs (printf "%s=%v" (title $name) $on) -}}
+  {{- end -}}
+{{- end -}}
+{{- join "," $pairs -}}
+{{- end -}}
+
+{{/* The controller's environment, with each name once: server-side apply refuses a repeat. */}}
+{{- define "dovetail.env" -}}
+{{- $s := .Values.settings -}}
+{{- $_ := required "settings.clusterName is required: the name of the EKS cluster." $s.clusterName -}}
+{{- $karpenter := dict
+  "SYSTEM_NAMESPACE" .Release.Namespace
+  "KARPENTER_SERVICE" (include "dovetail.fullname" .)
+  "METRICS_PORT" .Values.controller.metrics.port
+  "HEALTH_PROBE_PORT" .Values.controller.healthProbe.port
+  "LOG_LEVEL" .Values.logLevel
+  "LOG_OUTPUT_PATHS" (join "," .Values.logOutputPaths)
+  "LOG_ERROR_OUTPUT_PATHS" (join "," .Values.logErrorOutputPaths)
+  "CLUSTER_NAME" $s.clusterName
+  "CLUSTER_ENDPOINT" $s.clusterEndpoint
+  "CLUSTER_CA_BUNDLE" $s.clusterCABundle
+  "EKS_CONTROL_PLANE" $s.eksControlPlane
+  "ISOLATED_VPC" $s.isolatedVPC
+  "INTERRUPTION_QUEUE" $s.interruptionQueue
+  "VM_MEMORY_OVERHEAD_PERCENT" $s.vmMemoryOverheadPercent
+  "RESERVED_ENIS" $s.reservedENIs
+  "DISABLE_DRY_RUN" $s.disableDryRun
+  "ENABLE_ZONAL_SHIFT" $s.enableZonalShift
+  "AMI_REFRESH_INTERVAL" $s.amiRefreshInterval
+  "SUBNET_REFRESH_INTERVAL" $s.subnetRefreshInterval
+  "BATCH_MAX_DURATION" $s.batchMaxDuration
+  "BATCH_IDLE_DURATION" $s.batchIdleDuration
+  "PREFERENCE_POLICY" $s.preferencePolicy
+  "MIN_VALUES_POLICY" $s.minValuesPolicy
+  "IGNORE_DRA_REQUESTS" $s.ignoreDRARequests
+  "DISABLE_CLUSTER_STATE_OBSERVABILITY" $s.disableClusterStateObservability
+  "SCHEDULER_CONFIG" $s.schedulerConfig
+  "FEATURE_GATES" (include "dovetail.gates" $s.featureGates)
+  "AWS_FEATURE_GATES" (include "dovetail.gates" $s.awsFeatureGates) -}}
+{{- $plain := dict -}}
+{{- range $name, $value := $karpenter -}}
+  {{- if $value }}{{ $_ := set $plain $name $value }}{{ end -}}
+{{- end -}}
+{{- range $key, $value := .Values.dovetail -}}
+  {{- if not (kindIs "invalid" $value) }}{{ $_ := set $plain (snakecase $key | upper) $value }}{{ end -}}
+{{- end -}}
+
+{{- $container := .Values.controller.containerName | default "controller" -}}
+{{- $env := dict
+  "CPU_REQUESTS" (dict "valueFrom" (dict "resourceFieldRef" (dict "containerName" $container "resource" "requests.cpu" "divisor" "1m")))
+  "MEMORY_LIMIT" (dict "valueFrom" (dict "resourceFieldRef" (dict "containerName" $container "resource" "limits.memory" "divisor" "1"))) -}}
+{{- range $name, $value := $plain -}}
+  {{- $_ := set $env $name (dict "value" (tpl (kindIs "string" $value | ternary $value (toJson $value)) $)) -}}
+{{- end -}}
+{{- range .Values.controller.env }}{{ $_ := unset $env .name }}{{ end -}}
+{{- $list := list -}}
+{{- range $name, $source := $env }}{{ $list = append $list (set $source "name" $name) }}{{ end -}}
+{{- concat $list (.Values.controller.env | default list) | toYaml -}}
+{{- end -}}

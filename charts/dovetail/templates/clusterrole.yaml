@@ -1,0 +1,89 @@
+{{- $role := dict "root" . "kind" "ClusterRole" "clusterScoped" true -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "dovetail.metadata" $role }}
+rules:
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims, nodeoverlays]
+    verbs: [get, list, watch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods, podtemplates, nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  # Their selectors decide which pods a default spread constraint counts.
+  - apiGroups: [""]
+    resources: [services, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  {{- if .Values.observeOnly }}
+  # An observer reads the cluster as the plan command does.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  {{- else }}
+  # Dovetail only patches. Update allows nothing more, and Karpenter's pods, which share this role
+  # until an upgrade has replaced them, may need it.
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [create, patch, update, delete]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims/status, nodepools, nodepools/status, nodeoverlays/status]
+    verbs: [patch, update]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses, ec2nodeclasses/status]
+    verbs: [patch, update]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers/status]
+    verbs: [patch, update]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch, update, delete]
+  # A surge patches a pod's labels. A pod is deleted when its node's grace period runs out.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction, pods/binding]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- with .Values.additionalClusterRoleRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+  {{- end }}
+---
+{{ include "dovetail.binding" $role }}
+{{- if not .Values.observeOnly }}
+---
+# Adds to the built-in admin role, as Karpenter's chart does. The controller does not hold it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "dovetail.metadata" (dict "root" . "suffix" "-admin" "clusterScoped" true "labels" (dict "rbac.authorization.k8s.io/aggregate-to-admin" "true")) }}
+rules:
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodepools/status, nodeclaims, nodeclaims/status]
+    verbs: [get, list, watch, create, delete, patch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [get, list, watch, create, delete, patch]
+{{- end }}

@@ -1,0 +1,173 @@
+# Everything above observeOnly has the name and meaning that it has in Karpenter's chart.
+
+# The app.kubernetes.io/name label. Default: dovetail if the release's name contains that word,
+# and otherwise karpenter, so that upgrading a Karpenter release renames nothing.
+nameOverride: ""
+# The name of the Deployment, Service and ServiceAccount. Default: the release's, followed by
+# the name above unless it contains it.
+fullnameOverride: ""
+# Added to every object.
+additionalLabels: {}
+additionalAnnotations: {}
+
+serviceAccount:
+  create: true
+  # IAM trusts this name and the release's namespace. Default: the full name.
+  name: ""
+  # For IRSA, eks.amazonaws.com/role-arn.
+  annotations: {}
+# Appended to the controller's ClusterRole, except with observeOnly.
+additionalClusterRoleRules: []
+
+service:
+  annotations: {}
+serviceMonitor:
+  # Needs the Prometheus operator's CRDs.
+  enabled: false
+  additionalLabels: {}
+  relabelings: []
+  metricRelabelings: []
+  # Further fields of the endpoint, such as interval.
+  endpointConfig: {}
+  sampleLimit: null
+
+# One leads, and the others stand by.
+replicas: 2
+revisionHistoryLimit: 10
+strategy:
+  rollingUpdate:
+    maxUnavailable: 1
+podDisruptionBudget:
+  # Default: the full name.
+  name: ""
+  maxUnavailable: 1
+
+# Fields of the pod.
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+priorityClassName: system-cluster-critical
+schedulerName: default-scheduler
+terminationGracePeriodSeconds: null
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+hostNetwork: false
+# Use Default if the cluster's DNS runs on nodes that Dovetail launches.
+dnsPolicy: ClusterFirst
+dnsConfig: {}
+initContainers: []
+extraVolumes: []
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - key: CriticalAddonsOnly
+    operator: Exists
+# In affinity and topologySpreadConstraints, a term without a labelSelector gets the pod's own.
+affinity:
+  # The controller must not run on a node that it may remove.
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - key: karpenter.sh/nodepool
+              operator: DoesNotExist
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      - topologyKey: kubernetes.io/hostname
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: topology.kubernetes.io/zone
+    whenUnsatisfiable: DoNotSchedule
+
+controller:
+  containerName: controller
+  image:
+    # Required. No image is published: `make image REPO=...` pushes one and prints these three values.
+    repository: ""
+    # Default: the chart's appVersion.
+    tag: ""
+    digest: ""
+  # A variable here replaces one of the same name that the chart would set. Every flag has one.
+  env: []
+  envFrom: []
+  # The CPU request scales the number of workers, and the memory limit bounds the heap.
+  resources: {}
+  # appArmorProfile, seLinuxOptions and seccompProfile. The rest is fixed at the restricted profile.
+  securityContext: {}
+  extraVolumeMounts: []
+  # Further containers, which get extraVolumeMounts and sidecarVolumeMounts.
+  sidecarContainer: []
+  sidecarVolumeMounts: []
+  metrics:
+    port: 8080
+  healthProbe:
+    port: 8081
+
+# debug, info or error.
+logLevel: info
+logOutputPaths: [stdout]
+logErrorOutputPaths: [stderr]
+
+# Each sets the flag of the same name. Strings may hold template expressions. As in Karpenter's
+# chart, "", false and 0 leave the flag at its default.
+settings:
+  # Required.
+  clusterName: ""
+  clusterEndpoint: ""
+  clusterCABundle: ""
+  eksControlPlane: false
+  isolatedVPC: false
+  # The SQS queue's name. Without one, spot interruptions are not heard.
+  interruptionQueue: ""
+  vmMemoryOverheadPercent: 0.075
+  reservedENIs: "0"
+  disableDryRun: false
+  enableZonalShift: false
+  amiRefreshInterval: 1m
+  subnetRefreshInterval: 1m
+  batchMaxDuration: 10s
+  batchIdleDuration: 1s
+  preferencePolicy: Respect
+  minValuesPolicy: Strict
+  ignoreDRARequests: true
+  disableClusterStateObservability: false
+  # kube-scheduler's podTopologySpread.defaultConstraints, as a map or as text.
+  schedulerConfig: null
+  featureGates:
+    reservedCapacity: true
+    spotToSpotConsolidation: false
+    nodeRepair: false
+    nodeOverlay: false
+    staticCapacity: false
+    capacityBuffer: false
+  awsFeatureGates:
+    nodeClassCEL: false
+
+# Run beside another autoscaler and report what Dovetail would do: one replica, no Lease, and
+# permission only to read. Install it as a release of its own, with --skip-crds.
+observeOnly: false
+
+# Dovetail's own flags: seatPods sets --seat-pods. Here false and 0 are passed on.
+dovetail:
+  # Bind pods to the nodes launched for them. Turn off with a customised kube-scheduler.
+  seatPods: true
+  # What one eviction is taken to cost, in dollars. Null keeps the controller's default.
+  evictionCost: null
+  # Consolidate despite safe-to-evict=false and scale-down-disabled.
+  ignoreClusterAutoscalerAnnotations: false
+  # Start the successor of every one-replica Deployment's pod before evicting it.
+  surgeSingleReplicas: false
+  surgeTimeout: 10m
+  # Remove a node that has not initialized this long after it registered. 0 keeps it.
+  initializationTimeout: 30m
+  # Replace a node this long before it expires.
+  replaceBeforeExpiry: 1h
+  # The least time between taking a node out of load balancers and ending its instance.
+  loadBalancerWait: 0s
+  # Replace a spot node when EC2 recommends it.
+  replaceOnRebalance: false
+  # How old an AMI release must be before an alias that follows latest moves to it.
+  amiMinimumAge: 0s
