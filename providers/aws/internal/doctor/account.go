@@ -88,15 +88,18 @@ func (d *Doctor) checkQueue(ctx context.Context) {
 	if !d.permitted("sqs:GetQueueUrl on queue "+d.Queue, "", err) {
 		return
 	}
-	const policy = sqstypes.QueueAttributeNamePolicy
-	switch out, err := d.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: queue.QueueUrl, AttributeNames: []sqstypes.QueueAttributeName{policy}}); {
+	const policy, queueARN = sqstypes.QueueAttributeNamePolicy, sqstypes.QueueAttributeNameQueueArn
+	out, err := d.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: queue.QueueUrl, AttributeNames: []sqstypes.QueueAttributeName{policy, queueARN}})
+	switch {
 	case err != nil:
-		d.skip("the queue's policy", err)
+		d.skip("the queue's policy and rules", err)
+		return
 	case !strings.Contains(out.Attributes[string(policy)], "events.amazonaws.com"):
 		d.report(warning, "the queue's policy does not name EventBridge, so events may never arrive", "allow events.amazonaws.com to sqs:SendMessage, as "+stack+" does")
 	default:
 		d.pass("the queue's policy names EventBridge")
 	}
+	d.checkRules(ctx, out.Attributes[string(queueARN)])
 }
 
 // checkWrites covers the calls that have no dry run, or whose dry run would need a real instance.

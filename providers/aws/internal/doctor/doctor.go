@@ -58,9 +58,10 @@ type Doctor struct {
 	EC2        EC2API
 	EKS        EKSAPI
 	// IAM is nil in an isolated VPC.
-	IAM IAMAPI
-	SQS SQSAPI
-	STS STSAPI
+	IAM    IAMAPI
+	SQS    SQSAPI
+	STS    STSAPI
+	Events EventsAPI
 
 	Cluster, Region string
 	// Queue and ControllerRole may be empty.

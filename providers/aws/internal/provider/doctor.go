@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -126,6 +127,7 @@ func newDoctor(ctx context.Context, cfg aws.Config, config *rest.Config, flags o
 	launches := &dryrun.Checker{API: compute, Templates: templates, Catalog: types.Catalog, Pools: types.Pools, ReadOnly: true}
 	return &doctor.Doctor{
 		Kubernetes: reader, EC2: compute, EKS: eks.NewFromConfig(cfg), SQS: sqs.NewFromConfig(cfg), STS: sts.NewFromConfig(cfg),
+		Events:  eventbridge.NewFromConfig(cfg),
 		IAM:     lo.Ternary[doctor.IAMAPI](flags.isolatedVPC, nil, iam.NewFromConfig(cfg)),
 		Cluster: home.Name, Region: cfg.Region, Queue: flags.fleet.queue(),
 		Discover: func(ctx context.Context) error { return home.Discover(ctx, config, reader) },
