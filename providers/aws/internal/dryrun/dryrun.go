@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -152,10 +153,11 @@ func (c *Checker) sample(class *awsv1.EC2NodeClass) (*v1.NodeClaim, cloudprovide
 	needs := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
 	maps.DeleteFunc(needs, func(key string, _ requirements.Requirement) bool { return !keys.IsWellKnown(key) })
 
+	price := func(o cloudprovider.Offering) float64 { return cmp.Or(o.Price, math.MaxFloat64) }
 	var best cloudprovider.Choice
 	for _, t := range catalog.InstanceTypes {
 		for _, offering := range t.Offerings {
-			if (best.Type == nil || offering.Price < best.Offering.Price) && needs.Matches(t.NodeLabels(&offering)) {
+			if (best.Type == nil || price(offering) < price(best.Offering)) && needs.Matches(t.NodeLabels(&offering)) {
 				best = cloudprovider.Choice{Type: t, Offering: offering}
 			}
 		}

@@ -97,6 +97,14 @@ var _ = Describe("Trying a class", func() {
 		Expect(try(ctx)).To(Equal([]string{"allowed", "denied", "denied"}))
 	})
 
+	It("does not take a type of unknown price for the cheapest", func(ctx context.Context) {
+		catalog := lo.Must(instancetype.Offline(class))
+		unpriced, _ := lo.Find(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return t.Name == "m5.metal" })
+		unpriced.Offerings[0].Price = 0
+		checker.Catalog = func(*awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) { return catalog, nil }
+		Expect(try(ctx)).To(HaveEach("allowed"))
+	})
+
 	It("waits for a new template to show, and makes a deleted one again", func(ctx context.Context) {
 		now := clocktesting.NewFakeClock(time.Now())
 		checker.API, checker.Templates.Clock = slow{strict{account}, map[string]bool{}}, now

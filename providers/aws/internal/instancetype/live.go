@@ -40,6 +40,9 @@ type Live struct {
 	Groups       *placementgroup.Groups
 	// Pools returns the cluster's pools from memory.
 	Pools func() []*v1.NodePool
+	// KeepUnpriced lists what has no known price as out of stock. Left out, it would drift its
+	// nodes whenever the controller started, since prices are read in the background.
+	KeepUnpriced bool
 
 	mu         sync.Mutex
 	table      *ec2data.Table
@@ -116,7 +119,7 @@ func (l *Live) RefreshSpotPrices(ctx context.Context) error {
 
 // Catalog returns the class's catalogue from memory: the same one until something in it changes.
 func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error) {
-	m := market{region: l.Region, zones: zonesOf(class), rooms: l.Reservations.Rooms(class), group: l.Groups.Of(class)}
+	m := market{region: l.Region, zones: zonesOf(class), rooms: l.Reservations.Rooms(class), group: l.Groups.Of(class), unpriced: l.KeepUnpriced}
 	if class.Spec.PlacementGroupSelector != nil && m.group.ID == "" {
 		return nil, fmt.Errorf("EC2NodeClass %s: its placement group has not been found", class.Name)
 	}
@@ -146,7 +149,7 @@ func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error
 	return entry.catalog, nil
 }
 
-// PriceSource says where the prices come from, and how many types have none and are left out.
+// PriceSource says where the prices come from, and how many types have none.
 func (l *Live) PriceSource() (source string, unpriced int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -49,6 +49,8 @@ type market struct {
 	rooms      map[string]reservation.Room
 	group      placementgroup.Group
 	dedicated  bool
+	// unpriced keeps the offerings of unknown price, as unavailable.
+	unpriced bool
 }
 
 type placement struct{ instanceType, zone string }
@@ -132,16 +134,17 @@ func (s *seller) offerings(t *ec2data.Type) []cloudprovider.Offering {
 				offerings = append(offerings, reserved(offering, r, room.Left))
 			}
 		}
-		if listPrice <= 0 || dedicated && sharedOnly || !s.everywhere && !slices.Contains(t.Zones, at.zone) {
+		if listPrice <= 0 && !s.unpriced || dedicated && sharedOnly || !s.everywhere && !slices.Contains(t.Zones, at.zone) {
 			continue
 		}
+		offering.Unavailable = listPrice <= 0
 		if slices.Contains(t.UsageClasses, v1.CapacityTypeOnDemand) {
 			offerings = append(offerings, offering)
 		}
 		if slices.Contains(t.UsageClasses, v1.CapacityTypeSpot) && !dedicated {
 			offering.CapacityType = v1.CapacityTypeSpot
 			if price, known := s.spotPrices[placement{t.Name, at.zone}]; known {
-				offering.Price = price
+				offering.Price, offering.Unavailable = price, false
 			} else {
 				offering.RankPrice = listPrice * lo.Ternary(len(s.spotPrices) == 0, usualSpotRank, unknownSpotRank)
 			}

@@ -79,6 +79,18 @@ var _ = Describe("An account's offerings", func() {
 		Expect(lo.Keys(byName(live.Catalog(class)))).To(ConsistOf("m5.large", "m99.large"))
 	})
 
+	It("keep a type that has no price yet, as out of stock, so that its nodes do not drift", func(ctx context.Context) {
+		live.KeepUnpriced = true
+		newest := func() []cloudprovider.Offering { return byName(live.Catalog(class))["m99.large"].Offerings }
+		Expect(newest()).To(And(HaveLen(2), HaveEach(HaveField("Unavailable", true))))
+		live.API = &account{spot: []types.SpotPrice{{InstanceType: "m99.large", AvailabilityZone: new(zone), SpotPrice: new("0.5")}}}
+		Expect(live.RefreshSpotPrices(ctx)).To(Succeed())
+		Expect(newest()).To(HaveExactElements(HaveField("Unavailable", true), And(HaveField("Unavailable", false), HaveField("Price", 0.5))))
+		*prices = priceList{"m99.large", `"USD":"1"`, nil}
+		Expect(live.RefreshPrices(ctx)).To(Succeed())
+		Expect(newest()).To(HaveEach(HaveField("Unavailable", false)))
+	})
+
 	It("do not mix yuan with the table's dollars", func(ctx context.Context) {
 		live.Region, *prices = "cn-north-1", priceList{"m99.large", `"CNY":"7"`, nil}
 		Expect(live.RefreshPrices(ctx)).To(Succeed())

@@ -69,7 +69,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	templates := &launchtemplate.Templates{API: ec2.NewFromConfig(cfg), Cluster: home, Clock: now, OpenReservations: !flags.reservedCapacity()}
 	instances := &instance.Instances{API: ec2.NewFromConfig(cfg), Cluster: home.Name, Clock: now, LaunchTime: launchTime(mgr.GetClient())}
 	types := liveTypes(cfg, flags, shortages)
-	types.Pools = poolsIn(ctx, mgr.GetClient())
+	types.Pools, types.KeepUnpriced = poolsIn(ctx, mgr.GetClient()), true
 	if err := types.RefreshTypes(ctx); err != nil {
 		return nil, err
 	}
