@@ -143,11 +143,20 @@ func (c *Cluster) startAPIServer(ctx context.Context, options Options, port int,
 		}
 		args = append(args, "--audit-policy-file="+c.path("audit.yaml"), "--audit-log-path="+filepath.Join(c.logDir, "audit.log"))
 	}
-	server, err := c.runTool(ctx, "kube-apiserver", args...)
-	if err != nil {
+	return c.runAPIServer(ctx, args)
+}
+
+// RestartAPIServer kills kube-apiserver, and returns once another is ready at the same address.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.apiServer.Kill()
+	return c.runAPIServer(ctx, c.apiServer.cmd.Args[1:])
+}
+
+func (c *Cluster) runAPIServer(ctx context.Context, args []string) (err error) {
+	if c.apiServer, err = c.runTool(ctx, "kube-apiserver", args...); err != nil {
 		return err
 	}
-	return c.awaitPaths(ctx, server, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-node-lease")
+	return c.awaitPaths(ctx, c.apiServer, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-node-lease")
 }
 
 func (c *Cluster) awaitPaths(ctx context.Context, process *Process, paths ...string) error {

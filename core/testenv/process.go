@@ -62,6 +62,9 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Terminate asks the program to stop, with SIGTERM, and does not wait.
+func (p *Process) Terminate() { _ = p.cmd.Process.Signal(syscall.SIGTERM) }
+
 // Err is nil while the program runs. After that it gives the exit status and the end of the log.
 func (p *Process) Err() error {
 	select {

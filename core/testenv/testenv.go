@@ -50,8 +50,9 @@ type Cluster struct {
 	// Kubeconfig is the path of a file with the same credentials.
 	Kubeconfig string
 
-	dir    string
-	logDir string
+	dir       string
+	logDir    string
+	apiServer *Process
 
 	mu    sync.Mutex
 	stops []func()

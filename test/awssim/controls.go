@@ -23,6 +23,9 @@ type controls struct {
 	bootFailure   string
 	shiftedZone   string
 	missingMiB    int
+	listing       Listing
+	stranded      int
+	terminating   func(id string)
 }
 
 // Offering is a way to buy an instance. As a selector, its fields take * and ?, and an empty one matches all.

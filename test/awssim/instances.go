@@ -80,9 +80,12 @@ func (s *Simulator) launch(c candidate, tags Tags) *Instance {
 	}
 	s.instances, s.byID[instance.ID] = append(s.instances, instance), instance
 	s.announceState(instance)
-	if s.controls.bootFailure != "" {
+	switch {
+	case s.controls.bootFailure != "":
 		s.terminate(instance, s.controls.bootFailure)
-	} else {
+	case s.controls.stranded > 0:
+		s.controls.stranded, instance.BootError = s.controls.stranded-1, errStranded
+	default:
 		instance.BootError = s.boot(instance)
 	}
 	return instance
@@ -135,9 +138,13 @@ func (s *Simulator) describeInstances(p params) (reply, error) {
 	if p.get("InstanceId.1") != "" && p.get("MaxResults") != "" {
 		return nil, fail("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
 	}
+	instances, page, err := s.listable(p)
+	if err != nil {
+		return nil, err
+	}
 	id := func(i *Instance) string { return i.ID }
 	return describe(listing[*Instance]{
-		set: "reservationSet", maxPage: 1000,
+		set: "reservationSet", maxPage: 1000, shortPage: page,
 		keys:   []key[*Instance]{{"InstanceId", "InvalidInstanceID.NotFound", id}},
 		hidden: func(i *Instance) bool { return !i.isVisible() },
 		tags:   func(i *Instance) Tags { return i.Tags },
@@ -147,7 +154,7 @@ func (s *Simulator) describeInstances(p params) (reply, error) {
 			"instance-state-name": one(func(i *Instance) string { return i.state().Name }),
 			"availability-zone":   one(func(i *Instance) string { return i.Zone }),
 		},
-	}, p, s.instances, func(i *Instance) reservation {
+	}, p, instances, func(i *Instance) reservation {
 		return reservation{"r" + strings.TrimPrefix(i.ID, "i"), account, instanceInfo{
 			ID: i.ID, Type: i.Type, ImageID: i.origin.image.ID, Architecture: i.origin.image.Architecture,
 			State: i.state(), Lifecycle: lo.Ternary(i.CapacityType == spot, spot, i.origin.template.market), Launched: i.Launched.UTC().Truncate(time.Second),

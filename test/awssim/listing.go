@@ -1,6 +1,7 @@
 package awssim
 
 import (
+	"cmp"
 	"encoding/xml"
 	"maps"
 	"regexp"
@@ -37,6 +38,8 @@ type listing[T any] struct {
 	// set names the reply's list.
 	set     string
 	maxPage int
+	// shortPage, if set, ends a page early, as EC2 may.
+	shortPage int
 	// filters gives a resource's values for each filter's name.
 	filters map[string]func(T) []string
 	tags    func(T) Tags
@@ -77,7 +80,7 @@ func describe[T, Wire any](l listing[T], p params, all []T, render func(T) Wire)
 	for i := start; i < len(all) && next == ""; i++ {
 		switch {
 		case !selected(all[i]):
-		case len(page.Items) == size:
+		case len(page.Items) == min(size, cmp.Or(l.shortPage, size)):
 			next = strconv.Itoa(i)
 		default:
 			page.Items = append(page.Items, render(all[i]))

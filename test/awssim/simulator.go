@@ -127,6 +127,7 @@ func (s *Simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call, err := decode(r)
 	var result reply
 	if err == nil {
+		s.noticeTerminations(call)
 		result, err = s.run(call)
 	}
 	if isEmptyReceipt(result) {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ const tokenLife = 365 * 24 * time.Hour
 
 // Pod is what a kubelet would give the controller's container.
 type Pod struct {
+	// Program, if set, is run in the place of bin/dovetail.
+	Program   string
 	Args, Env []string
 	// Kubeconfig is the path of a file with the ServiceAccount's token and namespace.
 	Kubeconfig string
@@ -93,6 +96,7 @@ func (c *Cluster) RunPod(name string, pod *Pod, flags ...string) (*testenv.Proce
 	if err != nil {
 		return nil, err
 	}
+	cmd.Path = cmp.Or(pod.Program, cmd.Path)
 	cmd.Env = slices.Concat(cmd.Env, pod.Env, []string{"KUBECONFIG=" + pod.Kubeconfig, "AWS_ENDPOINT_URL=" + c.endpoint.URL})
 	return c.Run(name, cmd)
 }
