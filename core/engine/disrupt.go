@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
@@ -31,6 +34,8 @@ type DisruptionSettings struct {
 	SpotToSpot bool
 	// IgnoreAutoscalerAnnotations stops Cluster Autoscaler's annotations from blocking consolidation.
 	IgnoreAutoscalerAnnotations bool
+	// SurgeSingleReplicas takes every one-replica Deployment to surge, unless it says otherwise.
+	SurgeSingleReplicas bool
 }
 
 // Disruption is the moves that would start now. More may follow once they are done.
@@ -76,7 +81,7 @@ type Stay struct {
 type NodeExplanation struct {
 	Node      string `json:"node"`
 	NodeClaim string `json:"nodeClaim,omitempty"`
-	// Summary is one sentence.
+	// Summary is a sentence or two.
 	Summary string `json:"summary"`
 	Move    *Move  `json:"move,omitempty"`
 	Stay    *Stay  `json:"stay,omitempty"`
@@ -117,7 +122,7 @@ func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, nam
 		}
 	}
 	if stay, stays := lo.Find(plan.Stays, func(s Stay) bool { return s.Node == node.Name }); stays {
-		e.Stay, e.Summary = &stay, staying(node, stay)
+		e.Stay, e.Summary = &stay, staying(node, stay)+w.drainBlocker(in, node)
 		return e, nil
 	}
 	m, _ := lo.Find(plan.Moves, func(m Move) bool {
@@ -125,6 +130,25 @@ func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, nam
 	})
 	e.Move, e.Summary = &m, fmt.Sprintf("It is due to be %s, as %s.", lo.Ternary(len(m.Add) > 0, "replaced", "removed"), strings.ToLower(m.Cause))
 	return e, nil
+}
+
+// drainBlocker returns a sentence on what holds up the drain of a deleting node, or "".
+func (w *world) drainBlocker(in Input, node *model.Node) string {
+	if !node.Deleting || node.Claim == nil {
+		return ""
+	}
+	pods := lo.FilterMap(slices.SortedFunc(slices.Values(node.Pods), model.ComparePods), func(pod *model.Pod, _ int) (*corev1.Pod, bool) {
+		return pod.Object, disruption.Drainable(pod.Object, in.Now)
+	})
+	// The node's own annotation does not stop a drain.
+	why := disruption.Blocker(&corev1.Node{}, pods, w.pdbs(in), in.Now)
+	if why == "" {
+		return ""
+	}
+	if deadline := disruption.Deadline(node.Claim); !deadline.IsZero() {
+		why += ", though only until " + deadline.UTC().Format(time.RFC3339)
+	}
+	return " Its drain waits: " + why + "."
 }
 
 func staying(node *model.Node, stay Stay) string {
@@ -147,7 +171,7 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 	}
 	input := disruption.Input{
 		Snapshot: w.snapshot, PDBs: w.pdbs(in), Underway: move.Underway(move.Gather(w.snapshot.Nodes)), Focus: focus,
-		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{},
+		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{}, Surges: w.surges(in, settings.SurgeSingleReplicas),
 		Settings: disruption.Settings{
 			Policy: in.policy(), EvictionCost: cost, SpotToSpot: settings.SpotToSpot, IgnoreAutoscalerAnnotations: settings.IgnoreAutoscalerAnnotations,
 		},
@@ -184,6 +208,21 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 		}
 	}
 	return plan, nil
+}
+
+func (w *world) surges(in Input, all bool) func(*corev1.Pod) bool {
+	deployments := map[types.NamespacedName]*appsv1.Deployment{}
+	for _, object := range in.Objects {
+		if d, ok := object.(*appsv1.Deployment); ok {
+			deployments[types.NamespacedName{Namespace: d.Namespace, Name: d.Name}] = d
+		}
+	}
+	return func(pod *corev1.Pod) bool {
+		d := deployments[types.NamespacedName{Namespace: pod.Namespace, Name: disruption.DeploymentOf(pod)}]
+		return d != nil && disruption.AsksSurge(pod, d, all) && disruption.SurgeObstacle(pod, d, func(name string) *corev1.PersistentVolumeClaim {
+			return w.snapshot.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
+		}) == ""
+	}
 }
 
 func (w *world) pdbs(in Input) disruption.PDBs {

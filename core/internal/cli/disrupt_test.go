@@ -28,6 +28,17 @@ var _ = Describe("asked about disruption", func() {
 	one := class + pool("") + running("n1")
 	const guard = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: n1}}}}\n"
 	const pause = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, annotations: {dovetail.sh/paused: audit}}}\n"
+	unsafe := strings.Replace(one, "name: on-n1,", `name: on-n1, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"},`, 1)
+	// served has the pod belong to a Deployment, under a PDB with that many healthy pods of the one that it needs.
+	served := func(surge string, healthy int) string {
+		return strings.NewReplacer(
+			"labels: {app: n1}}, spec: {nodeName", `labels: {app: n1, pod-template-hash: h},
+ ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: n1-h, uid: u, controller: true}]},
+ status: {conditions: [{type: Ready, status: "True"}]}, spec: {nodeName`,
+			"kind: Deployment, metadata: {", `kind: Deployment, metadata: {annotations: {dovetail.sh/surge: "`+surge+`"}, `,
+			"{matchLabels: {app: n1}}}}", fmt.Sprintf("{matchLabels: {app: n1}}}, status: {observedGeneration: 1, expectedPods: 1, desiredHealthy: 1, currentHealthy: %d}}", healthy),
+		).Replace(one + deployment("n1", 1, 1) + guard)
+	}
 
 	It("lists the moves with their saving and evictions, and why other nodes stay", func() {
 		r := run(one+running("n2"), "plan", "--disrupt", "-f", "-")
@@ -61,6 +72,13 @@ No move for 1 node:
 		Entry("that is due to go", one, "n1", "n1: It is due to be replaced, as underutilized.\nIt expires at 2020-01-02T00:00:00Z.\n"),
 		Entry("by its claim's name", one, "claim-n1", "1 small  n1 (large)"),
 		Entry("that a PDB keeps", one+guard, "n1", "It stays: PodDisruptionBudget default/guard allows no eviction of pod on-n1."),
+		Entry("whose pod surges past its PDB", served("true", 1), "n1", "It is due to be replaced"),
+		Entry("whose pod does not surge", served("", 1), "n1", "allows no eviction"),
+		Entry("whose PDB would be short even with a successor", served("true", 0), "n1", "allows no eviction"),
+		Entry("whose pod is not safe to evict", unsafe, "n1", "safe-to-evict"),
+		Entry("whose pod's annotation is ignored", unsafe, "n1 --ignore-cluster-autoscaler-annotations", "It is due to be replaced"),
+		Entry("whose drain a PDB holds up", strings.Replace(one, "creationTimestamp:", `deletionTimestamp: "2020-01-01T01:00:00Z", creationTimestamp:`, 1)+guard,
+			"n1", "It is being deleted. Its drain waits: PodDisruptionBudget default/guard allows no eviction of pod on-n1."),
 		Entry("that a pause keeps", one+pause, "n1", "It stays: removals are paused in the whole cluster (audit)."),
 		Entry("that is not worth its evictions", one, "n1 --eviction-cost=4.5", "would save at most $4.0000 of its $5.5000 an hour"),
 	)

@@ -127,7 +127,7 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 		&schedulingv1.PriorityClass{}, &nodev1.RuntimeClass{},
 	}
 	if c.withPDBs {
-		kinds = append(kinds, &policyv1.PodDisruptionBudget{})
+		kinds = append(kinds, &policyv1.PodDisruptionBudget{}, &appsv1.Deployment{})
 	}
 	lists := make([][]manifest.Object, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
@@ -163,6 +163,10 @@ func list(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, kin
 		object.SetManagedFields(nil)
 		if set, ok := object.(*appsv1.ReplicaSet); ok {
 			set.Spec.Replicas = new(int32(0))
+		}
+		// Deployments are read to tell which pods would surge, and must not add pods of their own.
+		if d, ok := object.(*appsv1.Deployment); ok && (d.Spec.Replicas == nil || *d.Spec.Replicas != 1 || d.Status.ReadyReplicas != 1) {
+			return nil
 		}
 		objects = append(objects, object)
 		return nil

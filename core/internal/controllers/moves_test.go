@@ -163,6 +163,14 @@ var _ = Describe("A move", func() {
 			consolidate(pool)
 			Eventually(dead.Load).Should(BeTrue())
 			restart()
+			Eventually(func() []string {
+				for _, claim := range claims() {
+					if record, _ := move.Of(claim); claim.DeletionTimestamp != nil && claim.Labels[corev1.LabelInstanceTypeStable] == "medium" {
+						Expect(record.Step).To(Equal(move.Draining), "a node is drained outside its move")
+					}
+				}
+				return instanceTypes()
+			}).Should(ConsistOf("small"))
 			awaitAtRest("small")
 			Eventually(running).Should(HaveLen(2))
 			Expect(evicted()).To(HaveLen(2))

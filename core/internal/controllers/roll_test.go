@@ -68,6 +68,44 @@ var _ = Describe("Drift", func() {
 		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(BeEmpty())
 	})
 
+	It("moves a pod to its replacement and not to a drifted node with room, and leaves no taint", func() {
+		opts.Timing.Trust = time.Second
+		newPool("general", only("small"))
+		newPod("anchor", "1100m", doNotDisrupt)
+		filler := newPod("filler", "900m")
+		launchFor(2)
+		newDeployment("web", 1, "500m")
+		Eventually(running).Should(HaveLen(3))
+		remove(filler)
+		useImage("second")
+		Eventually(images).Should(ConsistOf("first", "second"))
+		awaitAtRest("small", "small")
+		Expect(lo.Uniq(lo.Map(pods(), func(pod *corev1.Pod, _ int) string { return pod.Spec.NodeName }))).To(HaveLen(2))
+		Expect(evicted()).To(HaveLen(1))
+	})
+
+	It("stops when a pod that needed no replacement is not ready on its new node", func() {
+		opts.Timing.PodsReady = time.Second
+		pool := newPool("general", only("small"))
+		newDeployment("web", 2, "1500m")
+		launchFor(2)
+		// With the pool over its limit, the pods can only go to a new node that is there already.
+		update(pool, func(pool *v1.NodePool) {
+			only("large")(pool)
+			pool.Spec.Limits, pool.Spec.Disruption.Budgets[0].Nodes = map[corev1.ResourceName]resource.Quantity{corev1.ResourceCPU: resource.MustParse("1")}, "0"
+		})
+		spare := newClaim("spare", inPool("general"), func(claim *v1.NodeClaim) { claim.Spec.Requirements = fresh(pool).Spec.Template.Spec.Requirements })
+		Eventually(condition(spare, v1.ConditionReady)).Should(HavePrefix("True"))
+		podsStall.Store(true)
+		update(pool, func(pool *v1.NodePool) { pool.Spec.Disruption.Budgets[0].Nodes = "100%" })
+		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(Equal("False/PodsNotReady"))
+		Eventually(instanceTypes).Should(ConsistOf("small", "large"))
+		Consistently(evicted).Should(HaveLen(1))
+
+		podsStall.Store(false)
+		Eventually(evicted).Should(HaveLen(2))
+	})
+
 	It("is never found in new nodes, though the controller sees its own writes late", func() {
 		const count = 6
 		newPool("general", only("small"))

@@ -8,25 +8,32 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 )
 
 func surging(deployment *appsv1.Deployment) {
-	deployment.Annotations = map[string]string{surge.Annotation: "true"}
+	deployment.Annotations = map[string]string{disruption.AnnotationSurge: "true"}
 }
 
 var _ = Describe("A Deployment's only pod", func() {
 	web := func() *appsv1.Deployment { return fresh(&appsv1.Deployment{ObjectMeta: named("web")}) }
 
-	It("serves until its successor is ready, across a restart, with the Deployment untouched", func() {
+	It("serves until its successor is ready, across a restart and past a PDB that allows no eviction, with the Deployment untouched", func() {
 		var armed atomic.Bool
 		dead := dieAfter(surge.AnnotationReleased, &armed)
 		pool := underused(1, surging)
+		newPDB("web", 1)
 		old, generation := pods()[0], web().Generation
 		podsStall.Store(true)
 		armed.Store(true)
@@ -46,6 +53,29 @@ var _ = Describe("A Deployment's only pod", func() {
 		Expect(pods()).To(HaveLen(1))
 		Expect(cloud.launched()).To(Equal(2))
 		Expect(web().Generation).To(Equal(generation))
+	})
+
+	It("serves while an autoscaler adds replicas during its surge, until its PDB has all that it asks for", func() {
+		pool := underused(1, surging)
+		create(&policyv1.PodDisruptionBudget{
+			ObjectMeta: named("web"), Spec: policyv1.PodDisruptionBudgetSpec{Selector: appSelector("web"), MaxUnavailable: new(intstr.FromInt(0))},
+		})
+		old := pods()[0]
+		podsStall.Store(true)
+		consolidate(pool)
+		Eventually(pods).Should(HaveLen(2))
+		// An HPA writes through the scale subresource.
+		Expect(kube.SubResource("scale").Patch(ctx, web(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":2}}`)),
+			client.WithSubResourceBody(&autoscalingv1.Scale{}))).To(Succeed())
+		Eventually(pods).Should(HaveLen(3))
+		Expect(running()).To(ConsistOf(old.Name))
+
+		podsStall.Store(false)
+		awaitAtRest("small")
+		Expect(pods()).To(HaveLen(2))
+		Expect(evicted()).To(ConsistOf(old.Name))
+		Expect(web().Spec.Replicas).To(HaveValue(BeEquivalentTo(2)))
+		Expect(past()).To(ConsistOf(HaveField("Outcome", history.Removed)))
 	})
 
 	It("goes back to its ReplicaSet, and keeps its node, when its successor is not ready in time", func() {
@@ -75,7 +105,7 @@ var _ = Describe("A Deployment's only pod", func() {
 		Eventually(func() corev1.PersistentVolumeClaimPhase { return fresh(data).Status.Phase }).Should(Equal(corev1.ClaimBound))
 		newDeployment("web", 1, "100m")
 		scaled := newDeployment("scaled", 1, "100m")
-		newDeployment("declining", 1, "100m", func(d *appsv1.Deployment) { d.Annotations = map[string]string{surge.Annotation: "false"} })
+		newDeployment("declining", 1, "100m", func(d *appsv1.Deployment) { d.Annotations = map[string]string{disruption.AnnotationSurge: "false"} })
 		newDeployment("recreated", 1, "100m", func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 		newDeployment("capped", 1, "100m", func(d *appsv1.Deployment) {
 			d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("0%")), MaxUnavailable: new(intstr.FromInt(1))}
@@ -86,6 +116,7 @@ var _ = Describe("A Deployment's only pod", func() {
 			}}}
 		})
 		launchFor(6)
+		newPDB("scaled", 1)
 		node := nodes()[0]
 		podsStall.Store(true)
 		remove(node)
@@ -93,6 +124,7 @@ var _ = Describe("A Deployment's only pod", func() {
 			return lo.FilterMap(pods(), func(pod *corev1.Pod, _ int) (string, bool) { return pod.Labels["app"], pod.Spec.NodeName == node.Name })
 		}
 		Eventually(apps).Should(ConsistOf("web", "scaled"))
+		Eventually(pods).Should(ContainElement(And(HaveField("Name", HavePrefix("scaled")), HaveField("Annotations", HaveKey(surge.AnnotationReleased)))))
 		update(scaled, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(0)) })
 		Eventually(apps).Should(ConsistOf("web"))
 		Expect(running()).To(ConsistOf(HavePrefix("web-")))

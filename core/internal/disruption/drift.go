@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
@@ -25,6 +26,7 @@ const (
 	ReasonNodePoolDrifted      = "NodePoolDrifted"
 	ReasonRequirementsDrifted  = "RequirementsDrifted"
 	ReasonInstanceTypeNotFound = "InstanceTypeNotFound"
+	ReasonExpiring             = "Expiring"
 )
 
 // catalogGrace spares a young claim from a catalogue that is briefly incomplete.
@@ -111,5 +113,18 @@ func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, now time.T
 			return o.Zone == claim.Labels[corev1.LabelTopologyZone] &&
 				(o.CapacityType == capacityType || capacityType == v1.CapacityTypeReserved && o.CapacityType == v1.CapacityTypeOnDemand)
 		})
+	})
+}
+
+// Proves reports whether a replacement that has worked, or nil, still vouches for the pool's new
+// nodes. It does not once it has drifted, nor for a change that came after it: claims are marked
+// one by one, and its own turn may be the last.
+func Proves(proof *v1.NodeClaim, pool string, nodes []*model.Node) bool {
+	if proof == nil || meta.IsStatusConditionTrue(proof.Status.Conditions, v1.ConditionDrifted) {
+		return false
+	}
+	return !slices.ContainsFunc(nodes, func(node *model.Node) bool {
+		return node.Pool == pool && drifted(node) && driftedSince(node).After(proof.CreationTimestamp.Time) &&
+			meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted).Reason != ReasonExpiring
 	})
 }

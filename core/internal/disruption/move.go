@@ -3,6 +3,8 @@ package disruption
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
@@ -49,6 +51,8 @@ type Input struct {
 	Resting map[string]time.Time
 	// Rolls says, by pool name, how the replacement of drifted nodes is going.
 	Rolls map[string]Roll
+	// Surges reports whether the pod's successor would be ready before the pod is evicted. It may be nil.
+	Surges func(*corev1.Pod) bool
 	// Underway are the moves that have started and not ended.
 	Underway []Underway
 	// Focus names a node that is to be weighed however many others come before it.
@@ -83,6 +87,13 @@ func (c Cause) Reason() v1.DisruptionReason {
 	return v1.DisruptionReason(c)
 }
 
+// Overrides reports whether the claim's grace period lets the cause go ahead of its pods'
+// protection. Nothing goes ahead of the node's own.
+func (c Cause) Overrides(claim *v1.NodeClaim) bool {
+	_, bounded := claim.Spec.TerminationGracePeriod.Duration()
+	return bounded && c == CauseDrifted
+}
+
 func (c Cause) consolidates() bool { return c == CauseEmpty || c == CauseUnderutilized }
 
 // Move removes some nodes, once it has added others.
@@ -106,6 +117,8 @@ type Underway struct {
 	Cause Cause
 	// Remove and Add are names of claims.
 	Remove, Add []string
+	// Surging is set while the successors of some of its pods run beside them.
+	Surging bool
 }
 
 // Result is what a pass decided.

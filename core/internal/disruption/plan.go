@@ -113,10 +113,12 @@ func (p *pass) admit(node *model.Node, outgrown bool) {
 	}
 	for _, cause := range causes {
 		stay := p.unfit(node, cause)
+		// A PDB, a shield or a rest only puts a replacement off.
+		due := !cause.consolidates() && (stay == nil || stay.Code == PDB)
 		if stay == nil {
 			stay = p.early(node, cause)
 		}
-		if stay == nil && cause != CauseUnderutilized && p.allowance(node.Pool, cause).nodes > 0 {
+		if (due || stay == nil && cause == CauseEmpty) && p.allowance(node.Pool, cause).nodes > 0 {
 			p.doomed[node] = true
 		}
 		if stay == nil {

@@ -93,6 +93,7 @@ func Confirm(ctx context.Context, in Input, id string) (*Stay, error) {
 		return nil, fmt.Errorf("move %s is not under way", id)
 	}
 	r := newReview(in, move.Remove...)
+	r.midSurge = move.Surging
 	var nodes []*model.Node
 	ready := 0
 	for _, node := range r.Snapshot.Nodes {
@@ -124,7 +125,8 @@ func Confirm(ctx context.Context, in Input, id string) (*Stay, error) {
 		})
 		r.usage[pool] = u
 	}
-	if stay := r.overBudget(nodes, move.Cause); stay != nil || lo.SumBy(nodes, evictions) == 0 {
+	// In a surge, the rehearsal would seek room for both a pod and its successor.
+	if stay := r.overBudget(nodes, move.Cause); stay != nil || move.Surging || lo.SumBy(nodes, evictions) == 0 {
 		return stay, ctx.Err()
 	}
 	trial, _ := scheduler.NewWhatIf(r.Snapshot, in.Policy, r.waiting, nodes).Holds(nodes, nil)

@@ -28,6 +28,8 @@ type review struct {
 	spokenFor map[*policyv1.PodDisruptionBudget]int
 	// waiting are the pods that have first call on the cluster's room.
 	waiting []*model.Pod
+	// midSurge is set to judge a move whose surge has its PDBs' counts in flux.
+	midSurge bool
 }
 
 type allowanceKey struct {
@@ -70,7 +72,7 @@ func newReview(in Input, spared ...string) *review {
 	r.waiting = lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
 	for _, node := range snap.Nodes {
 		for _, pod := range lo.Ternary(node.Departing, node.Pods, nil) {
-			if pod.Movable() && !Pinned(pod.Object, in.PDBs, r.now) {
+			if pod.Movable() && (!Pinned(pod.Object, in.PDBs, r.now) || r.surgesPast(pod)) {
 				r.waiting = append(r.waiting, pod)
 				if budget := r.charged(pod); budget != nil {
 					r.spokenFor[budget] += pod.Count
@@ -115,6 +117,9 @@ func (r *review) deferred(node *model.Node) *Stay {
 	if r.Shielded[node.Claim.Name] {
 		return stayf(AwaitsPods, "pending pods are expected on it")
 	}
+	if catalog := r.Snapshot.Pool(node.Pool).Catalog; catalog == nil || len(catalog.InstanceTypes) == 0 {
+		return stayf(CannotLaunch, "NodePool %s could not launch another node: it or its class is not Ready, or it has no instance types", node.Pool)
+	}
 	if until := r.Resting[node.Claim.Name]; until.After(r.now) {
 		return stayf(Resting, "its last move failed, so it is left alone until %s", stamp(until))
 	}
@@ -123,7 +128,7 @@ func (r *review) deferred(node *model.Node) *Stay {
 
 // protected says which of the node's pods or annotations forbids the cause, or nil.
 func (r *review) protected(node *model.Node, cause Cause) *Stay {
-	if _, bounded := node.Claim.Spec.TerminationGracePeriod.Duration(); bounded && cause == CauseDrifted {
+	if cause.Overrides(node.Claim) {
 		return nil
 	}
 	autoscaler := !r.IgnoreAutoscalerAnnotations && cause.consolidates()
@@ -153,7 +158,7 @@ func (r *review) protects(pod *model.Pod, autoscaler bool) *Stay {
 	case autoscaler && pod.Movable() && pod.Object.Annotations[AnnotationSafeToEvict] == "false":
 		return stayf(DoNotDisrupt, "pod %s has the annotation %s: \"false\"", pod, AnnotationSafeToEvict)
 	}
-	if why := refusal(r.covering(pod), pod.Object); why != "" && evictable(pod.Object) {
+	if why := refusal(r.covering(pod), pod.Object); why != "" && evictable(pod.Object) && !r.surgesPast(pod) {
 		return &Stay{Code: PDB, Detail: why}
 	}
 	return nil
@@ -173,7 +178,7 @@ func (r *review) covering(pod *model.Pod) []pdb {
 
 // charged returns the PDB that the pod's eviction would draw on, if any.
 func (r *review) charged(pod *model.Pod) *policyv1.PodDisruptionBudget {
-	if covering := r.covering(pod); len(covering) == 1 && !pod.Terminating() && evictable(pod.Object) && !covering[0].exempts(pod.Object) {
+	if covering := r.covering(pod); len(covering) == 1 && !pod.Terminating() && evictable(pod.Object) && !covering[0].exempts(pod.Object) && !r.surgesPast(pod) {
 		return covering[0].PodDisruptionBudget
 	}
 	return nil

@@ -74,6 +74,7 @@ var _ = DescribeTable("An oversized node",
 	Entry("stays while its pool's new nodes fail", func(w *world, _ *machine) {
 		w.in.Rolls[w.pool.Name] = disruption.Roll{BackOffUntil: w.now.Add(time.Second)}
 	}, disruption.RollWaits, false, false),
+	Entry("stays while its pool could launch nothing", func(w *world, _ *machine) { w.catalog = nil }, disruption.CannotLaunch, false, false),
 	Entry("stays if its pool's time zone is unknown", func(w *world, _ *machine) {
 		w.pool.Annotations = map[string]string{disruption.AnnotationTimeZone: "Europe/Atlantis"}
 	}, disruption.Budget, false, false),
@@ -164,6 +165,34 @@ var _ = Describe("Drift", func() {
 		Expect(w.stay(stuck).Blocked()).To(BeTrue())
 	})
 
+	DescribeTable("plans no pod onto a drifted node whose own turn is only put off",
+		func(delay change) {
+			w.in.Rolls[w.pool.Name] = disruption.Roll{Proven: true}
+			later := w.add("m5.xlarge", cpus(100))
+			delay(w, later)
+			w.drift(later, w.add("m5.large", cpus(1000)))
+			w.add("m5.large", cpus(1800))
+			Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
+		},
+		Entry("by a PDB", guardedPod),
+		Entry("by a shield", func(w *world, m *machine) { w.in.Shielded = map[string]bool{m.claim.Name: true} }),
+		Entry("by a rest", func(w *world, m *machine) { w.in.Resting = map[string]time.Time{m.claim.Name: w.now.Add(time.Second)} }),
+	)
+
+	It("takes a replacement that worked as no proof for a later change, though it is not marked yet", func() {
+		proof := &v1.NodeClaim{}
+		proof.CreationTimestamp.Time = w.now
+		proves := func() bool { return disruption.Proves(proof, w.pool.Name, w.snapshot().Nodes) }
+		w.drift(w.add("m5.large", nil))
+		w.now = w.now.Add(time.Hour)
+		aged := w.add("m5.large", nil)
+		w.drift(aged)
+		w.editClaim(aged, func(c *v1.NodeClaim) { c.Status.Conditions[1].Reason = disruption.ReasonExpiring })
+		Expect(proves()).To(BeTrue())
+		w.drift(w.add("m5.large", nil))
+		Expect(proves()).To(BeFalse())
+	})
+
 	It("takes turns with consolidation at a budget of one", func() {
 		w.budget("1")
 		w.drift(w.add("m5.large", cpus(1900)))
@@ -243,3 +272,15 @@ var _ = DescribeTable("A planned move is refused",
 		w.catalog = catalogOf(family{"m5", 4, 1})
 	}, disruption.ClusterMoved, disruption.Code("")),
 )
+
+var _ = It("A move that is surging is still refused when its budget closes, but not for its PDB or for room", func() {
+	w := newWorld(1, catalogOf(m5))
+	m := w.add("m5.xlarge", cpus(1500))
+	id := w.begin(w.plan().Moves[0]).ID
+	w.join(w.machines[1])
+	w.run(w.apps[0].guarded(0), w.machines[1])
+	w.in.Underway[0].Surging, w.in.Surges = true, func(*corev1.Pod) bool { return true }
+	Expect(disruption.Confirm(context.Background(), w.input(), id)).To(BeNil())
+	closeBudget(w, m)
+	Expect(disruption.Confirm(context.Background(), w.input(), id)).To(HaveField("Code", disruption.Budget))
+})

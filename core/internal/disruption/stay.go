@@ -16,6 +16,7 @@ const (
 	Budget       Code = "Budget"
 	Policy       Code = "Policy"
 	Unsettled    Code = "ConsolidateAfter"
+	CannotLaunch Code = "CannotLaunch"
 	RollWaits    Code = "RollWaits"
 	NoRoom       Code = "NoRoom"
 	NoSaving     Code = "NoSaving"

@@ -14,6 +14,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
+// DriftedTaint steers a roll's pods away from the nodes that are still to be replaced. It is a
+// hint for kube-scheduler alone, and no reason to buy a node.
+var DriftedTaint = corev1.Taint{Key: "dovetail.sh/drifted", Effect: corev1.TaintEffectPreferNoSchedule}
+
 // Node is a machine that exists or is on its way: a Node, a claim, or the pair.
 // Until it is initialized, its fields say what it is expected to become.
 type Node struct {
@@ -30,7 +34,7 @@ type Node struct {
 
 	// Labels include aliases.
 	Labels map[string]string
-	// Taints leave out those that initialization waits out, and those of our own hold.
+	// Taints leave out those that initialization waits out, those of our own hold, and DriftedTaint.
 	Taints      []corev1.Taint
 	Capacity    Resources
 	Allocatable Resources
@@ -160,7 +164,7 @@ func (n *Node) readObject() {
 	}
 	// The taint follows the field after a delay, in both directions.
 	n.Taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeUnschedulable || !n.Initialized && n.awaitsRemoval(t)
+		return t.Key == corev1.TaintNodeUnschedulable || t.MatchTaint(&DriftedTaint) || !n.Initialized && n.awaitsRemoval(t)
 	})
 	if object.Spec.Unschedulable && !n.Held {
 		n.Taints = append(n.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})

@@ -60,7 +60,7 @@ type Record struct {
 	// when provisioning stops trusting that the old nodes' pods have a place.
 	Deadline time.Time `json:"deadline"`
 
-	// Roll is set if the move puts new nodes in the place of drifted ones.
+	// Roll is set if the move puts new nodes in the place of drifted ones, or moves pods for drift.
 	Roll bool `json:"roll,omitempty"`
 	// Watch holds, for a roll, a hash of each workload whose pods were ready on the old nodes.
 	Watch []string `json:"watch,omitempty"`
@@ -128,7 +128,7 @@ func Underway(moves []*Move) []disruption.Underway {
 		return lo.Map(nodes, func(node *model.Node, _ int) string { return node.Claim.Name })
 	}
 	return lo.FilterMap(moves, func(m *Move, _ int) (disruption.Underway, bool) {
-		return disruption.Underway{ID: m.ID, Cause: m.Cause, Remove: names(m.Old), Add: names(m.New)}, len(m.Old) > 0
+		return disruption.Underway{ID: m.ID, Cause: m.Cause, Remove: names(m.Old), Add: names(m.New), Surging: m.Step == Surging}, len(m.Old) > 0
 	})
 }
 

@@ -29,7 +29,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/termination"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -62,10 +61,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	buying := &sync.Mutex{}
 	past := &history.Writer{Live: mgr.GetAPIReader(), Client: mgr.GetClient()}
 	surger := &surge.Surger{Cluster: view, Client: mgr.GetClient(), Events: recorder, All: opts.SurgeSingleReplicas, Timeout: opts.SurgeTimeout}
-	gates, _ := opts.gates()
-	settings := disruption.Settings{
-		Policy: policy, EvictionCost: opts.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: opts.IgnoreAutoscalerAnnotations,
-	}
+	settings := opts.disruptionSettings(policy)
 	provisioner := &provisioning.Controller{
 		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Policy: policy,
 		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing, Buying: buying,

@@ -21,8 +21,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 )
 
-const reasonExpiring = "Expiring"
-
 // Controller compares claims with their pools and classes.
 type Controller struct {
 	Cluster  *cluster.Cluster
@@ -74,7 +72,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	if at, ever := ExpiringFrom(claim, c.BeforeExpiry); ever && time.Until(at) > 0 {
 		again = min(again, time.Until(at)+time.Second)
 	} else if ever && reason == "" {
-		reason = reasonExpiring
+		reason = disruption.ReasonExpiring
 	}
 	if reason == "" {
 		class := c.Cluster.Class(claim.Spec.NodeClassRef.Name)
@@ -103,7 +101,7 @@ func ExpiringFrom(claim *v1.NodeClaim, lead time.Duration) (at time.Time, ever b
 
 func classReason(claim *v1.NodeClaim) string {
 	known := conditions.OfClaim(claim).Get(v1.ConditionDrifted)
-	if known == nil || known.Reason == disruption.ReasonNodePoolDrifted || known.Reason == disruption.ReasonRequirementsDrifted || known.Reason == reasonExpiring {
+	if known == nil || known.Reason == disruption.ReasonNodePoolDrifted || known.Reason == disruption.ReasonRequirementsDrifted || known.Reason == disruption.ReasonExpiring {
 		return ""
 	}
 	return known.Reason

@@ -94,13 +94,13 @@ func lacking(node *model.Node) string {
 // proceed takes a move whose replacements are ready through its checks and its surge to the
 // deletion of its old claims.
 func (c *Controller) proceed(ctx context.Context, in disruption.Input, m *move.Move) (*setback, error) {
-	// Once a pod is released, the planner would count both it and its successor.
-	if m.Step == move.Waiting {
-		if stay, err := disruption.Confirm(ctx, in, m.ID); err != nil {
-			return nil, err
-		} else if stay != nil {
-			return &setback{why: stay.String()}, nil
-		}
+	if stay, err := disruption.Confirm(ctx, in, m.ID); err != nil {
+		return nil, err
+	} else if stay != nil {
+		return &setback{why: stay.String()}, nil
+	}
+	if c.steer(ctx, in.Snapshot, m) {
+		return nil, nil
 	}
 	pods, why, err := c.lastLook(ctx, in, m)
 	if why != "" || err != nil {
@@ -126,6 +126,10 @@ func (c *Controller) proceed(ctx context.Context, in disruption.Input, m *move.M
 	}
 	if waiting {
 		return nil, nil
+	}
+	// The PDBs of surging pods have been taken on trust so far, and count a successor a little late.
+	if why := refusal(in, m, pods); why != "" {
+		return lo.Ternary(m.Step == move.Surging && time.Now().Before(m.Deadline), nil, &setback{why: why}), nil
 	}
 	if err := c.enter(ctx, m, move.Draining, c.Timing.Trust); err != nil {
 		return nil, err
@@ -170,11 +174,22 @@ func objection(in disruption.Input, cause disruption.Cause, judged *model.Node, 
 			return fmt.Sprintf("pod %s/%s has just landed on node %s", pod.Namespace, pod.Name, node.Name)
 		}
 	}
-	// A grace period lets drift go ahead of pods' protection, though not of the node's own.
-	if _, bounded := judged.Claim.Spec.TerminationGracePeriod.Duration(); bounded && cause == disruption.CauseDrifted {
+	if cause.Overrides(judged.Claim) {
 		pods = nil
 	}
-	return disruption.Blocker(node, pods, in.PDBs, time.Now())
+	unsurged := lo.Reject(pods, func(pod *corev1.Pod, _ int) bool { return in.Surges(pod) })
+	return lo.CoalesceOrEmpty(disruption.Blocker(node, pods, nil, time.Now()), disruption.Blocker(node, unsurged, in.PDBs, time.Now()))
+}
+
+// refusal says why one of the move's pods could not be evicted now, or "".
+func refusal(in disruption.Input, m *move.Move, pods []*corev1.Pod) string {
+	for _, node := range m.Old {
+		own := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName == node.Name })
+		if why := disruption.Blocker(node.Object, own, in.PDBs, time.Now()); why != "" && !m.Cause.Overrides(node.Claim) {
+			return why
+		}
+	}
+	return ""
 }
 
 // enter records the next step on every member, and starts the short deadline of the replacements' holds.
@@ -198,6 +213,7 @@ func (c *Controller) enter(ctx context.Context, m *move.Move, step move.Step, pe
 }
 
 func (c *Controller) remove(ctx context.Context, m *move.Move, nodes []*model.Node) error {
+	c.memory.watch(m.Record)
 	var errs []error
 	for _, node := range nodes {
 		if err := c.Cluster.Delete(ctx, node.Claim); err != nil {
@@ -224,6 +240,7 @@ func (c *Controller) finish(ctx context.Context, in disruption.Input, m *move.Mo
 		c.History.Put(ctx, entryOf(m, history.Removed, ""))
 	}
 	if m.Roll {
+		c.memory.watch(m.Record)
 		if done := c.judgeRoll(in.Snapshot, m); !done {
 			return nil
 		}
@@ -249,6 +266,10 @@ func (c *Controller) resume(ctx context.Context, in disruption.Input, m *move.Mo
 		return err
 	}
 	if why == "" {
+		// A claim that is deleted at an earlier step drops out of its move, which would then seem over.
+		if err := c.enter(ctx, m, move.Draining, c.Timing.Trust); err != nil {
+			return err
+		}
 		return c.remove(ctx, m, left)
 	}
 	if len(left) == len(m.Remove) {

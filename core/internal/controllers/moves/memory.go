@@ -18,10 +18,12 @@ type memory struct {
 	firstBackOff time.Duration
 
 	mu        sync.Mutex
-	taintedAt map[string]time.Time // by move ID; zero until its nodes are tainted
-	told      map[string]bool      // by move ID
-	rests     map[string]rest      // by claim name
-	rolls     map[string]*roll     // by pool name
+	taintedAt map[string]time.Time   // by move ID; zero until its nodes are tainted
+	told      map[string]bool        // by move ID
+	steered   map[string]bool        // by move ID
+	watched   map[string]move.Record // by move ID; drift moves with no replacement to carry their record
+	rests     map[string]rest        // by claim name
+	rolls     map[string]*roll       // by pool name
 }
 
 // rest is a back-off. It ends early if the pool or its class is edited, since that may be the cure.
@@ -47,6 +49,7 @@ func newMemory(firstBackOff time.Duration) *memory {
 	return &memory{
 		firstBackOff: firstBackOff,
 		taintedAt:    map[string]time.Time{}, told: map[string]bool{}, rests: map[string]rest{}, rolls: map[string]*roll{},
+		steered: map[string]bool{}, watched: map[string]move.Record{},
 	}
 }
 
@@ -99,12 +102,38 @@ func (m *memory) taintedFor(id string) time.Duration {
 }
 
 // untold is true once for each move, so that its end is reported once however many ticks it takes.
-func (m *memory) untold(id string) bool {
+func (m *memory) untold(id string) bool { return m.first(m.told, id) }
+
+// unsteered is true once for each move.
+func (m *memory) unsteered(id string) bool { return m.first(m.steered, id) }
+
+func (m *memory) first(seen map[string]bool, id string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	first := !m.told[id]
-	m.told[id] = true
+	first := !seen[id]
+	seen[id] = true
 	return first
+}
+
+// watch keeps a drift move that has no replacement beyond its old claims, until it is judged.
+func (m *memory) watch(record move.Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if record.Roll && record.Replacements == 0 {
+		m.watched[record.ID] = record
+	}
+}
+
+// withWatched adds the watched moves that no claim records any more.
+func (m *memory) withWatched(moves []*move.Move) []*move.Move {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(m.watched)) {
+		if !slices.ContainsFunc(moves, func(m *move.Move) bool { return m.ID == id }) {
+			moves = append(moves, &move.Move{Record: m.watched[id]})
+		}
+	}
+	return moves
 }
 
 // prune drops what concerns moves, claims and pools that have gone.
@@ -116,6 +145,7 @@ func (m *memory) prune(snap *model.Snapshot, moves []*move.Move) {
 	}
 	maps.DeleteFunc(m.taintedAt, func(id string, _ time.Time) bool { return over(id) })
 	maps.DeleteFunc(m.told, func(id string, _ bool) bool { return over(id) })
+	maps.DeleteFunc(m.steered, func(id string, _ bool) bool { return over(id) })
 	maps.DeleteFunc(m.rolls, func(pool string, _ *roll) bool { return snap.Pool(pool) == nil })
 	maps.DeleteFunc(m.rests, func(_ string, r rest) bool { return snap.Now.Sub(r.until) > 24*time.Hour })
 }

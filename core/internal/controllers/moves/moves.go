@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -54,6 +55,8 @@ type Controller struct {
 	// proposed are the consolidations that wait to be rechecked at nextPlan.
 	proposed []*disruption.Move
 	nextPlan time.Time
+	// rolledAt is when a drift move last had an old node.
+	rolledAt time.Time
 }
 
 // Register adds the controller to the manager.
@@ -85,6 +88,7 @@ func (c *Controller) tick(ctx context.Context) error {
 		return nil
 	})
 	c.clearLeftovers(ctx)
+	c.stopSteering(ctx, moves)
 	c.reportRolls(ctx, in.Snapshot)
 	if time.Now().Before(c.nextPlan) {
 		return nil
@@ -107,11 +111,15 @@ func (c *Controller) look(ctx context.Context) (disruption.Input, []*move.Move, 
 		return disruption.Input{}, nil, err
 	}
 	snap := c.Cluster.Snapshot()
-	moves := move.Gather(snap.Nodes)
+	moves := c.memory.withWatched(move.Gather(snap.Nodes))
 	in := disruption.Input{
 		Snapshot: snap, PDBs: pdbs, Settings: c.Settings, Underway: move.Underway(moves),
 		Paused: map[string]bool{}, Shielded: map[string]bool{}, PodEvents: map[string]time.Time{},
 		Resting: map[string]time.Time{}, Rolls: map[string]disruption.Roll{},
+		Surges: func(pod *corev1.Pod) bool {
+			wanted, err := c.Surger.Wanted(ctx, pod)
+			return wanted && err == nil
+		},
 	}
 	pauses := brake.Of(snap.Namespaces[brake.Namespace])
 	for _, pool := range snap.Pools {
@@ -129,12 +137,6 @@ func (c *Controller) look(ctx context.Context) (disruption.Input, []*move.Move, 
 		}
 	}
 	c.restrain(&in, moves)
-	// A node is not given up while its pool could not launch another.
-	for _, node := range snap.Nodes {
-		if pool := snap.Pool(node.Pool); node.Claim != nil && pool != nil && (pool.Catalog == nil || len(pool.Catalog.InstanceTypes) == 0) {
-			in.Resting[node.Claim.Name] = snap.Now.Add(c.Timing.DisruptionPoll)
-		}
-	}
 	return in, moves, nil
 }
 
@@ -173,7 +175,7 @@ func (c *Controller) explain(snap *model.Snapshot, stays map[string]disruption.S
 			continue
 		}
 		switch {
-		case stay.Blocked() || stay.Code == disruption.Paused && stay.Wanted != "":
+		case stay.Blocked() || (stay.Code == disruption.Paused || stay.Code == disruption.CannotLaunch) && stay.Wanted != "":
 			c.publish(node, events.Event{Reason: "DisruptionBlocked", Message: "The node stays: " + stay.String()})
 		case stay.Code == disruption.NoSaving || stay.Code == disruption.NotWorthIt || stay.Code == disruption.SpotToSpot || stay.Code == disruption.NoRoom:
 			c.publish(node, events.Event{Reason: "Unconsolidatable", Quiet: 15 * time.Minute, Message: "The node stays: " + stay.String()})

@@ -65,7 +65,7 @@ type verdict struct {
 }
 
 func (c *Controller) verdictOn(snap *model.Snapshot, m *move.Move) verdict {
-	if len(m.New) == 0 || slices.ContainsFunc(m.New, drifted) {
+	if len(m.New) == 0 && m.Replacements > 0 || slices.ContainsFunc(m.New, drifted) {
 		return verdict{void: true}
 	}
 	if node, found := lo.Find(m.New, func(node *model.Node) bool { return node.Broken }); found {
@@ -108,9 +108,12 @@ func (c *Controller) judgeRoll(snap *model.Snapshot, m *move.Move) (done bool) {
 		switch r := c.memory.roll(pool); {
 		case v.reason != "":
 			r.proof, r.reason, r.message = "", v.reason, v.message
-		case done:
+		case done && len(m.New) > 0:
 			*r = roll{proof: m.New[0].Claim.Name}
 		}
+	}
+	if done {
+		delete(c.memory.watched, m.ID)
 	}
 	return done
 }
@@ -155,9 +158,8 @@ func (c *Controller) restrain(in *disruption.Input, moves []*move.Move) {
 	defer c.memory.mu.Unlock()
 	for _, pool := range snap.Pools {
 		r := c.memory.roll(pool.Name)
-		proof := c.Cluster.Claim(r.proof)
 		in.Rolls[pool.Name] = disruption.Roll{
-			Proven: proof != nil && !conditions.OfClaim(proof).IsTrue(v1.ConditionDrifted), BackOffUntil: r.ends(c.editionOf(pool.Name)),
+			Proven: disruption.Proves(c.Cluster.Claim(r.proof), pool.Name, snap.Nodes), BackOffUntil: r.ends(c.editionOf(pool.Name)),
 		}
 	}
 	// A move that is trying the new nodes out holds the others up, whatever their cause: a

@@ -123,7 +123,7 @@ func (c *Controller) initialize(ctx context.Context, claim *v1.NodeClaim, node *
 			_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, ref.LabelKey(), ref.Name) })
 			return err
 		}
-		return nil
+		return c.checkCapacity(ctx, claim, node)
 	}
 	if reason, message := awaited(node, claim); reason != "" && node.Labels[v1.LabelInitialized] != "true" {
 		return c.notInitialized(ctx, claim, reason, message)
@@ -137,7 +137,12 @@ func (c *Controller) initialize(ctx context.Context, claim *v1.NodeClaim, node *
 	if err != nil {
 		return err
 	}
-	if _, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) { conditions.OfClaim(claim).True(v1.ConditionInitialized) }); err != nil {
+	if _, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+		conditions.OfClaim(claim).True(v1.ConditionInitialized)
+		if shortfall(claim, node) == "" {
+			conditions.OfClaim(claim).True(v1.ConditionConsistentStateFound)
+		}
+	}); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("initialized nodeclaim", "Node", node.Name)

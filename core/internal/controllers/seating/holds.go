@@ -97,6 +97,9 @@ func setDeadline(node *corev1.Node, period time.Duration) {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.AnnotationHeldUntil, time.Now().Add(period).UTC().Format(time.RFC3339))
 }
 
+// Lift ends a node's hold early. The caller writes the node.
+func (h *Holds) Lift(node *corev1.Node) { lift(node) }
+
 // lift removes our mark, and the cordon too unless it has become someone else's.
 func lift(node *corev1.Node) {
 	if marked(node) && !cluster.CordonedByOthers(node) {

@@ -19,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -29,8 +28,6 @@ import (
 )
 
 const (
-	// Annotation is "true" or "false" on a Deployment or its pod template.
-	Annotation = "dovetail.sh/surge"
 	// AnnotationReleased, on a pod, holds a release as JSON.
 	AnnotationReleased = "dovetail.sh/released"
 
@@ -74,7 +71,7 @@ type Surger struct {
 	// Client patches pods, and reads Deployments and volume claims from the cache.
 	Client client.Client
 	Events *events.Recorder
-	// All surges the Deployments that have no Annotation.
+	// All surges the Deployments that do not say.
 	All     bool
 	Timeout time.Duration
 }
@@ -87,29 +84,24 @@ func (s *Surger) Wanted(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	if Released(pod) {
 		return true, nil
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.APIVersion != "apps/v1" || owner.Kind != "ReplicaSet" || pod.Labels[hashLabel] == "" || !PodReady(pod) {
-		return false, nil
-	}
-	deployment, err := s.deployment(ctx, pod.Namespace, owner.Name, pod.Labels[hashLabel])
-	if deployment == nil {
+	deployment, err := s.deployment(ctx, pod.Namespace, disruption.DeploymentOf(pod))
+	if deployment == nil || !disruption.AsksSurge(pod, deployment, s.All) {
 		return false, err
 	}
-	choice := lo.CoalesceOrEmpty(deployment.Annotations[Annotation], pod.Annotations[Annotation])
-	if choice != "true" && (!s.All || choice == "false") || lo.FromPtrOr(deployment.Spec.Replicas, 1) != 1 {
-		return false, nil
-	}
-	obstacle, err := s.obstacle(ctx, deployment, pod)
-	if obstacle != "" {
+	obstacle := disruption.SurgeObstacle(pod, deployment, func(name string) *corev1.PersistentVolumeClaim {
+		var claim corev1.PersistentVolumeClaim
+		err = client.IgnoreNotFound(s.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &claim))
+		return &claim
+	})
+	if obstacle != "" && err == nil {
 		s.Events.Publish(pod, events.Event{Reason: "SurgeSkipped", Message: "No successor is started in advance: " + obstacle})
 	}
-	return obstacle == "" && err == nil, err
+	return obstacle == "", err
 }
 
-// deployment goes by the name that a Deployment gives its ReplicaSets. It is nil if there is none.
-func (s *Surger) deployment(ctx context.Context, namespace, replicaSet, hash string) (*appsv1.Deployment, error) {
-	name, found := strings.CutSuffix(replicaSet, "-"+hash)
-	if !found {
+// deployment is nil if there is none of that name, which may be "".
+func (s *Surger) deployment(ctx context.Context, namespace, name string) (*appsv1.Deployment, error) {
+	if name == "" {
 		return nil, nil
 	}
 	var deployment appsv1.Deployment
@@ -117,37 +109,6 @@ func (s *Surger) deployment(ctx context.Context, namespace, replicaSet, hash str
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &deployment, nil
-}
-
-// obstacle says why two of the Deployment's pods must not run at once, or returns "".
-func (s *Surger) obstacle(ctx context.Context, deployment *appsv1.Deployment, pod *corev1.Pod) (string, error) {
-	strategy := deployment.Spec.Strategy
-	if strategy.Type == appsv1.RecreateDeploymentStrategyType {
-		return "its Deployment's strategy is Recreate", nil
-	}
-	if strategy.RollingUpdate != nil && strategy.RollingUpdate.MaxSurge != nil {
-		if extra, _ := intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxSurge, 1, true); extra < 1 {
-			return "its Deployment's maxSurge is 0", nil
-		}
-	}
-	for i := range pod.Spec.Volumes {
-		volume := &pod.Spec.Volumes[i]
-		if volume.AWSElasticBlockStore != nil || volume.GCEPersistentDisk != nil || volume.AzureDisk != nil || volume.Cinder != nil ||
-			volume.ISCSI != nil || volume.FC != nil || volume.RBD != nil || volume.VsphereVolume != nil || volume.PortworxVolume != nil {
-			return "volume " + volume.Name + " is a disk for one node at a time", nil
-		}
-		if volume.PersistentVolumeClaim == nil {
-			continue
-		}
-		var claim corev1.PersistentVolumeClaim
-		if err := s.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: volume.PersistentVolumeClaim.ClaimName}, &claim); client.IgnoreNotFound(err) != nil {
-			return "", err
-		}
-		if modes := claim.Spec.AccessModes; len(modes) == 0 || slices.Contains(modes, corev1.ReadWriteOnce) || slices.Contains(modes, corev1.ReadWriteOncePod) {
-			return "volume " + volume.Name + " can be mounted on one node at a time", nil
-		}
-	}
-	return "", nil
 }
 
 // Advance releases the pod if it is wanted, and says how it stands. It is safe to repeat.
@@ -161,7 +122,18 @@ func (s *Surger) Advance(ctx context.Context, pod *corev1.Pod) (State, error) {
 	if !released {
 		return s.release(ctx, pod)
 	}
-	ready, err := s.successorReady(ctx, pod, r)
+	deployment, err := s.deployment(ctx, pod.Namespace, strings.TrimSuffix(r.Owner.Name, "-"+r.Hash))
+	if err != nil {
+		return Waiting, err
+	}
+	// No successor will come, so a PDB might refuse the eviction for ever. The pod's owners delete it instead.
+	if deployment == nil || lo.FromPtrOr(deployment.Spec.Replicas, 1) == 0 {
+		if err := s.Restore(ctx, pod); err == nil || time.Now().Before(r.Deadline) {
+			return Waiting, err
+		}
+		return Failed, nil
+	}
+	ready, err := s.successorReady(ctx, pod, deployment)
 	switch {
 	case ready:
 		return Free, nil
@@ -194,11 +166,7 @@ func (s *Surger) release(ctx context.Context, pod *corev1.Pod) (State, error) {
 }
 
 // successorReady accepts a pod of any revision, since a rollout may have begun meanwhile.
-func (s *Surger) successorReady(ctx context.Context, pod *corev1.Pod, r release) (bool, error) {
-	deployment, err := s.deployment(ctx, pod.Namespace, r.Owner.Name, r.Hash)
-	if deployment == nil || lo.FromPtrOr(deployment.Spec.Replicas, 1) == 0 {
-		return err == nil, err
-	}
+func (s *Surger) successorReady(ctx context.Context, pod *corev1.Pod, deployment *appsv1.Deployment) (bool, error) {
 	selector, err := metav1.LabelSelectorAsSelector(deployment.Spec.Selector)
 	if err != nil {
 		return false, err

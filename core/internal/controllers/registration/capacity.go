@@ -1,0 +1,48 @@
+package registration
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+)
+
+// leastCapacity is the part of a resource's predicted capacity below which a node is flagged.
+const leastCapacity = 0.9
+
+// shortfall names a requested resource of which the node has much less than predicted, or returns "".
+func shortfall(claim *v1.NodeClaim, node *corev1.Node) string {
+	for _, name := range slices.Sorted(maps.Keys(claim.Spec.Resources.Requests)) {
+		requested, predicted, found := claim.Spec.Resources.Requests[name], claim.Status.Capacity[name], node.Status.Capacity[name]
+		if !requested.IsZero() && found.AsApproximateFloat64() < leastCapacity*predicted.AsApproximateFloat64() {
+			return fmt.Sprintf("expected %s of resource %s, but found %s", &predicted, name, &found)
+		}
+	}
+	return ""
+}
+
+// checkCapacity flags an initialized node while it has a shortfall. Nothing else follows from that.
+func (c *Controller) checkCapacity(ctx context.Context, claim *v1.NodeClaim, node *corev1.Node) error {
+	why := shortfall(claim, node)
+	if flagged := meta.IsStatusConditionFalse(claim.Status.Conditions, v1.ConditionConsistentStateFound); flagged == (why != "") {
+		return nil
+	}
+	if why != "" {
+		c.Events.Publish(claim, events.Event{Reason: "FailedConsistencyCheck", Warning: true, Message: why})
+	}
+	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+		conditions.OfClaim(claim).Put(v1.ConditionConsistentStateFound,
+			lo.Ternary(why == "", metav1.ConditionTrue, metav1.ConditionFalse), lo.Ternary(why == "", "", "ConsistencyCheckFailed"), why)
+	})
+	return err
+}

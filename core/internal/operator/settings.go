@@ -1,0 +1,13 @@
+package operator
+
+import (
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+func (o *Options) disruptionSettings(policy scheduler.Policy) disruption.Settings {
+	gates, _ := o.gates()
+	return disruption.Settings{
+		Policy: policy, EvictionCost: o.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: o.IgnoreAutoscalerAnnotations,
+	}
+}

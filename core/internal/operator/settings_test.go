@@ -1,0 +1,26 @@
+package operator
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/spf13/pflag"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+var _ = DescribeTable("The disruption planner is given",
+	func(args string, want disruption.Settings) {
+		opts, flags := NewOptions(), pflag.NewFlagSet("test", pflag.ContinueOnError)
+		opts.AddFlags(flags)
+		Expect(flags.Parse(strings.Fields(args))).To(Succeed())
+		Expect(opts.disruptionSettings(scheduler.Policy{})).To(Equal(want))
+	},
+	Entry("the default eviction cost, and neither switch", "", disruption.Settings{EvictionCost: disruption.DefaultEvictionCost}),
+	Entry("another eviction cost", "--eviction-cost=0.5", disruption.Settings{EvictionCost: 0.5}),
+	Entry("the spot-to-spot gate", "--eviction-cost=0 --feature-gates=SpotToSpotConsolidation=true", disruption.Settings{SpotToSpot: true}),
+	Entry("leave to ignore Cluster Autoscaler's annotations", "--eviction-cost=0 --ignore-cluster-autoscaler-annotations",
+		disruption.Settings{IgnoreAutoscalerAnnotations: true}),
+)
