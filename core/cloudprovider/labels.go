@@ -19,6 +19,21 @@ type Labels struct {
 	Aliases map[string]string
 	// RestrictedDomains are domains in which users may name only well-known keys.
 	RestrictedDomains []string
+	// CapacityTypes, if set, are the values of [v1.LabelCapacityType] that the provider sells, in
+	// place of on-demand, spot and reserved.
+	//
+	// Two names have a meaning. A "spot" claim lists many instance types, and a "spot" node is
+	// seldom replaced by another. A "reserved" one is tried first. Both fall back on the other
+	// types within one launch. Any other name is a way to buy that differs only by price and stock.
+	CapacityTypes []string
+}
+
+// Sold returns the provider's capacity types.
+func (l Labels) Sold() []string {
+	if len(l.CapacityTypes) == 0 {
+		return []string{v1.CapacityTypeOnDemand, v1.CapacityTypeSpot, v1.CapacityTypeReserved}
+	}
+	return l.CapacityTypes
 }
 
 var sharedWellKnown = []string{

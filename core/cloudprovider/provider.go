@@ -2,12 +2,14 @@
 //
 // A provider's duties, in order:
 //
-//  1. Describe itself in a [Definition], which needs no credentials.
+//  1. Describe itself in an app.Definition, which needs no credentials.
 //  2. Keep a Ready condition in the status of each of its node classes.
 //  3. Answer [Provider.Catalog] for a class with what can be launched, and at what price.
 //  4. Launch at most one instance per claim, however often [Provider.Launch] is repeated.
 //  5. Make each node join with its claim's taints and the unregistered taint, and with
 //     the provider ID that Launch returned.
+//
+// Package conformance tests a provider against this contract.
 package cloudprovider
 
 import (
@@ -34,7 +36,8 @@ type NodeClass interface {
 // not change the claims and classes passed to them.
 type Provider interface {
 	// Catalog returns what the class can launch. It is called before every plan, so it
-	// should answer from memory, with an unchanged Version while nothing has changed.
+	// should answer from memory, with an unchanged Version while nothing has changed. What is
+	// out of stock stays listed, as Unavailable: a node whose offering has gone is drifted.
 	Catalog(ctx context.Context, class NodeClass) (*Catalog, error)
 
 	// Launch starts the claim's instance, or returns the one that an earlier call started.
@@ -64,7 +67,7 @@ type LaunchRequest struct {
 	Class NodeClass
 
 	// Choices are the offerings in stock that satisfy the claim, best first: reserved
-	// before spot before on-demand, then by rank, with the planned zone winning ties.
+	// before spot before any other type, then by rank, with the planned zone winning ties.
 	// It can be empty only when Recorded is set.
 	Choices []Choice
 

@@ -53,3 +53,10 @@ var _ = DescribeTable("validating a pool after admission",
 	Entry("refuses fewer known capacity types than minValues",
 		"spec: {requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [x, spot, spot], minValues: 2}]}", "at least 2"),
 )
+
+var _ = It("judges a pool's capacity types by those that its provider sells", func() {
+	var pool v1.NodePool
+	pool.Spec.Template.Spec.Requirements = []v1.Requirement{{Key: v1.LabelCapacityType, Operator: "In", Values: []string{"leased"}}}
+	Expect(pool.ValidateFor([]string{"leased", "borrowed"})).To(Succeed())
+	Expect(pool.ValidateFor([]string{"owned"})).To(MatchError(ContainSubstring(`at least 1 of ["owned"]`)))
+})

@@ -11,11 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-var capacityTypes = []string{CapacityTypeOnDemand, CapacityTypeSpot, CapacityTypeReserved}
+// Validate is [NodePool.ValidateFor] a provider that sells on-demand, spot and reserved capacity.
+func (p *NodePool) Validate() error { return p.ValidateFor(nil) }
 
-// Validate makes the checks that the CRD's schema cannot. A pool that fails them is not used.
-// Equal pools give equal messages.
-func (p *NodePool) Validate() error {
+// ValidateFor makes the checks that the CRD's schema cannot, for a provider that sells the
+// given capacity types: none means on-demand, spot and reserved. A pool that fails them is not
+// used. Equal pools give equal messages.
+func (p *NodePool) ValidateFor(capacityTypes []string) error {
+	if len(capacityTypes) == 0 {
+		capacityTypes = []string{CapacityTypeOnDemand, CapacityTypeSpot, CapacityTypeReserved}
+	}
 	template, path := &p.Spec.Template, field.NewPath("spec", "template")
 	// The name becomes a label's value on every claim and node.
 	errs := invalid(field.NewPath("metadata", "name"), p.Name, validation.IsValidLabelValue)
@@ -26,7 +31,7 @@ func (p *NodePool) Validate() error {
 	}
 	errs = append(errs, template.Spec.validateTaints(path.Child("spec"))...)
 	for i, requirement := range template.Spec.Requirements {
-		errs = append(errs, requirement.validate(path.Child("spec", "requirements").Index(i))...)
+		errs = append(errs, requirement.validate(path.Child("spec", "requirements").Index(i), capacityTypes)...)
 	}
 	return errs.ToAggregate()
 }
@@ -50,7 +55,7 @@ func (s *NodeClaimTemplateSpec) validateTaints(path *field.Path) field.ErrorList
 	return errs
 }
 
-func (r Requirement) validate(path *field.Path) field.ErrorList {
+func (r Requirement) validate(path *field.Path, capacityTypes []string) field.ErrorList {
 	errs := invalid(path.Child("key"), r.Key, validation.IsQualifiedName)
 	for i, value := range r.Values {
 		errs = append(errs, invalid(path.Child("values").Index(i), value, validation.IsValidLabelValue)...)

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
@@ -28,13 +28,13 @@ const (
 	maxAmount       = 1 << 50
 )
 
-func readCatalog(path string) (*cloudprovider.Catalog, error) {
+func readCatalog(path string, sold []string) (*cloudprovider.Catalog, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("--catalog: %w", err)
 	}
 	defer file.Close()
-	catalog, err := decodeCatalog(file)
+	catalog, err := decodeCatalog(file, sold)
 	if err != nil {
 		return nil, fmt.Errorf("--catalog %s: %w", path, err)
 	}
@@ -54,7 +54,7 @@ type catalogFile struct {
 	} `json:"instanceTypes"`
 }
 
-func decodeCatalog(source io.Reader) (*cloudprovider.Catalog, error) {
+func decodeCatalog(source io.Reader, sold []string) (*cloudprovider.Catalog, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxCatalogBytes+1))
 	if err != nil {
 		return nil, err
@@ -97,7 +97,7 @@ func decodeCatalog(source io.Reader) (*cloudprovider.Catalog, error) {
 			offering.Offering.Price = *offering.Price
 			instanceType.Offerings = append(instanceType.Offerings, offering.Offering)
 		}
-		if err := checkType(instanceType); err != nil {
+		if err := checkType(instanceType, sold); err != nil {
 			return nil, fmt.Errorf("instance type %s: %w", entry.Name, err)
 		}
 		file.Catalog.InstanceTypes = append(file.Catalog.InstanceTypes, instanceType)
@@ -122,7 +122,7 @@ func blameType(text []byte, cause error) error {
 	return cause
 }
 
-func checkType(t *cloudprovider.InstanceType) error {
+func checkType(t *cloudprovider.InstanceType, sold []string) error {
 	if t.Capacity == nil {
 		t.Capacity = t.Allocatable
 	}
@@ -151,8 +151,8 @@ func checkType(t *cloudprovider.InstanceType) error {
 		switch {
 		case o.Zone == "":
 			return fmt.Errorf("offerings[%d] has no zone", i)
-		case !slices.Contains([]string{v1.CapacityTypeOnDemand, v1.CapacityTypeSpot, v1.CapacityTypeReserved}, o.CapacityType):
-			return fmt.Errorf("offerings[%d].capacityType is %q; it must be on-demand, spot or reserved", i, o.CapacityType)
+		case !slices.Contains(sold, o.CapacityType):
+			return fmt.Errorf("offerings[%d].capacityType is %q; it must be one of %s", i, o.CapacityType, strings.Join(sold, ", "))
 		case min(o.Price, o.RankPrice) < 0 || max(o.Price, o.RankPrice) > maxPrice:
 			return fmt.Errorf("offerings[%d]: prices must be from 0 to %.0f", i, maxPrice)
 		}

@@ -139,7 +139,7 @@ NodeClaim's.
 
 Without -f, the cluster of your kubeconfig is read. Nothing is ever changed. If the
 controller's settings are not the defaults, give them here too.`,
-		Example: "  dovetail explain node ip-10-0-1-17.ec2.internal",
+		Example: "  dovetail explain node general-x7k2p",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("expected the name of one node or NodeClaim: dovetail explain node NAME")

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 )
 
@@ -96,7 +97,7 @@ Prices:  toy prices
 
 var _ = DescribeTable("a catalogue is refused",
 	func(old, replacement, message string) {
-		Expect(decodeCatalog(strings.NewReader(strings.Replace(toyCatalog, old, replacement, 1)))).Error().To(MatchError(ContainSubstring(message)))
+		Expect(decodeCatalog(strings.NewReader(strings.Replace(toyCatalog, old, replacement, 1)), cloudprovider.Labels{}.Sold())).Error().To(MatchError(ContainSubstring(message)))
 	},
 	Entry("if it is not JSON", `"large",`, `"large"`, "line 3"),
 	Entry("if it is empty", toyCatalog, "{}", "instanceTypes is missing"),

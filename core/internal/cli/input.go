@@ -160,7 +160,7 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 			q.warnf("NodePool %s is not used: its nodeClassRef has group %q and kind %q, not %q and %q", pool.Name, ref.Group, ref.Kind, kinds[0].Group, kinds[0].Kind)
 			continue
 		}
-		if err := pool.Validate(); err != nil {
+		if err := pool.ValidateFor(s.provider.Labels.CapacityTypes); err != nil {
 			q.warnf("NodePool %s is not used: %v", pool.Name, err)
 			continue
 		}

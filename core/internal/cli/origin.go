@@ -42,7 +42,7 @@ func (o *catalogOrigin) open(cmd *cobra.Command) (cloudprovider.CatalogFunc, err
 		return catalogOf, nil
 	case o.file != "":
 		// Read it while the manifests are being read.
-		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(o.file) })
+		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(o.file, o.provider.Labels.Sold()) })
 		go func() { _, _ = read() }()
 		return func(cloudprovider.NodeClass, ...*v1.NodePool) (*cloudprovider.Catalog, error) { return read() }, nil
 	}

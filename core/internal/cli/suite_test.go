@@ -94,7 +94,7 @@ var toy = Provider{
 		return append(apis.CRDs(nil, nil), parse[apiextensionsv1.CustomResourceDefinition](toyCRD))
 	},
 	OfflineCatalog: func(class cloudprovider.NodeClass, _ ...*v1.NodePool) (*cloudprovider.Catalog, error) {
-		catalog := lo.Must(decodeCatalog(strings.NewReader(toyCatalog)))
+		catalog := lo.Must(decodeCatalog(strings.NewReader(toyCatalog), cloudprovider.Labels{}.Sold()))
 		for _, instanceType := range catalog.InstanceTypes {
 			instanceType.DiskPrice = class.(*ToyClass).DiskPrice
 		}

@@ -67,7 +67,7 @@ output is a file for 'plan --catalog'. No cluster is contacted.`,
 			dropLabel(catalog, pool.Spec.Template.Spec.NodeClassRef.LabelKey())
 			return writeJSON(cmd.OutOrStdout(), catalog)
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), catalogText(catalog))
+		_, err = io.WriteString(cmd.OutOrStdout(), catalogText(catalog, provider.Labels.Sold()))
 		return err
 	}
 	return cmd
@@ -185,32 +185,40 @@ func cheapest(offerings []cloudprovider.Offering) cloudprovider.Offering {
 	return lo.MinBy(offerings, func(a, b cloudprovider.Offering) bool { return a.Price < b.Price })
 }
 
-func catalogText(catalog *cloudprovider.Catalog) string {
-	rows := [][]string{{"TYPE", "ARCH", "CPU", "MEMORY", "PODS", "ZONES", "ON-DEMAND", "SPOT", "RESERVED", "DEVICES"}}
+// supply gives the room left in the offerings' allotments, or else their lowest price.
+func supply(offerings []cloudprovider.Offering) string {
+	room := map[string]int64{}
+	for _, o := range offerings {
+		if o.Allotment != nil {
+			room[o.Labels[o.Allotment.Label]] = o.Allotment.Left
+		}
+	}
+	switch {
+	case len(offerings) == 0:
+		return "-"
+	case len(room) > 0:
+		return fmt.Sprint(lo.Sum(lo.Values(room)), " free")
+	}
+	return fmt.Sprintf("%.4f", cheapest(offerings).Price)
+}
+
+func catalogText(catalog *cloudprovider.Catalog, sold []string) string {
+	rows := [][]string{slices.Concat(
+		[]string{"TYPE", "ARCH", "CPU", "MEMORY", "PODS", "ZONES"},
+		lo.Map(sold, func(capacityType string, _ int) string { return strings.ToUpper(capacityType) }), []string{"DEVICES"})}
 	for _, t := range catalog.InstanceTypes {
 		offerings := lo.GroupBy(t.Offerings, func(o cloudprovider.Offering) string { return o.CapacityType })
-		price := func(capacityType string) string {
-			return lo.Ternary(len(offerings[capacityType]) == 0, "-", fmt.Sprintf("%.4f", cheapest(offerings[capacityType]).Price))
-		}
-		room := map[string]int64{}
-		for _, o := range t.Offerings {
-			if o.Allotment != nil {
-				room[o.Labels[o.Allotment.Label]] = o.Allotment.Left
-			}
-		}
 		var devices []string
 		for _, name := range slices.Sorted(maps.Keys(t.Allocatable)) {
 			if amount := t.Allocatable[name]; strings.Contains(string(name), "/") {
 				devices = append(devices, shortName(string(name))+"="+amount.String())
 			}
 		}
-		rows = append(rows, []string{
+		rows = append(rows, slices.Concat([]string{
 			t.Name, cmp.Or(t.Labels[corev1.LabelArchStable], "-"),
 			fmt.Sprintf("%.2f", t.Allocatable.Cpu().AsApproximateFloat64()), fmt.Sprintf("%.1fGi", t.Allocatable.Memory().AsApproximateFloat64()/(1<<30)),
 			t.Allocatable.Pods().String(), strconv.Itoa(len(lo.UniqBy(t.Offerings, func(o cloudprovider.Offering) string { return o.Zone }))),
-			price(v1.CapacityTypeOnDemand), price(v1.CapacityTypeSpot),
-			lo.Ternary(len(room) == 0, "-", fmt.Sprint(lo.Sum(lo.Values(room)), " free")), cmp.Or(strings.Join(devices, ","), "-"),
-		})
+		}, lo.Map(sold, func(capacityType string, _ int) string { return supply(offerings[capacityType]) }), []string{cmp.Or(strings.Join(devices, ","), "-")}))
 	}
 	alignRight(rows, 2, len(rows[0])-1)
 	var out strings.Builder

@@ -63,7 +63,7 @@ func (c *Cluster) RefreshCatalogs(ctx context.Context) {
 	for _, pool := range c.Pools() {
 		name := pool.Spec.Template.Spec.NodeClassRef.Name
 		class := c.Class(name)
-		usable := ClassReady(class) && pool.DeletionTimestamp == nil && pool.Spec.Replicas == nil && pool.Validate() == nil
+		usable := ClassReady(class) && pool.DeletionTimestamp == nil && pool.Spec.Replicas == nil && c.Validate(pool) == nil
 		if usable && !asked[name] {
 			asked[name] = true
 			if _, err := c.Catalog(ctx, class); err != nil && ctx.Err() == nil {
@@ -179,4 +179,9 @@ func (s shortfalls) apply(class string, catalog *cloudprovider.Catalog) *cloudpr
 	}
 	corrected.Version = fmt.Sprintf("%s+%x", catalog.Version, digest.Sum64())
 	return &corrected
+}
+
+// Validate reports why the provider cannot use the pool as it is written.
+func (c *Cluster) Validate(pool *v1.NodePool) error {
+	return pool.ValidateFor(c.config.Labels.CapacityTypes)
 }

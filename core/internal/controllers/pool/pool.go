@@ -56,7 +56,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	pool, err := cluster.PatchStatus(ctx, c.Cluster, pool, func(pool *v1.NodePool) {
 		set := conditions.OfPool(pool)
-		if err := pool.Validate(); err != nil {
+		if err := c.Cluster.Validate(pool); err != nil {
 			set.Put(v1.ConditionValidationSucceeded, metav1.ConditionFalse, "NodePoolValidationFailed", err.Error())
 		} else {
 			set.True(v1.ConditionValidationSucceeded)
