@@ -1,6 +1,12 @@
 MODULES  := core providers/aws providers/sim test
 PACKAGES := $(MODULES:%=./%/...)
 TOOLS    := $(abspath $(or $(DOVETAIL_TOOLS),.tools/bin))
+MAIN     := ./providers/aws/cmd/dovetail
+
+VERSION := $(shell awk '$$1 == "appVersion:" { print $$2 }' charts/dovetail/Chart.yaml)
+STAMP   := -X github.com/dovetail-autoscaler/dovetail/core/app.release=v$(VERSION)
+RELEASE := bin/release --version="$(VERSION)"
+BINDIR  ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 
 STORY     ?= launch
 SEAT_PODS ?= true
@@ -10,13 +16,39 @@ FAULTS    ?= false
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build tools test generate chart-crds lint demo up down bench bench-live scale rollouts differential bin/local
+.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo up down bench bench-live scale rollouts differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/dovetail, the AWS binary
-	go build -o bin/dovetail ./providers/aws/cmd/dovetail
+	go build -o bin/dovetail $(MAIN)
+
+install: ## Install dovetail and its kubectl plugin [BINDIR=DIR; by default, where go install would]
+	go build -ldflags '$(STAMP)' -o "$(BINDIR)/dovetail" $(MAIN)
+	ln -sf dovetail "$(BINDIR)/kubectl-dovetail"
+	ln -sf dovetail "$(BINDIR)/kubectl_complete-dovetail"
+
+# Cross-compiles bin/SYSTEM_ARCH/dovetail for each platform given.
+cross = for platform in $(1); do \
+		echo "Building for $$platform" >&2; \
+		CGO_ENABLED=0 GOOS=$${platform%_*} GOARCH=$${platform\#*_} \
+			go build -trimpath -ldflags '-s -w $(STAMP)' -o bin/$$platform/dovetail $(MAIN) || exit; \
+	done
+
+dist: bin/release ## Build archives, charts, an OCI image and checksums in dist/ [VERSION=1.2.3]
+	@$(RELEASE) check
+	@hack/tools.sh helm
+	@$(call cross,linux_amd64 linux_arm64 darwin_amd64 darwin_arm64)
+	rm -rf dist
+	"$(TOOLS)/helm" package charts/dovetail charts/dovetail-crd --version "$(VERSION)" --app-version "$(VERSION)" --destination dist
+	$(RELEASE) dist dist
+
+# Standard output holds only the values, so that it can be sent to a file.
+image: bin/release ## Push a multi-arch image to REPO=REGISTRY/NAME, and print its Helm values [VERSION=1.2.3]
+	@$(RELEASE) check "$(REPO)"
+	@$(call cross,linux_amd64 linux_arm64)
+	@$(RELEASE) push "$(REPO)"
 
 demo: build tools bin/local ## Watch pending pods get nodes on a local cluster
 	@bin/local demo
@@ -69,5 +101,5 @@ tools: ## Fetch etcd, the Kubernetes control plane, kubectl and Helm into .tools
 	@hack/tools.sh control-plane
 	@hack/tools.sh helm
 
-bin/local:
-	@go build -o $@ ./test/cmd/local
+bin/local bin/release:
+	@go build -o $@ ./test/cmd/$(@F)

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ var ErrFindings = cli.ErrFindings
 func Main(definition Definition) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	switch err := newRoot(definition).ExecuteContext(ctx); {
+	switch err := invokedAs(newRoot(definition), os.Args).ExecuteContext(ctx); {
 	case err == nil:
 		os.Exit(0)
 	case errors.Is(err, cli.ErrUnplaced), errors.Is(err, ErrFindings):
@@ -134,12 +135,15 @@ func setFromEnvironment(flags *pflag.FlagSet) error {
 	return errors.Join(errs...)
 }
 
-// version gives what the Go toolchain stamped on the binary.
+// release is set by the linker's -X flag, and outranks the module's version.
+var release string
+
+// version gives what was stamped on the binary.
 func version(provider string) string {
-	release, details := "devel", []string{"provider " + provider}
+	module, details := "devel", []string{"provider " + provider}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		if strings.HasPrefix(info.Main.Version, "v") {
-			release = info.Main.Version
+			module = info.Main.Version
 		}
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
@@ -148,5 +152,5 @@ func version(provider string) string {
 		}
 	}
 	details = append(details, runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
-	return release + " (" + strings.Join(details, ", ") + ")"
+	return cmp.Or(release, module) + " (" + strings.Join(details, ", ") + ")"
 }

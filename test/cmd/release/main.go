@@ -1,0 +1,74 @@
+// Release packages the binaries that the Makefile has cross-compiled: into archives and an OCI
+// image for `make dist`, and into a registry for `make image`.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+
+	"github.com/spf13/cobra"
+)
+
+// versionPattern admits what is both a chart's version and an image's tag.
+var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
+
+var (
+	systems       = []string{"linux", "darwin"}
+	architectures = []string{"amd64", "arm64"}
+)
+
+type release struct {
+	version string
+	// binaries holds SYSTEM_ARCH/dovetail.
+	binaries string
+	license  string
+}
+
+func main() {
+	if newRoot().ExecuteContext(context.Background()) != nil {
+		os.Exit(1)
+	}
+}
+
+func newRoot() *cobra.Command {
+	var r release
+	root := &cobra.Command{
+		Use:          "release",
+		SilenceUsage: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if !versionPattern.MatchString(r.version) {
+				return fmt.Errorf("the version is %q; it must be like 1.2.3 or 1.2.3-rc.1", r.version)
+			}
+			return nil
+		},
+	}
+	root.PersistentFlags().StringVar(&r.version, "version", "", "the release's version, without a v")
+	root.PersistentFlags().StringVar(&r.binaries, "binaries", "bin", "the folder that holds SYSTEM_ARCH/dovetail")
+	root.PersistentFlags().StringVar(&r.license, "license", "LICENSE", "the licence file")
+	root.AddCommand(&cobra.Command{
+		Use:   "check [REPOSITORY]",
+		Short: "Check the arguments, before minutes are spent compiling",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			if len(args) > 0 {
+				_, err = parseRepository(args[0])
+			}
+			return err
+		},
+	}, &cobra.Command{
+		Use:   "dist FOLDER",
+		Short: "Write the archives and the image, and the checksums of all that is in the folder",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return r.dist(args[0]) },
+	}, &cobra.Command{
+		Use:   "push REPOSITORY",
+		Short: "Push the image, and print the Helm values that name it",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return r.push(cmd.Context(), args[0], cmd.OutOrStdout())
+		},
+	})
+	return root
+}
