@@ -83,6 +83,8 @@ type faults struct {
 	failLists   bool
 	// surcharge is added to the price of "small".
 	surcharge float64
+	// image, if set, is launched whatever the class says.
+	image string
 	// boot edits a machine before it starts. Without a Node it never joins.
 	boot func(*testenv.Machine)
 }
@@ -195,7 +197,7 @@ func (f *fakeCloud) Launch(ctx context.Context, request cloudprovider.LaunchRequ
 func (f *fakeCloud) start(request cloudprovider.LaunchRequest, launchID string, choice cloudprovider.Choice) *cloudprovider.Instance {
 	name := "node-" + launchID
 	instance := &cloudprovider.Instance{
-		ProviderID: "fake://" + name, LaunchID: launchID, LaunchTime: time.Now(), ImageID: request.Class.(*FakeClass).Image,
+		ProviderID: "fake://" + name, LaunchID: launchID, LaunchTime: time.Now(), ImageID: lo.CoalesceOrEmpty(f.faults.image, request.Class.(*FakeClass).Image),
 		Labels: choice.Type.NodeLabels(&choice.Offering), Capacity: choice.Type.Capacity, Allocatable: choice.Type.Allocatable,
 	}
 	f.instances[instance.ProviderID] = instance

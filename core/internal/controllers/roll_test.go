@@ -68,6 +68,22 @@ var _ = Describe("Drift", func() {
 		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(BeEmpty())
 	})
 
+	It("tries an edit that interrupts a move at once, and backs off from replacements that are born drifted", func() {
+		opts.Timing.BackOff = time.Hour
+		pool := newPool("general", only("small"))
+		newDeployment("web", 1, "1500m")
+		launchFor(1)
+		cloud.set(faults{boot: neverJoins})
+		useImage("broken")
+		Eventually(cloud.launched).Should(Equal(2))
+		cloud.set(faults{image: "first", boot: unready})
+		useImage("mended")
+		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
+		awaitAtRest("small")
+		Expect(cloud.launched()).To(Equal(3))
+		Expect(evicted()).To(BeEmpty())
+	})
+
 	It("moves a pod to its replacement and not to a drifted node with room, and leaves no taint", func() {
 		opts.Timing.Trust = time.Second
 		newPool("general", only("small"))

@@ -75,8 +75,8 @@ func hindrance(in disruption.Input, m *move.Move) *setback {
 		return pool != nil && pool.Spec.Disruption.ConsolidateAfter == v1.Never
 	}):
 		return &setback{why: "consolidation was turned off", blameless: true}
-	case m.Roll && slices.ContainsFunc(m.New, func(node *model.Node) bool { return drifted(node) && !node.Initialized }):
-		return &setback{why: "a replacement drifted before it was ready"}
+	case m.Roll && slices.ContainsFunc(m.New, drifted):
+		return &setback{failure: reasonReplacement, why: "a replacement has drifted itself"}
 	}
 	return nil
 }

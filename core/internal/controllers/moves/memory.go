@@ -22,6 +22,7 @@ type memory struct {
 	told      map[string]bool        // by move ID
 	steered   map[string]bool        // by move ID
 	watched   map[string]move.Record // by move ID; drift moves with no replacement to carry their record
+	editions  map[string][]edition   // by move ID; those of its pools when this leader began it
 	rests     map[string]rest        // by claim name
 	rolls     map[string]*roll       // by pool name
 }
@@ -49,7 +50,7 @@ func newMemory(firstBackOff time.Duration) *memory {
 	return &memory{
 		firstBackOff: firstBackOff,
 		taintedAt:    map[string]time.Time{}, told: map[string]bool{}, rests: map[string]rest{}, rolls: map[string]*roll{},
-		steered: map[string]bool{}, watched: map[string]move.Record{},
+		steered: map[string]bool{}, watched: map[string]move.Record{}, editions: map[string][]edition{},
 	}
 }
 
@@ -77,10 +78,10 @@ func (m *memory) roll(pool string) *roll {
 }
 
 // begun notes that this leader started the move.
-func (m *memory) begun(id string) {
+func (m *memory) begun(id string, editions []edition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.taintedAt[id] = time.Time{}
+	m.taintedAt[id], m.editions[id] = time.Time{}, editions
 }
 
 func (m *memory) tainted(id string) {
@@ -146,6 +147,7 @@ func (m *memory) prune(snap *model.Snapshot, moves []*move.Move) {
 	maps.DeleteFunc(m.taintedAt, func(id string, _ time.Time) bool { return over(id) })
 	maps.DeleteFunc(m.told, func(id string, _ bool) bool { return over(id) })
 	maps.DeleteFunc(m.steered, func(id string, _ bool) bool { return over(id) })
+	maps.DeleteFunc(m.editions, func(id string, _ []edition) bool { return over(id) })
 	maps.DeleteFunc(m.rolls, func(pool string, _ *roll) bool { return snap.Pool(pool) == nil })
 	maps.DeleteFunc(m.rests, func(_ string, r rest) bool { return snap.Now.Sub(r.until) > 24*time.Hour })
 }

@@ -130,11 +130,19 @@ func (c *Controller) editionOf(name string) edition {
 	return e
 }
 
+func (c *Controller) editionsOf(pools []string) []edition {
+	return lo.Map(pools, func(pool string, _ int) edition { return c.editionOf(pool) })
+}
+
 func (c *Controller) backOff(m *move.Move, s setback) {
 	c.memory.mu.Lock()
 	defer c.memory.mu.Unlock()
 	// A move that this leader found incomplete may only have been cut short by the restart.
 	if s.blameless || !lo.HasKey(c.memory.taintedAt, m.ID) {
+		return
+	}
+	// A failure says nothing of an edit that came after the move began, and that may be the cure.
+	if began, known := c.memory.editions[m.ID]; known && !slices.Equal(began, c.editionsOf(m.Pools)) {
 		return
 	}
 	for _, node := range m.Old {

@@ -77,7 +77,7 @@ func (c *Controller) begin(ctx context.Context, snap *model.Snapshot, m *disrupt
 	if record.Roll {
 		record.Watch = healthyWorkloads(snap, old)
 	}
-	c.memory.begun(record.ID)
+	c.memory.begun(record.ID, c.editionsOf(record.Pools))
 	ctx = logging(ctx, record)
 	log.FromContext(ctx).Info("starting a move", "nodes", lo.Map(old, func(node *model.Node, _ int) string { return node.Name }),
 		"replacements", lo.Map(m.Add, func(node *scheduler.NewNode, _ int) string { return node.Type.Name }), "hourlySaving", m.Saving, "evictions", m.Evictions)
