@@ -35,8 +35,7 @@ func ClassReady(class cloudprovider.NodeClass) bool {
 	return class != nil && class.GetDeletionTimestamp() == nil && meta.IsStatusConditionTrue(class.StatusConditions(), v1.ConditionReady)
 }
 
-// Catalog returns what the class can launch, with allocatable lowered where real nodes have
-// fallen short of it.
+// Catalog returns what the class can launch, with allocatable corrected by what real nodes have reported.
 func (c *Cluster) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
@@ -48,7 +47,7 @@ func (c *Cluster) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*
 	defer c.mu.Unlock()
 	known := c.catalogs[class.GetName()]
 	if known == nil || known.given != given && (given.Version == "" || known.given.Version != given.Version) {
-		known = &classCatalog{given: given, corrected: c.shortfalls.apply(class.GetName(), given)}
+		known = &classCatalog{given: given, corrected: c.correct(class.GetName(), given)}
 		c.catalogs[class.GetName()] = known
 	}
 	return known.corrected, nil
@@ -109,18 +108,24 @@ var learnedResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.Resource
 func (c *Cluster) learn(providerID string) {
 	for _, claim := range c.claimsByID[providerID] {
 		for _, node := range c.nodesByID[providerID] {
-			if c.shortfalls.note(claim, node, time.Now()) {
+			lowered, raised := c.shortfalls.note(claim, node, time.Now()), c.surpluses.note(claim, node, time.Now())
+			if lowered || raised {
 				c.recorrect(claim.Spec.NodeClassRef.Name)
 			}
 		}
 	}
 }
 
+// correct lowers last, since a node may fall short of a raised figure.
+func (c *Cluster) correct(class string, given *cloudprovider.Catalog) *cloudprovider.Catalog {
+	return c.shortfalls.apply(class, c.surpluses.apply(class, given))
+}
+
 // recorrect takes effect at once: a snapshot that showed the small node beside the old
 // figure would launch another like it.
 func (c *Cluster) recorrect(class string) {
 	if known := c.catalogs[class]; known != nil {
-		known.corrected = c.shortfalls.apply(class, known.given)
+		known.corrected = c.correct(class, known.given)
 	}
 	for pool, class := range c.classInUse {
 		c.useClass(pool, class)

@@ -69,6 +69,7 @@ type Cluster struct {
 	podEvents   map[string]time.Time // by node name
 	shields     map[string]time.Time // by claim name
 	shortfalls  shortfalls
+	surpluses   surpluses
 	catalogs    map[string]*classCatalog // by class name
 	classInUse  map[string]string        // by pool name
 	subscribers []func(Change)
@@ -89,6 +90,7 @@ func New(config Config) *Cluster {
 		podEvents:  map[string]time.Time{},
 		shields:    map[string]time.Time{},
 		shortfalls: shortfalls{},
+		surpluses:  surpluses{},
 		catalogs:   map[string]*classCatalog{},
 		classInUse: map[string]string{},
 	}
