@@ -16,6 +16,9 @@ type Catalog struct {
 	// Source says in a phrase where the prices come from. It is shown with plans.
 	Source        string          `json:"source,omitempty"`
 	InstanceTypes []*InstanceType `json:"instanceTypes"`
+	// ImpairedZones are zones that the cloud is steering work away from for now. Their nodes
+	// are not consolidated or replaced for drift.
+	ImpairedZones []string `json:"impairedZones,omitempty"`
 }
 
 // CatalogFunc returns what a class could launch. Pools, of any class, tell a provider which

@@ -91,6 +91,13 @@ var _ = Describe("An account's offerings", func() {
 		Expect(newest()).To(HaveEach(HaveField("Unavailable", false)))
 	})
 
+	It("name a zone as impaired while it is shifted away from, and not for a shortage in it", func() {
+		live.Stock.Add(map[stock.Scope]time.Duration{{Zone: zone, Class: class.Name}: time.Hour, {Zone: zone}: time.Minute})
+		Expect(live.Catalog(class)).To(HaveField("ImpairedZones", ConsistOf(zone)))
+		clock.Step(time.Minute)
+		Expect(live.Catalog(class)).To(HaveField("ImpairedZones", BeEmpty()))
+	})
+
 	It("do not mix yuan with the table's dollars", func(ctx context.Context) {
 		live.Region, *prices = "cn-north-1", priceList{"m99.large", `"CNY":"7"`, nil}
 		Expect(live.RefreshPrices(ctx)).To(Succeed())

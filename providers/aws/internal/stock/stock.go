@@ -46,6 +46,11 @@ func (s Shortages) HasOffering(class, instanceType, zone, capacityType string) b
 	return slices.ContainsFunc(s.byType[instanceType], covers) || slices.ContainsFunc(s.byType[""], covers)
 }
 
+// HasZone reports whether the whole zone is avoided, as it is in a zonal shift.
+func (s Shortages) HasZone(zone string) bool {
+	return lo.HasKey(s.until, Scope{Zone: zone}) && zone != ""
+}
+
 // HasSubnet reports whether the subnet is out of addresses.
 func (s Shortages) HasSubnet(id string) bool {
 	return lo.HasKey(s.until, Scope{Subnet: id}) && id != ""
