@@ -188,6 +188,12 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 		return nil, err
 	}
 
+	prospects, err := disruption.Prospects(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	outlook := disruption.Outlook(prospects)
+
 	plan := &Disruption{Moves: []Move{}, Stays: []Stay{}, Warnings: w.warnings}
 	for _, m := range result.Moves {
 		plan.Moves = append(plan.Moves, Move{
@@ -202,6 +208,8 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 		stay, stays := result.Stays[node.Name]
 		if stay.Code == disruption.Paused {
 			stay.Detail = pauses.Why(node.Pool)
+		} else if stay.Code == disruption.Inherited {
+			stay.Detail += "; " + lo.ValueOr(outlook, node.Name, "as things stand, no move would remove it then")
 		}
 		if stays {
 			plan.Stays = append(plan.Stays, Stay{Node: node.Name, Code: string(stay.Code), Reason: stay.Detail, Wanted: string(stay.Wanted)})

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -152,6 +153,7 @@ var _ = Describe("Drift", func() {
 		theirs := func(hash string) map[string]string {
 			return map[string]string{v1.AnnotationNodePoolHash: hash, v1.AnnotationNodePoolHashVersion: "v3"}
 		}
+		opts.Timing.Adoption = 0
 		pool := newPool("general", func(pool *v1.NodePool) { pool.Annotations = theirs("111") })
 		current := newClaim("current", inPool("general"), func(claim *v1.NodeClaim) { claim.Annotations = theirs("111") })
 		outdated := newClaim("outdated", inPool("general"), func(claim *v1.NodeClaim) { claim.Annotations = theirs("222") })
@@ -160,7 +162,7 @@ var _ = Describe("Drift", func() {
 		Eventually(condition(current, v1.ConditionReady)).Should(HavePrefix("True"))
 		Expect(condition(current, v1.ConditionDrifted)()).To(BeEmpty())
 		Expect(fresh(pool).Annotations).To(Equal(disruption.Stamp(pool)))
-		Expect(fresh(current).Annotations).To(Equal(disruption.Stamp(pool)))
+		Expect(lo.OmitByKeys(fresh(current).Annotations, []string{disruption.AnnotationInherited})).To(Equal(disruption.Stamp(pool)))
 	})
 })
 

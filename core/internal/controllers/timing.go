@@ -11,6 +11,8 @@ type Timing struct {
 
 	// Launch and Registration bound, from a claim's creation, how long each may take.
 	Launch, Registration time.Duration
+	// Adoption is how long the cloud is given to list an instance that the last controller started.
+	Adoption time.Duration
 	// NodeGone is how long a registered claim may be without its Node.
 	NodeGone time.Duration
 	// Hold bounds our cordon from registration, and HoldInitialized from initialization.
@@ -51,6 +53,7 @@ func DefaultTiming() Timing {
 		MinShield:        10 * time.Second,
 		Launch:           5 * time.Minute,
 		Registration:     15 * time.Minute,
+		Adoption:         15 * time.Second,
 		NodeGone:         5 * time.Minute,
 		Hold:             3 * time.Minute,
 		HoldInitialized:  15 * time.Second,

@@ -27,7 +27,15 @@ const (
 	ReasonRequirementsDrifted  = "RequirementsDrifted"
 	ReasonInstanceTypeNotFound = "InstanceTypeNotFound"
 	ReasonExpiring             = "Expiring"
+	// ReasonNodeClassDrift is what a provider answers when a claim's hash differs from its class's.
+	ReasonNodeClassDrift = "NodeClassDrift"
 )
+
+// Edited reports whether a reason of drift rests on a hash, and so proves an edit. Another
+// controller can work the other reasons out for itself.
+func Edited(reason string) bool {
+	return reason == ReasonNodePoolDrifted || reason == ReasonNodeClassDrift
+}
 
 // catalogGrace spares a young claim from a catalogue that is briefly incomplete.
 const catalogGrace = time.Hour
@@ -74,14 +82,14 @@ func Stamp(pool *v1.NodePool) map[string]string {
 }
 
 // Restamp returns the annotations that bring a claim of another hash version under ours,
-// while the pool still carries its old ones. A claim that had drifted keeps its hash, and so
-// stays drifted; no other starts to.
+// while the pool still carries its old ones. A claim whose template had been edited keeps its
+// hash, and so stays drifted; no other starts to. Other drift ends when its cause does.
 func Restamp(claim *v1.NodeClaim, pool *v1.NodePool) map[string]string {
 	hash, poolHash := claim.Annotations[v1.AnnotationNodePoolHash], pool.Annotations[v1.AnnotationNodePoolHash]
 	sameScheme := hash != "" && poolHash != "" &&
 		claim.Annotations[v1.AnnotationNodePoolHashVersion] == pool.Annotations[v1.AnnotationNodePoolHashVersion]
 	stamp := Stamp(pool)
-	if sameScheme && hash != poolHash || hash != "" && meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDrifted) {
+	if sameScheme && hash != poolHash || !sameScheme && hash != "" && meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDrifted) {
 		stamp[v1.AnnotationNodePoolHash] = hash
 	}
 	return stamp

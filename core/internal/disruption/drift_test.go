@@ -65,6 +65,7 @@ var _ = DescribeTable("A claim of another hash version, in a pool stamped 111 at
 	Entry("does not drift if its version was older still", stamp("222", "v2"), claimWith(), ""),
 	Entry("does not drift if it had no hash", nil, claimWith(), ""),
 	Entry("drifts if it differed, though nobody had noticed", stamp("222", "v3"), claimWith(), disruption.ReasonNodePoolDrifted),
+	Entry("is not bound to drift that its template did not cause", stamp("111", "v3"), claimWith(v1.ConditionDrifted), ""),
 	Entry("stays drifted if it was", stamp("222", "v2"), claimWith(v1.ConditionDrifted), disruption.ReasonNodePoolDrifted),
 )
 

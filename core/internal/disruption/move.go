@@ -57,6 +57,9 @@ type Input struct {
 	Underway []Underway
 	// Focus names a node that is to be weighed however many others come before it.
 	Focus string
+
+	// repacking plans as if no inherited node had to wait.
+	repacking bool
 }
 
 // Roll is the state of a pool's drift. The zero value replaces one node at a time.

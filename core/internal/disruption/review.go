@@ -219,12 +219,12 @@ func (r *review) unfit(node *model.Node, cause Cause) *Stay {
 // early says why it is too soon to start a move for the cause, or nil.
 func (r *review) early(node *model.Node, cause Cause) *Stay {
 	if stay := r.deferred(node); stay != nil || cause.consolidates() {
-		return lo.CoalesceOrEmpty(stay, r.unsettled(node))
+		return lo.CoalesceOrEmpty(stay, r.unsettled(node), r.inherited(node, cause))
 	}
 	if until := r.Rolls[node.Pool].BackOffUntil; until.After(r.now) && evictions(node) > 0 {
 		return stayf(RollWaits, "replacements in NodePool %s have failed, so its roll is stopped for now", node.Pool)
 	}
-	return nil
+	return r.inherited(node, cause)
 }
 
 func drifted(node *model.Node) bool {

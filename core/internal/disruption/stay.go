@@ -15,6 +15,7 @@ const (
 	PDB          Code = "PodDisruptionBudget"
 	Budget       Code = "Budget"
 	Policy       Code = "Policy"
+	Inherited    Code = "Inherited"
 	Unsettled    Code = "ConsolidateAfter"
 	CannotLaunch Code = "CannotLaunch"
 	RollWaits    Code = "RollWaits"

@@ -28,8 +28,6 @@ const (
 	// firstPasses come quickly, since a crash is what most often leaks an instance.
 	firstPasses = 12
 	passTimeout = 2 * time.Minute
-	// clockSkew is how far the cloud's clock may be behind the API server's.
-	clockSkew = time.Minute
 )
 
 // Controller compares the cloud with the claims.
@@ -116,7 +114,7 @@ func orphans(instances []*cloudprovider.Instance, claims []*v1.NodeClaim, born t
 		}
 	}
 	return lo.Reject(instances, func(instance *cloudprovider.Instance, _ int) bool {
-		older := func(created time.Time) bool { return created.Before(instance.LaunchTime.Add(clockSkew)) }
+		older := func(created time.Time) bool { return created.Before(instance.LaunchTime.Add(launch.ClockSkew)) }
 		return instance.Terminating || instance.LaunchTime.After(born) || named.Has(instance.ProviderID) ||
 			unresolved.Has(instance.LaunchID) || slices.ContainsFunc(unreadable, older) ||
 			instance.LaunchID == "" && slices.ContainsFunc(unrecorded, older)

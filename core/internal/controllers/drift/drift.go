@@ -64,7 +64,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	pool := c.Cluster.Pool(claim.Labels[v1.LabelNodePool])
 	// Until a pool is restamped, its claims' conditions are evidence of what had drifted.
-	if pool == nil || pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion {
+	if pool == nil || pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion || disruption.Foreign(claim.Annotations) {
 		return 0, nil
 	}
 	again := wait.Jitter(c.Timing.DriftPoll*9/10, 0.1)

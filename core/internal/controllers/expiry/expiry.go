@@ -101,6 +101,11 @@ func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
 		time.Since(set.Get(v1.ConditionRegistered).LastTransitionTime.Time) < c.InitializationTimeout {
 		return "", ""
 	}
+	// Karpenter has no such limit, so one of its nodes may have served pods like this for months.
+	_, waits := disruption.WaitsUntil(claim, c.Cluster.Pool(claim.Labels[v1.LabelNodePool]), time.Now())
+	if (waits || disruption.Foreign(claim.Annotations)) && c.evictions(claim) > 0 {
+		return "", ""
+	}
 	// The condition may be stale after a restart, so the node itself is asked.
 	nodes := c.Cluster.NodesWithID(claim.Status.ProviderID)
 	if slices.ContainsFunc(nodes, func(node *corev1.Node) bool {

@@ -45,6 +45,7 @@ type Controller struct {
 
 	completing sync.Mutex
 	completed  bool
+	adoptions  adoptions
 }
 
 // Register adds the controller to the manager.
@@ -82,6 +83,11 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, err
 	case claim.DeletionTimestamp != nil:
 		return 0, c.abandon(ctx, claim)
+	}
+	if instance, wait := c.adopt(ctx, claim); instance != nil {
+		return 0, c.launched(ctx, claim, instance)
+	} else if wait > 0 {
+		return wait, nil
 	}
 	instance, err := c.attempt(ctx, claim)
 	if err != nil {

@@ -6,6 +6,7 @@ package moves
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -57,6 +58,7 @@ type Controller struct {
 	nextPlan time.Time
 	// rolledAt is when a drift move last had an old node.
 	rolledAt time.Time
+	reminded reminder
 }
 
 // Register adds the controller to the manager.
@@ -127,7 +129,8 @@ func (c *Controller) look(ctx context.Context) (disruption.Input, []*move.Move, 
 	}
 	for _, node := range snap.Nodes {
 		if node.Claim != nil {
-			in.Shielded[node.Claim.Name] = c.Cluster.Shielded(node.Claim.Name)
+			// Another controller's claim is not yet marked as inherited.
+			in.Shielded[node.Claim.Name] = c.Cluster.Shielded(node.Claim.Name) || disruption.Foreign(node.Claim.Annotations)
 			in.PodEvents[node.Claim.Name] = c.Cluster.LastPodEvent(node.Name)
 		}
 	}
@@ -165,7 +168,7 @@ func (c *Controller) plan(ctx context.Context) error {
 				"The node is %s, and goes if that still holds in %s", m.Cause, c.Timing.Reconsider)})
 		}
 	}
-	return c.start(ctx, urgent)
+	return errors.Join(c.start(ctx, urgent), c.remind(ctx, in))
 }
 
 func (c *Controller) explain(snap *model.Snapshot, stays map[string]disruption.Stay) {
@@ -175,7 +178,7 @@ func (c *Controller) explain(snap *model.Snapshot, stays map[string]disruption.S
 			continue
 		}
 		switch {
-		case stay.Blocked() || (stay.Code == disruption.Paused || stay.Code == disruption.CannotLaunch) && stay.Wanted != "":
+		case stay.Blocked() || (stay.Code == disruption.Paused || stay.Code == disruption.CannotLaunch || stay.Code == disruption.Inherited) && stay.Wanted != "":
 			c.publish(node, events.Event{Reason: "DisruptionBlocked", Message: "The node stays: " + stay.String()})
 		case stay.Code == disruption.NoSaving || stay.Code == disruption.NotWorthIt || stay.Code == disruption.SpotToSpot || stay.Code == disruption.NoRoom:
 			c.publish(node, events.Event{Reason: "Unconsolidatable", Quiet: 15 * time.Minute, Message: "The node stays: " + stay.String()})

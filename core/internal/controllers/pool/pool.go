@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -18,7 +17,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -106,22 +104,4 @@ func usage(snap *model.Snapshot, pool string) (corev1.ResourceList, int64) {
 		}
 	}
 	return sum.List(), sum[v1.ResourceNodes]
-}
-
-// stamp writes the pool last: its old annotations tell which claims had truly drifted.
-func (c *Controller) stamp(ctx context.Context, pool *v1.NodePool) error {
-	if pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion {
-		for _, claim := range c.Cluster.ClaimsOfPool(pool.Name) {
-			_, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-				if claim.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion {
-					claim.Annotations = lo.Assign(claim.Annotations, disruption.Restamp(claim, pool))
-				}
-			})
-			if client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("restamping NodeClaim %s: %w", claim.Name, err)
-			}
-		}
-	}
-	_, err := cluster.Patch(ctx, c.Cluster, pool, func(pool *v1.NodePool) { pool.Annotations = lo.Assign(pool.Annotations, disruption.Stamp(pool)) })
-	return err
 }

@@ -54,15 +54,15 @@ func Stamp(hash string) map[string]string {
 
 // Restamp returns the annotations that bring a claim hashed in another way under HashVersion,
 // or nil if it needs none. The class must still carry the other way's annotations. A claim
-// that had drifted keeps its old hash, and so stays drifted; any other is taken to match.
+// whose class had been edited keeps its old hash, and so stays drifted; any other is taken to match.
 func Restamp(claim *v1.NodeClaim, class *awsv1.EC2NodeClass, hash string) map[string]string {
 	old, version := claim.Annotations[awsv1.AnnotationHash], claim.Annotations[awsv1.AnnotationHashVersion]
 	if version == HashVersion || old == "" && claim.Status.ProviderID == "" {
 		return nil
 	}
 	stored := class.Annotations[awsv1.AnnotationHash]
-	behind := stored != "" && old != stored && version == class.Annotations[awsv1.AnnotationHashVersion]
-	if old != "" && (behind || meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDrifted)) {
+	sameScheme := stored != "" && version == class.Annotations[awsv1.AnnotationHashVersion]
+	if old != "" && lo.Ternary(sameScheme, old != stored, meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDrifted)) {
 		return Stamp(old)
 	}
 	return Stamp(hash)
@@ -84,8 +84,12 @@ type Detector struct {
 // drift: a claim's fields are written in several steps, and a selector may match nothing for a while.
 func (d *Detector) Reason(ctx context.Context, claim *v1.NodeClaim, class *awsv1.EC2NodeClass) (string, error) {
 	// The hash is taken from the spec and not from the class's annotation, which lags behind it.
-	if hash := claim.Annotations[awsv1.AnnotationHash]; hash != "" &&
-		claim.Annotations[awsv1.AnnotationHashVersion] == HashVersion && hash != Hash(class, d.CABundle) {
+	// A claim that is yet to be restamped is judged as it will be, so that its condition stands.
+	wanted, stamp := Hash(class, d.CABundle), claim.Annotations
+	if restamp := Restamp(claim, class, wanted); restamp != nil {
+		stamp = restamp
+	}
+	if hash := stamp[awsv1.AnnotationHash]; hash != "" && hash != wanted {
 		return "NodeClassDrift", nil
 	}
 	if claim.Status.ProviderID == "" {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -16,6 +17,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
@@ -65,6 +67,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	before := claim.DeepCopy()
+	// An instance that was adopted at a takeover came without its class's hash, and would never drift.
+	if claim.Annotations[awsv1.AnnotationHash] == "" {
+		class := &awsv1.EC2NodeClass{}
+		if err := r.Client.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); client.IgnoreNotFound(err) != nil {
+			return ctrl.Result{}, err
+		}
+		if class.Annotations[awsv1.AnnotationHashVersion] == drift.HashVersion {
+			claim.Annotations = lo.Assign(claim.Annotations, drift.Stamp(class.Annotations[awsv1.AnnotationHash]))
+		} else if class.Name != "" {
+			return ctrl.Result{RequeueAfter: lagRetry}, nil
+		}
+	}
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, awsv1.AnnotationTagged, "true")
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, awsv1.AnnotationClusterNameTagged, "true")
 	return ctrl.Result{}, client.IgnoreNotFound(r.Client.Patch(ctx, claim, client.MergeFrom(before)))

@@ -1,0 +1,140 @@
+package disruption
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+const (
+	// AnnotationInherited, on a claim that another controller made, holds the RFC 3339 time of the takeover.
+	AnnotationInherited = "dovetail.sh/inherited"
+	// AnnotationRepack, if "true" on a pool, ends the wait of its inherited nodes.
+	AnnotationRepack = "dovetail.sh/repack-inherited"
+
+	// InheritedWait is how long an inherited node is left as it is.
+	InheritedWait = 24 * time.Hour
+	// firstLook is the time after a takeover in which every claim is checked for drift.
+	firstLook = 5 * time.Minute
+)
+
+// Foreign reports whether a pool's or claim's annotations hold another controller's hash.
+func Foreign(annotations map[string]string) bool {
+	version := annotations[v1.AnnotationNodePoolHashVersion]
+	return version != "" && !strings.HasPrefix(version, "dovetail-")
+}
+
+// WaitsUntil returns when the wait of an inherited claim ends, and whether it still waits. The pool may be nil.
+func WaitsUntil(claim *v1.NodeClaim, pool *v1.NodePool, now time.Time) (until time.Time, waits bool) {
+	since, err := time.Parse(time.RFC3339, claim.Annotations[AnnotationInherited])
+	until = since.Add(InheritedWait)
+	return until, err == nil && now.Before(until) && (pool == nil || pool.Annotations[AnnotationRepack] != "true")
+}
+
+// inherited holds back the removals that the node's last controller would not have made.
+func (r *review) inherited(node *model.Node, cause Cause) *Stay {
+	until, waits := WaitsUntil(node.Claim, r.Snapshot.Pool(node.Pool).NodePool, r.now)
+	if !waits || r.repacking || cause == CauseEmpty && evictions(node) == 0 {
+		return nil
+	}
+	why := "it is inherited"
+	if found := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted); cause == CauseDrifted && found != nil {
+		// Drift that shows just as the controller changes is a difference between the two, not an edit.
+		if after := found.LastTransitionTime.Sub(until.Add(-InheritedWait)); after < 0 || after > firstLook || Edited(found.Reason) {
+			return nil
+		}
+		why = "it is inherited, its last controller saw no " + found.Reason
+	}
+	return stayf(Inherited, "%s, and waits until %s or for `dovetail repack %s`", why, stamp(until), node.Pool)
+}
+
+// Inheritance is the inherited nodes of one pool that still wait.
+type Inheritance struct {
+	Pool  string
+	Nodes int
+	// Until is when the last wait ends.
+	Until time.Time
+	// Moves would start if no node waited, budgets and pauses aside. More may follow them.
+	Moves []*Move
+	// Saving, by the hour, and Evictions are the sums over Moves.
+	Saving    float64
+	Evictions int
+}
+
+// Waiting returns the pools that have such nodes, by name, without their moves.
+func Waiting(snap *model.Snapshot) []*Inheritance {
+	pools := map[string]*Inheritance{}
+	for _, node := range snap.Nodes {
+		pool := snap.Pool(node.Pool)
+		if node.Claim == nil || node.Deleting || pool == nil {
+			continue
+		}
+		if until, waits := WaitsUntil(node.Claim, pool.NodePool, snap.Now); waits {
+			found := lo.ValueOr(pools, node.Pool, &Inheritance{Pool: node.Pool})
+			found.Nodes, found.Until, pools[node.Pool] = found.Nodes+1, lo.Latest(found.Until, until), found
+		}
+	}
+	return lo.Map(slices.Sorted(maps.Keys(pools)), func(name string, _ int) *Inheritance { return pools[name] })
+}
+
+// Prospects is Waiting with what repacking would do. A move that spans pools counts for the
+// pool of its first node that waits.
+func Prospects(ctx context.Context, in Input) ([]*Inheritance, error) {
+	pools := Waiting(in.Snapshot)
+	if len(pools) == 0 {
+		return nil, nil
+	}
+	snap := *in.Snapshot
+	snap.Pools = lo.Map(snap.Pools, func(pool *model.Pool, _ int) *model.Pool {
+		free, spec := *pool, *pool.NodePool
+		spec.Spec.Disruption.Budgets, free.NodePool = nil, &spec
+		return &free
+	})
+	held := newReview(in)
+	in.Snapshot, in.Paused, in.Shielded, in.repacking = &snap, nil, nil, true
+	result, err := Plan(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	byName := lo.KeyBy(pools, func(pool *Inheritance) string { return pool.Pool })
+	for _, m := range result.Moves {
+		if node, found := lo.Find(m.Remove, func(node *model.Node) bool { return held.inherited(node, m.Cause) != nil }); found {
+			pool := byName[node.Pool]
+			pool.Moves, pool.Saving, pool.Evictions = append(pool.Moves, m), pool.Saving+m.Saving, pool.Evictions+m.Evictions
+		}
+	}
+	return pools, nil
+}
+
+// Outlook says, by node name, what the prospects hold for each node that one of their moves removes.
+func Outlook(prospects []*Inheritance) map[string]string {
+	outlook := map[string]string{}
+	for _, pool := range prospects {
+		for _, m := range pool.Moves {
+			for _, node := range m.Remove {
+				outlook[node.Name] = fmt.Sprintf("then a move would remove it (nodes removed: %d, added: %d; pods to evict: %d; hourly saving: %.4f)",
+					len(m.Remove), len(m.Add), m.Evictions, m.Saving)
+			}
+		}
+	}
+	return outlook
+}
+
+// Prices returns, by name, the hourly price of each node that its pool's catalogue knows.
+func Prices(snap *model.Snapshot) map[string]float64 {
+	book := prices{snap, map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}}
+	return lo.FilterSliceToMap(snap.Nodes, func(node *model.Node) (string, float64, bool) {
+		c := book.of(node)
+		return node.Name, c.price, c.known
+	})
+}
