@@ -49,6 +49,15 @@ func newRoot(definition Definition) *cobra.Command {
 	if definition.AddFlags != nil {
 		definition.AddFlags(settings)
 	}
+	provider := cli.Provider{
+		AddToScheme:    definition.AddToScheme,
+		NodeClass:      definition.NodeClass,
+		CRDs:           sync.OnceValue(definition.allCRDs),
+		Labels:         definition.Labels,
+		OfflineCatalog: definition.OfflineCatalog,
+		AccountCatalog: definition.AccountCatalog,
+		Defaults:       definition.Defaults,
+	}
 	root := &cobra.Command{
 		Use:   "dovetail",
 		Short: "A Kubernetes node autoscaler that packs pods by price",
@@ -69,6 +78,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 				NodeClass:   definition.NodeClass,
 				Labels:      definition.Labels,
 				New:         definition.New,
+				Observed:    cli.Observed(provider),
 			})
 		},
 	}
@@ -78,15 +88,6 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 
-	provider := cli.Provider{
-		AddToScheme:    definition.AddToScheme,
-		NodeClass:      definition.NodeClass,
-		CRDs:           sync.OnceValue(definition.allCRDs),
-		Labels:         definition.Labels,
-		OfflineCatalog: definition.OfflineCatalog,
-		AccountCatalog: definition.AccountCatalog,
-		Defaults:       definition.Defaults,
-	}
 	root.AddCommand(cli.Plan(provider), cli.Explain(provider), cli.History(), cli.Pause(), cli.Resume(), cli.CRDs(provider), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
@@ -97,6 +98,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 		},
 	})
 	root.AddCommand(cli.Catalog(provider), cli.Validate(provider, definition.Advisor))
+	root.AddCommand(cli.Status(provider), cli.Repack(), cli.Handback(provider))
 	for _, command := range definition.Commands {
 		command.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(shared(cmd.Flags(), settings)) }
 		root.AddCommand(command)

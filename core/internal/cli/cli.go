@@ -1,5 +1,5 @@
 // Package cli holds the commands that ask the engine questions and print its answers.
-// Only pause and resume change a cluster.
+// Only pause, resume, repack and handback change a cluster.
 package cli
 
 import (

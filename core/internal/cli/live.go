@@ -43,6 +43,9 @@ type connection struct {
 	kubectlFlags *pflag.FlagSet
 	// withPDBs is set for questions about disruption. Others need no permission to list them.
 	withPDBs bool
+	// watches, if set, are read in place of the API server at host.
+	watches client.Reader
+	host    string
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
@@ -96,6 +99,9 @@ func configError(err error) error {
 }
 
 func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host string, err error) {
+	if c.watches != nil {
+		return c.watches, c.host, nil
+	}
 	config, err := c.config().ClientConfig()
 	if err != nil {
 		return nil, "", configError(err)

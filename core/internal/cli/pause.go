@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,9 +114,10 @@ func addClusterFlags(cmd *cobra.Command) func() (client.Client, error) {
 		} else if err != nil {
 			return nil, err
 		}
+		config.QPS, config.Burst = 50, 100
 		config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 		scheme := runtime.NewScheme()
-		if err := errors.Join(corev1.AddToScheme(scheme), v1.AddToScheme(scheme)); err != nil {
+		if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), v1.AddToScheme(scheme)); err != nil {
 			return nil, err
 		}
 		log.SetLogger(logr.Discard())

@@ -33,6 +33,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 )
 
 // Provider is the part of a provider's definition that the controller needs.
@@ -42,6 +43,8 @@ type Provider struct {
 	NodeClass   cloudprovider.NodeClass
 	Labels      cloudprovider.Labels
 	New         func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error)
+	// Observed is used in place of New by --observe-only.
+	Observed observer.Source
 }
 
 // Run runs the controller until ctx ends or the Lease is lost. It finds the cluster through
@@ -82,6 +85,12 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 	if gates, _ := opts.idleGates(); len(gates) > 0 {
 		logger.Info("these feature gates are on but have no effect, since Dovetail lacks their features", "gates", gates)
 	}
+	if opts.ObserveOnly {
+		return observe(ctx, restConfig, opts, provider)
+	}
+	if err := standAside(ctx, restConfig, opts); err != nil || ctx.Err() != nil {
+		return err
+	}
 	mgr, err := newManager(logger, restConfig, opts, provider)
 	if err != nil {
 		return err
@@ -105,7 +114,7 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 		return err
 	}
 	logger.Info("starting", "provider", provider.Name, "server", restConfig.Host, "seatPods", opts.SeatPods)
-	return mgr.Start(ctx)
+	return runUntilHandback(ctx, mgr)
 }
 
 func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, provider Provider) (manager.Manager, error) {

@@ -38,6 +38,7 @@ type Options struct {
 	ReplaceBeforeExpiry         time.Duration
 	LoadBalancerWait            time.Duration
 
+	ObserveOnly             bool
 	DisableLeaderElection   bool
 	LeaderElectionName      string
 	LeaderElectionNamespace string
@@ -110,6 +111,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.ReplaceBeforeExpiry, "replace-before-expiry", o.ReplaceBeforeExpiry, "replace a node as drifted this long before it expires, within the last tenth of its life; 0 waits for its expiry")
 	fs.DurationVar(&o.LoadBalancerWait, "load-balancer-wait", o.LoadBalancerWait, "least time between taking a node out of load balancers and ending its instance")
 
+	fs.BoolVar(&o.ObserveOnly, "observe-only", o.ObserveOnly, "take no Lease and change nothing; report in logs and metrics what would be done and saved")
 	fs.BoolVar(&o.DisableLeaderElection, "disable-leader-election", o.DisableLeaderElection, "act without holding the Lease; safe only with one replica")
 	fs.StringVar(&o.LeaderElectionName, "leader-election-name", o.LeaderElectionName, "name of the Lease")
 	fs.StringVar(&o.LeaderElectionNamespace, "leader-election-namespace", o.LeaderElectionNamespace, "namespace of the Lease (default: the pod's, or the kubeconfig's)")

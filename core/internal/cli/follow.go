@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
+)
+
+const (
+	// lookTimeout ends the wait for a watch that the API server refuses.
+	lookTimeout = 5 * time.Minute
+	// An observer reads the account again after accountRefresh, or accountRetry if it could not.
+	accountRefresh = time.Hour
+	accountRetry   = 5 * time.Minute
+)
+
+// follower asks about one cluster again and again.
+type follower struct {
+	source
+	catalogOf cloudprovider.CatalogFunc
+}
+
+func newFollower(provider Provider) *follower {
+	return &follower{source: source{provider: provider, origin: &catalogOrigin{provider: provider}, cluster: connection{withPDBs: true}}}
+}
+
+func (f *follower) newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), f.provider.AddToScheme(scheme))
+}
+
+func (f *follower) look(ctx context.Context) (*question, error) {
+	scheme, err := f.newScheme()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	objects, err := f.cluster.read(ctx, scheme, f.provider.NodeClass)
+	if err != nil {
+		return nil, err
+	}
+	q := &question{Input: engine.Input{Labels: f.provider.Labels, Now: time.Now()}}
+	return q, f.addObjects(q, objects, scheme, f.catalogOf)
+}
+
+// watch makes later looks read from watches, which last until ctx ends.
+func (f *follower) watch(ctx context.Context) error {
+	config, err := f.cluster.config().ClientConfig()
+	if err != nil {
+		return err
+	}
+	scheme, err := f.newScheme()
+	if err != nil {
+		return err
+	}
+	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: func(object any) (any, error) {
+		if o, ok := object.(client.Object); ok {
+			cluster.Strip(o)
+		}
+		return object, nil
+	}})
+	if err != nil {
+		return fmt.Errorf("watching %s: %w", config.Host, err)
+	}
+	go func() { _ = watches.Start(ctx) }()
+	watches.WaitForCacheSync(ctx)
+	f.cluster.watches, f.cluster.host = unpaged{watches}, config.Host
+	return nil
+}
+
+// unpaged lists from a cache, which has no pages.
+type unpaged struct{ client.Reader }
+
+func (u unpaged) List(ctx context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	return u.Reader.List(ctx, list)
+}
+
+// Observed returns how an observer reads its cluster: as the commands do, with the account's
+// prices if it may read them.
+func Observed(provider Provider) observer.Source {
+	f := newFollower(provider)
+	f.catalogOf = provider.OfflineCatalog
+	var due time.Time
+	return func(ctx context.Context, watches client.Reader, host string) (engine.Input, []string, error) {
+		if provider.AccountCatalog != nil && time.Now().After(due) {
+			logger := log.FromContext(ctx)
+			if catalogOf, err := provider.AccountCatalog(ctx, func(err error) { logger.V(1).Info(err.Error()) }); err == nil {
+				f.catalogOf, due = catalogOf, time.Now().Add(accountRefresh)
+			} else {
+				logger.Error(err, "reading the cloud account; the last prices stand, or the built-in ones")
+				due = time.Now().Add(accountRetry)
+			}
+		}
+		f.cluster.watches, f.cluster.host = unpaged{watches}, host
+		q, err := f.look(ctx)
+		if err != nil {
+			return engine.Input{}, nil, err
+		}
+		return q.Input, q.warnings, nil
+	}
+}

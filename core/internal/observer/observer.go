@@ -1,0 +1,132 @@
+// Package observer reports, in logs and metrics, what Dovetail would do in a cluster that
+// something else scales. It is given only the means to read.
+package observer
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
+)
+
+const (
+	// The observer looks again after lookGap, or after restFactor times as long as its last look took.
+	lookGap    = 30 * time.Second
+	restFactor = 4
+	// mostLines bounds the moves, and the unplaced workloads, that one look logs.
+	mostLines = 20
+)
+
+var (
+	lastLook    = metrics.Gauge("dovetail_observed_timestamp_seconds", "With --observe-only: when the cluster was last looked at, in Unix time.")
+	nodes       = metrics.Gauge("dovetail_observed_nodes", "With --observe-only: the cluster's nodes, and its NodeClaims without one.")
+	fleetCost   = metrics.Gauge("dovetail_observed_hourly_cost", "With --observe-only: the price of the nodes that can be priced.")
+	launches    = metrics.Gauge("dovetail_observed_launches", "With --observe-only: nodes that would be launched now for pods that lack one.")
+	launchCost  = metrics.Gauge("dovetail_observed_launch_hourly_cost", "With --observe-only: the price of the nodes that would be launched.")
+	unplaced    = metrics.Gauge("dovetail_observed_unplaced_pods", "With --observe-only: pods for which nothing could be launched.")
+	moves       = metrics.Gauge("dovetail_observed_moves", "With --observe-only: moves that would start now, within budgets.", "cause")
+	moveSaving  = metrics.Gauge("dovetail_observed_moves_hourly_saving", "With --observe-only: what the moves that would start now would save.", "cause")
+	moveEvicted = metrics.Gauge("dovetail_observed_moves_evictions", "With --observe-only: the pods that the moves that would start now would evict.", "cause")
+)
+
+// Source reads the cluster at host through its watches, and returns the engine's input with its warnings.
+type Source func(ctx context.Context, watches client.Reader, host string) (engine.Input, []string, error)
+
+// Observer is for one goroutine.
+type Observer struct {
+	Source  Source
+	Watches client.Reader
+	Host    string
+	// Policy holds the fields of the input that are settings.
+	Policy   engine.Input
+	Settings engine.DisruptionSettings
+
+	warned map[string]struct{}
+}
+
+// Run looks at the cluster until ctx ends.
+func (o *Observer) Run(ctx context.Context) error {
+	for rest := time.Duration(0); controllers.Sleep(ctx, rest); {
+		began := time.Now()
+		if err := o.look(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "observing the cluster")
+		}
+		rest = max(lookGap, restFactor*time.Since(began))
+	}
+	return nil
+}
+
+func (o *Observer) look(ctx context.Context) error {
+	in, warnings, err := o.Source(ctx, o.Watches, o.Host)
+	if err != nil {
+		return err
+	}
+	in.IgnorePreferences, in.RelaxMinValues, in.DefaultSpreads = o.Policy.IgnorePreferences, o.Policy.RelaxMinValues, o.Policy.DefaultSpreads
+	now, err := status.Take(ctx, in, o.Settings)
+	if err != nil {
+		return err
+	}
+	plan, err := engine.Provision(ctx, in)
+	if err != nil {
+		return err
+	}
+	removals, err := engine.Disrupt(ctx, in, o.Settings)
+	if err != nil {
+		return err
+	}
+	logger := log.FromContext(ctx)
+	warnings = append(warnings, plan.Warnings...)
+	for _, warning := range warnings {
+		if !lo.HasKey(o.warned, warning) {
+			logger.Info(warning)
+		}
+	}
+	o.warned = lo.Keyify(warnings)
+	tellLaunches(ctx, plan)
+	tellMoves(ctx, removals)
+	nodes.WithLabelValues().Set(float64(now.Total.Nodes))
+	fleetCost.WithLabelValues().Set(now.Total.Price)
+	lastLook.WithLabelValues().Set(float64(in.Now.Unix()))
+	logger.Info("observed the cluster", "nodes", now.Total.Nodes, "unpricedNodes", now.Total.Unpriced, "hourlyCost", now.Total.Price,
+		"launches", len(plan.Nodes), "moves", len(removals.Moves), "hourlySaving", removals.Saving, "evictions", removals.Evictions, "prices", now.PriceSource)
+	return nil
+}
+
+func typesOf(added []engine.Node) map[string]int {
+	return lo.CountValuesBy(added, func(node engine.Node) string { return node.InstanceType })
+}
+
+func tellLaunches(ctx context.Context, plan *engine.Plan) {
+	launches.WithLabelValues().Set(float64(len(plan.Nodes)))
+	launchCost.WithLabelValues().Set(plan.Cost)
+	unplaced.WithLabelValues().Set(float64(lo.SumBy(plan.Unplaced, func(u engine.Unplaced) int { return u.Count })))
+	if len(plan.Nodes) > 0 {
+		log.FromContext(ctx).Info("would launch nodes", "instanceTypes", typesOf(plan.Nodes), "hourlyCost", plan.Cost, "hourlyBound", plan.Bound)
+	}
+	for _, u := range lo.Slice(plan.Unplaced, 0, mostLines) {
+		log.FromContext(ctx).Info("would find no place for pods", "workload", u.Workload, "pods", u.Count, "reason", u.Reason)
+	}
+}
+
+func tellMoves(ctx context.Context, removals *engine.Disruption) {
+	byCause := lo.GroupBy(removals.Moves, func(m engine.Move) string { return m.Cause })
+	for _, cause := range []disruption.Cause{disruption.CauseEmpty, disruption.CauseUnderutilized, disruption.CauseDrifted, disruption.CauseOutgrown} {
+		label, due := strings.ToLower(string(cause)), byCause[string(cause)]
+		moves.WithLabelValues(label).Set(float64(len(due)))
+		moveSaving.WithLabelValues(label).Set(lo.SumBy(due, func(m engine.Move) float64 { return m.Saving }))
+		moveEvicted.WithLabelValues(label).Set(float64(lo.SumBy(due, func(m engine.Move) int { return m.Evictions })))
+	}
+	for _, m := range lo.Slice(removals.Moves, 0, mostLines) {
+		log.FromContext(ctx).Info("would start a move", "cause", m.Cause, "nodes", lo.Map(m.Remove, func(node engine.RemovedNode, _ int) string { return node.Name }),
+			"replacements", typesOf(m.Add), "hourlySaving", m.Saving, "evictions", m.Evictions)
+	}
+}

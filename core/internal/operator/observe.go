@@ -1,0 +1,41 @@
+package operator
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
+)
+
+// observe builds neither the provider nor any controller, so nothing that could write exists.
+func observe(ctx context.Context, restConfig *rest.Config, opts *Options, provider Provider) error {
+	leaderless := *opts
+	leaderless.DisableLeaderElection = true
+	mgr, err := newManager(log.FromContext(ctx), restConfig, &leaderless, provider)
+	if err != nil {
+		return err
+	}
+	spreads, err := ParseSchedulerConfig(opts.SchedulerConfig)
+	if err != nil {
+		return err
+	}
+	gates, _ := opts.gates()
+	o := &observer.Observer{
+		Source: provider.Observed, Watches: mgr.GetCache(), Host: restConfig.Host,
+		Policy: engine.Input{IgnorePreferences: opts.PreferencePolicy == "Ignore", RelaxMinValues: opts.MinValuesPolicy == "BestEffort", DefaultSpreads: spreads},
+		Settings: engine.DisruptionSettings{
+			EvictionCost: &opts.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: opts.IgnoreAutoscalerAnnotations,
+		},
+	}
+	err = errors.Join(mgr.Add(onEveryReplica(o.Run)), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled(mgr.GetCache())))
+	if err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("starting as an observer, which changes nothing", "provider", provider.Name, "server", restConfig.Host)
+	return mgr.Start(ctx)
+}

@@ -1,0 +1,179 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+)
+
+// Take sums up a cluster whose objects were read from its API server.
+func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettings) (*Status, error) {
+	state := model.NewState(in.Labels)
+	var budgets []policyv1.PodDisruptionBudget
+	for _, object := range in.Objects {
+		if budget, ok := object.(*policyv1.PodDisruptionBudget); ok {
+			budgets = append(budgets, *budget)
+		}
+		state.Set(object)
+	}
+	for name, catalog := range in.Catalogs {
+		state.SetCatalog(name, catalog)
+	}
+	snap := state.Snapshot(in.Now)
+	system, prices, moves := snap.Namespaces[brake.Namespace], disruption.Prices(snap), move.Gather(snap.Nodes)
+	pauses := brake.Of(system)
+	s := &Status{
+		Time: in.Now.UTC(), Total: usageOf(snap.Nodes, prices), PendingPods: len(snap.Pending), HandedBack: lo.FromPtr(system).Annotations[handback.Annotation],
+		Pools: []Pool{}, Waiting: []Waiting{}, Pauses: append([]string{}, pauses.All()...),
+		Nodes: lo.Map(snap.Nodes, func(node *model.Node, _ int) Node { return nodeOf(snap, node, prices) }),
+		Moves: lo.Map(moves, func(m *move.Move, _ int) Move { return moveOf(m) }),
+	}
+	sources := lo.Compact(lo.MapToSlice(in.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
+	s.PriceSource = strings.Join(slices.Compact(slices.Sorted(slices.Values(sources))), "; ")
+	byPool := lo.GroupBy(snap.Nodes, func(node *model.Node) string { return node.Pool })
+	for _, pool := range snap.Pools {
+		// A cluster without pools is planned with a default one, which has no UID.
+		if pool.UID != "" {
+			s.Pools = append(s.Pools, poolOf(pool, usageOf(byPool[pool.Name], prices), pauses))
+		}
+	}
+	slices.SortFunc(s.Pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
+
+	prospects, err := disruption.Prospects(ctx, disruption.Input{
+		Snapshot: snap, PDBs: disruption.NewPDBs(budgets), Underway: move.Underway(moves),
+		Settings: disruption.Settings{
+			EvictionCost: lo.FromPtrOr(settings.EvictionCost, disruption.DefaultEvictionCost),
+			SpotToSpot:   settings.SpotToSpot, IgnoreAutoscalerAnnotations: settings.IgnoreAutoscalerAnnotations,
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.Inherited = lo.Map(prospects, func(p *disruption.Inheritance, _ int) Inherited {
+		return Inherited{p.Pool, p.Nodes, p.Until, p.Saving, p.Evictions}
+	})
+	if len(snap.Pending) > 0 || slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return node.Deleting }) {
+		plan, err := engine.Provision(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		s.Waiting = waitingOf(plan)
+	}
+	return s, nil
+}
+
+func usageOf(nodes []*model.Node, prices map[string]float64) Usage {
+	u, requested, allocatable := Usage{Nodes: len(nodes)}, model.Resources{}, model.Resources{}
+	for _, node := range nodes {
+		requested.Add(node.Requested, 1)
+		if node.Launched {
+			allocatable.Add(node.Allocatable, 1)
+		}
+		u.Pods += lo.CountBy(node.Pods, func(pod *model.Pod) bool { return !pod.Daemon() && !pod.Static() })
+		if price, known := prices[node.Name]; known && node.Launched {
+			u.Price += price
+		} else {
+			u.Unpriced++
+		}
+	}
+	u.Requested, u.Allocatable = requested.List(), allocatable.List()
+	return u
+}
+
+func poolOf(pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
+	p := Pool{Name: pool.Name, Usage: usage, Limits: corev1.ResourceList(pool.Spec.Limits), Paused: pauses.Holds(pool.Name)}
+	p.Counted = lo.PickByKeys(pool.Status.Resources, lo.Keys(p.Limits))
+	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, move.ConditionReplacementsHealthy} {
+		if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {
+			p.Problems = append(p.Problems, cmp.Or(c.Message, c.Reason))
+		}
+	}
+	if meta.FindStatusCondition(pool.Status.Conditions, v1.ConditionReady) == nil {
+		p.Problems = append(p.Problems, "no controller has looked at it")
+	}
+	return p
+}
+
+func nodeOf(snap *model.Snapshot, node *model.Node, prices map[string]float64) Node {
+	n := Node{
+		Name: node.Name, NodePool: node.Pool, State: stateOf(node), Usage: usageOf([]*model.Node{node}, prices),
+		InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone], CapacityType: node.Labels[v1.LabelCapacityType],
+	}
+	if node.Claim == nil {
+		n.Created = node.Object.CreationTimestamp.UTC()
+		return n
+	}
+	n.NodeClaim, n.Created = node.Claim.Name, node.Claim.CreationTimestamp.UTC()
+	if c := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted); c != nil && c.Status == metav1.ConditionTrue {
+		n.Drifted = c.Reason
+	}
+	_, n.Inherited = disruption.WaitsUntil(node.Claim, lo.FromPtr(snap.Pool(node.Pool)).NodePool, snap.Now)
+	return n
+}
+
+func stateOf(node *model.Node) State {
+	switch {
+	case node.Deleting:
+		return Draining
+	case node.Departing:
+		return Leaving
+	case !node.Launched:
+		return Launching
+	case node.Broken:
+		return NotReady
+	case node.Object == nil:
+		return Joining
+	case !node.Initialized:
+		return Starting
+	case node.Held:
+		return Seating
+	case node.Object.Spec.Unschedulable:
+		return Cordoned
+	}
+	return Ready
+}
+
+func moveOf(m *move.Move) Move {
+	describe := func(node *model.Node, _ int) history.Node { return history.NodeOf(node.Claim) }
+	return Move{m.ID, string(m.Cause), string(m.Step), m.Started, lo.Map(m.Old, describe), lo.Map(m.New, describe), m.Saving, m.Evictions}
+}
+
+// waitingOf lists the pods without a place first.
+func waitingOf(plan *engine.Plan) []Waiting {
+	counts := map[Waiting]int{}
+	for _, u := range plan.Unplaced {
+		counts[Waiting{Workload: u.Workload, Outlook: u.Reason}] += u.Count
+	}
+	for _, node := range plan.Nodes {
+		for workload, pods := range node.Pods {
+			counts[Waiting{Workload: workload, Placed: true, Outlook: "new nodes are due in NodePool " + node.NodePool}] += pods
+		}
+	}
+	for _, node := range plan.Existing {
+		for workload, pods := range node.Pods {
+			counts[Waiting{Workload: workload, Placed: true, Outlook: "nodes that run or are starting have room"}] += pods
+		}
+	}
+	waiting := lo.MapToSlice(counts, func(w Waiting, pods int) Waiting { w.Pods = pods; return w })
+	slices.SortFunc(waiting, func(a, b Waiting) int {
+		return cmp.Or(lo.Ternary(a.Placed, 1, 0)-lo.Ternary(b.Placed, 1, 0), b.Pods-a.Pods, cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Outlook, b.Outlook))
+	})
+	return waiting
+}
