@@ -8,10 +8,14 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 )
 
 // Limits say when a batch is sent.
 type Limits struct {
+	// Name labels the batcher's metrics.
+	Name string
 	// A batch is due once nothing has joined it for Idle, it is Longest old, or it has Size members.
 	Idle, Longest time.Duration
 	Size          int
@@ -99,6 +103,7 @@ func (b *Batcher[In, Out]) withdraw(from *batch[In, Out], m *member[In, Out]) bo
 
 func (b *Batcher[In, Out]) send(key string, due *batch[In, Out]) {
 	defer close(due.done)
+	opened := time.Now()
 	b.gather(due)
 	b.slots <- struct{}{}
 	defer func() { <-b.slots }()
@@ -112,6 +117,8 @@ func (b *Batcher[In, Out]) send(key string, due *batch[In, Out]) {
 	if len(due.members) == 0 {
 		return
 	}
+	metrics.BatchTime.WithLabelValues(b.limits.Name).Observe(time.Since(opened).Seconds())
+	metrics.BatchSize.WithLabelValues(b.limits.Name).Observe(float64(len(due.members)))
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(due.members[0].ctx))
 	defer cancel()

@@ -22,8 +22,8 @@ const (
 
 var (
 	// A filter takes 200 values.
-	lookupLimits      = batch.Limits{Idle: 20 * time.Millisecond, Longest: 250 * time.Millisecond, Size: 200, InFlight: 4}
-	terminationLimits = batch.Limits{Idle: 100 * time.Millisecond, Longest: time.Second, Size: 500, InFlight: 4}
+	lookupLimits      = batch.Limits{Name: "describe_instances", Idle: 20 * time.Millisecond, Longest: 250 * time.Millisecond, Size: 200, InFlight: 4}
+	terminationLimits = batch.Limits{Name: "terminate_instances", Idle: 100 * time.Millisecond, Longest: time.Second, Size: 500, InFlight: 4}
 )
 
 func (s *Instances) startBatchers() {

@@ -25,6 +25,8 @@ type Instance struct {
 	CapacityType string
 	ImageID      string
 	SubnetID     string
+	// ZoneID is empty until EC2 has described the instance.
+	ZoneID string
 	// ReservationID names the capacity reservation that the instance runs in, once EC2 has described it.
 	ReservationID string
 	// SecurityGroups is empty until EC2 has described the instance, and again once it ends.
@@ -43,6 +45,7 @@ func fromEC2(in *types.Instance) *Instance {
 		ID:             aws.ToString(in.InstanceId),
 		Type:           string(in.InstanceType),
 		Zone:           aws.ToString(lo.FromPtr(in.Placement).AvailabilityZone),
+		ZoneID:         aws.ToString(lo.FromPtr(in.Placement).AvailabilityZoneId),
 		CapacityType:   capacityType(in),
 		ImageID:        aws.ToString(in.ImageId),
 		SubnetID:       aws.ToString(in.SubnetId),

@@ -19,6 +19,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
@@ -185,6 +186,7 @@ func (s *Instances) Terminate(ctx context.Context, providerID string) error {
 	_, err = s.terminations.Do(ctx, instance.Zone, instance.ID)
 	// An instance can be unknown to one call after another has seen it. The caller repeats.
 	if err != nil && sdk.Code(err) != unknownInstance {
+		metrics.TerminationFailures.WithLabelValues(instance.Zone, instance.ZoneID).Inc()
 		return fmt.Errorf("terminating instance %s: %w", instance.ID, err)
 	}
 	return nil

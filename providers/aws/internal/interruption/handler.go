@@ -16,8 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	coremetrics "github.com/dovetail-autoscaler/dovetail/core/metrics"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
@@ -91,8 +93,12 @@ func (h *Handler) handle(ctx context.Context, n notice) error {
 	if claim.DeletionTimestamp != nil {
 		return nil
 	}
+	coremetrics.Disrupting(claim, metricNames[n.kind])
 	if err := h.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("deleting NodeClaim %s: %w", claim.Name, err))
+	}
+	if n.category != "" {
+		metrics.Unhealthy.WithLabelValues(n.category).Inc()
 	}
 	log.FromContext(ctx).Info("Replacing an interrupted node", "NodeClaim", claim.Name, "instance", n.instanceID, "reason", n.kind)
 	h.publish(ctx, claim, corev1.EventTypeWarning, string(n.kind), explanations[n.kind])

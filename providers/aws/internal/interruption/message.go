@@ -33,12 +33,25 @@ var explanations = map[kind]string{
 	impaired:           "The instance has been failing EC2's status checks",
 }
 
+// metricNames label messages, and the deletions that they lead to.
+var metricNames = map[kind]string{
+	spotWarning:        "spot_interrupted",
+	rebalance:          "rebalance_recommendation",
+	stopping:           "instance_stopped",
+	terminating:        "instance_terminated",
+	maintenance:        "scheduled_change",
+	reservationWarning: "capacity_reservation_interrupted",
+	impaired:           "instance_status_failure",
+}
+
 // notice is news of one instance.
 type notice struct {
 	kind       kind
 	instanceID string
 	// time is zero if the source gave none.
 	time time.Time
+	// category names the status check that gave the notice, if one did.
+	category string
 }
 
 // parse reads an EventBridge event. One that is of no concern gives no notice and no error.
@@ -96,5 +109,5 @@ func parse(body string) ([]notice, error) {
 		return nil, nil
 	}
 	when, _ := time.Parse(time.RFC3339, event.Time)
-	return lo.Map(lo.Compact(ids), func(id string, _ int) notice { return notice{what, id, when} }), nil
+	return lo.Map(lo.Compact(ids), func(id string, _ int) notice { return notice{kind: what, instanceID: id, time: when} }), nil
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/samber/lo/parallel"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 )
 
 const (
@@ -88,11 +90,17 @@ func (q *Queue) consume(ctx context.Context, url *string, message types.Message)
 	if err != nil {
 		log.FromContext(ctx).Info("Discarding an unreadable interruption message", "messageID", aws.ToString(message.MessageId), "cause", err.Error())
 	}
+	first := lo.FirstOrEmpty(notices)
+	metrics.MessagesReceived.WithLabelValues(lo.ValueOr(metricNames, first.kind, "no_op")).Inc()
 	if err := errors.Join(lo.Map(notices, func(n notice, _ int) error { return q.Handler.handle(ctx, n) })...); err != nil {
 		return err
+	}
+	if !first.time.IsZero() {
+		metrics.MessageAge.WithLabelValues().Observe(max(q.Handler.Clock.Since(first.time).Seconds(), 0))
 	}
 	if _, err := q.API.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: url, ReceiptHandle: message.ReceiptHandle}); err != nil {
 		return fmt.Errorf("deleting the message: %w", err)
 	}
+	metrics.MessagesDeleted.WithLabelValues().Inc()
 	return nil
 }

@@ -49,8 +49,8 @@ func (s *StatusChecks) Poll(ctx context.Context) error {
 				return fmt.Errorf("describing instance status: %w", err)
 			}
 			for _, status := range page.InstanceStatuses {
-				if what := s.judge(status); what != "" {
-					failures = append(failures, s.Handler.handle(ctx, notice{kind: what, instanceID: aws.ToString(status.InstanceId)}))
+				if what, category := s.judge(status); what != "" {
+					failures = append(failures, s.Handler.handle(ctx, notice{kind: what, instanceID: aws.ToString(status.InstanceId), category: category}))
 				}
 			}
 		}
@@ -59,21 +59,21 @@ func (s *StatusChecks) Poll(ctx context.Context) error {
 }
 
 // judge reads the status itself, so that a filter that was ignored condemns nothing.
-func (s *StatusChecks) judge(status types.InstanceStatus) kind {
+func (s *StatusChecks) judge(status types.InstanceStatus) (what kind, category string) {
 	longFailed := func(check types.InstanceStatusDetails) bool {
 		return check.Status == types.StatusTypeFailed && check.ImpairedSince != nil && s.Handler.Clock.Since(*check.ImpairedSince) >= impairedFor
 	}
-	for _, summary := range []*types.InstanceStatusSummary{status.InstanceStatus, status.SystemStatus} {
+	for i, summary := range []*types.InstanceStatusSummary{status.InstanceStatus, status.SystemStatus} {
 		if summary != nil && summary.Status == types.SummaryStatusImpaired && slices.ContainsFunc(summary.Details, longFailed) {
-			return impaired
+			return impaired, []string{"InstanceStatus", "SystemStatus"}[i]
 		}
 	}
 	for _, event := range status.Events {
 		// EC2 lists an event for up to a week after it is over, and marks it only in its description.
 		text := aws.ToString(event.Description)
 		if slices.Contains(eventCodes, string(event.Code)) && !strings.HasPrefix(text, "[Completed]") && !strings.HasPrefix(text, "[Canceled]") {
-			return maintenance
+			return maintenance, "EventStatus"
 		}
 	}
-	return ""
+	return "", ""
 }

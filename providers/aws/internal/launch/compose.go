@@ -30,10 +30,11 @@ func (l *Launcher) compose(ctx context.Context, w wish) (*order, error) {
 	subnets := lo.Assign(l.Network.Roomiest(class.Status.Subnets, stock.Shortages{}), l.Network.Roomiest(class.Status.Subnets, l.Stock.Current()))
 	zones := lo.UniqMap(choices, func(c cloudprovider.Choice, _ int) string { return c.Offering.Zone })
 	slices.Sort(zones)
+	zoneIDs := lo.SliceToMap(class.Status.Subnets, func(s awsv1.Subnet) (string, string) { return s.Zone, s.ZoneID })
 	o := &order{
 		Version: orderVersion, CapacityType: w.capacityType(), Placement: w.placement, Context: class.Spec.Context,
 		Tags:      l.Templates.Tags(class, claim),
-		Subnets:   lo.Map(zones, func(zone string, _ int) orderSubnet { return orderSubnet{ID: subnets[zone], Zone: zone} }),
+		Subnets:   lo.Map(zones, func(zone string, _ int) orderSubnet { return orderSubnet{subnets[zone], zone, zoneIDs[zone]} }),
 		ClassHash: drift.Hash(class, l.CABundle), Profile: class.Status.InstanceProfile,
 	}
 

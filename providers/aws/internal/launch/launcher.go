@@ -38,7 +38,7 @@ const maxOrders = 5
 const templatePause = 100 * time.Millisecond
 
 // DefaultBatching keeps a record, which names every claim in its call, to a few kilobytes.
-var DefaultBatching = batch.Limits{Idle: 50 * time.Millisecond, Longest: 500 * time.Millisecond, Size: 100, InFlight: 16}
+var DefaultBatching = batch.Limits{Name: "create_fleet", Idle: 50 * time.Millisecond, Longest: 500 * time.Millisecond, Size: 100, InFlight: 16}
 
 // API is the part of EC2 that launches.
 type API interface {
@@ -174,6 +174,7 @@ func usable(class *awsv1.EC2NodeClass) error {
 
 // learn acts on refusals, which can come with a launch that succeeded elsewhere.
 func (l *Launcher) learn(ctx context.Context, result outcome) {
+	countFailures(result)
 	shortages := map[stock.Scope]time.Duration{}
 	var codes []string
 	for _, r := range result.refusals {

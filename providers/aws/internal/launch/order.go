@@ -37,6 +37,8 @@ type order struct {
 type orderSubnet struct {
 	ID   string `json:"id"`
 	Zone string `json:"zone"`
+	// ZoneID only labels metrics, so it is not recorded.
+	ZoneID string `json:"-"`
 }
 
 type orderTemplate struct {

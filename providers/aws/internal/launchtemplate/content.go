@@ -15,6 +15,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
 )
@@ -43,12 +44,16 @@ func (t *Templates) UserData(ctx context.Context, class *awsv1.EC2NodeClass, cla
 	}
 	taints := slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints, []corev1.Taint{{Key: v1.TaintKeyUnregistered, Effect: corev1.TaintEffectNoExecute}})
 	image, _ := lo.Find(class.Status.AMIs, func(a awsv1.AMI) bool { return a.ID == variant.ImageID })
-	return userdata.Render(&class.Spec, cluster, userdata.Node{
+	text, err := userdata.Render(&class.Spec, cluster, userdata.Node{
 		Labels: lo.Assign(claim.Labels, map[string]string{v1.LabelCapacityType: variant.CapacityType, v1.LabelDoNotSyncTaints: "true"}),
 		// The API server refuses a Node that has two taints with one key and effect.
 		Taints:  lo.UniqBy(taints, func(t corev1.Taint) corev1.Taint { return corev1.Taint{Key: t.Key, Effect: t.Effect} }),
 		MaxPods: variant.MaxPods, ImageName: image.Name,
 	})
+	if err == nil {
+		metrics.UserDataBytes.WithLabelValues(class.Name).Set(float64(len(text)))
+	}
+	return text, err
 }
 
 // Content returns what the claim's template holds.

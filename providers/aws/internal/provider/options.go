@@ -27,6 +27,7 @@ type options struct {
 	subnetRefresh   time.Duration
 	imageAge        time.Duration
 	disableDryRun   bool
+	awsGates        string
 	// gates is core's flag.
 	gates *pflag.Flag
 }
@@ -40,6 +41,7 @@ func (o *options) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.isolatedVPC, "isolated-vpc", false, "IAM and the Pricing API cannot be reached, so use built-in prices and do not look for unused instance profiles")
 	flags.BoolVar(&o.disableDryRun, "disable-dry-run", false, "do not check by dry run that a class's launches are allowed")
 	flags.DurationVar(&o.imageAge, "ami-minimum-age", 0, "how old a release must be before an alias that follows latest moves to it")
+	flags.StringVar(&o.awsGates, "aws-feature-gates", "", "Name=true|false, separated by commas; accepted for compatibility, and no gate has an effect")
 	o.gates = flags.Lookup("feature-gates")
 	flags.Float64Var(&o.sizing.MemoryOverhead, "vm-memory-overhead-percent", instancetype.DefaultSettings.MemoryOverhead,
 		"fraction of an instance's memory that its kubelet does not see")
@@ -81,5 +83,10 @@ func (o *options) validate() error {
 	check(o.imageAge >= 0, "--ami-minimum-age cannot be negative")
 	check(o.imageRefresh >= time.Minute, "--ami-refresh-interval must be at least 1m")
 	check(o.subnetRefresh >= time.Minute, "--subnet-refresh-interval must be at least 1m")
+	for pair := range strings.SplitSeq(o.awsGates, ",") {
+		_, value, _ := strings.Cut(pair, "=")
+		_, err := strconv.ParseBool(strings.TrimSpace(value))
+		check(err == nil || strings.TrimSpace(pair) == "", "--aws-feature-gates has %q; each entry must be Name=true or Name=false", pair)
+	}
 	return errors.Join(faults...)
 }

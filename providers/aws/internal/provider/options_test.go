@@ -31,5 +31,7 @@ var _ = DescribeTable("Flags",
 	Entry("accept a queue under the older flag", "--interruption-queue-name=Karpenter-demo_1", Succeed()),
 	Entry("refuse a queue's URL", "--interruption-queue=https://sqs.example/1/demo", MatchError(ContainSubstring("not its URL"))),
 	Entry("refuse to act on recommendations that cannot arrive", "--replace-on-rebalance", MatchError(ContainSubstring("needs --interruption-queue"))),
+	Entry("pass over gates that they do not know", "--aws-feature-gates=NodeClassCEL=false, Later=true", Succeed()),
+	Entry("refuse a gate without a value", "--aws-feature-gates=NodeClassCEL", MatchError(ContainSubstring("Name=true"))),
 	Entry("refuse a short subnet interval", "--subnet-refresh-interval=0", MatchError(ContainSubstring("at least 1m"))),
 )

@@ -50,6 +50,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 		return nil, err
 	}
 	sdk.Pace(&cfg)
+	sdk.Measure(&cfg)
 	server, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
@@ -82,7 +83,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 
 	classes := &nodeclass.Reconciler{
 		Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Clock: now,
-		Recorder:  mgr.GetEventRecorderFor("dovetail"), // Users' roles grant the core Events API only.
+		Recorder:  mgr.GetEventRecorderFor("karpenter"), // Users' roles grant the core Events API only.
 		Network:   vpc,
 		Images:    imageResolver(cfg, flags, home),
 		Profiles:  &profile.Profiles{API: iam.NewFromConfig(cfg), Cluster: home.Name, Region: cfg.Region, Isolated: flags.isolatedVPC},

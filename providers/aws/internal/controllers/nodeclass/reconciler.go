@@ -27,6 +27,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
@@ -85,6 +86,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			delete(r.resolved, request.Name)
 			delete(r.cleared, request.Name)
 			r.Forget(request.Name)
+			metrics.UserDataBytes.DeleteLabelValues(request.Name)
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}

@@ -20,6 +20,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/metrics"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
@@ -74,6 +75,7 @@ func (r *Reconciler) followBlock(ctx context.Context, claim *v1.NodeClaim) error
 		return nil
 	}
 	r.Recorder.Eventf(claim, corev1.EventTypeWarning, "CapacityBlockExpiring", "Draining, since capacity block %s ends at %s", block.ID, block.EndTime.UTC().Format(time.RFC3339))
+	metrics.Disrupting(claim, "capacity_block_expiring")
 	return r.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})
 }
 
