@@ -19,6 +19,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 const concurrentSteps = 16
@@ -54,7 +55,7 @@ func (q Queue) Register(mgr manager.Manager, view *cluster.Cluster) error {
 			return logger.WithValues(q.Kind, request.Name)
 		},
 		Reconciler: reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-			after, err := q.Reconcile(ctx, request.Name)
+			after, err := q.Reconcile(metrics.WithController(ctx, q.Name), request.Name)
 			if err != nil && ctx.Err() == nil {
 				return reconcile.Result{}, client.IgnoreNotFound(err)
 			}
@@ -88,7 +89,7 @@ func (s source) Start(_ context.Context, queue workqueue.TypedRateLimitingInterf
 func Loop(mgr manager.Manager, view *cluster.Cluster, name string, run func(ctx context.Context)) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if view.WaitForSync(ctx) == nil {
-			run(log.IntoContext(ctx, mgr.GetLogger().WithValues("controller", name)))
+			run(log.IntoContext(metrics.WithController(ctx, name), mgr.GetLogger().WithValues("controller", name)))
 		}
 		return nil
 	}))

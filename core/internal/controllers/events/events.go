@@ -19,6 +19,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 )
 
 // Source is the component that events come from. Users' alerts select on it.
@@ -75,8 +76,8 @@ func (r *Recorder) Transitions(change cluster.Change) {
 			r.Publish(change.Old, Event{Reason: "Finalized", Subject: finalizer, Message: "Finalized " + finalizer})
 		}
 	}
-	before := conditionsOf(change.Old)
-	for _, now := range conditionsOf(change.New) {
+	before := conditions.All(change.Old)
+	for _, now := range conditions.All(change.New) {
 		was := metav1.ConditionUnknown
 		if condition := meta.FindStatusCondition(before, now.Type); condition != nil {
 			was = condition.Status
@@ -89,18 +90,4 @@ func (r *Recorder) Transitions(change cluster.Change) {
 			r.sink.Event(change.New, corev1.EventTypeNormal, now.Type, message)
 		}
 	}
-}
-
-func conditionsOf(object client.Object) []metav1.Condition {
-	switch o := object.(type) {
-	case *v1.NodeClaim:
-		return o.Status.Conditions
-	case *v1.NodePool:
-		return o.Status.Conditions
-	case *corev1.Node:
-		return lo.Map(o.Status.Conditions, func(c corev1.NodeCondition, _ int) metav1.Condition {
-			return metav1.Condition{Type: string(c.Type), Status: metav1.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message}
-		})
-	}
-	return nil
 }

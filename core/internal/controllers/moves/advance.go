@@ -17,6 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
@@ -224,6 +225,7 @@ func (c *Controller) remove(ctx context.Context, m *move.Move, nodes []*model.No
 		c.publish(node, events.Event{Reason: "DisruptionTerminating", Message: fmt.Sprintf("Disrupting Node: %s (move %s)", m.Cause, m.ID)})
 	}
 	if len(errs) == 0 && c.memory.untold(m.ID) {
+		monitor.MoveMade(m.Record)
 		c.History.Put(ctx, entryOf(m, history.Removed, ""))
 	}
 	return errors.Join(errs...)

@@ -16,6 +16,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
@@ -37,6 +38,7 @@ func (c *Controller) rollBack(ctx context.Context, m *move.Move, s setback) erro
 	if c.memory.untold(m.ID) {
 		log.FromContext(ctx).Info("rolling back a move", "why", s.why)
 		c.backOff(m, s)
+		monitor.MoveRolledBack(m.Record, s.blameless)
 		for _, node := range m.Old {
 			c.publish(node, events.Event{
 				Reason: "DisruptionRolledBack", Subject: m.ID, Warning: s.failure != "", Message: fmt.Sprintf("The node stays, and move %s is rolled back: %s", m.ID, s.why),

@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
@@ -48,7 +49,7 @@ func (c *Controller) start(ctx context.Context, planned []*disruption.Move) erro
 	}
 	planned = lo.Filter(planned, func(m *disruption.Move, i int) bool {
 		if stays[i] != nil {
-			log.FromContext(ctx).V(1).Info("dropping a planned move", "Node", m.Remove[0].Name, "why", stays[i].String())
+			c.dropped(ctx, m, stays[i])
 		}
 		return stays[i] == nil
 	})
@@ -78,6 +79,7 @@ func (c *Controller) begin(ctx context.Context, snap *model.Snapshot, m *disrupt
 		record.Watch = healthyWorkloads(snap, old)
 	}
 	c.memory.begun(record.ID, c.editionsOf(record.Pools))
+	monitor.MoveStarted(record)
 	ctx = logging(ctx, record)
 	log.FromContext(ctx).Info("starting a move", "nodes", lo.Map(old, func(node *model.Node, _ int) string { return node.Name }),
 		"replacements", lo.Map(m.Add, func(node *scheduler.NewNode, _ int) string { return node.Type.Name }), "hourlySaving", m.Saving, "evictions", m.Evictions)

@@ -19,6 +19,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 const (
@@ -81,5 +82,6 @@ func (d *Deaths) check(ctx context.Context, claim *v1.NodeClaim) error {
 	}
 	// The pool's condition keeps the reason in sight once the claim has gone.
 	d.Health.Failed(claim, reasonDied, message)
+	metrics.Disrupting(claim, "garbage_collected")
 	return d.Cluster.Delete(ctx, claim)
 }

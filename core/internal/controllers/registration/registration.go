@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 // Controller registers and initializes nodes. It writes to the node first and to the claim
@@ -65,6 +66,7 @@ func (c *Controller) await(ctx context.Context, claim *v1.NodeClaim, nodes []*co
 	left := time.Until(claim.CreationTimestamp.Add(c.Timing.Registration))
 	if left <= 0 {
 		log.FromContext(ctx).Info("giving up a nodeclaim whose node did not register in time", "timeout", c.Timing.Registration)
+		metrics.Disrupting(claim, "registration_timeout")
 		if err := c.Cluster.Delete(ctx, claim); err != nil {
 			return 0, err
 		}

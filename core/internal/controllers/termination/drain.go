@@ -3,8 +3,11 @@ package termination
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"strconv"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -18,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
@@ -54,7 +58,7 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, claim *v1.Nod
 	var calls errgroup.Group
 	calls.SetLimit(concurrentEvictions)
 	for _, pod := range step.Delete {
-		calls.Go(func() error { c.deleteForDeadline(ctx, pod, deadline); return nil })
+		calls.Go(func() error { c.deleteForDeadline(ctx, claim, pod, deadline); return nil })
 	}
 	for _, pod := range step.Evict {
 		calls.Go(func() error { c.evict(ctx, node, claim, pod); return nil })
@@ -91,14 +95,20 @@ func (c *Controller) evict(ctx context.Context, node *corev1.Node, claim *v1.Nod
 		return
 	}
 	// A refusal can carry Retry-After, which the client would otherwise sit out ten times over.
+	var code int
 	err := c.Pods.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
 		Body(&policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
-		}).Do(ctx).Error()
+		}).Do(ctx).StatusCode(&code).Error()
+	if code != 0 {
+		// The API server answers 201, and dashboards look for 200.
+		metrics.EvictionRequests.WithLabelValues(strconv.Itoa(lo.Ternary(err == nil, http.StatusOK, code))).Inc()
+	}
 	c.evictions.tried(string(pod.UID))
 	switch {
 	case err == nil:
+		countDrained(claim)
 		message := "Evicted pod: node " + node.Name + " is terminating"
 		if record, found := move.Of(claim); found {
 			message += fmt.Sprintf(" (%s, move %s)", record.Cause, record.ID)
@@ -111,7 +121,7 @@ func (c *Controller) evict(ctx context.Context, node *corev1.Node, claim *v1.Nod
 	}
 }
 
-func (c *Controller) deleteForDeadline(ctx context.Context, pod *corev1.Pod, deadline time.Time) {
+func (c *Controller) deleteForDeadline(ctx context.Context, claim *v1.NodeClaim, pod *corev1.Pod, deadline time.Time) {
 	key := "delete " + string(pod.UID)
 	if c.evictions.left(key) > 0 {
 		return
@@ -120,11 +130,24 @@ func (c *Controller) deleteForDeadline(ctx context.Context, pod *corev1.Pod, dea
 	err := c.Client.Delete(ctx, pod.DeepCopy(), client.GracePeriodSeconds(grace), client.Preconditions{UID: &pod.UID})
 	c.evictions.tried(key)
 	if err == nil {
+		// A pod that is already terminating has been counted, or was not ours to count.
+		if pod.DeletionTimestamp == nil {
+			countDrained(claim)
+		}
 		c.Events.Publish(pod, events.Event{Reason: "Disrupted", Message: fmt.Sprintf(
 			"Deleted with a grace period of %ds, whatever protects it, to meet its node's deadline of %s", grace, deadline.UTC().Format(time.RFC3339))})
 	} else if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "deleting a pod for the node's deadline", "Pod", client.ObjectKeyFromObject(pod).String())
 	}
+}
+
+// countDrained counts one of the claim's pods. The claim may be nil.
+func countDrained(claim *v1.NodeClaim) {
+	reason := "Forceful Termination"
+	if claim != nil && conditions.OfClaim(claim).IsTrue(v1.ConditionDisruptionReason) {
+		reason = conditions.OfClaim(claim).Get(v1.ConditionDisruptionReason).Reason
+	}
+	metrics.PodsDrained.WithLabelValues(reason).Inc()
 }
 
 func (c *Controller) explainProtection(node *corev1.Node, pod *corev1.Pod, now time.Time) {

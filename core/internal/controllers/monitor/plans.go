@@ -1,0 +1,118 @@
+package monitor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+const provisioner = "provisioner"
+
+// pass is the provisioner's running pass, if began is set, and what its last one left over.
+type pass struct {
+	began                  time.Time
+	depth                  int
+	unschedulable, ignored int
+}
+
+// Planning notes that the provisioner has begun to place that many pods. With none, the pass is over at once.
+func (m *Monitor) Planning(pods int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pass.began, m.pass.depth = time.Now(), pods; pods == 0 {
+		m.pass = pass{}
+	}
+}
+
+// Planned ends the pass that Planning began. The plan is nil if the pass failed.
+func (m *Monitor) Planned(plan *scheduler.Plan) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	metrics.SchedulingDuration.WithLabelValues(provisioner).Observe(seconds(m.pass.began, now))
+	if m.pass = (pass{}); plan == nil {
+		return
+	}
+	metrics.PlannedCost.WithLabelValues().Add(max(plan.Cost, 0))
+	metrics.PlannedBound.WithLabelValues().Add(max(plan.Bound, 0))
+	for _, placement := range plan.Order {
+		m.decide(placement.Pod, true, now)
+	}
+	for _, unplaced := range plan.Unplaced {
+		m.decide(unplaced.Pod, false, now)
+		*lo.Ternary(unplaced.Quiet, &m.pass.ignored, &m.pass.unschedulable) += unplaced.Count
+	}
+}
+
+func (m *Monitor) putPass(p *page, snap *model.Snapshot, last pass) {
+	p.put(metrics.QueueDepth, float64(last.depth), provisioner, m.id)
+	p.put(metrics.UnfinishedWork, seconds(lo.CoalesceOrEmpty(last.began, snap.Now), snap.Now), provisioner, m.id)
+	p.put(metrics.UnschedulablePods, float64(last.unschedulable), provisioner)
+	p.put(metrics.IgnoredPods, float64(last.ignored))
+
+	counts := map[string]int{"flexible": 0}
+	if waiting := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Unschedulable() }); len(waiting) > 0 {
+		zones := zonesOf(snap)
+		for _, alike := range lo.GroupBy(waiting, func(pod *model.Pod) string { return pod.Seat }) {
+			counts[effectiveZone(snap, alike[0], zones)] += len(alike)
+		}
+	}
+	for zone, count := range counts {
+		p.put(metrics.PendingByZone, float64(count), provisioner, zone)
+	}
+}
+
+// zonesOf returns the zones in which some pool's class has an offering.
+func zonesOf(snap *model.Snapshot) []string {
+	zones := map[string]bool{}
+	for _, pool := range lo.UniqBy(snap.Pools, func(pool *model.Pool) string { return pool.Spec.Template.Spec.NodeClassRef.Name }) {
+		for _, t := range lo.FromPtr(pool.Catalog).InstanceTypes {
+			for i := range t.Offerings {
+				zones[t.Offerings[i].Zone] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(zones))
+}
+
+// effectiveZone returns the one zone that the pod can run in, "flexible" or "none".
+func effectiveZone(snap *model.Snapshot, pod *model.Pod, zones []string) string {
+	selectors := []*corev1.NodeSelector{lo.FromPtr(pod.Class.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution}
+	for _, name := range pod.VolumeClaims {
+		if claim := snap.VolumeClaims[types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}]; claim != nil {
+			if volume := snap.Volumes[claim.Spec.VolumeName]; volume != nil {
+				selectors = append(selectors, lo.FromPtr(volume.Spec.NodeAffinity).Required)
+			}
+		}
+	}
+	isZone := func(key string) bool { return snap.Labels.Canonical(key) == corev1.LabelTopologyZone }
+	allowed := lo.Filter(zones, func(zone string, _ int) bool {
+		for key, value := range pod.Class.NodeSelector {
+			if isZone(key) && value != zone {
+				return false
+			}
+		}
+		admits := func(term corev1.NodeSelectorTerm) bool {
+			return lo.EveryBy(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool {
+				return !isZone(e.Key) || requirements.New(e.Operator, e.Values...).Allows(zone)
+			})
+		}
+		return lo.EveryBy(selectors, func(s *corev1.NodeSelector) bool { return s == nil || slices.ContainsFunc(s.NodeSelectorTerms, admits) })
+	})
+	switch len(allowed) {
+	case 0:
+		return "none"
+	case 1:
+		return allowed[0]
+	}
+	return "flexible"
+}
