@@ -121,7 +121,8 @@ var builtins = []kind{
 }
 
 type decoder struct {
-	namespace string
+	namespace     string
+	capacityTypes []string
 	// kinds is keyed by the name in lower case, so that a miscased kind is noticed.
 	kinds        map[string]kind
 	customGroups map[string]bool
@@ -129,9 +130,10 @@ type decoder struct {
 
 func newDecoder(options Options) *decoder {
 	d := &decoder{
-		namespace:    cmp.Or(options.Namespace, metav1.NamespaceDefault),
-		kinds:        map[string]kind{},
-		customGroups: map[string]bool{},
+		namespace:     cmp.Or(options.Namespace, metav1.NamespaceDefault),
+		capacityTypes: options.CapacityTypes,
+		kinds:         map[string]kind{},
+		customGroups:  map[string]bool{},
 	}
 	for _, k := range builtins {
 		d.kinds[strings.ToLower(k.Kind)] = k
@@ -204,7 +206,12 @@ func (d *decoder) decode(ctx context.Context, it *item) error {
 		return errs.ToAggregate()
 	}
 	it.object = object
-	if checked, ok := object.(interface{ Validate() error }); ok {
+	switch checked := object.(type) {
+	case interface {
+		ValidateFor(capacityTypes []string) error
+	}:
+		return checked.ValidateFor(d.capacityTypes)
+	case interface{ Validate() error }:
 		return checked.Validate()
 	}
 	return nil

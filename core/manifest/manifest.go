@@ -32,6 +32,8 @@ type Options struct {
 	// CRDs are the cluster-scoped custom resources to read, and Scheme holds their Go types.
 	CRDs   []*apiextensionsv1.CustomResourceDefinition
 	Scheme *runtime.Scheme
+	// CapacityTypes are those that a NodePool may ask for. Empty means on-demand, spot and reserved.
+	CapacityTypes []string
 	// Namespace is given to objects that need one and name none. Empty means "default".
 	Namespace string
 	// Stdin is read for the path "-".

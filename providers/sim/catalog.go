@@ -7,9 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/providers/sim/apis/v1alpha1"
 )
 
 const (
@@ -17,8 +15,14 @@ const (
 	labelClass = "sim.dovetail.sh/simnodeclass"
 	labelShape = "sim.dovetail.sh/shape"
 	labelCores = "sim.dovetail.sh/cores"
+)
 
-	spotShare = 0.4
+// The capacity types. A borrowed machine is the cheaper, and the first to sell out.
+const (
+	leased   = "leased"
+	borrowed = "borrowed"
+
+	borrowedShare = 0.4
 )
 
 var zones = []string{"attic", "cellar", "shed"}
@@ -36,14 +40,31 @@ var shapes = []shape{
 	{name: "birch", arch: "arm64", gibPerCore: 4, corePrice: 0.034},
 }
 
-func catalogOf(class *v1alpha1.SimNodeClass) *cloudprovider.Catalog {
-	catalog := &cloudprovider.Catalog{Version: fmt.Sprint("pods-", class.Spec.MaxPods), Source: "the simulated cloud's invented prices"}
+// listPrices returns a new catalogue with everything in stock.
+func listPrices(maxPods int32) *cloudprovider.Catalog {
+	catalog := &cloudprovider.Catalog{Source: "the simulated cloud's invented prices"}
 	for _, shape := range shapes {
 		for _, cores := range []int64{2, 4, 8, 16, 32} {
-			catalog.InstanceTypes = append(catalog.InstanceTypes, shape.instanceType(cores, int64(class.Spec.MaxPods)))
+			catalog.InstanceTypes = append(catalog.InstanceTypes, shape.instanceType(cores, int64(maxPods)))
 		}
 	}
 	return catalog
+}
+
+// skuOf names an offering, as "pine-2/attic/leased".
+func skuOf(t *cloudprovider.InstanceType, o *cloudprovider.Offering) string {
+	return t.Name + "/" + o.Zone + "/" + o.CapacityType
+}
+
+// choicesBySKU returns all that the cloud sells.
+func choicesBySKU(maxPods int32) map[string]cloudprovider.Choice {
+	choices := map[string]cloudprovider.Choice{}
+	for _, t := range listPrices(maxPods).InstanceTypes {
+		for _, o := range t.Offerings {
+			choices[skuOf(t, &o)] = cloudprovider.Choice{Type: t, Offering: o}
+		}
+	}
+	return choices
 }
 
 func (s shape) instanceType(cores, maxPods int64) *cloudprovider.InstanceType {
@@ -70,8 +91,8 @@ func (s shape) instanceType(cores, maxPods int64) *cloudprovider.InstanceType {
 	price := s.corePrice * float64(cores)
 	for _, zone := range zones {
 		instanceType.Offerings = append(instanceType.Offerings,
-			cloudprovider.Offering{Zone: zone, CapacityType: v1.CapacityTypeOnDemand, Price: price},
-			cloudprovider.Offering{Zone: zone, CapacityType: v1.CapacityTypeSpot, Price: price * spotShare})
+			cloudprovider.Offering{Zone: zone, CapacityType: leased, Price: price},
+			cloudprovider.Offering{Zone: zone, CapacityType: borrowed, Price: price * borrowedShare})
 	}
 	return instanceType
 }

@@ -1,19 +1,27 @@
-// Package sim is the smallest real provider, and the model for writing another. Its cloud is
-// a namespace, in which each machine is a ConfigMap. It registers a Node for each machine,
-// and leaves playing the kubelet to something else, such as core/testenv.
+// Package sim is a small but complete provider, and the model for writing another.
+//
+// Its cloud is a namespace: each machine is a ConfigMap, and one more sets prices and shortages.
+// cloud.go and market.go are that cloud, and stand where a real provider has an SDK. provider.go
+// and definition.go are what a provider's author writes.
 package sim
 
 import (
 	"context"
 	_ "embed"
+	"errors"
+	"fmt"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/yaml"
@@ -31,7 +39,7 @@ var classCRD []byte
 
 // Definition describes the provider to [app.Main].
 func Definition() app.Definition {
-	var namespace string
+	var cluster, namespace string
 	return app.Definition{
 		Name:        "sim",
 		AddToScheme: v1alpha1.AddToScheme,
@@ -44,24 +52,47 @@ func Definition() app.Definition {
 		Labels: cloudprovider.Labels{
 			WellKnown:         []string{labelClass, labelShape, labelCores},
 			RestrictedDomains: []string{v1alpha1.GroupVersion.Group},
+			CapacityTypes:     []string{leased, borrowed},
 		},
 		AddFlags: func(flags *pflag.FlagSet) {
-			flags.StringVar(&namespace, "sim-namespace", metav1.NamespaceSystem, "namespace of the ConfigMaps that stand for machines")
+			flags.StringVar(&cluster, "cluster-name", "local", "name that marks this cluster's machines")
+			flags.StringVar(&namespace, "sim-namespace", metav1.NamespaceSystem, "namespace of the ConfigMaps that stand for machines and the market")
 		},
-		New: func(_ context.Context, mgr manager.Manager) (cloudprovider.Provider, error) {
-			// A cloud is read afresh on every call, so this client has no cache.
-			cloud, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), HTTPClient: mgr.GetHTTPClient()})
-			if err != nil {
-				return nil, err
-			}
-			classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})
-			return &provider{cloud: cloud, namespace: namespace}, builder.ControllerManagedBy(mgr).For(&v1alpha1.SimNodeClass{}).Complete(classes)
+		New: func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error) {
+			return setUp(ctx, mgr, cluster, namespace)
 		},
 		OfflineCatalog: func(class cloudprovider.NodeClass, _ ...*v1.NodePool) (*cloudprovider.Catalog, error) {
-			return catalogOf(class.(*v1alpha1.SimNodeClass)), nil
+			return listPrices(specOf(class).MaxPods), nil
 		},
 		Defaults: defaults,
 	}
+}
+
+const marketPoll = 2 * time.Second
+
+func setUp(ctx context.Context, mgr manager.Manager, cluster, namespace string) (cloudprovider.Provider, error) {
+	if problems := validation.IsDNS1123Label(cluster); len(problems) > 0 {
+		return nil, fmt.Errorf("--cluster-name is %q: %s", cluster, problems[0])
+	}
+	// A cloud is read afresh on every call, so this client has no cache.
+	kube, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return nil, err
+	}
+	p := newProvider(cloud{kube: kube, namespace: namespace}, cluster)
+	if err := p.readMarket(ctx); err != nil {
+		return nil, err
+	}
+	followMarket := manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := p.readMarket(ctx); err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "keeping the last prices")
+			}
+		}, marketPoll)
+		return nil
+	})
+	classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})
+	return p, errors.Join(mgr.Add(followMarket), builder.ControllerManagedBy(mgr).For(&v1alpha1.SimNodeClass{}).Complete(classes))
 }
 
 func defaults() (*v1.NodePool, cloudprovider.NodeClass) {
@@ -69,7 +100,7 @@ func defaults() (*v1.NodePool, cloudprovider.NodeClass) {
 	pool := &v1.NodePool{ObjectMeta: name}
 	pool.Spec.Template.Spec = v1.NodeClaimTemplateSpec{
 		NodeClassRef: v1.NodeClassReference{Group: v1alpha1.GroupVersion.Group, Kind: "SimNodeClass", Name: name.Name},
-		Requirements: []v1.Requirement{{Key: v1.LabelCapacityType, Operator: "In", Values: []string{v1.CapacityTypeOnDemand}}},
+		Requirements: []v1.Requirement{{Key: v1.LabelCapacityType, Operator: "In", Values: []string{leased}}},
 	}
 	return pool, &v1alpha1.SimNodeClass{ObjectMeta: name, Spec: v1alpha1.SimNodeClassSpec{Image: "base", MaxPods: 110}}
 }

@@ -3,26 +3,34 @@ package sim_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/yaml"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis"
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/app"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 	"github.com/dovetail-autoscaler/dovetail/providers/sim"
+	"github.com/dovetail-autoscaler/dovetail/providers/sim/apis/v1alpha1"
+	"github.com/dovetail-autoscaler/dovetail/providers/sim/internal/sandbox"
 )
 
 // asProgram makes the test binary run as the provider's own, which saves building that.
@@ -30,7 +38,7 @@ const asProgram = "SIM_TEST_AS_PROGRAM"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
-		app.Main(sim.Definition())
+		app.Main(sandbox.WithUp(sim.Definition()))
 	}
 	os.Exit(m.Run())
 }
@@ -48,7 +56,7 @@ func run(input string, environment []string, args ...string) *gexec.Session {
 	command.Env, command.Stdin = append([]string{asProgram + "=1"}, environment...), strings.NewReader(input)
 	session, err := gexec.Start(command, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() { session.Kill().Wait() })
+	DeferCleanup(func() { session.Terminate().Wait() })
 	return session
 }
 
@@ -62,7 +70,9 @@ spec:
   template:
     spec:
       nodeClassRef: {group: sim.dovetail.sh, kind: SimNodeClass, name: default}
-      requirements: [{key: sim.dovetail.sh/cores, operator: Gt, values: ["2"]}]`
+      requirements:
+        - {key: sim.dovetail.sh/cores, operator: Gt, values: ["2"]}
+        - {key: karpenter.sh/capacity-type, operator: In, values: [leased, borrowed]}`
 	pod = `
 apiVersion: v1
 kind: Pod
@@ -80,49 +90,68 @@ var _ = DescribeTable("A plan",
 		Expect(json.Unmarshal(session.Out.Contents(), &plan)).To(Succeed())
 		Expect(plan.Nodes).To(ConsistOf(And(HaveField("InstanceType", instanceType), HaveField("CapacityType", capacityType), HaveField("Zone", "shed"))))
 	},
-	Entry("uses the default pool when there is none", "birch-2", "on-demand", pod),
-	Entry("follows a pool's requirements on the provider's own labels", "birch-4", "spot", class, pool, pod),
+	Entry("uses the default pool when there is none", "birch-2", "leased", pod),
+	Entry("follows a pool's requirements on the provider's own labels and capacity types", "birch-4", "borrowed", class, pool, pod),
 )
 
-var _ = It("runs a pod on a machine that outlives the controller, and ends the machine with its Node", func(ctx context.Context) {
+var _ = It("prices the catalogue by the provider's own capacity types", func() {
+	session := run("", nil, "catalog", "pine-2")
+	Eventually(session).Should(gexec.Exit(0))
+	Expect(session).To(gbytes.Say(`LEASED +BORROWED +DEVICES\npine-2 .* 0.0600 +0.0240`))
+})
+
+var _ = It("refuses a pool that asks for another cloud's capacity types", func() {
+	session := run(class+"\n---\n"+strings.Replace(pool, "leased, borrowed", "on-demand, spot", 1), nil, "plan", "-f", "-")
+	Eventually(session).Should(gexec.Exit(1))
+	Expect(session.Err).To(gbytes.Say(`at least 1 of \["leased" "borrowed"\]`))
+})
+
+var _ = It("in the sandbox, buys around a shortage, replaces drifted machines, and ends them with their pool", func(ctx context.Context) {
 	log.SetLogger(GinkgoLogr)
-	definition := sim.Definition()
-	crds := append(apis.CRDs(definition.Labels.WellKnown, definition.Labels.RestrictedDomains), definition.CRDs()...)
-	cluster, err := testenv.Start(ctx, testenv.Options{CRDs: crds, Scheduler: true})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(cluster.Stop)
-	_, err = cluster.StartKubelets(ctx, testenv.KubeletOptions{Adopt: func(*corev1.Node) bool { return true }})
-	Expect(err).NotTo(HaveOccurred())
-	kube, err := client.New(cluster.Config, client.Options{})
-	Expect(err).NotTo(HaveOccurred())
-	for _, manifest := range []string{class, pool, pod} {
-		object := &unstructured.Unstructured{}
-		Expect(yaml.Unmarshal([]byte(manifest), object)).To(Succeed())
-		Expect(kube.Create(ctx, object)).To(Succeed())
+	up := run("", os.Environ(), "up")
+	Eventually(up).Should(gbytes.Say("log follows"))
+	kubeconfig := string(regexp.MustCompile(`KUBECONFIG="(.*)"`).FindSubmatch(up.Out.Contents())[1])
+	Expect(v1.AddToScheme(scheme.Scheme)).To(Succeed())
+	Expect(v1alpha1.AddToScheme(scheme.Scheme)).To(Succeed())
+	kube := lo.Must(client.New(lo.Must(clientcmd.BuildConfigFromFlags("", kubeconfig)), client.Options{}))
+	patch := func(object client.Object, namespace, name, change string) {
+		GinkgoHelper()
+		object.SetNamespace(namespace)
+		object.SetName(name)
+		Expect(kube.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(change)))).To(Succeed())
 	}
-	controller := func() *gexec.Session {
-		return run("", []string{"KUBECONFIG=" + cluster.Kubeconfig, "METRICS_PORT=0", "HEALTH_PROBE_PORT=0"})
-	}
-	machines := func() ([]corev1.ConfigMap, error) {
-		var list corev1.ConfigMapList
-		err := kube.List(ctx, &list, client.HasLabels{"sim.dovetail.sh/launch"})
-		return list.Items, err
+	runOn := func(image string) func(Gomega) {
+		return func(g Gomega) {
+			var claims v1.NodeClaimList
+			g.Expect(kube.List(ctx, &claims)).To(Succeed())
+			g.Expect(claims.Items).To(HaveEach(And(
+				HaveField("Status.ImageID", image), HaveField("Labels", HaveKeyWithValue(v1.LabelCapacityType, "leased")),
+				// Pine is the cheapest at list prices.
+				HaveField("Labels", HaveKeyWithValue("sim.dovetail.sh/shape", "birch")))))
+			var pods corev1.PodList
+			g.Expect(kube.List(ctx, &pods)).To(Succeed())
+			g.Expect(pods.Items).To(And(HaveLen(3), HaveEach(HaveField("Status.Phase", corev1.PodRunning))))
+		}
 	}
 
-	first, web := controller(), &corev1.Pod{}
-	Eventually(func() (corev1.PodPhase, error) {
-		err := kube.Get(ctx, client.ObjectKey{Namespace: "default", Name: "web"}, web)
-		return web.Status.Phase, err
-	}).Should(Equal(corev1.PodRunning))
-	node := &corev1.Node{}
-	Expect(kube.Get(ctx, client.ObjectKey{Name: web.Spec.NodeName}, node)).To(Succeed())
-	Expect(node.Labels).To(HaveKeyWithValue(corev1.LabelInstanceTypeStable, "birch-4"))
-	Eventually(first.Terminate()).Should(gexec.Exit(0))
+	patch(&corev1.ConfigMap{}, "kube-system", "sim-market",
+		`{"data": {"rules": "[{selector: karpenter.sh/capacity-type=borrowed, soldOut: true}, {selector: sim.dovetail.sh/shape=pine, priceFactor: 9}]"}}`)
+	Eventually(up).Should(gbytes.Say("the market has changed.*\"repriced\":[1-9]"))
+	patch(&appsv1.Deployment{}, "default", "web", `{"spec": {"replicas": 3}}`)
+	Eventually(runOn("base")).Should(Succeed())
+	Expect(up).To(gbytes.Say("sold out"))
 
-	Expect(kube.Delete(ctx, web)).To(Succeed())
-	Expect(kube.Delete(ctx, node)).To(Succeed())
-	Expect(machines()).To(HaveLen(1))
-	controller()
-	Eventually(machines).Should(BeEmpty())
-	Eventually(func() error { return kube.Get(ctx, client.ObjectKeyFromObject(node), node) }).Should(MatchError(ContainSubstring("not found")))
+	patch(&v1alpha1.SimNodeClass{}, "", "default", `{"spec": {"image": "new"}}`)
+	Eventually(runOn("new")).Should(Succeed())
+
+	Expect(kube.Delete(ctx, &v1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "general"}})).To(Succeed())
+	Eventually(func(g Gomega) {
+		var machines corev1.ConfigMapList
+		var nodes corev1.NodeList
+		g.Expect(errors.Join(kube.List(ctx, &machines, client.HasLabels{"sim.dovetail.sh/cluster"}), kube.List(ctx, &nodes))).To(Succeed())
+		g.Expect(machines.Items).To(BeEmpty())
+		g.Expect(nodes.Items).To(BeEmpty())
+	}).Should(Succeed())
+	Eventually(up.Interrupt()).Should(gexec.Exit(0))
+	Expect(kubeconfig).NotTo(BeAnExistingFile())
 })

@@ -44,7 +44,8 @@ var instanceRules = []rule{
 		w.launch(ctx)
 		w.restart(ctx)
 		w.SetFault(Outage)
-		Expect(w.provider.List(ctx)).Error().To(HaveOccurred())
+		_, err := w.provider.List(ctx)
+		Expect(err).To(HaveOccurred())
 	}},
 	{"does not take an outage for an instance's end", func(ctx context.Context, w *world) {
 		id := w.launch(ctx)
@@ -74,7 +75,8 @@ var instanceRules = []rule{
 		id := w.launch(ctx)
 		terminate(ctx, w, id)
 		Expect(w.provider.Delete(ctx, id)).To(MatchError(cloudprovider.ErrNotFound))
-		Expect(w.provider.Get(ctx, id)).Error().To(MatchError(cloudprovider.ErrNotFound))
+		_, err := w.provider.Get(ctx, id)
+		Expect(err).To(MatchError(cloudprovider.ErrNotFound))
 		Expect(w.listed(ctx)).To(BeEmpty())
 	}},
 	{"ends no instance of another cluster", func(ctx context.Context, w *world) {

@@ -101,7 +101,9 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 	}
 	var objects []manifest.Object
 	if len(s.files) > 0 {
-		read, err := manifest.Read(ctx, s.files, manifest.Options{CRDs: s.provider.CRDs(), Scheme: scheme, Namespace: q.namespace, Stdin: cmd.InOrStdin()})
+		read, err := manifest.Read(ctx, s.files, manifest.Options{
+			CRDs: s.provider.CRDs(), Scheme: scheme, CapacityTypes: s.provider.Labels.CapacityTypes, Namespace: q.namespace, Stdin: cmd.InOrStdin(),
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -85,7 +85,9 @@ func readClass(cmd *cobra.Command, provider Provider, files []string, name strin
 	if err := errors.Join(v1.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
 		return nil, nil, err
 	}
-	read, err := manifest.Read(cmd.Context(), files, manifest.Options{CRDs: provider.CRDs(), Scheme: scheme, Namespace: corev1.NamespaceDefault, Stdin: cmd.InOrStdin()})
+	read, err := manifest.Read(cmd.Context(), files, manifest.Options{
+		CRDs: provider.CRDs(), Scheme: scheme, CapacityTypes: provider.Labels.CapacityTypes, Namespace: corev1.NamespaceDefault, Stdin: cmd.InOrStdin(),
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -106,7 +106,9 @@ func validate(cmd *cobra.Command, files []string, provider Provider, advisor clo
 			return nil, err
 		}
 	}
-	entries, err := manifest.Inspect(cmd.Context(), files, manifest.Options{CRDs: provider.CRDs(), Scheme: scheme, Stdin: cmd.InOrStdin()})
+	entries, err := manifest.Inspect(cmd.Context(), files, manifest.Options{
+		CRDs: provider.CRDs(), Scheme: scheme, CapacityTypes: provider.Labels.CapacityTypes, Stdin: cmd.InOrStdin(),
+	})
 	if err != nil {
 		return nil, err
 	}

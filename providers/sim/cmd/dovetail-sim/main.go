@@ -4,6 +4,7 @@ package main
 import (
 	"github.com/dovetail-autoscaler/dovetail/core/app"
 	"github.com/dovetail-autoscaler/dovetail/providers/sim"
+	"github.com/dovetail-autoscaler/dovetail/providers/sim/internal/sandbox"
 )
 
-func main() { app.Main(sim.Definition()) }
+func main() { app.Main(sandbox.WithUp(sim.Definition())) }
