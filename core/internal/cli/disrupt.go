@@ -31,6 +31,7 @@ func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
 	d.EvictionCost = d.flags.Float64("eviction-cost", disruption.DefaultEvictionCost, "what evicting one pod is taken to cost; a consolidation must earn it back")
 	d.flags.BoolVar(&d.SpotToSpot, "spot-to-spot", false, "as the controller's feature gate SpotToSpotConsolidation")
 	d.flags.BoolVar(&d.IgnoreAutoscalerAnnotations, "ignore-cluster-autoscaler-annotations", false, "consolidate despite safe-to-evict=false and scale-down-disabled")
+	d.flags.BoolVar(&d.SurgeSingleReplicas, "surge-single-replicas", false, "take every one-replica Deployment to surge, not only where dovetail.sh/surge asks")
 	cmd.Flags().AddFlagSet(d.flags)
 	return d
 }
@@ -194,7 +195,11 @@ func (c *connection) recall(ctx context.Context, name string, missing error) (no
 func (r nodeReport) text() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s: %s\n", r.Node, r.Summary)
-	if !r.Expires.IsZero() {
+	switch {
+	case r.Expires.IsZero():
+	case r.Expires.Before(time.Now()):
+		fmt.Fprintf(&out, "It expired at %s, so only a pause can keep it.\n", r.Expires.Format(time.RFC3339))
+	default:
 		fmt.Fprintf(&out, "It expires at %s.\n", r.Expires.Format(time.RFC3339))
 	}
 	if r.Move != nil {

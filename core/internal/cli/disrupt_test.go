@@ -69,19 +69,30 @@ No move for 1 node:
 			Expect(r.err).NotTo(HaveOccurred())
 			Expect(r.stdout).To(ContainSubstring(want))
 		},
-		Entry("that is due to go", one, "n1", "n1: It is due to be replaced, as underutilized.\nIt expires at 2020-01-02T00:00:00Z.\n"),
+		Entry("that is due to go", one, "n1", "n1: It is due to be replaced, as underutilized.\nIt expired at 2020-01-02T00:00:00Z, so only a pause can keep it.\n"),
+		Entry("that has time left", strings.Replace(one, "2020-01-01", "2999-01-01", 1), "n1", "It expires at 2999-01-02T00:00:00Z."),
 		Entry("by its claim's name", one, "claim-n1", "1 small  n1 (large)"),
 		Entry("that a PDB keeps", one+guard, "n1", "It stays: PodDisruptionBudget default/guard allows no eviction of pod on-n1."),
 		Entry("whose pod surges past its PDB", served("true", 1), "n1", "It is due to be replaced"),
+		Entry("whose pod surges by the flag", served("", 1), "n1 --surge-single-replicas", "It is due to be replaced"),
 		Entry("whose pod does not surge", served("", 1), "n1", "allows no eviction"),
 		Entry("whose PDB would be short even with a successor", served("true", 0), "n1", "allows no eviction"),
 		Entry("whose pod is not safe to evict", unsafe, "n1", "safe-to-evict"),
 		Entry("whose pod's annotation is ignored", unsafe, "n1 --ignore-cluster-autoscaler-annotations", "It is due to be replaced"),
 		Entry("whose drain a PDB holds up", strings.Replace(one, "creationTimestamp:", `deletionTimestamp: "2020-01-01T01:00:00Z", creationTimestamp:`, 1)+guard,
 			"n1", "It is being deleted. Its drain waits: PodDisruptionBudget default/guard allows no eviction of pod on-n1."),
+		Entry("that has not initialized", strings.Replace(one, `status: "True", reason: Done, message: ""`, `status: Unknown, reason: Lacks, message: no GPU yet`, 1),
+			"n1", "it is still starting (no GPU yet)"),
 		Entry("that a pause keeps", one+pause, "n1", "It stays: removals are paused in the whole cluster (audit)."),
 		Entry("that is not worth its evictions", one, "n1 --eviction-cost=4.5", "would save at most $4.0000 of its $5.5000 an hour"),
 	)
+
+	It("weighs a spot replacement for a spot node only with --spot-to-spot", func() {
+		spot := strings.NewReplacer("on-demand", "spot")
+		args := []string{"explain", "node", "n1", "-f", "-", "--catalog", tempFile(spot.Replace(toyCatalog))}
+		Expect(run(spot.Replace(one), args...).stdout).To(ContainSubstring("gate is off"))
+		Expect(run(spot.Replace(one), append(args, "--spot-to-spot")...).stdout).To(ContainSubstring("takes 15 cheaper instance types"))
+	})
 
 	DescribeTable("refuses",
 		func(args, want string) {

@@ -99,6 +99,9 @@ func (r *review) exempt(node *model.Node) *Stay {
 	case r.Snapshot.Pool(node.Pool) == nil:
 		return stayf(Unmanaged, "it belongs to no NodePool that exists")
 	case !node.Initialized || node.Held:
+		if c := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionInitialized); c != nil && !node.Initialized && c.Message != "" {
+			return stayf(Starting, "it is still starting (%s)", c.Message)
+		}
 		return stayf(Starting, "it is still starting")
 	case node.Object == nil:
 		return stayf(Leaving, "its Node is gone")
