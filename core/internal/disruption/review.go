@@ -109,6 +109,8 @@ func (r *review) exempt(node *model.Node) *Stay {
 		return stayf(AwaitsPods, "it is a replacement in move %s", r.replacing[node.Claim.Name])
 	case r.Paused[node.Pool]:
 		return stayf(Paused, "removals are paused for NodePool %s; `dovetail resume` allows them again", node.Pool)
+	case slices.Contains(lo.FromPtr(r.Snapshot.Pool(node.Pool).Catalog).ImpairedZones, zoneOf(node)):
+		return stayf(ZoneImpaired, "removals are paused in zone %s, which the cloud reports as impaired", zoneOf(node))
 	case node.Object.Annotations[v1.AnnotationDoNotDisrupt] == "true":
 		return stayf(DoNotDisrupt, "the node has the %s annotation", v1.AnnotationDoNotDisrupt)
 	}

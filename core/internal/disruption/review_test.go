@@ -32,7 +32,11 @@ type change = func(*world, *machine)
 func hosting(apps ...*app) change { return func(w *world, m *machine) { w.run(new(*apps[0]), m) } }
 
 var (
-	pause        = func(w *world, _ *machine) { w.in.Paused = map[string]bool{w.pool.Name: true} }
+	pause      = func(w *world, _ *machine) { w.in.Paused = map[string]bool{w.pool.Name: true} }
+	impairZone = func(w *world, m *machine) {
+		impaired := *w.catalog
+		impaired.ImpairedZones, w.catalog = []string{m.node.Labels[corev1.LabelTopologyZone]}, &impaired
+	}
 	closeBudget  = func(w *world, _ *machine) { w.budget("0") }
 	protectNode  = func(w *world, m *machine) { w.annotate(m, v1.AnnotationDoNotDisrupt, "true") }
 	protectedPod = hosting(cpus(1, protected("true"))...)
@@ -52,6 +56,7 @@ var _ = DescribeTable("An oversized node",
 		Expect(removed(w.plan())).To(Equal(lo.Ternary(driftsWithGracePeriod, 1, 0)), "once drifted with a grace period")
 	},
 	Entry("stays while its pool is paused", pause, disruption.Paused, false, false),
+	Entry("stays while its zone is impaired", impairZone, disruption.ZoneImpaired, false, false),
 	Entry("stays under a budget of none", closeBudget, disruption.Budget, false, false),
 	Entry("stays with do-not-disrupt", protectNode, disruption.DoNotDisrupt, false, false),
 	Entry("stays for a do-not-disrupt pod, unless drifted with a grace period", protectedPod, disruption.DoNotDisrupt, false, true),
@@ -260,6 +265,7 @@ var _ = DescribeTable("A planned move is refused",
 	},
 	Entry("not if nothing has changed", func(*world, *machine) {}, disruption.Code(""), disruption.Code("")),
 	Entry("after a pause", pause, disruption.Paused, disruption.Paused),
+	Entry("after its zone is impaired", impairZone, disruption.ZoneImpaired, disruption.ZoneImpaired),
 	Entry("after a budget closes", closeBudget, disruption.Budget, disruption.Budget),
 	Entry("after its node is protected", protectNode, disruption.DoNotDisrupt, disruption.DoNotDisrupt),
 	Entry("after a protected pod lands", protectedPod, disruption.DoNotDisrupt, disruption.DoNotDisrupt),

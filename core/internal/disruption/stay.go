@@ -17,6 +17,7 @@ const (
 	Policy       Code = "Policy"
 	Inherited    Code = "Inherited"
 	Unsettled    Code = "ConsolidateAfter"
+	ZoneImpaired Code = "ZoneImpaired"
 	CannotLaunch Code = "CannotLaunch"
 	RollWaits    Code = "RollWaits"
 	NoRoom       Code = "NoRoom"
