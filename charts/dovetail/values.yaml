@@ -30,6 +30,20 @@ serviceMonitor:
   # Further fields of the endpoint, such as interval.
   endpointConfig: {}
   sampleLimit: null
+prometheusRule:
+  # The alerts of files/alerts.yaml. Needs the Prometheus operator's CRDs.
+  enabled: false
+  additionalLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+grafanaDashboard:
+  # A ConfigMap with files/dashboard.json, for Grafana's sidecar to load.
+  enabled: false
+  # Default: the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
 
 # One leads, and the others stand by.
 replicas: 2
