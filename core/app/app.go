@@ -44,6 +44,7 @@ func Main(definition Definition) {
 
 func newRoot(definition Definition) *cobra.Command {
 	options := operator.NewOptions()
+	options.Version, options.Commit = stamp()
 	settings := pflag.NewFlagSet("controller", pflag.ContinueOnError)
 	options.AddFlags(settings)
 	if definition.AddFlags != nil {
@@ -140,19 +141,28 @@ func setFromEnvironment(flags *pflag.FlagSet) error {
 // release is set by the linker's -X flag, and outranks the module's version.
 var release string
 
-// version gives what was stamped on the binary.
-func version(provider string) string {
-	module, details := "devel", []string{"provider " + provider}
+// stamp returns what was stamped on the binary. The commit may be empty.
+func stamp() (version, commit string) {
+	module := "devel"
 	if info, ok := debug.ReadBuildInfo(); ok {
 		if strings.HasPrefix(info.Main.Version, "v") {
 			module = info.Main.Version
 		}
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
-				details = append(details, fmt.Sprintf("commit %.12s", setting.Value))
+				commit = setting.Value
 			}
 		}
 	}
+	return cmp.Or(release, module), commit
+}
+
+func version(provider string) string {
+	name, commit := stamp()
+	details := []string{"provider " + provider}
+	if commit != "" {
+		details = append(details, fmt.Sprintf("commit %.12s", commit))
+	}
 	details = append(details, runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
-	return cmp.Or(release, module) + " (" + strings.Join(details, ", ") + ")"
+	return name + " (" + strings.Join(details, ", ") + ")"
 }

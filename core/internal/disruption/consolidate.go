@@ -87,6 +87,7 @@ func (p *pass) consolidate(ctx context.Context) {
 			add, stay := p.replacements(next.set, trial)
 			if stay == nil {
 				p.commit(next.set, trial, add)
+				p.judge(next.set, priceOf(next.set)-trial.Price, lo.LastOrEmpty(p.result.Moves))
 			} else {
 				p.refuse(next.set, stay)
 			}
@@ -185,6 +186,7 @@ func (p *pass) weigh(ctx context.Context, set []*candidate, rough bool) *schedul
 		p.refuse(set, stayf(NotWorthIt, "moving its pods would save at most $%.4f of its $%.4f an hour, and it takes $%.4f to be worth evicting %d",
 			price-trial.Price, price, price-p.worthPaying(set), evictions(set[0].Node)))
 	case trial.Price > most:
+		p.judge(set, price-trial.Price, nil)
 		p.refuse(set, stayf(NotWorthIt, "moving its pods would save at most $%.4f an hour, and the Balanced policy asks for $%.4f", price-trial.Price, price-most))
 	default:
 		return trial

@@ -130,4 +130,6 @@ type Result struct {
 	Moves []*Move
 	// Stays has an entry, by node name, for every node that is in none of Moves.
 	Stays map[string]Stay
+	// Verdicts are those of the Balanced policy, on Moves and on what it alone kept out of them.
+	Verdicts []Verdict
 }

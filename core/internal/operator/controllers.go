@@ -17,6 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/collection"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/consistency"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/drift"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/expiry"
@@ -30,6 +31,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/termination"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -44,7 +46,12 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		RelaxMinValues:    opts.MinValuesPolicy == "BestEffort",
 		DefaultSpreads:    spreads,
 	}
-	view, err := addView(ctx, mgr, opts, provider, cloud, len(spreads) > 0)
+	measured := metrics.Provider(provider.Name, cloud)
+	view, err := addView(ctx, mgr, opts, provider, measured, len(spreads) > 0)
+	if err != nil {
+		return nil, err
+	}
+	watcher, err := addMonitor(mgr, opts, provider, view, policy)
 	if err != nil {
 		return nil, err
 	}
@@ -63,34 +70,35 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	surger := &surge.Surger{Cluster: view, Client: mgr.GetClient(), Events: recorder, All: opts.SurgeSingleReplicas, Timeout: opts.SurgeTimeout}
 	settings := opts.disruptionSettings(policy)
 	provisioner := &provisioning.Controller{
-		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Policy: policy,
+		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Monitor: watcher, Policy: policy,
 		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing, Buying: buying,
 	}
 	err = errors.Join(
 		provisioner.Register(mgr),
 		(&launch.Controller{
-			Cluster: view, Provider: cloud, Labels: provider.Labels, Events: recorder, Health: health, Timing: timing, Workers: opts.workers(500),
+			Cluster: view, Provider: measured, Labels: provider.Labels, Events: recorder, Health: health, Timing: timing, Workers: opts.workers(500),
 		}).Register(mgr),
 		(&registration.Controller{Cluster: view, Events: recorder, Health: health, Holds: holds, Timing: timing, Workers: opts.workers(32)}).Register(mgr),
-		(&registration.Deaths{Cluster: view, Provider: cloud, Events: recorder, Health: health, Timing: timing}).Register(mgr),
+		(&registration.Deaths{Cluster: view, Provider: measured, Events: recorder, Health: health, Timing: timing}).Register(mgr),
 		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder, Policy: policy}).Register(mgr),
 		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
 		(&drift.Controller{
-			Cluster: view, Provider: cloud, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10), BeforeExpiry: opts.ReplaceBeforeExpiry,
+			Cluster: view, Provider: measured, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10), BeforeExpiry: opts.ReplaceBeforeExpiry,
 		}).Register(mgr),
 		(&podevents.Controller{Cluster: view, Workers: opts.workers(10)}).Register(mgr),
 		(&moves.Controller{
-			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Holds: holds, Surger: surger,
+			Cluster: view, Cache: mgr.GetCache(), Events: recorder, Monitor: watcher, History: past, Holds: holds, Surger: surger,
 			Settings: settings, Timing: timing, Planned: provisioner.Planned, Buying: buying,
 		}).Register(mgr),
 		(&expiry.Controller{
 			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Timing: timing, InitializationTimeout: opts.InitializationTimeout,
 		}).Register(mgr),
 		(&termination.Controller{
-			Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Provider: cloud, Events: recorder, Timing: timing, Workers: opts.workers(100),
+			Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Provider: measured, Events: recorder, Timing: timing, Workers: opts.workers(100),
 			Surger: surger, LoadBalancerWait: opts.LoadBalancerWait,
 		}).Register(ctx, mgr),
-		(&collection.Controller{Cluster: view, Provider: cloud, Timing: timing}).Register(mgr),
+		(&consistency.Controller{Cluster: view, Events: recorder, Period: timing.Consistency}).Register(mgr),
+		(&collection.Controller{Cluster: view, Provider: measured, Timing: timing}).Register(mgr),
 		controllers.Loop(mgr, view, "status", func(context.Context) {
 			if !opts.DisableClusterStateObservability {
 				view.Subscribe(recorder.Transitions)

@@ -39,7 +39,7 @@ func standAside(ctx context.Context, restConfig *rest.Config, opts *Options) err
 		probes := http.NewServeMux()
 		probes.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
 		probes.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, handedBack, http.StatusServiceUnavailable) })
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address(opts.HealthProbePort))
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.address(opts.HealthProbePort))
 		if err != nil {
 			return fmt.Errorf("serving the probes: %w", err)
 		}

@@ -32,7 +32,8 @@ func observe(ctx context.Context, restConfig *rest.Config, opts *Options, provid
 			EvictionCost: &opts.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: opts.IgnoreAutoscalerAnnotations,
 		},
 	}
-	err = errors.Join(mgr.Add(onEveryReplica(o.Run)), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled(mgr.GetCache())))
+	err = errors.Join(serveMetrics(mgr, opts), mgr.Add(onEveryReplica(o.Run)),
+		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled(mgr.GetCache())))
 	if err != nil {
 		return err
 	}

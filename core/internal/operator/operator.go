@@ -7,8 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
-	"net/http/pprof"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -33,6 +33,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 )
 
@@ -79,7 +80,7 @@ func Run(ctx context.Context, opts *Options, provider Provider) error {
 }
 
 // Serve is Run for a given cluster and valid options, with the logger of ctx. It changes
-// nothing that the process shares.
+// nothing that the process shares, but for adding to its counters.
 func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider Provider) error {
 	logger := log.FromContext(ctx)
 	if gates, _ := opts.idleGates(); len(gates) > 0 {
@@ -125,22 +126,14 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 	restConfig = rest.CopyConfig(restConfig)
 	restConfig.QPS, restConfig.Burst, restConfig.RateLimiter = float32(opts.KubeClientQPS), opts.KubeClientBurst, nil
 	restConfig.UserAgent = cluster.FieldManager
+	restConfig.Wrap(metrics.Transport)
 
-	metrics := metricsserver.Options{BindAddress: address(opts.MetricsPort)}
-	if opts.EnableProfiling {
-		metrics.ExtraHandlers = map[string]http.Handler{
-			"/debug/pprof/":        http.HandlerFunc(pprof.Index),
-			"/debug/pprof/profile": http.HandlerFunc(pprof.Profile),
-			"/debug/pprof/symbol":  http.HandlerFunc(pprof.Symbol),
-			"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
-		}
-	}
 	mgr, err := manager.New(restConfig, manager.Options{
 		Scheme:                        scheme,
 		Logger:                        logger,
 		BaseContext:                   func() context.Context { return log.IntoContext(context.Background(), logger) },
-		Metrics:                       metrics,
-		HealthProbeBindAddress:        address(opts.HealthProbePort),
+		Metrics:                       metricsserver.Options{BindAddress: off}, // See serveMetrics.
+		HealthProbeBindAddress:        opts.address(opts.HealthProbePort),
 		LeaderElection:                !opts.DisableLeaderElection,
 		LeaderElectionID:              opts.LeaderElectionName,
 		LeaderElectionNamespace:       opts.LeaderElectionNamespace,
@@ -159,12 +152,14 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 	return mgr, nil
 }
 
-// address turns port 0 into controller-runtime's word for "off".
-func address(port int) string {
+// off is controller-runtime's address for a server that is not wanted.
+const off = "0"
+
+func (o *Options) address(port int) string {
 	if port == 0 {
-		return "0"
+		return off
 	}
-	return ":" + strconv.Itoa(port)
+	return net.JoinHostPort(o.ListenAddress, strconv.Itoa(port))
 }
 
 func checkCRDs(mgr manager.Manager, kinds ...client.Object) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 // Options are the controller's settings. Their flags have Karpenter's names and defaults.
 type Options struct {
+	ListenAddress   string
 	MetricsPort     int
 	HealthProbePort int
 	KubeClientQPS   int
@@ -56,8 +58,9 @@ type Options struct {
 	KarpenterService string
 	FeatureGates     string
 
-	// Timing has no flags.
-	Timing controllers.Timing
+	// Version and Commit are the binary's. They and Timing have no flags.
+	Version, Commit string
+	Timing          controllers.Timing
 }
 
 // NewOptions returns the defaults.
@@ -90,6 +93,7 @@ func NewOptions() *Options {
 
 // AddFlags registers a flag for each option, with the option's present value as its default.
 func (o *Options) AddFlags(fs *pflag.FlagSet) {
+	fs.StringVar(&o.ListenAddress, "listen-address", o.ListenAddress, "IP address at which metrics and probes are served (default: all of the host's)")
 	fs.IntVar(&o.MetricsPort, "metrics-port", o.MetricsPort, "port of /metrics; 0 turns it off")
 	fs.IntVar(&o.HealthProbePort, "health-probe-port", o.HealthProbePort, "port of /healthz and /readyz; 0 turns them off")
 	fs.IntVar(&o.KubeClientQPS, "kube-client-qps", o.KubeClientQPS, "sustained requests a second to the API server")
@@ -117,7 +121,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.LeaderElectionNamespace, "leader-election-namespace", o.LeaderElectionNamespace, "namespace of the Lease (default: the pod's, or the kubeconfig's)")
 	fs.BoolVar(&o.DisableControllerWarmup, "disable-controller-warmup", o.DisableControllerWarmup, "false: a standby builds its view of the cluster before it leads")
 
-	fs.BoolVar(&o.DisableClusterStateObservability, "disable-cluster-state-observability", o.DisableClusterStateObservability, "publish no events for condition changes")
+	fs.BoolVar(&o.DisableClusterStateObservability, "disable-cluster-state-observability", o.DisableClusterStateObservability, "export no metrics of single nodes, pods and conditions, and publish no events for condition changes")
 	fs.BoolVar(&o.EnableProfiling, "enable-profiling", o.EnableProfiling, "serve /debug/pprof/ on the metrics port")
 	fs.Int64Var(&o.MemoryLimit, "memory-limit", o.MemoryLimit, "the container's memory limit in bytes; the heap aims to stay under 90% of it")
 	fs.Int64Var(&o.CPURequests, "cpu-requests", o.CPURequests, "the container's CPU request in millicores, which scales the number of workers")
@@ -146,6 +150,8 @@ func (o *Options) Validate() error {
 	if o.LogLevel != "" {
 		oneOf("log-level", o.LogLevel, "debug", "info", "error")
 	}
+	check(o.ListenAddress == "" || net.ParseIP(o.ListenAddress) != nil, "--listen-address is %q; it must be an IP address, without a port", o.ListenAddress)
+	check(o.MetricsPort == 0 || o.MetricsPort != o.HealthProbePort, "--metrics-port and --health-probe-port are both %d; they must differ", o.MetricsPort)
 	check(o.MetricsPort >= 0 && o.MetricsPort <= 65535, "--metrics-port is %d; it must be from 0 to 65535", o.MetricsPort)
 	check(o.HealthProbePort >= 0 && o.HealthProbePort <= 65535, "--health-probe-port is %d; it must be from 0 to 65535", o.HealthProbePort)
 	check(o.KubeClientQPS > 0, "--kube-client-qps is %d; it must be positive", o.KubeClientQPS)

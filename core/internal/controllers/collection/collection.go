@@ -22,6 +22,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 const (
@@ -71,6 +72,7 @@ func (c *Controller) collectClaims(ctx context.Context, instances []*cloudprovid
 		_, err := c.Provider.Get(ctx, id)
 		if errors.Is(err, cloudprovider.ErrNotFound) {
 			log.FromContext(ctx).Info("collecting a nodeclaim whose instance has gone", "NodeClaim", claim.Name, "providerID", id)
+			metrics.Disrupting(claim, "garbage_collected")
 			err = c.Cluster.Delete(ctx, claim)
 		}
 		errs = append(errs, err)

@@ -24,6 +24,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/registration"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 const (
@@ -144,6 +145,7 @@ func (c *Controller) remove(ctx context.Context, claim *v1.NodeClaim) error {
 		ID: rand.String(8), Time: time.Now(), Cause: cause, Outcome: history.Removed, Detail: detail,
 		Old: []history.Node{history.NodeOf(claim)}, Evictions: c.evictions(claim),
 	}
+	metrics.Disrupting(claim, lo.SnakeCase(cause))
 	if err := c.Cluster.Delete(ctx, claim); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
@@ -201,6 +202,7 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 		if err != nil {
 			return err
 		}
+		metrics.Disrupting(claim, lo.Ternary(isType[*cloudprovider.ClassNotReadyError](cause), "nodeclass_not_ready", "insufficient_capacity"))
 		return c.Cluster.Delete(ctx, claim)
 	}
 	reason := "LaunchFailed"
@@ -209,6 +211,7 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 	}
 	if time.Since(claim.CreationTimestamp.Time) >= c.Timing.Launch {
 		log.FromContext(ctx).Error(cause, "giving up a nodeclaim that did not launch in time", "timeout", c.Timing.Launch)
+		metrics.Disrupting(claim, "launch_timeout")
 		if err := c.Cluster.Delete(ctx, claim); err != nil {
 			return err
 		}

@@ -119,6 +119,11 @@ func (m *Monitor) Weighed(snap *model.Snapshot, result *disruption.Result) {
 	took := time.Since(snap.Now).Seconds()
 	metrics.SchedulingDuration.WithLabelValues("disruption").Observe(took)
 	eachMethod(func(reason, kind string) { metrics.Evaluation.WithLabelValues(reason, kind).Observe(took) })
+	for _, verdict := range result.Verdicts {
+		values := []string{lo.Ternary(verdict.Move != nil, "approved", "rejected"), verdict.Pool, string(v1.ConsolidationPolicyBalanced)}
+		metrics.BalancedScore.WithLabelValues(values...).Observe(verdict.Score)
+		metrics.BalancedVerdicts.WithLabelValues(values...).Inc()
+	}
 	found := look{eligible: map[string]int{}, kept: map[keptKey]int{}}
 	for _, planned := range result.Moves {
 		found.eligible[reasonOf(planned.Cause)] += len(planned.Remove)

@@ -20,6 +20,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
@@ -41,6 +42,7 @@ type Controller struct {
 	// Cache holds the PodDisruptionBudgets.
 	Cache    client.Reader
 	Events   *events.Recorder
+	Monitor  *monitor.Monitor
 	History  *history.Writer
 	Holds    *seating.Holds
 	Surger   *surge.Surger
@@ -156,6 +158,7 @@ func (c *Controller) plan(ctx context.Context) error {
 	}
 	c.nextPlan = time.Now().Add(max(c.Timing.DisruptionPoll, restFactor*time.Since(in.Snapshot.Now)))
 	c.explain(in.Snapshot, result.Stays)
+	c.weighed(in.Snapshot, result)
 	var urgent []*disruption.Move
 	for _, m := range result.Moves {
 		if m.Cause == disruption.CauseDrifted || m.Cause == disruption.CauseOutgrown {

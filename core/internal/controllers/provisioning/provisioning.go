@@ -21,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -36,6 +37,7 @@ type Controller struct {
 	// Cache holds the PodDisruptionBudgets.
 	Cache               client.Reader
 	Events              *events.Recorder
+	Monitor             *monitor.Monitor
 	Policy              scheduler.Policy
 	BatchIdle, BatchMax time.Duration
 	Timing              controllers.Timing
@@ -114,11 +116,13 @@ func (c *Controller) provision(ctx context.Context) error {
 	defer c.Buying.Unlock()
 	snap := c.Cluster.Snapshot()
 	pods := podsToPlace(snap, pdbs)
+	c.Monitor.Planning(len(pods))
 	if len(pods) == 0 {
 		c.planned.Store(true)
 		return nil
 	}
 	plan, err := scheduler.Provision(ctx, snap, pods, c.Policy)
+	c.Monitor.Planned(plan)
 	if err != nil {
 		return err
 	}
