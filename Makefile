@@ -16,7 +16,7 @@ FAULTS    ?= false
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo up down bench bench-live scale rollouts differential bin/local
+.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale rollouts differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,10 @@ image: bin/release ## Push a multi-arch image to REPO=REGISTRY/NAME, and print i
 demo: build tools bin/local ## Watch pending pods get nodes on a local cluster
 	@bin/local demo
 
+sim: tools ## Run the simulated provider on a local cluster, with no AWS code, until Ctrl-C
+	@go build -o bin/dovetail-sim ./providers/sim/cmd/dovetail-sim
+	@bin/dovetail-sim up
+
 up: build tools bin/local ## Start a local cluster and leave it running
 	@bin/local up
 
@@ -71,7 +75,7 @@ lint: ## Run golangci-lint on all code and tests
 	@hack/tools.sh golangci-lint
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" "$(TOOLS)/golangci-lint" run $(PACKAGES)
 
-generate: ## Regenerate the CRDs, the charts' copies of them, and deep-copy methods
+generate: ## Regenerate the CRDs, the charts' copies of them, deep-copy methods and docs/reference
 	@hack/tools.sh controller-gen
 	PATH="$(TOOLS):$$PATH" go generate $(PACKAGES)
 	@$(MAKE) --no-print-directory chart-crds

@@ -1,5 +1,9 @@
 // Package app turns a provider's [Definition] into a complete program: the controller and
-// every command.
+// every command. A provider's main function is
+//
+//	func main() { app.Main(mycloud.Definition()) }
+//
+// Package cloudprovider lists what the provider must then do.
 package app
 
 import (
@@ -27,7 +31,7 @@ type Definition struct {
 	NodeClass cloudprovider.NodeClass
 	// CRDs returns the provider's own CRDs. Core adds NodePool and NodeClaim.
 	CRDs func() []*apiextensionsv1.CustomResourceDefinition
-	// Labels adds the provider's label keys.
+	// Labels adds the provider's label keys, and names its capacity types.
 	Labels cloudprovider.Labels
 
 	// AddFlags registers the controller's provider flags. Each can also be set by an

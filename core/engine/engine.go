@@ -1,6 +1,10 @@
 // Package engine answers "what would be launched, and what would it cost?" without a cluster.
 // It runs the same planner as the controller.
 //
+// [Provision] plans nodes for pending pods and [Disrupt] plans which nodes to remove. [Explain]
+// and [ExplainNode] give the reasons. Each takes an [Input], whose objects package manifest can
+// read from files.
+//
 // Equal inputs give equal plans, whatever the order of the objects, and the input is left
 // unchanged. A context only cancels.
 package engine

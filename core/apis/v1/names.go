@@ -4,10 +4,14 @@ import corev1 "k8s.io/api/core/v1"
 
 // Labels of claims and nodes.
 const (
-	LabelNodePool     = Group + "/nodepool"
+	// LabelNodePool is the name of the pool that made the claim.
+	LabelNodePool = Group + "/nodepool"
+	// LabelCapacityType is how the instance was bought: on-demand, spot or reserved, unless its provider has other names.
 	LabelCapacityType = Group + "/capacity-type"
-	LabelRegistered   = Group + "/registered"
-	LabelInitialized  = Group + "/initialized"
+	// LabelRegistered is "true" on a Node once it has its claim's labels and taints.
+	LabelRegistered = Group + "/registered"
+	// LabelInitialized is "true" on a Node once it is Ready, has lost its startup taints and offers its resources.
+	LabelInitialized = Group + "/initialized"
 	// LabelDoNotSyncTaints, if "true" on a Node, stops its claim's taints being copied to it.
 	LabelDoNotSyncTaints = Group + "/do-not-sync-taints"
 )
@@ -24,7 +28,8 @@ const (
 	// AnnotationDoNotDisrupt is set by users on a Pod or Node: "true", or on a Pod a duration.
 	AnnotationDoNotDisrupt = Group + "/do-not-disrupt"
 	// AnnotationNodePoolHash fingerprints a pool's template, on the pool and its claims.
-	AnnotationNodePoolHash        = Group + "/nodepool-hash"
+	AnnotationNodePoolHash = Group + "/nodepool-hash"
+	// AnnotationNodePoolHashVersion names the way in which that hash was made. Only hashes of one version are compared.
 	AnnotationNodePoolHashVersion = Group + "/nodepool-hash-version"
 	// AnnotationTerminationTimestamp is a claim's drain deadline, in RFC 3339.
 	AnnotationTerminationTimestamp = Group + "/nodeclaim-termination-timestamp"

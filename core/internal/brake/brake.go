@@ -18,7 +18,9 @@ import (
 const Namespace = metav1.NamespaceSystem
 
 const (
+	// clusterKey is on the kube-system Namespace while `dovetail pause` holds the whole cluster.
 	clusterKey = "dovetail.sh/paused"
+	// poolPrefix is on the kube-system Namespace while `dovetail pause` holds the pool of that name.
 	poolPrefix = "paused.dovetail.sh/"
 )
 
