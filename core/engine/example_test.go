@@ -3,6 +3,9 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"log"
+	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,9 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
 func machine(name, cpus string, price float64) *cloudprovider.InstanceType {
@@ -48,4 +53,110 @@ func ExampleProvision() {
 	// large map[shop/web:8]
 	// small map[shop/web:2]
 	// $0.42 an hour; no fleet is below $0.40
+}
+
+// read returns the manifests and a pool named general, which sells two types.
+func read(manifests string) engine.Input {
+	const pool = `
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: general}
+spec: {template: {spec: {requirements: [], nodeClassRef: {group: example.com, kind: Class, name: default}}}}
+---`
+	scheme := runtime.NewScheme()
+	if err := v1.AddToScheme(scheme); err != nil {
+		log.Fatal(err)
+	}
+	files, err := manifest.Read(context.Background(), []string{"-"}, manifest.Options{
+		CRDs: apis.CRDs(nil, nil), Scheme: scheme, Stdin: strings.NewReader(pool + manifests),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	in := engine.Input{Now: time.Date(2026, time.July, 20, 12, 0, 0, 0, time.UTC), Catalogs: map[string]*cloudprovider.Catalog{
+		"general": {InstanceTypes: []*cloudprovider.InstanceType{machine("small", "2", 0.10), machine("large", "8", 0.32)}},
+	}}
+	for _, object := range files.Objects {
+		in.Objects = append(in.Objects, object)
+	}
+	return in
+}
+
+func ExampleExplain() {
+	in := read(`
+apiVersion: v1
+kind: Pod
+metadata: {name: solver}
+spec: {containers: [{name: main, image: solver, resources: {requests: {cpu: 12}}}]}`)
+
+	explanation, err := engine.Explain(context.Background(), in, "default", "solver")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(explanation.Summary)
+	// Output:
+	// It has no place: needs 12 CPUs; the largest type that pool `general` allows (large) has 8 for pods: lower the request to 8.
+}
+
+// oversized is a large node, launched a day ago, that runs one small pod.
+const oversized = `
+apiVersion: karpenter.sh/v1
+kind: NodeClaim
+metadata:
+  name: general-1
+  creationTimestamp: "2026-07-19T12:00:00Z"
+  labels: {karpenter.sh/nodepool: general}
+spec: {requirements: [], nodeClassRef: {group: example.com, kind: Class, name: default}}
+status:
+  providerID: example://1
+  conditions:
+    - {type: Initialized, status: "True", lastTransitionTime: "2026-07-19T12:01:00Z"}
+    - {type: Consolidatable, status: "True", lastTransitionTime: "2026-07-19T12:01:00Z"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node-1
+  labels:
+    karpenter.sh/nodepool: general
+    karpenter.sh/registered: "true"
+    karpenter.sh/initialized: "true"
+    karpenter.sh/capacity-type: on-demand
+    node.kubernetes.io/instance-type: large
+    topology.kubernetes.io/zone: north
+spec: {providerID: example://1}
+status:
+  allocatable: {cpu: 8, pods: 100}
+  conditions: [{type: Ready, status: "True"}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web-1
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: "1", controller: true}]
+spec:
+  nodeName: node-1
+  containers: [{name: main, image: web, resources: {requests: {cpu: 1}}}]`
+
+func ExampleDisrupt() {
+	plan, err := engine.Disrupt(context.Background(), read(oversized), engine.DisruptionSettings{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, move := range plan.Moves {
+		fmt.Printf("%s: %s becomes %s, and saves $%.2f an hour\n", move.Cause, move.Remove[0].InstanceType, move.Add[0].InstanceType, move.Saving)
+	}
+	// Output:
+	// Underutilized: large becomes small, and saves $0.22 an hour
+}
+
+func ExampleExplainNode() {
+	settings := engine.DisruptionSettings{EvictionCost: new(100.0)}
+	explanation, err := engine.ExplainNode(context.Background(), read(oversized), settings, "node-1")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(explanation.Node, "stays:", explanation.Stay.Code)
+	// Output:
+	// node-1 stays: NotWorthEvictions
 }
