@@ -1,5 +1,5 @@
-# A pool of NVIDIA GPU nodes, tainted so that only GPU work runs there. A real cluster also
-# needs NVIDIA's device plugin.
+# A pool of NVIDIA GPU nodes, tainted so that only GPU work runs there, with NVIDIA's
+# device plugin. The al2023 alias picks the image that has the drivers.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
 metadata:
@@ -33,6 +33,38 @@ spec:
         - {key: nvidia.com/gpu, effect: NoSchedule}
   limits:
     nvidia.com/gpu: 8
+---
+# Until this runs, a node offers no nvidia.com/gpu and does not count as initialized.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: nvidia-device-plugin
+  namespace: kube-system
+spec:
+  selector:
+    matchLabels: {app: nvidia-device-plugin}
+  template:
+    metadata:
+      labels: {app: nvidia-device-plugin}
+    spec:
+      priorityClassName: system-node-critical
+      # Select by a label that is known before launch, so that plans leave room for the pod.
+      nodeSelector: {karpenter.k8s.aws/instance-gpu-manufacturer: nvidia}
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+      containers:
+        - name: main
+          image: nvcr.io/nvidia/k8s-device-plugin:v0.17.1
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: sockets, mountPath: /var/lib/kubelet/device-plugins}
+      volumes:
+        - name: sockets
+          hostPath: {path: /var/lib/kubelet/device-plugins}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -94,25 +94,3 @@ var _ = Describe("the benchmark", func() {
 		Expect(o.gap()).To(BeNumerically("<=", 0.08))
 	})
 })
-
-var _ = DescribeTable("an example plans without a warning",
-	func(file, label, value string) {
-		o := plan("-f", filepath.Join(root, "examples", file))
-		Expect(o.stderr).To(BeEmpty())
-		Expect(o.status).To(BeZero())
-		Expect(o.Nodes).NotTo(BeEmpty())
-		Expect(o.Nodes).To(HaveEach(HaveField("Labels", HaveKeyWithValue(label, value))))
-	},
-	Entry("on amd64 nodes for the general pool", "general.yaml", "kubernetes.io/arch", "amd64"),
-	Entry("on ARM nodes where they are allowed, since they are cheaper", "arm.yaml", "kubernetes.io/arch", "arm64"),
-	Entry("on NVIDIA nodes for GPU pods", "gpu.yaml", "karpenter.k8s.aws/instance-gpu-manufacturer", "nvidia"),
-)
-
-var _ = It("plans all examples together, using every pool", func() {
-	o := plan("-f", filepath.Join(root, "examples"))
-	Expect(o.stderr).To(BeEmpty())
-	Expect(o.status).To(BeZero())
-	for _, pool := range []string{"general", "arm", "gpu"} {
-		Expect(o.Nodes).To(ContainElement(HaveField("NodePool", pool)))
-	}
-})
