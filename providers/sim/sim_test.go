@@ -106,6 +106,17 @@ var _ = It("refuses a pool that asks for another cloud's capacity types", func()
 	Expect(session.Err).To(gbytes.Say(`at least 1 of \["leased" "borrowed"\]`))
 })
 
+var _ = DescribeTable("validate",
+	func(manifests, finding string) {
+		session := run(manifests, nil, "validate", "-f", "-")
+		Eventually(session).Should(gexec.Exit())
+		Expect(string(session.Out.Contents())).To(And(ContainSubstring(finding), Not(ContainSubstring("older API"))))
+	},
+	Entry("names the faulty field of a class whose API is still alpha", strings.Replace(class, "}}", "}, spec: {maxPods: -1}}", 1), "spec.maxPods"),
+	Entry("finds that a pool rules out every capacity type that is sold",
+		class+"\n---\n"+strings.Replace(pool, "In, values: [leased", "NotIn, values: [leased", 1), "karpenter.sh/capacity-type"),
+)
+
 var _ = It("in the sandbox, buys around a shortage, replaces drifted machines, and ends them with their pool", func(ctx context.Context) {
 	log.SetLogger(GinkgoLogr)
 	up := run("", os.Environ(), "up")

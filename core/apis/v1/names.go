@@ -16,7 +16,7 @@ const (
 	LabelDoNotSyncTaints = Group + "/do-not-sync-taints"
 )
 
-// Values of [LabelCapacityType].
+// Values of [LabelCapacityType], unless a provider names its own.
 const (
 	CapacityTypeOnDemand = "on-demand"
 	CapacityTypeSpot     = "spot"
@@ -39,9 +39,9 @@ const (
 
 // Taint keys.
 const (
-	// TaintKeyUnregistered (NoExecute) is on a node from when it joins until it is registered.
+	// TaintKeyUnregistered is a NoExecute taint, on a node from when it joins until it is registered.
 	TaintKeyUnregistered = Group + "/unregistered"
-	// TaintKeyDisrupted (NoSchedule) is on a node that is chosen for disruption or terminating.
+	// TaintKeyDisrupted is a NoSchedule taint, on a node that is chosen for disruption or terminating.
 	TaintKeyDisrupted = Group + "/disrupted"
 )
 

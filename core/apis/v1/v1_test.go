@@ -37,9 +37,9 @@ var _ = DescribeTable("validating a pool after admission",
 		var pool v1.NodePool
 		Expect(yaml.UnmarshalStrict([]byte(template), &pool.Spec.Template)).To(Succeed())
 		if fault == "" {
-			Expect(pool.Validate()).To(Succeed())
+			Expect(pool.ValidateFor(nil)).To(Succeed())
 		} else {
-			Expect(pool.Validate()).To(MatchError(ContainSubstring(fault)))
+			Expect(pool.ValidateFor(nil)).To(MatchError(ContainSubstring(fault)))
 		}
 	},
 	Entry("refuses a malformed label key", "metadata: {labels: {a b: c}}", "labels[a b]"),

@@ -11,9 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Validate is [NodePool.ValidateFor] a provider that sells on-demand, spot and reserved capacity.
-func (p *NodePool) Validate() error { return p.ValidateFor(nil) }
-
 // ValidateFor makes the checks that the CRD's schema cannot, for a provider that sells the
 // given capacity types: none means on-demand, spot and reserved. A pool that fails them is not
 // used. Equal pools give equal messages.

@@ -117,7 +117,7 @@ func validate(cmd *cobra.Command, files []string, provider Provider, advisor clo
 		return nil, fmt.Errorf("found no Kubernetes objects in %s", strings.Join(files, ", "))
 	}
 	report := &verdict{Findings: lint.Check(entries, lint.Provider{
-		Advisor: advisor, Labels: provider.Labels, ClassKind: kinds[0].GroupKind(), DefaultClass: defaultClass,
+		Advisor: advisor, Labels: provider.Labels, ClassKind: kinds[0], DefaultClass: defaultClass,
 		Catalog: catalogOf, OwnZones: origin.account || origin.file != "",
 	})}
 	for _, entry := range entries {

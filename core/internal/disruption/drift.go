@@ -117,9 +117,9 @@ func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, now time.T
 	capacityType := claim.Labels[v1.LabelCapacityType]
 	return !slices.ContainsFunc(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool {
 		return t.Name == claim.Labels[corev1.LabelInstanceTypeStable] && slices.ContainsFunc(t.Offerings, func(o cloudprovider.Offering) bool {
-			// An instance outlives its reservation, and runs on as on-demand.
+			// An instance outlives its reservation, and runs on at the ordinary price.
 			return o.Zone == claim.Labels[corev1.LabelTopologyZone] &&
-				(o.CapacityType == capacityType || capacityType == v1.CapacityTypeReserved && o.CapacityType == v1.CapacityTypeOnDemand)
+				(o.CapacityType == capacityType || capacityType == v1.CapacityTypeReserved && o.CapacityType != v1.CapacityTypeSpot)
 		})
 	})
 }

@@ -97,3 +97,16 @@ var _ = DescribeTable("A spot claim of type m in zone a has left the catalogue",
 	Entry("not when it is out of stock", 2*time.Hour, false, cloudprovider.Offering{Zone: "a", CapacityType: "spot", Unavailable: true}),
 	Entry("not when the catalogue is empty", 2*time.Hour, false),
 )
+
+var _ = DescribeTable("A reserved claim whose reservation has gone has left the catalogue",
+	func(sold string, want bool) {
+		claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{
+			corev1.LabelInstanceTypeStable: "m", corev1.LabelTopologyZone: "a", v1.LabelCapacityType: "reserved",
+		}}}
+		catalog := &cloudprovider.Catalog{InstanceTypes: []*cloudprovider.InstanceType{{Name: "m", Offerings: []cloudprovider.Offering{{Zone: "a", CapacityType: sold}}}}}
+		Expect(disruption.LeftCatalog(claim, catalog, now)).To(Equal(want))
+	},
+	Entry("when its type is sold only as spot", "spot", true),
+	Entry("not when it is sold on demand", "on-demand", false),
+	Entry("not when the provider has another name for that", "leased", false),
+)

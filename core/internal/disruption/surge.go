@@ -13,7 +13,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// AnnotationSurge is "true" or "false" on a Deployment or its pod template.
+// AnnotationSurge is "true" or "false" on a Deployment or its pod template, and says whether its
+// only pod gets a successor before it is evicted.
 const AnnotationSurge = "dovetail.sh/surge"
 
 // DeploymentOf names the pod's Deployment, going by the name that one gives its ReplicaSets, or returns "".

@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -47,7 +48,7 @@ type Finding struct {
 type Provider struct {
 	cloudprovider.Advisor
 	Labels    cloudprovider.Labels
-	ClassKind schema.GroupKind
+	ClassKind schema.GroupVersionKind
 	// DefaultClass stands in for a class that is not in the input.
 	DefaultClass cloudprovider.NodeClass
 	Catalog      cloudprovider.CatalogFunc
@@ -90,15 +91,20 @@ func Check(entries []manifest.Entry, provider Provider) []Finding {
 	return findings
 }
 
-var olderKinds = []string{"Provisioner", "Machine", "AWSNodeTemplate"}
+// older reports whether the kind is of an API that the served ones have replaced.
+func (l *linter) older(kind schema.GroupVersionKind) bool {
+	if kind.Group == v1.Group {
+		return kind.Version == "v1beta1" || kind.Kind == "Provisioner" || kind.Kind == "Machine"
+	}
+	return kind.Group == l.ClassKind.Group && version.CompareKubeAwareVersionStrings(kind.Version, l.ClassKind.Version) < 0
+}
 
 func (l *linter) read(entry *manifest.Entry) {
 	kind := entry.GroupVersionKind()
-	if kind.GroupKind() == l.ClassKind {
+	if kind.GroupKind() == l.ClassKind.GroupKind() {
 		l.classes = append(l.classes, entry)
 	}
-	if ours := kind.Group == v1.Group || kind.Group == l.ClassKind.Group; ours && len(entry.Errors) > 0 && entry.Object == nil &&
-		(kind.Version == "v1beta1" || slices.Contains(olderKinds, kind.Kind)) {
+	if len(entry.Errors) > 0 && entry.Object == nil && l.older(kind) {
 		l.add(entry, Error, cloudprovider.Advice{
 			Check: "older-api", Field: "apiVersion", Message: entry.APIVersion + " is an older API, which Dovetail does not serve",
 			Fix: "Run `dovetail migrate convert` on the file. A change of apiVersion alone would change behaviour",

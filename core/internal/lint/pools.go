@@ -99,7 +99,8 @@ func (l *linter) checkTypes(p *pool) {
 		// The class decides the operating system.
 		judged[corev1.LabelOSStable], judged[corev1.LabelWindowsBuild] = false, false
 	}
-	if kinds := demands[v1.LabelCapacityType]; !kinds.Allows(v1.CapacityTypeOnDemand) && !kinds.Allows(v1.CapacityTypeSpot) {
+	allowed := lo.Filter(l.Labels.Sold(), func(sold string, _ int) bool { return demands[v1.LabelCapacityType].Allows(sold) })
+	if slices.Equal(allowed, []string{v1.CapacityTypeReserved}) {
 		// Only an account knows its reservations.
 		nodes = lo.Reject(nodes, func(n node, _ int) bool { return n.spot() })
 		judged[v1.LabelCapacityType] = false

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// AnnotationForecast, on a claim, holds a Forecast as JSON.
+	// AnnotationForecast, on a claim, holds the offering and pods that it was planned for, as versioned JSON.
 	AnnotationForecast = "dovetail.sh/forecast"
-	// AnnotationLaunch, on a claim, holds a cloudprovider.LaunchRecord as JSON.
+	// AnnotationLaunch, on a claim, holds a launch whose outcome is not yet known, as versioned JSON.
 	AnnotationLaunch = "dovetail.sh/launch"
 	// AnnotationHeldUntil, on a node, marks its cordon as ours and holds the RFC 3339 time
 	// at which to lift it.

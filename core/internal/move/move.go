@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Annotation, on each old claim and each replacement of a move, holds a Record as JSON.
+	// Annotation, on each old claim and each replacement of a move, holds the move's record as versioned JSON.
 	Annotation = "dovetail.sh/move"
 	// ConditionReplacementsHealthy, on a pool, is False while its drift is stopped.
 	ConditionReplacementsHealthy = "ReplacementsHealthy"

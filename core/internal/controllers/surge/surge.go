@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	// AnnotationReleased, on a pod, holds a release as JSON.
+	// AnnotationReleased, on a surged pod, says in versioned JSON how to give it back to its ReplicaSet.
 	AnnotationReleased = "dovetail.sh/released"
 
 	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey

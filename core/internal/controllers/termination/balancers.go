@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// annotationBalancerWait, set by users on a node, is a duration that overrides the flag.
+	// annotationBalancerWait is a duration, set by users on a node, that overrides --load-balancer-wait.
 	annotationBalancerWait = "dovetail.sh/load-balancer-wait"
 	// annotationBalancersUntil holds the RFC 3339 time at which a terminating node's wait ends.
 	annotationBalancersUntil = "dovetail.sh/load-balancers-until"

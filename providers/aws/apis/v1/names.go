@@ -27,7 +27,7 @@ const (
 	LabelInstanceCPUClockSpeed = Group + "/instance-cpu-sustained-clock-speed-mhz"
 	// LabelInstanceMemory is the memory in MiB.
 	LabelInstanceMemory = Group + "/instance-memory"
-	// LabelInstanceHypervisor is nitro or xen, or empty on bare metal.
+	// LabelInstanceHypervisor is "nitro" or "xen", or empty on bare metal.
 	LabelInstanceHypervisor = Group + "/instance-hypervisor"
 	// LabelInstanceEncryptionInTransit is "true" if traffic between instances is encrypted.
 	LabelInstanceEncryptionInTransit = Group + "/instance-encryption-in-transit-supported"
@@ -51,12 +51,12 @@ const (
 	LabelInstanceAcceleratorManufacturer = Group + "/instance-accelerator-manufacturer"
 	// LabelInstanceAcceleratorCount is the number of accelerators.
 	LabelInstanceAcceleratorCount = Group + "/instance-accelerator-count"
-	// LabelInstanceTenancy is default or dedicated.
+	// LabelInstanceTenancy is "default" or "dedicated".
 	LabelInstanceTenancy = Group + "/instance-tenancy"
 
 	// LabelCapacityReservationID is the reservation that a reserved node runs in.
 	LabelCapacityReservationID = Group + "/capacity-reservation-id"
-	// LabelCapacityReservationType is default or capacity-block.
+	// LabelCapacityReservationType is "default" or "capacity-block".
 	LabelCapacityReservationType = Group + "/capacity-reservation-type"
 	// LabelCapacityReservationInterruptible is "true" if the reservation's owner can take it back.
 	LabelCapacityReservationInterruptible = Group + "/capacity-reservation-interruptible"

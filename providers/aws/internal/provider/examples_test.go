@@ -129,9 +129,7 @@ func podsByZone(nodes []engine.Node, workload string) []int {
 
 var _ = Describe("The example", func() {
 	It("files can all be applied together", func(ctx context.Context) {
-		e := readExamples(ctx, ".")
-		Expect(e.Catalogs).To(HaveLen(7), "each example has one pool, and needs a test below")
-		e.nodes(ctx)
+		Expect(readExamples(ctx, ".").nodes(ctx)).To(ContainElements(HaveField("NodePool", "gpu"), HaveField("NodePool", "spot")))
 	})
 
 	It("general spreads its service evenly over zones, and gives each cache pod a node", func(ctx context.Context) {

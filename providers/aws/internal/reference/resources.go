@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 )
+
+var typeName = regexp.MustCompile(`^[A-Z]\w*[a-z0-9][A-Z]\w*`)
 
 type schema = apiextensionsv1.JSONSchemaProps
 
@@ -53,7 +56,9 @@ func fieldRows(prefix string, parent *schema) [][]string {
 			rules = append([]string{"required"}, rules...)
 		}
 		meaning, _, _ := strings.Cut(field.Description, "\n\n")
-		rows = append(rows, []string{code(path), typeOf(inner), code(string(lo.FromPtr(field.Default).Raw)), prose(describe(meaning, name)), prose(strings.Join(lo.Uniq(rules), "; "))})
+		// A field without a comment has its type's.
+		subject := cmp.Or(typeName.FindString(meaning), name)
+		rows = append(rows, []string{code(path), typeOf(inner), code(string(lo.FromPtr(field.Default).Raw)), prose(describe(meaning, subject)), prose(strings.Join(lo.Uniq(rules), "; "))})
 		// Conditions have Kubernetes' usual fields.
 		if name != "conditions" {
 			rows = append(rows, fieldRows(path+".", inner)...)
