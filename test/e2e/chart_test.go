@@ -44,8 +44,10 @@ var _ = It("A Helm release named karpenter keeps its identity and Lease when upg
 	}
 	oldAccount, oldDeployment := read()
 
-	By("refusing values that still hold Karpenter's image")
+	By("refusing values that still hold Karpenter's image or defaults")
 	Expect(cluster.Helm(ctx, "upgrade", "karpenter", "charts/dovetail", "--reuse-values")).Error().To(MatchError(ContainSubstring("which is Karpenter's image")))
+	Expect(cluster.Helm(ctx, "upgrade", "karpenter", "charts/dovetail", "--reuse-values", "--set=controller.image.repository=dovetail,controller.image.tag=0.1.0")).
+		Error().To(MatchError(ContainSubstring("--reset-then-reuse-values")))
 
 	By("upgrading, with a default spread, which needs the widest permissions")
 	Expect(cluster.Helm(ctx, "upgrade", "karpenter", "charts/dovetail", "--reset-then-reuse-values", "--set=controller.image.repository=registry.example/dovetail",

@@ -1,18 +1,3 @@
-{{/* The image, unless the values name none or Karpenter's. */}}
-{{- define "dovetail.image" -}}
-{{- $image := .Values.controller.image -}}
-{{- $tag := $image.tag | default .Chart.AppVersion | toString -}}
-{{- $advice := "Push Dovetail's image with `make image REPO=...`, and set controller.image.repository, .tag and .digest to what it prints. To keep a release's other values, upgrade with --reset-then-reuse-values, not --reuse-values." -}}
-{{- if not $image.repository -}}
-  {{- fail (print "controller.image.repository is required. " $advice) -}}
-{{- else if regexMatch "(^|/)karpenter([-/]controller|-provider-aws)?([:@].*)?$" $image.repository -}}
-  {{- fail (printf "controller.image.repository is %s, which is Karpenter's image. %s" $image.repository $advice) -}}
-{{- else if and (regexMatch "^v?1\\.[0-9]+\\.[0-9]+(@.*)?$" $tag) (semverCompare "<1.0.0-0" .Chart.AppVersion) -}}
-  {{- fail (printf "controller.image.tag is %s, which is a version of Karpenter's image. %s" $tag $advice) -}}
-{{- end -}}
-{{ $image.repository }}:{{ $tag }}{{ with $image.digest }}@{{ . }}{{ end }}
-{{- end -}}
-
 {{/* Turns {nodeRepair: true} into NodeRepair=true. */}}
 {{- define "dovetail.gates" -}}
 {{- $pairs := list -}}
@@ -27,7 +12,6 @@
 {{/* The controller's environment, with each name once: server-side apply refuses a repeat. */}}
 {{- define "dovetail.env" -}}
 {{- $s := .Values.settings -}}
-{{- $_ := required "settings.clusterName is required: the name of the EKS cluster." $s.clusterName -}}
 {{- $karpenter := dict
   "SYSTEM_NAMESPACE" .Release.Namespace
   "KARPENTER_SERVICE" (include "dovetail.fullname" .)

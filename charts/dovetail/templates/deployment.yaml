@@ -1,7 +1,3 @@
-{{- $image := include "dovetail.image" . -}}
-{{- if and .Values.observeOnly (eq .Release.Name "karpenter") -}}
-  {{- fail "observeOnly in the release named karpenter would leave the cluster without an autoscaler. Install it as a release of its own: helm install dovetail-observer ... --skip-crds" -}}
-{{- end -}}
 {{- $controller := .Values.controller -}}
 {{- $selector := include "dovetail.selectorLabels" . | fromYaml -}}
 
@@ -52,7 +48,7 @@ spec:
       {{- end }}
       containers:
         - name: {{ $controller.containerName | default "controller" | quote }}
-          image: {{ $image | quote }}
+          image: "{{ $controller.image.repository }}:{{ $controller.image.tag | default .Chart.AppVersion }}{{ with $controller.image.digest }}@{{ . }}{{ end }}"
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           {{- if .Values.observeOnly }}
           args: [--observe-only]
