@@ -1,4 +1,4 @@
-# Everything above observeOnly has the name and meaning that it has in Karpenter's chart.
+# A value that Karpenter's chart has too means the same here.
 
 # The app.kubernetes.io/name label. Default: dovetail if the release's name contains that word,
 # and otherwise karpenter, so that upgrading a Karpenter release renames nothing.
