@@ -31,7 +31,11 @@ var ErrFindings = cli.ErrFindings
 func Main(definition Definition) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	switch err := invokedAs(newRoot(definition), os.Args).ExecuteContext(ctx); {
+	err := definition.check()
+	if err == nil {
+		err = invokedAs(newRoot(definition), os.Args).ExecuteContext(ctx)
+	}
+	switch {
 	case err == nil:
 		os.Exit(0)
 	case errors.Is(err, cli.ErrUnplaced), errors.Is(err, ErrFindings):

@@ -84,3 +84,7 @@ var _ = Describe("the program", func() {
 		))
 	})
 })
+
+var _ = It("tells a provider's author which required fields its definition lacks", func() {
+	Expect(Definition{Name: "toy"}.check()).To(MatchError(HaveSuffix("lacks AddToScheme, CRDs, Defaults, New, NodeClass, OfflineCatalog")))
+})

@@ -8,7 +8,11 @@ package app
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -54,4 +58,17 @@ type Definition struct {
 	Defaults func() (*v1.NodePool, cloudprovider.NodeClass)
 	// Advisor adds the provider's warnings to the validate command. Optional.
 	Advisor cloudprovider.Advisor
+}
+
+// check names the required fields that are unset, each of which would panic in some command.
+func (d Definition) check() error {
+	missing := lo.Keys(lo.PickByValues(map[string]bool{
+		"Name": d.Name == "", "AddToScheme": d.AddToScheme == nil, "NodeClass": d.NodeClass == nil, "CRDs": d.CRDs == nil,
+		"New": d.New == nil, "OfflineCatalog": d.OfflineCatalog == nil, "Defaults": d.Defaults == nil,
+	}, []bool{true}))
+	if len(missing) == 0 {
+		return nil
+	}
+	slices.Sort(missing)
+	return fmt.Errorf("the provider's definition lacks %s", strings.Join(missing, ", "))
 }
