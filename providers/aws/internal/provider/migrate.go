@@ -4,8 +4,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/nodegroups"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/scan"
 )
 
 func migrateCommand() *cobra.Command {
-	return migrate.Command()
+	return migrate.Command(scan.Command(), nodegroups.Command())
 }

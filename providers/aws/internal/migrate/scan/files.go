@@ -1,0 +1,56 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/cmdio"
+)
+
+// surveyFiles reads the paths as one cluster's manifests.
+func surveyFiles(ctx context.Context, paths []string, stdin io.Reader) (*survey, error) {
+	entries, err := cmdio.Read(ctx, paths, stdin)
+	if err != nil {
+		return nil, err
+	}
+	// An empty pipe usually means that the command before it failed.
+	if len(entries) == 0 {
+		return nil, fmt.Errorf("found nothing in %s", strings.Join(paths, ", "))
+	}
+	s := newSurvey(strings.Join(paths, ", "), false)
+	for _, entry := range entries {
+		o := object{Unstructured: &unstructured.Unstructured{}, place: fmt.Sprintf("%s:%d", entry.File, entry.Line), faults: entry.Errors}
+		switch {
+		case entry.JSON == nil && len(entry.Errors) > 0:
+			s.omit(o.place, "%v", errors.Join(entry.Errors...))
+		case kjson.UnmarshalCaseSensitivePreserveInts(entry.JSON, &o.Object) != nil:
+		case entry.Kind == "":
+			s.addPolicy(o.place, entry.JSON)
+			s.addChart(o)
+			if len(entry.Errors) > 0 {
+				s.omit(o.place, "%v", errors.Join(entry.Errors...))
+			}
+		case entry.Kind == "ClusterConfig" && (o.has("nodeGroups") || o.has("managedNodeGroups")):
+			s.groups = append(s.groups, o.String())
+		default:
+			// The items of a typed list do not name their kind.
+			o.SetGroupVersionKind(entry.GroupVersionKind())
+			s.add(o)
+		}
+	}
+	return s, nil
+}
+
+// addChart finds an autoscaler among the dependencies in a Chart.yaml.
+func (s *survey) addChart(o object) {
+	dependencies, _ := part[[]struct{ Name, Version string }](o, "dependencies")
+	for _, d := range dependencies {
+		s.addInstalled(d.Name, d.Version, o.place)
+	}
+}
