@@ -26,8 +26,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/cmdio"
 )
 
-// grace is how long past its deadline a survey may take to hand in what it has.
-const grace = 2 * time.Second
+const (
+	// grace is how long past its deadline a survey may take to hand in what it has.
+	grace     = 2 * time.Second
+	userAgent = "dovetail-migrate-scan"
+)
 
 var (
 	crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -58,6 +61,7 @@ func surveyContext(ctx context.Context, kubeconfig *clientcmdapi.Config, name st
 		return nil, err
 	}
 	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 50, 100, timeout, rest.NoWarnings{}
+	config.UserAgent = userAgent
 	if config.ExecProvider != nil {
 		config.ExecProvider.StdinUnavailable = true
 	}

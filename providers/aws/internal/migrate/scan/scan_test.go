@@ -1,0 +1,127 @@
+package scan
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/app"
+)
+
+func TestScan(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Scan")
+}
+
+func run(stdin string, args ...string) (string, error) {
+	cmd := Command()
+	var out strings.Builder
+	cmd.SetIn(strings.NewReader(stdin))
+	cmd.SetOut(&out)
+	cmd.SetArgs(args)
+	cmd.SilenceUsage, cmd.SilenceErrors = true, true
+	err := cmd.Execute()
+	return out.String(), err
+}
+
+func scanned(stdin string, args ...string) ([]*cluster, error) {
+	GinkgoHelper()
+	printed, err := run(stdin, append(args, "-o", "json")...)
+	var f fleet
+	Expect(json.Unmarshal([]byte(printed), &f)).To(Succeed(), "%v", err)
+	return f.Clusters, err
+}
+
+func checks(c *cluster) []string {
+	return lo.Map(c.Findings, func(f *finding, _ int) string { return string(f.Severity) + " " + f.Check })
+}
+
+func controller(image, fields string) string {
+	return "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {template: {spec: {containers: [{name: main, image: '" + image + "', " + fields + "}]}}}}\n"
+}
+
+func running(release string) string {
+	return controller("mirror.example/karpenter/controller:"+release, "")
+}
+
+func pool(version, fields string) string {
+	return "---\n{apiVersion: karpenter.sh/" + version + ", kind: NodePool, metadata: {name: a}, spec: {template: {spec: {requirements: [], nodeClassRef: {" +
+		lo.Ternary(version == "v1", "group: karpenter.k8s.aws, ", "") + "kind: EC2NodeClass, name: a}}}, " + fields + "}}\n"
+}
+
+func provisioner(fields string) string {
+	return "---\n{apiVersion: karpenter.sh/v1alpha5, kind: Provisioner, metadata: {name: a}, spec: {" + fields + "}}\n"
+}
+
+func pod(annotations, fields string) string {
+	return "---\n{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {" + annotations + "}}, spec: {containers: [{name: a}], " + fields + "}}\n"
+}
+
+func policy(tags ...string) string {
+	conditions := lo.SliceToMap(tags, func(tag string) (string, string) { return "aws:RequestTag/" + tag, "*" })
+	return `---
+{"Statement": [{"Action": ["ec2:RunInstances"], "Condition": {"StringLike": ` + string(lo.Must(json.Marshal(conditions))) + "}}]}\n"
+}
+
+var currentPolicy = policy("karpenter.sh/nodepool", "eks:eks-cluster-name")
+
+var _ = DescribeTable("A scan of files finds",
+	func(text string, want ...string) {
+		clusters, err := scanned(text, "-f", "-")
+		Expect(checks(clusters[0])).To(ConsistOf(want))
+		Expect(clusters[0].NotChecked).To(BeEmpty())
+		if strings.Contains(strings.Join(want, " "), "blocker") || strings.Contains(strings.Join(want, " "), "invalid") {
+			Expect(err).To(MatchError(app.ErrFindings))
+		} else {
+			Expect(err).NotTo(HaveOccurred())
+		}
+	},
+	Entry("nothing in a current cluster", running("1.8.0")+pool("v1", "replicas: 1")+currentPolicy),
+	Entry("a field that is newer than the release", running("1.7.4")+pool("v1", "replicas: 1"), "invalid too-new"),
+	Entry("a v1 object that its schema refuses", running("1.8.0")+pool("v1", "disruption: {expireAfter: 1h}"), "invalid schema"),
+	Entry("v1beta1 after it was removed", running("1.1.0")+pool("v1beta1", ""), "invalid not-served", "blocker beta-api"),
+	Entry("v1 before the patch that served it", running("0.36.2")+pool("v1", "")+currentPolicy, "invalid not-served"),
+	Entry("nothing against v1 from that patch on", running("0.36.3")+pool("v1", "")+currentPolicy),
+	Entry("a rule of v1beta1 alone", running("0.37.0")+pool("v1beta1", "disruption: {consolidateAfter: 1m}")+currentPolicy, "invalid schema", "blocker beta-api"),
+	Entry("a misspelt alpha field", running("v0.31.0")+provisioner("ttlSecondsAfterEmty: 1")+currentPolicy, "invalid schema", "blocker alpha-api"),
+	Entry("a launch template, and the policy that goes with the release", running("v0.27.0")+provisioner("provider: {launchTemplate: a}"),
+		"blocker launch-template", "blocker alpha-api", "blocker iam-policy"),
+	Entry("an old policy under a new release", running("1.2.0")+policy("karpenter.sh/provisioner-name"), "blocker iam-policy"),
+	Entry("device allocation turned on", controller("karpenter/controller:1.14.0", `env: [{name: IGNORE_DRA_REQUESTS, value: "false"}]`), "blocker device-allocation"),
+	Entry("protection that has already lapsed", running("1.0.0")+pod(`karpenter.sh/do-not-evict: "true"`, ""), "invalid old-annotation"),
+	Entry("nothing where the new annotation stands beside it", running("1.1.0")+pod(`karpenter.sh/do-not-evict: "true", karpenter.sh/do-not-disrupt: "true"`, "")),
+	Entry("pods that Cluster Autoscaler kept", controller("mirror.example/autoscaling/cluster-autoscaler:v1.30.0", "")+
+		pod(`cluster-autoscaler.kubernetes.io/safe-to-evict: "false"`, "")+pod("", "volumes: [{name: a, emptyDir: {}}]"),
+		"blocker node-groups", "warning autoscaler-annotation", "warning local-storage"),
+	Entry("the release in a Flux resource", "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {chart: {spec: {chart: karpenter, version: 1.7.0}}}}\n"+
+		pool("v1", "replicas: 1"), "invalid too-new"),
+)
+
+var _ = Describe("A scan of files", func() {
+	It("gives the release, the versions in use and the steps in order", func() {
+		clusters, _ := scanned("", "-f", "testdata/beta.yaml")
+		c := clusters[0]
+		Expect(c.Summary()[:2]).To(Equal([]string{"Karpenter 0.34.2", "v1beta1"}))
+		Expect(checks(c)).To(ConsistOf("blocker beta-api", "blocker device-allocation", "blocker old-annotation", "blocker iam-policy", "invalid too-new"))
+		Expect(string(lo.Must(json.Marshal(c.Steps)))).To(MatchRegexp("invalid.*device-allocation.*IAM.*migrate convert.*in-place --dry-run.*conversionWebhook.*doctor"))
+	})
+
+	It("does not call a cluster ready whose release it cannot tell", func() {
+		clusters, err := scanned(pool("v1", ""), "-f", "-")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(clusters[0].Status).To(Equal(incomplete))
+		_, err = scanned(pool("v1", ""), "-f", "-", "--strict")
+		Expect(err).To(MatchError(app.ErrFindings))
+		clusters, _ = scanned(pool("v1", ""), "-f", "-", "--release", "1.5")
+		Expect(clusters[0].Status).To(Equal(ready))
+	})
+
+	It("keeps users' text as text in the page", func() {
+		page, _ := run(strings.Replace(provisioner(""), "name: a", `name: "<script>alert(1)</script>"`, 1), "-f", "-", "-o", "html")
+		Expect(page).To(And(ContainSubstring("&lt;script&gt;"), Not(ContainSubstring("<script")), Not(ContainSubstring("://"))))
+	})
+})
