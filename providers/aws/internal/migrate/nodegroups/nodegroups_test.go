@@ -87,7 +87,7 @@ blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi, volumeTyp
 kubelet: {maxPods: 58}
 metadataOptions: {httpTokens: required, httpPutResponseHopLimit: 2}
 tags: {owner: platform, cost-centre: "42"}`))
-		Expect(g.NotCarried).To(naming("ssh", "iam.withAddonPolicies", "minimum size of 2"))
+		Expect(g.NotCarried).To(naming("ssh", "iam.withAddonPolicies.ebs", "minimum size of 2"))
 		Expect(g.Savings).To(naming("instance-category In [c, m, r]", "cpu: 80", "allow arm64", "allow spot"))
 	})
 

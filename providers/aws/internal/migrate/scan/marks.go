@@ -91,6 +91,14 @@ var autoscalerMarks = []*mark{
 		},
 	},
 	{
+		severity: warning, check: "no-controller", message: "Cluster Autoscaler keeps the nodes of pods that have no controller; Dovetail evicts such pods, and nothing starts them again",
+		fix: `Run them from a Job or Deployment, or add karpenter.sh/do-not-disrupt: "true"`,
+		// Only a Pod has a name here.
+		on: func(t *corev1.PodTemplateSpec) bool {
+			return t.Name != "" && metav1.GetControllerOf(t) == nil && t.Annotations[autoscalerPrefix+"safe-to-evict"] == "" && t.Annotations[v1.AnnotationDoNotDisrupt] == ""
+		},
+	},
+	{
 		severity: warning, check: "low-priority", message: "Cluster Autoscaler buys no nodes for pods below priority -10; Dovetail does",
 		fix: "Set limits on the pools that they can use", on: func(t *corev1.PodTemplateSpec) bool { return lo.FromPtr(t.Spec.Priority) < -10 },
 	},

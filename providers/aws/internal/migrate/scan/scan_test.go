@@ -96,7 +96,7 @@ var _ = DescribeTable("A scan of files finds",
 	Entry("nothing where the new annotation stands beside it", running("1.1.0")+pod(`karpenter.sh/do-not-evict: "true", karpenter.sh/do-not-disrupt: "true"`, "")),
 	Entry("pods that Cluster Autoscaler kept", controller("mirror.example/autoscaling/cluster-autoscaler:v1.30.0", "")+
 		pod(`cluster-autoscaler.kubernetes.io/safe-to-evict: "false"`, "")+pod("", "volumes: [{name: a, emptyDir: {}}]"),
-		"blocker node-groups", "warning autoscaler-annotation", "warning local-storage"),
+		"blocker node-groups", "warning autoscaler-annotation", "warning local-storage", "warning no-controller"),
 	Entry("the release in a Flux resource", "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {chart: {spec: {chart: karpenter, version: 1.7.0}}}}\n"+
 		pool("v1", "replicas: 1"), "invalid too-new"),
 )

@@ -37,7 +37,7 @@ func (s *survey) steps() []cmdio.Step {
 	add(alpha, "Apply the converted pools under Dovetail, and drain the Provisioners' nodes one by one; see docs/migrate.md#alpha-clusters.")
 	if s.runs(clusterAutoscaler) || s.has("node-groups") {
 		add(s.has("node-groups"), "Turn the node groups into pools and classes.", "dovetail migrate nodegroups -f cluster.yaml > pools.yaml")
-		add(s.has("autoscaler-annotation") || s.has("local-storage"), "Annotate the pods that must not be evicted with karpenter.sh/do-not-disrupt.")
+		add(s.has("autoscaler-annotation") || s.has("local-storage") || s.has("no-controller"), "Annotate the pods that must not be evicted with karpenter.sh/do-not-disrupt.")
 		add(!switched, "Install Dovetail; see docs/install.md.")
 		add(true, "Stop Cluster Autoscaler, apply the pools, and drain one group at a time; see docs/cluster-autoscaler.md.")
 	} else if !switched && !alpha && !beta {

@@ -181,6 +181,7 @@ func (s *survey) addWorkload(o object) {
 		s.omit(name, "its pod template cannot be read: %v", err)
 		return
 	}
+	template.Name = lo.Ternary(o.GetKind() == "Pod", o.GetName(), "")
 	s.mark(name, podMarks, &template)
 	// Cluster Autoscaler never kept a node for its daemons.
 	if !strings.Contains(name, "DaemonSet ") {
