@@ -1002,6 +1002,7 @@ spec:
                       - message: the version of a Windows family must be latest
                         rule: '!self.startsWith(''windows'') || self.matches(''^[^@]*@latest$'')'
                     id:
+                      description: ID is an image's ID.
                       pattern: ami-[0-9a-z]+
                       type: string
                     name:
@@ -1060,8 +1061,11 @@ spec:
                         the instance.
                       properties:
                         deleteOnTermination:
+                          description: DeleteOnTermination deletes the volume with
+                            its instance.
                           type: boolean
                         encrypted:
+                          description: Encrypted encrypts the volume.
                           type: boolean
                         iops:
                           description: IOPS is the provisioned number of operations
@@ -1093,6 +1097,7 @@ spec:
                           pattern: ^(([1-9][0-9]{0,3}|[1-4][0-9]{4}|5[0-8][0-9]{3}|59000)Gi|([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-3][0-9]{3}|64000)G|([1-9]|[1-4][0-9]|5[0-8])Ti|([1-9]|[1-5][0-9]|6[0-4])T)$
                           type: string
                         volumeType:
+                          description: VolumeType is the kind of EBS volume.
                           enum:
                           - standard
                           - io1
@@ -1128,9 +1133,12 @@ spec:
                     that satisfy all of its fields.
                   properties:
                     id:
+                      description: ID is a reservation's ID.
                       pattern: ^cr-[0-9a-z]+$
                       type: string
                     instanceMatchCriteria:
+                      description: InstanceMatchCriteria selects reservations by how
+                        they accept instances.
                       enum:
                       - open
                       - targeted
@@ -1163,16 +1171,22 @@ spec:
                   Only Nitro types support it.
                 properties:
                   tcpEstablishedTimeout:
+                    description: TCPEstablishedTimeout is how many seconds an idle
+                      TCP connection is tracked.
                     format: int32
                     maximum: 432000
                     minimum: 60
                     type: integer
                   udpStreamTimeout:
+                    description: UDPStreamTimeout is how many seconds an idle UDP
+                      flow is tracked after several exchanges.
                     format: int32
                     maximum: 180
                     minimum: 60
                     type: integer
                   udpTimeout:
+                    description: UDPTimeout is how many seconds an idle UDP flow is
+                      tracked after one exchange at most.
                     format: int32
                     maximum: 60
                     minimum: 30
@@ -1354,12 +1368,15 @@ spec:
                 properties:
                   httpEndpoint:
                     default: enabled
+                    description: HTTPEndpoint turns the instance metadata service
+                      on or off.
                     enum:
                     - enabled
                     - disabled
                     type: string
                   httpProtocolIPv6:
                     default: disabled
+                    description: HTTPProtocolIPv6 turns its IPv6 endpoint on or off.
                     enum:
                     - enabled
                     - disabled
@@ -1374,6 +1391,8 @@ spec:
                     type: integer
                   httpTokens:
                     default: required
+                    description: HTTPTokens says whether callers need a session token,
+                      as in IMDSv2.
                     enum:
                     - required
                     - optional
@@ -1387,15 +1406,20 @@ spec:
                     with.
                   properties:
                     deviceIndex:
+                      description: DeviceIndex is the interface's position on its
+                        network card.
                       format: int32
                       minimum: 0
                       type: integer
                     interfaceType:
+                      description: InterfaceType is the kind of interface.
                       enum:
                       - interface
                       - efa-only
                       type: string
                     networkCardIndex:
+                      description: NetworkCardIndex is the network card that it is
+                        attached to.
                       format: int32
                       minimum: 0
                       type: integer
@@ -1423,9 +1447,11 @@ spec:
                   nodes are launched in.
                 properties:
                   id:
+                    description: ID is the group's ID.
                     pattern: ^pg-[0-9a-z]+$
                     type: string
                   name:
+                    description: Name is the group's name.
                     minLength: 1
                     type: string
                 type: object
@@ -1445,6 +1471,7 @@ spec:
                     tags, by ID or by name.
                   properties:
                     id:
+                      description: ID is a security group's ID.
                       pattern: sg-[0-9a-z]+
                       type: string
                     name:
@@ -1478,6 +1505,7 @@ spec:
                   description: SubnetSelectorTerm matches subnets by tags or by ID.
                   properties:
                     id:
+                      description: ID is a subnet's ID.
                       pattern: subnet-[0-9a-z]+
                       type: string
                     tags:

@@ -16,14 +16,17 @@ type BlockDevice struct {
 	// VolumeSize is a whole number of Gi (to 59000), G (64000), Ti (58) or T (64). It is rounded up to GiB.
 	// +kubebuilder:validation:Pattern=`^(([1-9][0-9]{0,3}|[1-4][0-9]{4}|5[0-8][0-9]{3}|59000)Gi|([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-3][0-9]{3}|64000)G|([1-9]|[1-4][0-9]|5[0-8])Ti|([1-9]|[1-5][0-9]|6[0-4])T)$`
 	VolumeSize string `json:"volumeSize,omitempty"`
+	// VolumeType is the kind of EBS volume.
 	// +kubebuilder:validation:Enum=standard;io1;io2;gp2;gp3;sc1;st1
 	VolumeType string `json:"volumeType,omitempty"`
 	// IOPS is the provisioned number of operations a second.
 	IOPS *int64 `json:"iops,omitempty"`
 	// Throughput is a gp3 volume's provisioned MiB a second.
-	Throughput          *int64 `json:"throughput,omitempty"`
-	Encrypted           *bool  `json:"encrypted,omitempty"`
-	DeleteOnTermination *bool  `json:"deleteOnTermination,omitempty"`
+	Throughput *int64 `json:"throughput,omitempty"`
+	// Encrypted encrypts the volume.
+	Encrypted *bool `json:"encrypted,omitempty"`
+	// DeleteOnTermination deletes the volume with its instance.
+	DeleteOnTermination *bool `json:"deleteOnTermination,omitempty"`
 	// KMSKeyID names the key that encrypts the volume.
 	KMSKeyID string `json:"kmsKeyID,omitempty"`
 	// SnapshotID names the snapshot that the volume starts as.
@@ -36,9 +39,11 @@ type BlockDevice struct {
 
 // MetadataOptions configure the instance metadata service.
 type MetadataOptions struct {
+	// HTTPEndpoint turns the instance metadata service on or off.
 	// +kubebuilder:default=enabled
 	// +kubebuilder:validation:Enum=enabled;disabled
 	HTTPEndpoint string `json:"httpEndpoint,omitempty"`
+	// HTTPProtocolIPv6 turns its IPv6 endpoint on or off.
 	// +kubebuilder:default=disabled
 	// +kubebuilder:validation:Enum=enabled;disabled
 	HTTPProtocolIPv6 string `json:"httpProtocolIPv6,omitempty"`
@@ -47,6 +52,7 @@ type MetadataOptions struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=64
 	HTTPPutResponseHopLimit int64 `json:"httpPutResponseHopLimit,omitempty"`
+	// HTTPTokens says whether callers need a session token, as in IMDSv2.
 	// +kubebuilder:default=required
 	// +kubebuilder:validation:Enum=required;optional
 	HTTPTokens string `json:"httpTokens,omitempty"`
@@ -54,10 +60,13 @@ type MetadataOptions struct {
 
 // NetworkInterface is one interface that a node is launched with.
 type NetworkInterface struct {
+	// NetworkCardIndex is the network card that it is attached to.
 	// +kubebuilder:validation:Minimum=0
 	NetworkCardIndex int32 `json:"networkCardIndex"`
+	// DeviceIndex is the interface's position on its network card.
 	// +kubebuilder:validation:Minimum=0
 	DeviceIndex int32 `json:"deviceIndex"`
+	// InterfaceType is the kind of interface.
 	// +kubebuilder:validation:Enum=interface;efa-only
 	InterfaceType string `json:"interfaceType"`
 }
@@ -68,12 +77,15 @@ const InterfaceTypeEFAOnly = "efa-only"
 // ConnectionTracking holds the time-outs of idle connections, in seconds.
 // +kubebuilder:validation:XValidation:rule="has(self.tcpEstablishedTimeout) || has(self.udpStreamTimeout) || has(self.udpTimeout)",message="at least one time-out must be set"
 type ConnectionTracking struct {
+	// TCPEstablishedTimeout is how many seconds an idle TCP connection is tracked.
 	// +kubebuilder:validation:Minimum=60
 	// +kubebuilder:validation:Maximum=432000
 	TCPEstablishedTimeout *int32 `json:"tcpEstablishedTimeout,omitempty"`
+	// UDPStreamTimeout is how many seconds an idle UDP flow is tracked after several exchanges.
 	// +kubebuilder:validation:Minimum=60
 	// +kubebuilder:validation:Maximum=180
 	UDPStreamTimeout *int32 `json:"udpStreamTimeout,omitempty"`
+	// UDPTimeout is how many seconds an idle UDP flow is tracked after one exchange at most.
 	// +kubebuilder:validation:Minimum=30
 	// +kubebuilder:validation:Maximum=60
 	UDPTimeout *int32 `json:"udpTimeout,omitempty"`
