@@ -38,8 +38,6 @@ type Timing struct {
 	DisruptionPoll time.Duration
 	// DriftPoll is how often the provider is asked about an unchanged claim.
 	DriftPoll time.Duration
-	// Consistency is how often nodes are compared with what their claims predicted.
-	Consistency time.Duration
 
 	// Collection is how often instances and claims are compared, and FirstCollections how
 	// often just after a start.
@@ -69,7 +67,6 @@ func DefaultTiming() Timing {
 		TaintSettle:      2 * time.Second,
 		DisruptionPoll:   5 * time.Second,
 		DriftPoll:        5 * time.Minute,
-		Consistency:      10 * time.Minute,
 		Collection:       2 * time.Minute,
 		FirstCollections: 10 * time.Second,
 		OrphanAge:        30 * time.Second,

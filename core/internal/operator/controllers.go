@@ -17,7 +17,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/collection"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/consistency"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/drift"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/expiry"
@@ -97,7 +96,6 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 			Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Provider: measured, Events: recorder, Timing: timing, Workers: opts.workers(100),
 			Surger: surger, LoadBalancerWait: opts.LoadBalancerWait,
 		}).Register(ctx, mgr),
-		(&consistency.Controller{Cluster: view, Events: recorder, Period: timing.Consistency}).Register(mgr),
 		(&collection.Controller{Cluster: view, Provider: measured, Timing: timing}).Register(mgr),
 		controllers.Loop(mgr, view, "status", func(context.Context) {
 			if !opts.DisableClusterStateObservability {
