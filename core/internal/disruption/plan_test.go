@@ -196,6 +196,7 @@ var _ = Describe("Consolidation", func() {
 		Expect(told(w.plan())).To(HaveLen(1))
 		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyBalanced
 		Expect(w.stay(m)).To(because(disruption.NotWorthIt, "Balanced"))
+		Expect(w.plan().Verdicts).To(ConsistOf(And(HaveField("Move", BeNil()), HaveField("Score", BeNumerically("~", 0.25, 0.249)))))
 	})
 
 	It("removes only empty nodes under WhenEmpty, and none under Never", func() {

@@ -16,7 +16,7 @@ var (
 		"Unschedulable pods by the zone that their selectors and bound volumes allow: its name, flexible or none.", "controller", "zone")
 
 	PlannedCost  = Counter("dovetail_planned_hourly_cost_total", "Sum of the hourly prices of the nodes planned for pending pods.")
-	PlannedBound = Counter("dovetail_planned_hourly_cost_bound_total", "Sum of those plans' lower bounds: no nodes for the same pods cost less.")
+	PlannedBound = Counter("dovetail_planned_hourly_cost_bound_total", "Sum of the lower bounds of the plans for pending pods: no nodes for the same pods cost less.")
 )
 
 // Voluntary disruption.
