@@ -24,10 +24,10 @@ rules:
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, volumeattachments]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   {{- if .Values.observeOnly }}
   # An observer reads the cluster as the plan command does.
   - apiGroups: [""]
