@@ -3,6 +3,7 @@ package apis
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,12 +12,14 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 )
 
-//go:generate controller-gen object crd paths=./v1/... output:crd:dir=crds
+//go:generate controller-gen object crd paths=./v1/... paths=./v1alpha1/... output:crd:dir=crds
 
 // The generated files lack the rules that CRDs adds, so they are not to be installed as they are.
 var (
@@ -24,6 +27,8 @@ var (
 	nodePoolYAML []byte
 	//go:embed crds/karpenter.sh_nodeclaims.yaml
 	nodeClaimYAML []byte
+	//go:embed crds/karpenter.sh_nodeoverlays.yaml
+	nodeOverlayYAML []byte
 )
 
 const (
@@ -36,7 +41,7 @@ const (
 
 type schema = apiextensionsv1.JSONSchemaProps
 
-// CRDs returns new copies of the NodePool and NodeClaim definitions. In the provider's
+// CRDs returns new copies of the NodePool, NodeClaim and NodeOverlay definitions. In the provider's
 // restricted domains they refuse every label key but the well-known ones.
 func CRDs(wellKnown, restrictedDomains []string) []*apiextensionsv1.CustomResourceDefinition {
 	pool, root := load(nodePoolYAML)
@@ -66,7 +71,15 @@ func CRDs(wellKnown, restrictedDomains []string) []*apiextensionsv1.CustomResour
 			reason.Pattern = `^(` + strings.Trim(reason.Pattern, "^$") + `)?$`
 		})
 	})
-	return []*apiextensionsv1.CustomResourceDefinition{pool, claim}
+
+	overlay, root := load(nodeOverlayYAML)
+	edit(root, "spec", claimKeys.constrain)
+	return []*apiextensionsv1.CustomResourceDefinition{pool, claim, overlay}
+}
+
+// AddToScheme registers the Go types of all of CRDs.
+func AddToScheme(scheme *runtime.Scheme) error {
+	return errors.Join(v1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
 }
 
 func load(generated []byte) (*apiextensionsv1.CustomResourceDefinition, *schema) {
@@ -78,11 +91,7 @@ func load(generated []byte) (*apiextensionsv1.CustomResourceDefinition, *schema)
 // constrainNodeSpec adds what markers cannot: rules that depend on the provider, and rules
 // on the fields of Kubernetes' own Taint type.
 func constrainNodeSpec(spec *schema, keys keyRules) {
-	edit(spec, "requirements[].key", func(key *schema) {
-		key.MaxLength = new(int64(maxQualifiedName))
-		key.Pattern = `^` + qualifiedPattern + `$`
-		key.XValidations = keys.rules("%s", "self")
-	})
+	keys.constrain(spec)
 	for _, list := range []string{"taints[]", "startupTaints[]"} {
 		edit(spec, list+".key", func(key *schema) { key.Pattern = `^` + qualifiedPattern + `$` })
 		edit(spec, list+".value", func(value *schema) { value.Pattern = `^(` + qualifiedPattern + `)?$` })
@@ -96,6 +105,14 @@ func constrainNodeSpec(spec *schema, keys keyRules) {
 
 // keyRules says which label keys a user may name: any outside the domains, and those allowed.
 type keyRules struct{ allowed, domains []string }
+
+func (k keyRules) constrain(spec *schema) {
+	edit(spec, "requirements[].key", func(key *schema) {
+		key.MaxLength = new(int64(maxQualifiedName))
+		key.Pattern = `^` + qualifiedPattern + `$`
+		key.XValidations = k.rules("%s", "self")
+	})
+}
 
 // rules returns CEL rules that test the variable, each set in the format.
 func (k keyRules) rules(format, variable string) apiextensionsv1.ValidationRules {

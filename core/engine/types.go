@@ -12,7 +12,7 @@ import (
 // Input is a cluster, real or imagined.
 type Input struct {
 	// Objects are typed Kubernetes objects, defaulted as the API server would. Other kinds
-	// than these are passed over: NodePool, NodeClaim, Node, Pod, DaemonSet, Deployment,
+	// than these are passed over: NodePool, NodeClaim, NodeOverlay, Node, Pod, DaemonSet, Deployment,
 	// ReplicaSet, ReplicationController, StatefulSet, Job, CronJob, Namespace, Service,
 	// PriorityClass, RuntimeClass, LimitRange, PersistentVolumeClaim, PersistentVolume,
 	// StorageClass, CSINode and PodDisruptionBudget.
@@ -26,6 +26,13 @@ type Input struct {
 	Labels cloudprovider.Labels
 	// Now is the time of the snapshot.
 	Now time.Time
+
+	// Commitments are paid for already, and are applied to the nodes in this order.
+	Commitments []cloudprovider.Commitment
+	// ClusterLimits cap the summed capacity of all pools' nodes. The name "nodes" caps their number.
+	ClusterLimits corev1.ResourceList
+	// CostLimit, if positive, caps the hourly price of all pools' nodes, before commitments.
+	CostLimit float64
 
 	// IgnorePreferences plans as if no pod had preferred affinities or ScheduleAnyway spreads.
 	IgnorePreferences bool
@@ -46,7 +53,9 @@ type Plan struct {
 	Unplaced []Unplaced     `json:"unplaced"`
 	// Cost is the price of Nodes.
 	Cost float64 `json:"cost"`
-	// Bound is a price below which no fleet can hold the pods on Nodes.
+	// Covered is the part of Cost that commitments pay for already. The bill rises by the rest.
+	Covered float64 `json:"covered,omitempty"`
+	// Bound is a price below which no fleet can hold the pods on Nodes, before commitments.
 	Bound float64 `json:"bound"`
 	// Warnings name input that was passed over, such as a pool that can launch nothing.
 	Warnings []string `json:"warnings,omitempty"`
@@ -60,6 +69,8 @@ type Node struct {
 	CapacityType string `json:"capacityType"`
 	// Price includes the node's disks.
 	Price float64 `json:"price"`
+	// Covered is the part of Price that commitments pay for already.
+	Covered float64 `json:"covered,omitempty"`
 	// Pods counts the pods of each workload, without daemon pods.
 	Pods map[string]int `json:"pods"`
 	// Requested sums the requests of those pods and of daemon pods.

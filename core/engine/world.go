@@ -35,6 +35,9 @@ type world struct {
 
 func load(in Input) (*world, error) {
 	w := &world{state: model.NewState(in.Labels), admission: newAdmission(in.Objects), workloads: map[*corev1.Pod]string{}}
+	if err := w.setTerms(in); err != nil {
+		return nil, err
+	}
 	var pods []*corev1.Pod
 	for _, object := range in.Objects {
 		switch o := object.(type) {
@@ -72,6 +75,7 @@ func load(in Input) (*world, error) {
 		}
 	}
 	w.warnOfSkipped()
+	w.warnOfTerms(in)
 	w.warnings = slices.Compact(slices.Sorted(slices.Values(w.warnings)))
 	return w, nil
 }

@@ -71,24 +71,33 @@ func readDocuments(paths []string, stdin io.Reader) ([]document, error) {
 				return nil, fmt.Errorf("%s: %w", file, err)
 			}
 			room -= int64(len(text))
-			// The splitter knows fewer ways to end a line or a document than the parser, which
-			// would silently stop at the end of the first.
-			text = []byte(documentEnds.Replace(lineEnds.Replace(string(text))))
-			reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-			for line := 1; ; {
-				part, err := reader.Read()
-				if errors.Is(err, io.EOF) {
-					break
-				}
-				if err != nil {
-					return nil, fmt.Errorf("%s: %w", place{file, line}, err)
-				}
-				documents = append(documents, document{place{file, line}, part})
-				line += bytes.Count(part, []byte("\n")) + 1
+			parts, err := splitDocuments(file, text)
+			if err != nil {
+				return nil, err
 			}
+			documents = append(documents, parts...)
 		}
 	}
 	return documents, nil
+}
+
+func splitDocuments(file string, text []byte) ([]document, error) {
+	// The splitter knows fewer ways to end a line or a document than the parser, which
+	// would silently stop at the end of the first.
+	text = []byte(documentEnds.Replace(lineEnds.Replace(string(text))))
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	var documents []document
+	for line := 1; ; {
+		part, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", place{file, line}, err)
+		}
+		documents = append(documents, document{place{file, line}, part})
+		line += bytes.Count(part, []byte("\n")) + 1
+	}
 }
 
 func expand(path string) ([]string, error) {

@@ -27,6 +27,10 @@ type Forecast struct {
 	InstanceType string `json:"instanceType"`
 	Zone         string `json:"zone"`
 	CapacityType string `json:"capacityType"`
+	// Committed is set when a commitment pays for that offering, so that it is to be tried first.
+	Committed bool `json:"committed,omitempty"`
+	// Ceiling is, under a limit on the cluster's cost, the most that the node may cost an hour.
+	Ceiling float64 `json:"ceiling,omitempty"`
 	// Daemons sums the requests of the daemon pods that the plan left room for.
 	Daemons Resources `json:"daemons,omitempty"`
 	// Standby lists, for a replacement, the seats of all the pods that its move evicts.

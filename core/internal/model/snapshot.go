@@ -24,6 +24,12 @@ type Snapshot struct {
 	Now    time.Time
 	Labels cloudprovider.Labels
 
+	// Overlays are in order of precedence. The pools' catalogues show them already.
+	Overlays    []*Overlay
+	Commitments Commitments
+	// Limits cap the nodes of all pools together, by capacity, by number and by ResourceCost.
+	Limits Resources
+
 	// Pools are sorted by descending weight, then by descending name.
 	Pools []*Pool
 	// Nodes are the nodes and the claims without one, sorted by name.

@@ -10,11 +10,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
@@ -33,6 +35,11 @@ type State struct {
 	pools      table[string, *v1.NodePool]
 	catalogs   table[string, *cloudprovider.Catalog]
 	daemonSets table[Owner, *appsv1.DaemonSet]
+
+	overlays    table[string, *v1alpha1.NodeOverlay]
+	overlaid    *overlayCache // dropped when an overlay's spec changes
+	commitments Commitments
+	limits      Resources
 
 	namespaces     table[string, *corev1.Namespace]
 	volumeClaims   table[types.NamespacedName, *corev1.PersistentVolumeClaim]
@@ -79,6 +86,11 @@ func (s *State) put(object runtime.Object, present bool) {
 		s.claims.put(o.Name, when(present, o))
 	case *v1.NodePool:
 		s.pools.put(o.Name, when(present, o))
+	case *v1alpha1.NodeOverlay:
+		if old := s.overlays.rows[o.Name]; !present || old == nil || old.UID != o.UID || old.Generation != o.Generation || !equality.Semantic.DeepEqual(old.Spec, o.Spec) {
+			s.overlaid = nil
+		}
+		s.overlays.put(o.Name, when(present, o))
 	case *storagev1.CSINode:
 		s.csiNodes.put(o.Name, when(present, o))
 	case *appsv1.DaemonSet:
@@ -117,6 +129,9 @@ func (s *State) Snapshot(now time.Time) *Snapshot {
 	snap := &Snapshot{
 		Now:            now,
 		Labels:         s.labels,
+		Commitments:    s.commitments.at(now),
+		Limits:         s.limits,
+		Pools:          s.poolRecords(),
 		Nodes:          s.nodeRecords(),
 		Pending:        s.pods.pending(),
 		Namespaces:     s.namespaces.share(),
@@ -126,12 +141,7 @@ func (s *State) Snapshot(now time.Time) *Snapshot {
 		Services:       s.services.share(),
 		Selectors:      s.selectors.share(),
 	}
-	for name, pool := range s.pools.rows {
-		snap.Pools = append(snap.Pools, &Pool{NodePool: pool, Catalog: s.catalogs.rows[name]})
-	}
-	slices.SortFunc(snap.Pools, func(a, b *Pool) int {
-		return cmp.Or(cmp.Compare(b.Weight(), a.Weight()), cmp.Compare(b.Name, a.Name))
-	})
+	s.overlay(snap)
 	for owner, set := range s.daemonSets.rows {
 		snap.Daemons = append(snap.Daemons, newDaemon(set, s.pods.newestOf(owner)))
 	}
@@ -139,6 +149,16 @@ func (s *State) Snapshot(now time.Time) *Snapshot {
 		return cmp.Or(cmp.Compare(a.Owner.Namespace, b.Owner.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name))
 	})
 	return snap
+}
+
+func (s *State) poolRecords() (pools []*Pool) {
+	for name, pool := range s.pools.rows {
+		pools = append(pools, &Pool{NodePool: pool, Catalog: s.catalogs.rows[name]})
+	}
+	slices.SortFunc(pools, func(a, b *Pool) int {
+		return cmp.Or(cmp.Compare(b.Weight(), a.Weight()), cmp.Compare(b.Name, a.Name))
+	})
+	return pools
 }
 
 // nodeRecords pairs nodes with claims by provider ID, and rebuilds only the records that changed.

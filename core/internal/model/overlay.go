@@ -1,0 +1,283 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+// Reasons for which an overlay is not used.
+const (
+	OverlayInvalid  = "RuntimeValidation"
+	OverlayConflict = "Conflict"
+)
+
+// Overlay is a NodeOverlay with what became of it.
+type Overlay struct {
+	*v1alpha1.NodeOverlay
+	// Refusal is the reason why it is not used, or "". Why says more.
+	Refusal, Why string
+	// Matches is set if some pool's catalogue has an offering that meets its requirements.
+	Matches bool
+
+	selector selector
+}
+
+// Overlaid is a catalogue as the overlays leave it for one pool.
+type Overlaid struct {
+	Catalog *cloudprovider.Catalog
+	// Repriced and Extended name the instance types whose prices, and whose resources, an overlay set.
+	Repriced, Extended map[string]bool
+}
+
+// selector is requirements in a form that is quick to test many times.
+type selector []lo.Entry[string, requirements.Requirement]
+
+func selectorOf(entries []v1alpha1.Requirement, keys cloudprovider.Labels) selector {
+	set := requirements.Set{}
+	for _, r := range entries {
+		set.Add(keys.Canonical(r.Key), requirements.New(r.Operator, r.Values...))
+	}
+	return lo.Entries(set)
+}
+
+func (s selector) matches(label func(key string) (string, bool)) bool {
+	for _, e := range s {
+		if value, present := label(e.Key); present && !e.Value.Allows(value) || !present && !e.Value.AllowsAbsence() {
+			return false
+		}
+	}
+	return true
+}
+
+// OfferingLabel returns a label that a node bought through the offering has from the catalogue.
+func OfferingLabel(typ *cloudprovider.InstanceType, o *cloudprovider.Offering, key string) (string, bool) {
+	switch key {
+	case corev1.LabelInstanceTypeStable:
+		return typ.Name, true
+	case corev1.LabelTopologyZone:
+		return o.Zone, true
+	case v1.LabelCapacityType:
+		return o.CapacityType, true
+	}
+	if value, ok := o.Labels[key]; ok {
+		return value, true
+	}
+	value, ok := typ.Labels[key]
+	return value, ok
+}
+
+// PoolLabels returns the labels that a pool gives all its nodes, by their canonical keys.
+func PoolLabels(pool *v1.NodePool, keys cloudprovider.Labels) map[string]string {
+	class := pool.Spec.Template.Spec.NodeClassRef
+	labels := map[string]string{v1.LabelNodePool: pool.Name, class.LabelKey(): class.Name}
+	for key, value := range pool.Spec.Template.Metadata.Labels {
+		labels[keys.Canonical(key)] = value
+	}
+	return labels
+}
+
+// shop is a catalogue as sold to nodes with some labels of their own.
+type shop struct {
+	catalog *cloudprovider.Catalog
+	labels  map[string]string
+}
+
+func (s shop) selects(o *Overlay, typ *cloudprovider.InstanceType, offering *cloudprovider.Offering) bool {
+	return o.selector.matches(func(key string) (string, bool) {
+		if value, ok := OfferingLabel(typ, offering, key); ok {
+			return value, true
+		}
+		value, ok := s.labels[key]
+		return value, ok
+	})
+}
+
+func (o *Overlay) weight() int32 { return lo.FromPtr(o.Spec.Weight) }
+
+func (o *Overlay) prices() bool { return o.Spec.Price != nil || o.Spec.PriceAdjustment != nil }
+
+// touch is one thing that an overlay sets: an offering's price, or a type's resource.
+type touch struct {
+	shop     int
+	typ      *cloudprovider.InstanceType
+	offering int
+	resource corev1.ResourceName
+}
+
+func (o *Overlay) touches(shops []shop) (touches []touch) {
+	resources := slices.Sorted(maps.Keys(o.Spec.Capacity))
+	for i, s := range shops {
+		for _, typ := range s.catalog.InstanceTypes {
+			matched := false
+			for k := range typ.Offerings {
+				if !s.selects(o, typ, &typ.Offerings[k]) {
+					continue
+				}
+				if matched, o.Matches = true, true; o.prices() {
+					touches = append(touches, touch{shop: i, typ: typ, offering: k})
+				}
+			}
+			for _, name := range lo.Ternary(matched, resources, nil) {
+				touches = append(touches, touch{shop: i, typ: typ, resource: name})
+			}
+		}
+	}
+	return touches
+}
+
+// judgeOverlays returns the overlays in order of precedence: by descending weight, then name.
+// One that sets what an earlier one of its weight does, in any of the shops, is refused whole.
+func judgeOverlays(sources []*v1alpha1.NodeOverlay, shops []shop, keys cloudprovider.Labels) []*Overlay {
+	overlays := lo.Map(sources, func(source *v1alpha1.NodeOverlay, _ int) *Overlay {
+		return &Overlay{NodeOverlay: source, selector: selectorOf(source.Spec.Requirements, keys)}
+	})
+	slices.SortFunc(overlays, func(a, b *Overlay) int {
+		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(b.Name, a.Name))
+	})
+	for _, peers := range lo.PartitionBy(overlays, (*Overlay).weight) {
+		owners := map[touch]*Overlay{}
+		for _, o := range peers {
+			if err := o.Validate(); err != nil {
+				o.Refusal, o.Why = OverlayInvalid, err.Error()
+				continue
+			}
+			touches := o.touches(shops)
+			if t, taken := lo.Find(touches, func(t touch) bool { return owners[t] != nil }); taken {
+				o.Refusal, o.Why = OverlayConflict, fmt.Sprintf("NodeOverlay %s has the same weight and also sets the %s of %s",
+					owners[t].Name, cmp.Or(t.resource, "price"), t.typ.Name)
+				continue
+			}
+			for _, t := range lo.Ternary(len(peers) > 1, touches, nil) {
+				owners[t] = o
+			}
+		}
+	}
+	return overlays
+}
+
+// ApplyOverlays returns the catalogue as the overlays leave it for nodes that also have those labels.
+// It is the same catalogue if none concerns it.
+func ApplyOverlays(overlays []*Overlay, catalog *cloudprovider.Catalog, labels map[string]string) Overlaid {
+	overlays = lo.Filter(overlays, func(o *Overlay, _ int) bool { return o.Refusal == "" })
+	if len(overlays) == 0 {
+		return Overlaid{Catalog: catalog}
+	}
+	s, changed := shop{catalog, labels}, *catalog
+	out := Overlaid{Catalog: catalog, Repriced: map[string]bool{}, Extended: map[string]bool{}}
+	changed.InstanceTypes = lo.Map(catalog.InstanceTypes, func(given *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
+		typ, extra := *given, corev1.ResourceList{}
+		for k := range given.Offerings {
+			priced := false
+			for _, o := range overlays {
+				if !s.selects(o, given, &given.Offerings[k]) {
+					continue
+				}
+				if len(o.Spec.Capacity) > 0 {
+					out.Extended[typ.Name] = true
+				}
+				if o.prices() && !priced {
+					if !out.Repriced[typ.Name] {
+						typ.Offerings = slices.Clone(given.Offerings)
+					}
+					priced, out.Repriced[typ.Name] = true, true
+					o.reprice(&typ.Offerings[k])
+				}
+			}
+		}
+		for _, o := range slices.Backward(lo.Ternary(out.Extended[typ.Name], overlays, nil)) {
+			if slices.ContainsFunc(given.Offerings, func(offering cloudprovider.Offering) bool { return s.selects(o, given, &offering) }) {
+				maps.Copy(extra, o.Spec.Capacity)
+			}
+		}
+		extend(&typ, extra)
+		return lo.Ternary(out.Repriced[typ.Name] || out.Extended[typ.Name], &typ, given)
+	})
+	if len(out.Repriced)+len(out.Extended) > 0 {
+		changed.Version, changed.Source = "", strings.TrimPrefix(catalog.Source+", changed by NodeOverlays", ", ")
+		out.Catalog = &changed
+	}
+	return out
+}
+
+func (o *Overlay) reprice(offering *cloudprovider.Offering) {
+	text, percent := strings.CutSuffix(lo.FromPtr(cmp.Or(o.Spec.Price, o.Spec.PriceAdjustment)), "%")
+	figure, _ := strconv.ParseFloat(text, 64)
+	old := offering.Price
+	switch {
+	case o.Spec.Price != nil:
+		offering.Price = figure
+	case percent:
+		offering.Price *= 1 + figure/100
+	default:
+		offering.Price += figure
+	}
+	offering.Price = max(offering.Price, 0)
+	// A price that the user states needs no estimate to rank it, but what is set aside still comes first.
+	if o.Spec.Price != nil && offering.Allotment == nil {
+		offering.RankPrice = 0
+	} else if old > 0 {
+		offering.RankPrice *= offering.Price / old
+	}
+}
+
+func extend(typ *cloudprovider.InstanceType, extra corev1.ResourceList) {
+	if len(extra) == 0 {
+		return
+	}
+	memory := Amount(corev1.ResourceMemory, typ.Allocatable[corev1.ResourceMemory])
+	left := memory
+	for name, amount := range extra {
+		// The kubelet takes huge pages out of allocatable memory.
+		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			left -= Amount(name, amount) - Amount(name, typ.Capacity[name])
+		}
+	}
+	typ.Capacity, typ.Allocatable = lo.Assign(typ.Capacity, extra), lo.Assign(typ.Allocatable, extra)
+	if left != memory {
+		typ.Allocatable[corev1.ResourceMemory] = Quantity(corev1.ResourceMemory, max(left, 0))
+	}
+}
+
+// overlayCache keeps overlaid catalogues the same objects from one snapshot to the next.
+type overlayCache struct {
+	shops    []shop
+	overlays []*Overlay
+	results  []Overlaid
+}
+
+// overlay gives the snapshot its overlays, and each of its pools the catalogue that they leave.
+func (s *State) overlay(snap *Snapshot) {
+	if len(s.overlays.rows) == 0 {
+		s.overlaid = nil
+		return
+	}
+	pools := lo.Filter(snap.Pools, func(pool *Pool, _ int) bool { return pool.Catalog != nil })
+	shops := lo.Map(pools, func(pool *Pool, _ int) shop { return shop{pool.Catalog, PoolLabels(pool.NodePool, s.labels)} })
+	if s.overlaid == nil || !slices.EqualFunc(shops, s.overlaid.shops, func(a, b shop) bool { return a.catalog == b.catalog && maps.Equal(a.labels, b.labels) }) {
+		overlays := judgeOverlays(lo.Values(s.overlays.rows), shops, s.labels)
+		s.overlaid = &overlayCache{shops, overlays, lo.Map(shops, func(sh shop, _ int) Overlaid { return ApplyOverlays(overlays, sh.catalog, sh.labels) })}
+	}
+	snap.Overlays = s.overlaid.overlays
+	for i, pool := range pools {
+		pool.Catalog = s.overlaid.results[i].Catalog
+	}
+}
+
+// Overlays returns the Overlays of a snapshot taken now.
+func (s *State) Overlays() []*Overlay {
+	snap := &Snapshot{Pools: s.poolRecords()}
+	s.overlay(snap)
+	return snap.Overlays
+}
