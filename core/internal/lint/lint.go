@@ -21,7 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
-// AnnotationIgnore lists, with commas between, the warnings not to give about an object.
+// AnnotationIgnore, on any object, lists with commas the warnings that `dovetail validate` is not to give about it.
 const AnnotationIgnore = "dovetail.sh/validate-ignore"
 
 // Severities.

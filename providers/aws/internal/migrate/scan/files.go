@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,18 +27,23 @@ func surveyFiles(ctx context.Context, paths []string, stdin io.Reader) (*survey,
 	s := newSurvey(strings.Join(paths, ", "), false)
 	for _, entry := range entries {
 		o := object{Unstructured: &unstructured.Unstructured{}, place: fmt.Sprintf("%s:%d", entry.File, entry.Line), faults: entry.Errors}
+		fault := fmt.Sprint(errors.Join(entry.Errors...))
 		switch {
+		case entry.JSON == nil && strings.Contains(fault, "looks like a template"):
+			s.omit(o.place, "%s", fault)
 		case entry.JSON == nil && len(entry.Errors) > 0:
-			s.omit(o.place, "%v", errors.Join(entry.Errors...))
+			s.find(invalid, "syntax", fault, "", o.place)
 		case kjson.UnmarshalCaseSensitivePreserveInts(entry.JSON, &o.Object) != nil:
 		case entry.Kind == "":
 			s.addPolicy(o.place, entry.JSON)
 			s.addChart(o)
 			if len(entry.Errors) > 0 {
-				s.omit(o.place, "%v", errors.Join(entry.Errors...))
+				s.omit(o.place, "%s", fault)
 			}
 		case entry.Kind == "ClusterConfig" && (o.has("nodeGroups") || o.has("managedNodeGroups")):
 			s.groups = append(s.groups, o.String())
+		case strings.Contains(fault, "write it as") && !slices.Contains(ownGroups, entry.GroupVersionKind().Group):
+			s.omit(o.place, "%s", fault)
 		default:
 			// The items of a typed list do not name their kind.
 			o.SetGroupVersionKind(entry.GroupVersionKind())

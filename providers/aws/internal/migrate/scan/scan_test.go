@@ -97,6 +97,7 @@ var _ = DescribeTable("A scan of files finds",
 	Entry("pods that Cluster Autoscaler kept", controller("mirror.example/autoscaling/cluster-autoscaler:v1.30.0", "")+
 		pod(`cluster-autoscaler.kubernetes.io/safe-to-evict: "false"`, "")+pod("", "volumes: [{name: a, emptyDir: {}}]"),
 		"blocker node-groups", "warning autoscaler-annotation", "warning local-storage", "warning no-controller"),
+	Entry("a file that cannot be parsed", running("1.8.0")+"---\na: [", "invalid syntax"),
 	Entry("the release in a Flux resource", "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {chart: {spec: {chart: karpenter, version: 1.7.0}}}}\n"+
 		pool("v1", "replicas: 1"), "invalid too-new"),
 )
@@ -118,6 +119,11 @@ var _ = Describe("A scan of files", func() {
 		Expect(err).To(MatchError(app.ErrFindings))
 		clusters, _ = scanned(pool("v1", ""), "-f", "-", "--release", "1.5")
 		Expect(clusters[0].Status).To(Equal(ready))
+	})
+
+	It("names a template, or a kind that is miswritten, as not checked", func() {
+		clusters, _ := scanned(running("1.8.0")+"---\na: {{ .Values.a }}\n"+strings.Replace(pod("", ""), "Pod", "POD", 1), "-f", "-")
+		Expect(clusters[0].NotChecked).To(HaveLen(2))
 	})
 
 	It("keeps users' text as text in the page", func() {

@@ -24,6 +24,8 @@ func (s *survey) steps() []cmdio.Step {
 	renames := slices.ContainsFunc([]string{"old-annotation", "old-label", "old-taint", "old-settings", "beta-source"}, s.has)
 	byHand := lo.Filter([]string{"device-allocation", "assume-role", "launch-template", "ubuntu"}, func(check string, _ int) bool { return s.has(check) })
 	switched := s.runs(dovetail) && !s.runs(karpenter)
+	replacing := s.runs(karpenter) || len(s.own) > 0 && !s.runs(clusterAutoscaler)
+	install := lo.Ternary(replacing, "Upgrade Karpenter's Helm release to Dovetail's chart; see docs/install.md.", "Install Dovetail; see docs/install.md.")
 
 	add(len(s.NotChecked) > 0, "Scan again with the access or the input that is missing: what was not checked may add steps.")
 	add(s.count(invalid) > 0, "Correct what is invalid, so that the conversion starts from what really runs.")
@@ -38,12 +40,11 @@ func (s *survey) steps() []cmdio.Step {
 	if s.runs(clusterAutoscaler) || s.has("node-groups") {
 		add(s.has("node-groups"), "Turn the node groups into pools and classes.", "dovetail migrate nodegroups -f cluster.yaml > pools.yaml")
 		add(s.has("autoscaler-annotation") || s.has("local-storage") || s.has("no-controller"), "Annotate the pods that must not be evicted with karpenter.sh/do-not-disrupt.")
-		add(!switched, "Install Dovetail; see docs/install.md.")
+		add(!switched && !alpha && !beta, install)
 		add(true, "Stop Cluster Autoscaler, apply the pools, and drain one group at a time; see docs/cluster-autoscaler.md.")
 	} else if !switched && !alpha && !beta {
-		replacing := s.runs(karpenter) || len(s.own) > 0
 		add(replacing, "See what Dovetail would do, with nothing changed; docs/trial.md runs it beside Karpenter.", "dovetail plan --disrupt"+context)
-		add(true, lo.Ternary(replacing, "Upgrade Karpenter's Helm release to Dovetail's chart; see docs/install.md.", "Install Dovetail; see docs/install.md."))
+		add(true, install)
 	}
 	add(len(steps) > 0, "Check the installation and its IAM policy, which a scan cannot try.", "dovetail doctor"+context+" --cluster-name NAME")
 	return steps
