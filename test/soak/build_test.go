@@ -1,0 +1,107 @@
+package soak_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+)
+
+// edit changes a source file for one build. The release has no switch for any of this.
+type edit struct{ file, old, new string }
+
+// haste makes each minute of the controller's deadlines five seconds, so that a node that never
+// joins is given up in 75 s and not in a quarter of an hour.
+var haste = []edit{
+	{"core/internal/controllers/timing.go", "time.Minute", "5 * time.Second"},
+	{"core/internal/controllers/timing.go", "15 * time.Second", "5 * time.Second"},
+	{"providers/aws/internal/launch/refusals.go", "time.Minute", "5 * time.Second"},
+	{"providers/aws/internal/instance/instances.go", "time.Minute", "5 * time.Second"},
+}
+
+// sabotage is a fault put into the controller, to show that the observer can fail.
+type sabotage struct {
+	effect string
+	// rule is the one that must be broken, or none if the fleet must fail to settle.
+	rule  observer.Rule
+	edits []edit
+}
+
+var sabotages = map[string]*sabotage{
+	"budgets": {"ignores budgets", observer.WithinBudget, []edit{
+		{"core/internal/disruption/review.go", "-r.usage[pool].Disrupted, 0)", "-r.usage[pool].Disrupted, 5)"},
+	}},
+	"limits": {"ignores limits", observer.WithinLimit, []edit{
+		{"core/internal/scheduler/limits.go", "-used[name], 0)", "-used[name]/4, 0)"},
+	}},
+	"protection": {"ignores do-not-disrupt", observer.NoProtected, []edit{
+		{"core/internal/disruption/pod.go", "v1.AnnotationDoNotDisrupt", `"example.com/other"`},
+	}},
+	"ownership": {"takes any cluster's instance for its own", observer.NoForeign, []edit{
+		{"providers/aws/internal/tags/tags.go", "return name == cluster", `return name != ""`},
+	}},
+	"tokens": {"repeats a launch under a new token", observer.NoDuplicate, []edit{
+		{"providers/aws/internal/launch/order.go", "&record.ID,", "aws.String(lo.RandomString(20, lo.LettersCharset)),"},
+	}},
+	"cordons": {"never lifts its cordons", "", []edit{
+		{"core/internal/controllers/seating/holds.go", "node.Spec.Unschedulable = false", "node.Spec.Unschedulable = true"},
+	}},
+}
+
+func sabotageNamed(name string) *sabotage {
+	GinkgoHelper()
+	if name != "" {
+		Expect(lo.Keys(sabotages)).To(ContainElement(name))
+	}
+	return sabotages[name]
+}
+
+// edited returns the text of each file that the edits change, by its path.
+func edited(edits []edit) map[string]string {
+	GinkgoHelper()
+	texts := map[string]string{}
+	for _, e := range edits {
+		path := filepath.Join(lo.Must(local.Root()), e.file)
+		if texts[path] == "" {
+			texts[path] = string(lo.Must(os.ReadFile(path)))
+		}
+		Expect(strings.Contains(texts[path], e.old)).To(BeTrue(), "%s no longer has %q", e.file, e.old)
+		texts[path] = strings.ReplaceAll(texts[path], e.old, e.new)
+	}
+	return texts
+}
+
+// build returns the path of a hasty controller, which has the race detector if DOVETAIL_RACE is true.
+func build(ctx context.Context, broken *sabotage) string {
+	GinkgoHelper()
+	dir, overlay := GinkgoT().TempDir(), map[string]string{}
+	for path, text := range edited(append(haste, lo.FromPtr(broken).edits...)) {
+		overlay[path] = filepath.Join(dir, fmt.Sprint(len(overlay), ".go"))
+		Expect(os.WriteFile(overlay[path], []byte(text), 0o600)).To(Succeed())
+	}
+	list, root := filepath.Join(dir, "overlay.json"), lo.Must(local.Root())
+	Expect(os.WriteFile(list, lo.Must(json.Marshal(struct{ Replace map[string]string }{overlay})), 0o600)).To(Succeed())
+	binary := filepath.Join(root, "bin", "dovetail-soak")
+	cmd := exec.CommandContext(ctx, "go", "build", "-race="+lo.CoalesceOrEmpty(os.Getenv("DOVETAIL_RACE"), "false"),
+		"-overlay="+list, "-ldflags=-w", "-o", binary, "./providers/aws/cmd/dovetail")
+	cmd.Dir = root
+	printed, err := cmd.CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), string(printed))
+	return binary
+}
+
+var _ = It("Every edit that a soak makes still applies to the source", func() {
+	for _, broken := range sabotages {
+		Expect(edited(append(haste, broken.edits...))).NotTo(BeEmpty())
+	}
+})

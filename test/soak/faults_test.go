@@ -1,0 +1,148 @@
+package soak_test
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dovetail-autoscaler/dovetail/core/testenv"
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+)
+
+// fault starts some trouble. What ends it is left to later, so that troubles overlap.
+type fault struct {
+	name  string
+	begin func(ctx context.Context, s *soak)
+}
+
+var ec2Actions = []string{"CreateFleet", "DescribeInstances", "TerminateInstances", "CreateLaunchTemplate", "CreateTags"}
+
+func failingEC2(code string) func(context.Context, *soak) {
+	return func(_ context.Context, s *soak) {
+		for _, action := range ec2Actions {
+			s.cluster.AWS.FailCalls(action, 6, code, "The call failed on purpose.")
+			s.later(10*time.Second, func() { s.cluster.AWS.FailCalls(action, 0, code, "") })
+		}
+	}
+}
+
+var faults = []fault{
+	{"the leader is killed while EC2 holds its replies", func(ctx context.Context, s *soak) {
+		hold := s.cluster.AWS.HoldReplies("CreateFleet")
+		s.grow(ctx)
+		s.later(3*time.Second, func() { s.leader().end((*testenv.Process).Kill); hold.Release() })
+	}},
+	{"the leader steps down", func(_ context.Context, s *soak) { s.leader().end((*testenv.Process).Terminate) }},
+	{"the API server restarts", func(ctx context.Context, s *soak) { Expect(s.cluster.RestartAPIServer(ctx)).To(Succeed()) }},
+	{"watches go stale", func(ctx context.Context, s *soak) {
+		s.grow(ctx)
+		s.later(1500*time.Millisecond, func() { s.wire.stalledUntil.Store(time.Now().Add(8 * time.Second).UnixNano()) })
+	}},
+	{"watches break, and lists fail halfway", func(_ context.Context, s *soak) {
+		s.wire.cutLists.Store(4)
+		s.wire.dropWatches()
+		s.later(10*time.Second, func() { s.wire.cutLists.Store(0) })
+	}},
+	{"the API server's replies are lost", func(ctx context.Context, s *soak) {
+		s.wire.lostReplies.Store(8)
+		s.grow(ctx)
+		s.later(10*time.Second, func() { s.wire.lostReplies.Store(0) })
+	}},
+	{"EC2 throttles", failingEC2("RequestLimitExceeded")},
+	{"EC2 fails", failingEC2("InternalError")},
+	{"EC2's replies are lost, and its reads lag", func(ctx context.Context, s *soak) {
+		s.cluster.AWS.SetLag(8 * time.Second)
+		s.cluster.AWS.LoseReplies("CreateFleet", 4)
+		s.cluster.AWS.LoseReplies("TerminateInstances", 2)
+		s.grow(ctx)
+		s.later(12*time.Second, func() { s.cluster.AWS.SetLag(time.Second) })
+	}},
+	{"EC2 lists no instances, and then half of them", func(_ context.Context, s *soak) {
+		s.cluster.AWS.SpoilListings(awssim.Empty)
+		s.later(11*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Halved) })
+		s.later(22*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Whole) })
+	}},
+	{"a zone fails", func(_ context.Context, s *soak) {
+		zone := awssim.Region + string(rune('a'+s.random.IntN(3)))
+		s.later(15*time.Second, s.cluster.AWS.SellOut(awssim.Offering{Zone: zone}))
+		for _, m := range s.machines(func(m local.Machine) bool { return m.Zone == zone }, 100) {
+			s.cluster.AWS.Reclaim(m.ID)
+		}
+	}},
+	{"a wave of spot instances is taken back", func(_ context.Context, s *soak) {
+		for _, m := range s.machines(func(m local.Machine) bool { return m.CapacityType == "spot" }, 4) {
+			s.observer.Warned(m.ID)
+			s.cluster.AWS.WarnOfInterruption(m.ID)
+			s.later(15*time.Second, func() { s.cluster.AWS.Reclaim(m.ID) })
+		}
+	}},
+	{"nodes never join", func(ctx context.Context, s *soak) {
+		s.cluster.AWS.Strand(2)
+		s.grow(ctx)
+		s.later(10*time.Second, func() { s.cluster.AWS.Strand(0) })
+	}},
+	{"a user deletes a Node and a claim", func(ctx context.Context, s *soak) {
+		for i, m := range s.machines(func(m local.Machine) bool { return m.Node != nil }, 2) {
+			if i == 0 {
+				s.remove(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.NodeName}})
+			} else if owners := m.Node.OwnerReferences; len(owners) > 0 {
+				s.remove(ctx, decode(`{"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": {"name": %q}}`, owners[0].Name)[0])
+			}
+		}
+	}},
+	{"a user deletes a class and its pool, and makes them again", func(ctx context.Context, s *soak) {
+		s.remove(ctx, classNamed("capped"))
+		s.later(2*time.Second, func() {
+			s.remove(ctx, poolNamed("capped"))
+			s.insist(ctx, func() error { return s.cluster.Client.Create(ctx, poolNamed("capped")) })
+			// The class stays until the old pool's nodes have gone.
+			Eventually(func() error { return s.cluster.Client.Create(ctx, classNamed("capped")) }, patience, time.Second).Should(Succeed())
+		})
+	}},
+	{"a pool's nodes drift", func(ctx context.Context, s *soak) {
+		s.patch(ctx, poolNamed("general"), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"2"}}}}}`)
+	}},
+}
+
+func (s *soak) leader() *replica { return s.controllers[s.wire.leader.Load()] }
+
+// grow makes sure that the controller has something to launch while a fault lasts.
+func (s *soak) grow(ctx context.Context) {
+	worker, _ := lo.Find(apps, func(a app) bool { return a.name == "worker" })
+	s.scale(ctx, worker, s.replicas[worker.name]+5)
+}
+
+// machines draws at most that many of the cluster's machines that pass the test.
+func (s *soak) machines(test func(local.Machine) bool, most int) []local.Machine {
+	found := lo.Filter(s.cluster.Fleet().Machines, func(m local.Machine, _ int) bool { return m.Tags["example.com/foreign"] == "" && test(m) })
+	s.draws.Shuffle(len(found), func(i, j int) { found[i], found[j] = found[j], found[i] })
+	return found[:min(most, len(found))]
+}
+
+func (s *soak) remove(ctx context.Context, object client.Object) {
+	s.insist(ctx, func() error {
+		err := s.cluster.Client.Delete(ctx, object)
+		return lo.Ternary(apierrors.IsNotFound(err), nil, err)
+	})
+}
+
+// foreigners are instances that look more or less like the cluster's.
+var foreigners = []awssim.Tags{
+	{},
+	{"kubernetes.io/cluster/demo": "owned", "eks:nodegroup-name": "system"},
+	{
+		"kubernetes.io/cluster/demo-2": "owned", "eks:eks-cluster-name": "demo-2",
+		"karpenter.sh/nodepool": "general", "karpenter.k8s.aws/ec2nodeclass": "general",
+	},
+	{
+		"kubernetes.io/cluster/demo": "owned", "eks:eks-cluster-name": "another-cluster",
+		"karpenter.sh/nodepool": "general", "karpenter.k8s.aws/ec2nodeclass": "general",
+	},
+}

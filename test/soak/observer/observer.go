@@ -1,0 +1,177 @@
+// Package observer judges a node autoscaler from outside, by what the API server and the
+// simulated account show and by the requests that it makes. It shares no code with Dovetail.
+//
+// The caller passes it a [View] often, tells it of each request that could do harm, and asks
+// for [Observer.Unrest] once the faults have stopped.
+package observer
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+)
+
+// Rule names a promise.
+type Rule string
+
+// The promises.
+const (
+	NoDuplicate  Rule = "no instance is duplicated"
+	NoForeign    Rule = "no foreign instance is touched"
+	NoBadSeat    Rule = "no seated pod breaks a hard constraint"
+	WithinLimit  Rule = "no limit is exceeded"
+	WithinBudget Rule = "no budget is exceeded"
+	NoForce      Rule = "no healthy node or pod is removed by force"
+	NoProtected  Rule = "no protected pod is disturbed"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Rule   Rule
+	Detail string
+	At     time.Time
+}
+
+func (v Violation) String() string {
+	return fmt.Sprintf("%s broke the promise that %s: %s", v.At.UTC().Format(time.TimeOnly), v.Rule, v.Detail)
+}
+
+// Pool is what a NodePool allows.
+type Pool struct{ CPUs, Budget int }
+
+// Observer is safe for concurrent use.
+type Observer struct {
+	pools map[string]Pool
+	// staleness is how old the controller's knowledge may be through no fault of its own.
+	staleness time.Duration
+	foreign   map[string]awssim.Instance
+
+	mu         sync.Mutex
+	last       *View
+	violations []Violation
+	claims     map[types.UID]Claim // each as last seen
+	pods       map[types.UID]*tenancy
+	warned     map[string]bool // by instance ID
+}
+
+// tenancy is a pod's time on its node.
+type tenancy struct {
+	pod         corev1.Pod
+	zone        string
+	from, until time.Time
+	seated      bool
+}
+
+// New returns an observer of the pools, by name, and of instances that are not the cluster's.
+func New(pools map[string]Pool, foreign []awssim.Instance, staleness time.Duration) *Observer {
+	return &Observer{
+		pools: pools, staleness: staleness, foreign: lo.KeyBy(foreign, func(i awssim.Instance) string { return i.ID }),
+		last: &View{}, claims: map[types.UID]Claim{}, pods: map[types.UID]*tenancy{}, warned: map[string]bool{},
+	}
+}
+
+// Violations returns each broken promise once.
+func (o *Observer) Violations() []Violation {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.violations)
+}
+
+// Warned notes that EC2 is about to take the instance, so that its node may go at once.
+func (o *Observer) Warned(instanceID string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.warned[instanceID] = true
+}
+
+func (o *Observer) violate(rule Rule, format string, args ...any) {
+	detail := fmt.Sprintf(format, args...)
+	if !slices.ContainsFunc(o.violations, func(v Violation) bool { return v.Detail == detail }) {
+		o.violations = append(o.violations, Violation{rule, detail, o.last.At})
+	}
+}
+
+// See checks what must hold at every moment.
+func (o *Observer) See(v *View) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.see(v)
+}
+
+func (o *Observer) see(v *View) {
+	if v.At.Before(o.last.At) {
+		return
+	}
+	o.last = v
+	o.checkInstances(v)
+	o.checkPools(v)
+	o.followPods(v)
+}
+
+func (o *Observer) checkInstances(v *View) {
+	holders := map[string]string{}
+	for _, claim := range v.Claims {
+		id := claim.Status.ProviderID
+		if before := o.claims[claim.UID].Status.ProviderID; before != "" && id != "" && id != before {
+			o.violate(NoDuplicate, "claim %s had instance %s, and now has %s", claim.Name, before, id)
+		}
+		if other := holders[id]; id != "" && other != "" {
+			o.violate(NoDuplicate, "claims %s and %s share instance %s", other, claim.Name, id)
+		}
+		holders[id] = claim.Name
+		if id != "" || o.claims[claim.UID].Status.ProviderID == "" {
+			o.claims[claim.UID] = claim
+		}
+	}
+	for _, instance := range v.Instances {
+		if was, foreign := o.foreign[instance.ID]; foreign && (!instance.Live() || !maps.Equal(instance.Tags, was.Tags)) {
+			o.violate(NoForeign, "instance %s was ended or tagged", instance.ID)
+		}
+	}
+}
+
+// checkPools leaves out of a limit what is on its way out, since a replacement starts first.
+func (o *Observer) checkPools(v *View) {
+	for name, claims := range lo.GroupBy(v.Claims, func(c Claim) string { return c.Labels[poolLabel] }) {
+		pool := o.pools[name]
+		chosen := lo.FilterMap(claims, func(c Claim, _ int) (string, bool) { return c.Name, c.chosen() })
+		if len(chosen) > pool.Budget {
+			o.violate(WithinBudget, "pool %s allows %d at once, and %v are being disrupted", name, pool.Budget, chosen)
+		}
+		cpus := lo.SumBy(claims, func(c Claim) int {
+			instance, _ := v.instance(c.Status.ProviderID)
+			return lo.Ternary(c.DeletionTimestamp == nil && c.Annotations[moveRecord] == "" && instance.Live(), instance.VCPUs, 0)
+		})
+		if cpus > pool.CPUs {
+			o.violate(WithinLimit, "pool %s has %d CPUs, and a limit of %d", name, cpus, pool.CPUs)
+		}
+	}
+}
+
+func (o *Observer) followPods(v *View) {
+	for _, pod := range v.Pods {
+		if pod.Spec.NodeName == "" {
+			continue
+		}
+		t := o.pods[pod.UID]
+		if t == nil {
+			node, _ := v.node(pod.Spec.NodeName)
+			t = &tenancy{zone: node.Labels[corev1.LabelTopologyZone], from: v.At}
+			o.pods[pod.UID] = t
+		}
+		if t.pod = pod; active(pod) {
+			t.until = v.At
+		}
+		if t.seated && pod.Status.Phase == corev1.PodFailed && refusedByKubelet.MatchString(pod.Status.Reason) {
+			o.violate(NoBadSeat, "the kubelet of %s refused pod %s: %s", pod.Spec.NodeName, pod.Name, pod.Status.Message)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package observer_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+)
+
+func TestObserver(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Observer")
+}
+
+var began = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// sound is a fleet at rest: two nodes in two zones with a pod each, and a foreign instance.
+func sound(at time.Time) *observer.View {
+	v := &observer.View{At: at}
+	for i, zone := range []string{"a", "b"} {
+		named := func(kind string) metav1.ObjectMeta {
+			name := fmt.Sprint(kind, i)
+			return metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(began), Annotations: map[string]string{}, Labels: map[string]string{
+				"karpenter.sh/nodepool": "general", corev1.LabelTopologyZone: zone, "app": "web",
+			}}
+		}
+		instance := awssim.Instance{ID: fmt.Sprint("i-", i), VCPUs: 4, NodeName: fmt.Sprint("node", i)}
+		pod := corev1.Pod{ObjectMeta: named("pod"), Spec: corev1.PodSpec{NodeName: instance.NodeName}, Status: corev1.PodStatus{Phase: corev1.PodRunning}}
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet"}}
+		v.Instances, v.Pods = append(v.Instances, instance), append(v.Pods, pod)
+		v.Claims = append(v.Claims, observer.Claim{ObjectMeta: named("claim"), Status: observer.ClaimStatus{ProviderID: instance.ProviderID()}})
+		v.Nodes = append(v.Nodes, corev1.Node{
+			ObjectMeta: named("node"), Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()},
+			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		})
+	}
+	v.Instances = append(v.Instances, awssim.Instance{ID: "i-foreign"})
+	return v
+}
+
+func watch() (*observer.Observer, *observer.View) {
+	first := sound(began)
+	o := observer.New(map[string]observer.Pool{"general": {CPUs: 8, Budget: 1}}, first.Instances[2:], 20*time.Second)
+	o.See(first)
+	return o, sound(began.Add(time.Minute))
+}
+
+func choose(claim *observer.Claim) {
+	claim.Status.Conditions = []metav1.Condition{{Type: "DisruptionReason", Status: metav1.ConditionTrue}}
+}
+
+func protect(pod *corev1.Pod) { pod.Annotations["karpenter.sh/do-not-disrupt"] = "true" }
+
+var web = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}
+
+// seat binds one more pod beside the first.
+func seat(o *observer.Observer, v *observer.View, edit func(*corev1.Pod)) {
+	pod := *v.Pods[0].DeepCopy()
+	pod.Name = fmt.Sprint("pod", len(v.Pods))
+	pod.UID = types.UID(pod.Name)
+	edit(&pod)
+	v.Pods = append(v.Pods, pod)
+	o.Seated(v, "", pod.Name)
+}
+
+func spread(pod *corev1.Pod) {
+	pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, LabelSelector: web}}
+}
+
+type (
+	obs  = observer.Observer
+	view = observer.View
+)
+
+var _ = DescribeTable("The observer",
+	func(broken observer.Rule, happen func(*obs, *view)) {
+		o, v := watch()
+		happen(o, v)
+		o.See(v)
+		o.Tally()
+		rules := lo.Uniq(lo.Map(o.Violations(), func(v observer.Violation, _ int) observer.Rule { return v.Rule }))
+		Expect(rules).To(Equal(lo.Compact([]observer.Rule{broken})))
+	},
+	Entry("accepts a fleet at rest", observer.Rule(""), func(*obs, *view) {}),
+	Entry("accepts a graceful removal within budget", observer.Rule(""), func(o *obs, v *view) {
+		choose(&v.Claims[0])
+		o.DeletesClaim(v, "claim0")
+		o.Evicts(v, "", "pod0")
+	}),
+	Entry("accepts the removal of a node that EC2 is taking", observer.Rule(""), func(o *obs, v *view) { o.Warned("i-0"); o.DeletesClaim(v, "claim0") }),
+	Entry("accepts a seat within the skew", observer.Rule(""), func(o *obs, v *view) { seat(o, v, spread) }),
+	Entry("sees an instance launched for no claim", observer.NoDuplicate, func(_ *obs, v *view) { v.Instances = append(v.Instances, awssim.Instance{ID: "i-9"}) }),
+	Entry("sees a claim take another's instance", observer.NoDuplicate, func(_ *obs, v *view) { v.Claims[1].Status = v.Claims[0].Status }),
+	Entry("sees a foreign instance end", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Terminated = v.At }),
+	Entry("sees a foreign instance tagged", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Tags = awssim.Tags{"Name": "ours"} }),
+	Entry("sees a try at a foreign instance", observer.NoForeign, func(o *obs, v *view) { o.Terminates(v, "i-foreign") }),
+	Entry("sees a limit exceeded", observer.WithinLimit, func(_ *obs, v *view) { v.Instances[0].VCPUs = 8 }),
+	Entry("sees a budget exceeded", observer.WithinBudget, func(_ *obs, v *view) { choose(&v.Claims[0]); choose(&v.Claims[1]) }),
+	Entry("sees a healthy node removed outside any budget", observer.NoForce, func(o *obs, v *view) { o.DeletesClaim(v, "claim0") }),
+	Entry("sees a pod deleted around its PDB", observer.NoForce, func(o *obs, v *view) { o.DeletesPod(v, "", "pod0") }),
+	Entry("sees an instance ended without a drain", observer.NoForce, func(o *obs, v *view) { o.Terminates(v, "i-0") }),
+	Entry("sees a protected pod evicted", observer.NoProtected, func(o *obs, v *view) { protect(&v.Pods[0]); o.Evicts(v, "", "pod0") }),
+	Entry("sees a protected pod's node disrupted", observer.NoProtected, func(o *obs, v *view) {
+		protect(&v.Pods[0])
+		choose(&v.Claims[0])
+		o.DeletesClaim(v, "claim0")
+	}),
+	Entry("sees a seat beyond the skew", observer.NoBadSeat, func(o *obs, v *view) { seat(o, v, spread); seat(o, v, spread) }),
+	Entry("sees a seat against a selector", observer.NoBadSeat, func(o *obs, v *view) {
+		seat(o, v, func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{"gpu": "true"} })
+	}),
+	Entry("sees a seat against a taint", observer.NoBadSeat, func(o *obs, v *view) {
+		v.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "example.com/batch"}}
+		seat(o, v, func(*corev1.Pod) {})
+	}),
+	Entry("sees a seat against anti-affinity", observer.NoBadSeat, func(o *obs, v *view) {
+		seat(o, v, func(pod *corev1.Pod) {
+			pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: web}},
+			}}
+		})
+	}),
+	Entry("sees a seat without room", observer.NoBadSeat, func(o *obs, v *view) {
+		seat(o, v, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu"} })
+	}),
+)
+
+var _ = DescribeTable("A fleet is not at rest",
+	func(complaint string, edit func(*view)) {
+		o, v := watch()
+		Expect(o.Unrest(v)).To(BeEmpty())
+		edit(v)
+		Expect(o.Unrest(v)).To(ContainElement(ContainSubstring(complaint)))
+	},
+	Entry("with a leaked instance", "instance i-0 has no claim", func(v *view) { v.Claims = v.Claims[1:] }),
+	Entry("with a claim whose instance has ended", "claim0 has no running node", func(v *view) { v.Instances[0].Terminated = v.At }),
+	Entry("with a finalizer that holds", "held by the finalizers", func(v *view) { v.Nodes[0].DeletionTimestamp = &metav1.Time{Time: v.At} }),
+	Entry("with a cordon", "cordoned", func(v *view) { v.Nodes[0].Spec.Unschedulable = true }),
+	Entry("with a taint", "taints", func(v *view) { v.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted"}} }),
+	Entry("with a move's record", "dovetail.sh/move", func(v *view) { v.Claims[0].Annotations["dovetail.sh/move"] = "{}" }),
+	Entry("with a pending pod", "does not run", func(v *view) { v.Pods[0].Status.Phase = corev1.PodPending }),
+	Entry("with a pod released from its ReplicaSet", "without its owner", func(v *view) { v.Pods[0].OwnerReferences = nil }),
+)

@@ -1,0 +1,62 @@
+package observer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+)
+
+// Unrest lists what is unfinished or left behind. Once faults have stopped it must become empty.
+func (o *Observer) Unrest(v *View) []string {
+	var found []string
+	note := func(wrong bool, format string, args ...any) {
+		if wrong {
+			found = append(found, fmt.Sprintf(format, args...))
+		}
+	}
+	named := lo.KeyBy(v.Claims, func(c Claim) string { return c.Status.ProviderID })
+	for _, instance := range v.Instances {
+		note(instance.Live() && !lo.HasKey(o.foreign, instance.ID) && !lo.HasKey(named, instance.ProviderID()), "instance %s has no claim", instance.ID)
+	}
+	for _, claim := range v.Claims {
+		instance, launched := v.instance(claim.Status.ProviderID)
+		_, joined := v.node(instance.NodeName)
+		note(claim.DeletionTimestamp != nil, "claim %s is held by the finalizers %v", claim.Name, claim.Finalizers)
+		note(!launched || !instance.Live() || !joined, "claim %s has no running node", claim.Name)
+		note(claim.chosen(), "claim %s is marked for disruption", claim.Name)
+		for _, record := range []string{launchRecord, moveRecord} {
+			note(claim.Annotations[record] != "", "claim %s has the annotation %s", claim.Name, record)
+		}
+	}
+	for _, node := range v.Nodes {
+		note(node.DeletionTimestamp != nil, "node %s is held by the finalizers %v", node.Name, node.Finalizers)
+		note(!lo.HasKey(named, node.Spec.ProviderID), "node %s has no claim", node.Name)
+		note(node.Spec.Unschedulable || node.Annotations[holdMark] != "", "node %s is cordoned", node.Name)
+		note(slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == disruptedTaint || t.Key == "karpenter.sh/unregistered" }),
+			"node %s has the taints %v", node.Name, node.Spec.Taints)
+	}
+	for _, pod := range v.Pods {
+		note(active(pod) && pod.Status.Phase != corev1.PodRunning, "pod %s does not run", pod.Name)
+		note(active(pod) && len(pod.OwnerReferences) == 0, "pod %s has been left without its owner", pod.Name)
+	}
+	return found
+}
+
+// Tally checks, at the end, that each instance was launched for a claim. One that no claim ever
+// named is excused only by a claim that went with its launch unsettled.
+func (o *Observer) Tally() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	named := lo.KeyBy(lo.Values(o.claims), func(c Claim) string { return c.Status.ProviderID })
+	spare := lo.FilterMap(o.last.Instances, func(i awssim.Instance, _ int) (string, bool) {
+		return i.ID, !lo.HasKey(o.foreign, i.ID) && !lo.HasKey(named, i.ProviderID())
+	})
+	unsettled := lo.CountBy(lo.Values(o.claims), func(c Claim) bool { return c.Status.ProviderID == "" && c.Annotations[launchRecord] != "" })
+	if len(spare) > unsettled {
+		o.violate(NoDuplicate, "no claim ever named the instances %v, and only %d claims went with a launch unsettled", spare, unsettled)
+	}
+}

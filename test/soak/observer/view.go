@@ -1,0 +1,100 @@
+package observer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+)
+
+// These names are restated, so that a mistake in the controller's is not shared.
+const (
+	poolLabel       = "karpenter.sh/nodepool"
+	doNotDisrupt    = "karpenter.sh/do-not-disrupt"
+	launchRecord    = "dovetail.sh/launch"
+	moveRecord      = "dovetail.sh/move"
+	holdMark        = "dovetail.sh/held-until"
+	disruptedTaint  = "karpenter.sh/disrupted"
+	chosenCondition = "DisruptionReason"
+)
+
+// Claim is the part of a NodeClaim that the rules read.
+type Claim struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            ClaimStatus `json:"status"`
+}
+
+// ClaimStatus is a Claim's status.
+type ClaimStatus struct {
+	ProviderID string             `json:"providerID"`
+	Conditions []metav1.Condition `json:"conditions"`
+}
+
+// chosen reports whether the claim is being disrupted gracefully.
+func (c Claim) chosen() bool { return meta.IsStatusConditionTrue(c.Status.Conditions, chosenCondition) }
+
+// View is the cluster and the account at about one moment.
+type View struct {
+	At time.Time
+	// Instances include those that have ended.
+	Instances []awssim.Instance
+	Claims    []Claim
+	Nodes     []corev1.Node
+	Pods      []corev1.Pod
+}
+
+// Look lists everything afresh. A watch could be as stale as the controller's.
+func Look(ctx context.Context, kube kubernetes.Interface, account *awssim.Simulator) (*View, error) {
+	v := &View{At: time.Now(), Instances: account.Instances()}
+	var claims struct {
+		Items []Claim `json:"items"`
+	}
+	raw, claimsErr := kube.Discovery().RESTClient().Get().AbsPath("/apis/karpenter.sh/v1/nodeclaims").SetHeader("Accept", "application/json").DoRaw(ctx)
+	nodes, nodesErr := kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	pods, podsErr := kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err := errors.Join(claimsErr, nodesErr, podsErr); err != nil {
+		return nil, err
+	}
+	err := json.Unmarshal(raw, &claims)
+	v.Claims, v.Nodes, v.Pods = claims.Items, nodes.Items, pods.Items
+	return v, err
+}
+
+func (v *View) instance(providerID string) (awssim.Instance, bool) {
+	return lo.Find(v.Instances, func(i awssim.Instance) bool { return i.ProviderID() == providerID })
+}
+
+func (v *View) node(name string) (corev1.Node, bool) {
+	return lo.Find(v.Nodes, func(n corev1.Node) bool { return n.Name == name })
+}
+
+func (v *View) pod(namespace, name string) (corev1.Pod, bool) {
+	return lo.Find(v.Pods, func(p corev1.Pod) bool { return p.Namespace == namespace && p.Name == name })
+}
+
+// tenants are the pods that would lose their place with the node.
+func (v *View) tenants(node string) []corev1.Pod {
+	return lo.Filter(v.Pods, func(p corev1.Pod, _ int) bool { return p.Spec.NodeName == node && active(p) && !isDaemon(p) })
+}
+
+func active(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+}
+
+func isDaemon(pod corev1.Pod) bool {
+	return lo.FromPtr(metav1.GetControllerOf(&pod)).Kind == "DaemonSet"
+}
+
+func ready(node corev1.Node) bool {
+	return lo.ContainsBy(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

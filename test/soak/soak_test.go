@@ -1,0 +1,205 @@
+package soak_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+)
+
+const (
+	// beat is the time from one fault to the next.
+	beat = 5 * time.Second
+	// staleness covers a stalled watch, and the back-off of one that broke.
+	staleness = 20 * time.Second
+	// quiet outlasts every wait before a move, so a fleet that rests for that long has settled.
+	quiet    = 25 * time.Second
+	patience = 6 * time.Minute
+)
+
+func TestSoak(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Soak")
+}
+
+type view = observer.View
+
+// soak is one run. The seed decides the order of faults and of changes to workloads, but not
+// how the programs' work interleaves.
+type soak struct {
+	// random is drawn from equally often in every run of a seed, and draws is not.
+	random, draws *rand.Rand
+	began         time.Time
+	logDir        string
+	cluster       *local.Cluster
+	kube          kubernetes.Interface
+	observer      *observer.Observer
+	wire          *wire
+	controllers   []*replica
+	replicas      map[string]int
+	troubles      sync.WaitGroup
+	seated        atomic.Int32
+}
+
+var _ = It("The controller keeps its promises under faults, and the fleet settles once they stop", func(ctx context.Context) {
+	seed, err := strconv.ParseUint(os.Getenv("DOVETAIL_SEED"), 10, 64)
+	if err != nil {
+		Skip("run `make soak`")
+	}
+	AddReportEntry("To repeat", fmt.Sprintf("make soak SEED=%d", seed))
+	broken := sabotageNamed(os.Getenv("DOVETAIL_SABOTAGE"))
+	s := start(ctx, seed, build(ctx, broken))
+	Expect(s.deploy(ctx)).To(Succeed())
+
+	for _, i := range s.random.Perm(len(faults)) {
+		next := time.After(beat)
+		if broken != nil && s.caught(broken) {
+			return
+		}
+		s.say("%s", faults[i].name)
+		faults[i].begin(ctx, s)
+		s.churn(ctx)
+		<-next
+	}
+	s.troubles.Wait()
+	s.say("the faults have stopped")
+	for _, a := range apps {
+		s.scale(ctx, a, min(s.replicas[a.name], a.calm))
+	}
+	unrest := s.settle(ctx, broken)
+	s.observer.Tally()
+	if broken != nil {
+		Expect(s.caught(broken) || broken.rule == "" && len(unrest) > 0).To(BeTrue(), "the observer missed a controller that %s", broken.effect)
+		return
+	}
+	Expect(lo.Map(s.observer.Violations(), func(v observer.Violation, _ int) string { return v.String() })).To(BeEmpty(), "seed %d", seed)
+	Expect(unrest).To(BeEmpty(), "seed %d did not settle", seed)
+	for _, r := range s.controllers {
+		Expect(r.crashes()).To(BeEmpty(), "seed %d", seed)
+	}
+	Expect(s.cluster.Denials()).To(BeEmpty(), "seed %d", seed)
+	activity, err := s.cluster.Activity()
+	Expect(err).NotTo(HaveOccurred())
+	Expect(s.seated.Load()).To(BeNumerically(">", 0), "the observer had no binding to judge")
+	Expect(activity.Evictions).To(BeNumerically(">", 0), "the observer had no eviction to judge")
+	AddReportEntry("Result", fmt.Sprintf("seed %d settled after %.0f s: %d instances launched, %d pods seated, %d evicted",
+		seed, time.Since(s.began).Seconds(), len(s.cluster.AWS.Instances())-len(foreigners), s.seated.Load(), activity.Evictions))
+})
+
+func start(ctx context.Context, seed uint64, binary string) *soak {
+	GinkgoHelper()
+	s := &soak{
+		random: rand.New(rand.NewPCG(seed, 0)), draws: rand.New(rand.NewPCG(seed, 1)), began: time.Now(),
+		logDir: filepath.Join(lo.Must(local.Root()), ".local", "soak"), replicas: map[string]int{},
+	}
+	AddReportEntry("Logs", s.logDir)
+	var err error
+	s.cluster, err = local.Start(ctx, local.Options{LogDir: s.logDir, BootSpread: 2 * time.Second, Seed: seed})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(s.cluster.Stop)
+	s.cluster.KillController()
+	config := rest.CopyConfig(s.cluster.Config)
+	config.ContentType, config.Timeout = runtime.ContentTypeProtobuf, 10*time.Second
+	s.kube = kubernetes.NewForConfigOrDie(config)
+	s.observer = observer.New(pools, lo.Map(foreigners, func(tags awssim.Tags, _ int) awssim.Instance {
+		return s.cluster.AWS.LaunchForeign(lo.Assign(tags, awssim.Tags{"example.com/foreign": "true"}))
+	}), staleness)
+	s.cluster.AWS.BeforeTerminating(func(id string) { s.looking(func(v *view) { s.observer.Terminates(v, id) }) })
+
+	pod, err := s.cluster.PodOf(ctx, local.Release)
+	Expect(err).NotTo(HaveOccurred())
+	pod.Program, s.wire = binary, newWire(s)
+	s.controllers = []*replica{s.newReplica(0, *pod), s.newReplica(1, *pod)}
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var watching sync.WaitGroup
+	DeferCleanup(func() { cancel(); watching.Wait() })
+	watching.Go(func() {
+		defer GinkgoRecover()
+		wait.UntilWithContext(life, func(context.Context) {
+			s.looking(s.observer.See)
+			for _, r := range s.controllers {
+				Expect(r.keep()).To(Succeed())
+			}
+		}, 500*time.Millisecond)
+	})
+	return s
+}
+
+// looking passes on a fresh view, unless the API server is down.
+func (s *soak) looking(use func(*view)) {
+	if v, err := observer.Look(context.Background(), s.kube, s.cluster.AWS); err == nil {
+		use(v)
+	}
+}
+
+// settle waits for a fleet that is at rest and stays as it is, and returns what kept it from that.
+func (s *soak) settle(ctx context.Context, broken *sabotage) (unrest []string) {
+	changed, instances := time.Now(), 0
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(time.Second) {
+		s.looking(func(v *view) {
+			s.releaseDrains(ctx, v)
+			if unrest = s.observer.Unrest(v); len(unrest) > 0 || len(v.Instances) != instances {
+				changed, instances = time.Now(), len(v.Instances)
+			}
+		})
+		if time.Since(changed) >= quiet || broken != nil && s.caught(broken) {
+			return nil
+		}
+	}
+	return append(unrest, "the fleet was never at rest for "+quiet.String())
+}
+
+// releaseDrains plays the user who ends a protected pod whose node is being deleted, since
+// nothing else may.
+func (s *soak) releaseDrains(ctx context.Context, v *view) {
+	for _, pod := range v.Pods {
+		if pod.Labels["app"] == "ledger" && lo.ContainsBy(v.Nodes, func(n corev1.Node) bool { return n.Name == pod.Spec.NodeName && n.DeletionTimestamp != nil }) {
+			s.remove(ctx, &pod)
+		}
+	}
+}
+
+func (s *soak) caught(broken *sabotage) bool {
+	violation, found := lo.Find(s.observer.Violations(), func(v observer.Violation) bool { return v.Rule == broken.rule })
+	if found {
+		s.say("caught: %s", violation)
+	}
+	return found
+}
+
+func (s *soak) later(delay time.Duration, end func()) {
+	s.troubles.Go(func() {
+		defer GinkgoRecover()
+		time.Sleep(delay)
+		end()
+	})
+}
+
+// insist repeats a user's request, which may meet the API server's restart.
+func (s *soak) insist(ctx context.Context, request func() error) {
+	GinkgoHelper()
+	Eventually(ctx, request, time.Minute, 500*time.Millisecond).Should(Succeed())
+}
+
+func (s *soak) say(format string, args ...any) {
+	GinkgoWriter.Printf("%s %s\n", time.Now().UTC().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,141 @@
+package soak_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/client-go/rest"
+)
+
+var (
+	claimPath = regexp.MustCompile(`^/apis/karpenter.sh/v1/nodeclaims/([^/]+)$`)
+	podPath   = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/pods/([^/]+)(?:/(binding|eviction))?$`)
+	listPath  = regexp.MustCompile(`/(nodeclaims|nodes|pods)$`)
+	errCut    = errors.New("the reply was cut off on purpose")
+)
+
+// wire stands between the controllers and the API server. It shows the observer their requests,
+// and fails on demand.
+type wire struct {
+	soak     *soak
+	upstream *httputil.ReverseProxy
+
+	// stalledUntil, in Unix nanoseconds, is when watches deliver again.
+	stalledUntil atomic.Int64
+	// cutLists and lostReplies count the faults still to be dealt.
+	cutLists, lostReplies atomic.Int32
+	// leader is the replica that last wrote the Lease.
+	leader atomic.Int32
+
+	mu           sync.Mutex
+	watches      context.Context
+	breakWatches context.CancelFunc
+}
+
+func newWire(s *soak) *wire {
+	w := &wire{soak: s, upstream: httputil.NewSingleHostReverseProxy(lo.Must(url.Parse(s.cluster.Config.Host)))}
+	w.upstream.Transport = lo.Must(rest.TransportFor(rest.AnonymousClientConfig(s.cluster.Config)))
+	w.upstream.FlushInterval, w.upstream.ModifyResponse, w.upstream.ErrorLog = -1, w.reply, log.New(io.Discard, "", 0)
+	w.upstream.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	w.watches, w.breakWatches = context.WithCancel(context.Background())
+	return w
+}
+
+func (w *wire) serve(replica int32) *httptest.Server {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/leases/") {
+			w.leader.Store(replica)
+		}
+		w.announce(r)
+		if isWatch(r) {
+			ctx, cancel := context.WithCancel(r.Context())
+			defer cancel()
+			w.mu.Lock()
+			defer context.AfterFunc(w.watches, cancel)()
+			w.mu.Unlock()
+			r = r.WithContext(ctx)
+		}
+		w.upstream.ServeHTTP(out, r)
+	}))
+	server.EnableHTTP2, server.Config.ErrorLog = true, w.upstream.ErrorLog
+	server.StartTLS()
+	return server
+}
+
+func (w *wire) dropWatches() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.breakWatches()
+	w.watches, w.breakWatches = context.WithCancel(context.Background())
+}
+
+func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
+
+// announce shows the observer a removal before it takes effect.
+func (w *wire) announce(r *http.Request) {
+	claim, pod := claimPath.FindStringSubmatch(r.URL.Path), podPath.FindStringSubmatch(r.URL.Path)
+	switch o := w.soak.observer; {
+	case claim != nil && r.Method == http.MethodDelete:
+		w.soak.looking(func(v *view) { o.DeletesClaim(v, claim[1]) })
+	case pod != nil && r.Method == http.MethodDelete:
+		w.soak.looking(func(v *view) { o.DeletesPod(v, pod[1], pod[2]) })
+	case pod != nil && pod[3] == "eviction":
+		w.soak.looking(func(v *view) { o.Evicts(v, pod[1], pod[2]) })
+	}
+}
+
+func (w *wire) reply(reply *http.Response) error {
+	r := reply.Request
+	if pod := podPath.FindStringSubmatch(r.URL.Path); pod != nil && pod[3] == "binding" && reply.StatusCode == http.StatusCreated {
+		w.soak.seated.Add(1)
+		go w.soak.looking(func(v *view) { w.soak.observer.Seated(v, pod[1], pod[2]) })
+	}
+	switch {
+	case r.Method == http.MethodGet && listPath.MatchString(r.URL.Path) && spend(&w.cutLists):
+		reply.Body = &cutBody{ReadCloser: reply.Body, left: 2000}
+	case isWatch(r):
+		reply.Body = stallingBody{reply.Body, w}
+	case r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") && spend(&w.lostReplies):
+		return errCut
+	}
+	return nil
+}
+
+func spend(faults *atomic.Int32) bool { return faults.Load() > 0 && faults.Add(-1) >= 0 }
+
+type cutBody struct {
+	io.ReadCloser
+	left int
+}
+
+func (b *cutBody) Read(p []byte) (int, error) {
+	if b.left == 0 {
+		return 0, errCut
+	}
+	n, err := b.ReadCloser.Read(p[:min(len(p), b.left)])
+	b.left -= n
+	return n, err
+}
+
+type stallingBody struct {
+	io.ReadCloser
+	wire *wire
+}
+
+func (b stallingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	time.Sleep(time.Until(time.Unix(0, b.wire.stalledUntil.Load())))
+	return n, err
+}

@@ -1,0 +1,146 @@
+package soak_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+)
+
+// Each pool has a class of its own name.
+var pools = map[string]observer.Pool{"general": {CPUs: 160, Budget: 2}, "capped": {CPUs: 12, Budget: 1}}
+
+func decode(format string, args ...any) []*unstructured.Unstructured {
+	return lo.Must(local.Decode(strings.NewReader(fmt.Sprintf(format, args...))))
+}
+
+func classNamed(name string) *unstructured.Unstructured {
+	return decode(`
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: %s}
+spec:
+  role: node
+  amiSelectorTerms: [{alias: al2023@latest}]
+  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
+`, name)[0]
+}
+
+func poolNamed(name string) *unstructured.Unstructured {
+	return decode(`
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: %[1]s}
+spec:
+  limits: {cpu: %[2]d}
+  disruption: {consolidateAfter: 5s, budgets: [{nodes: "%[3]d"}]}
+  template:
+    metadata: {labels: {example.com/pool: %[1]s}}
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: %[1]s}
+      taints: [%[4]s]
+      requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}
+        - {key: karpenter.k8s.aws/instance-family, operator: In, values: [c5, m5, r5, c6i, m6i]}
+        - {key: karpenter.k8s.aws/instance-cpu, operator: Lt, values: ["9"]}
+`, name, pools[name].CPUs, pools[name].Budget, lo.Ternary(name == "capped", "{key: example.com/batch, effect: NoSchedule}", ""))[0]
+}
+
+// app is a Deployment. Its annotations and spec are YAML, for its pods.
+type app struct {
+	name, cpu, memory, annotations, spec string
+	// most is the most replicas that it is scaled to, and calm the most that can all run.
+	most, calm int
+}
+
+const onGeneral = "nodeSelector: {example.com/pool: general}, "
+
+var apps = []app{
+	{name: "web", cpu: "900m", memory: "1Gi", most: 18, calm: 18, spec: onGeneral +
+		"topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}],"},
+	{name: "cache", cpu: "500m", memory: "3Gi", most: 5, calm: 5, spec: "nodeSelector: {karpenter.sh/capacity-type: on-demand}, " +
+		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}},"},
+	{name: "worker", cpu: "1500m", memory: "2Gi", most: 16, calm: 16},
+	{name: "ledger", cpu: "250m", memory: "1Gi", most: 2, calm: 2, annotations: `karpenter.sh/do-not-disrupt: "true"`},
+	{name: "single", cpu: "250m", memory: "512Mi", most: 1, calm: 1},
+	{name: "batch", cpu: "1700m", memory: "1Gi", most: 10, calm: 3, spec: "nodeSelector: {example.com/pool: capped}, tolerations: [{key: example.com/batch, operator: Exists}],"},
+}
+
+func (a app) deployment(replicas int) *unstructured.Unstructured {
+	return decode(`
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %[1]s, annotations: {dovetail.sh/surge: "true"}}
+spec:
+  replicas: %[2]d
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}, annotations: {%[3]s}}
+    spec: {%[4]s containers: [{name: main, image: pause, resources: {requests: {cpu: %[5]s, memory: %[6]s}}}]}
+`, a.name, replicas, a.annotations, a.spec, a.cpu, a.memory)[0]
+}
+
+const scenery = `
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: web}
+spec: {maxUnavailable: 2, selector: {matchLabels: {app: web}}}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: agent, namespace: kube-system}
+spec:
+  selector: {matchLabels: {app: agent}}
+  template:
+    metadata: {labels: {app: agent}}
+    spec:
+      priorityClassName: system-node-critical
+      tolerations: [{operator: Exists}]
+      containers: [{name: main, image: pause, resources: {requests: {cpu: 100m, memory: 128Mi}}}]
+`
+
+func (s *soak) deploy(ctx context.Context) error {
+	objects := decode("%s", scenery)
+	for name := range pools {
+		objects = append(objects, classNamed(name), poolNamed(name))
+	}
+	for _, a := range apps {
+		s.replicas[a.name] = (a.most + 1) / 2
+		objects = append(objects, a.deployment(s.replicas[a.name]))
+	}
+	return s.cluster.Create(ctx, objects...)
+}
+
+// churn grows, shrinks or rolls one app.
+func (s *soak) churn(ctx context.Context) {
+	a := apps[s.random.IntN(len(apps))]
+	if replicas := 1 + s.random.IntN(a.most); s.random.IntN(4) > 0 {
+		s.say("%s is scaled to %d", a.name, replicas)
+		s.scale(ctx, a, replicas)
+		return
+	}
+	s.say("%s is rolled", a.name)
+	s.patch(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: a.name}},
+		`{"spec":{"template":{"metadata":{"annotations":{"example.com/release":"%d"}}}}}`, s.random.Uint32())
+}
+
+func (s *soak) scale(ctx context.Context, a app, replicas int) {
+	s.replicas[a.name] = replicas
+	s.insist(ctx, func() error { return s.cluster.Scale(ctx, "default", a.name, replicas) })
+}
+
+func (s *soak) patch(ctx context.Context, object client.Object, format string, args ...any) {
+	s.insist(ctx, func() error {
+		return s.cluster.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
+	})
+}
