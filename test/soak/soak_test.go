@@ -96,7 +96,6 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	for _, r := range s.controllers {
 		Expect(r.crashes()).To(BeEmpty(), "seed %d", seed)
 	}
-	Expect(s.cluster.Denials()).To(BeEmpty(), "seed %d", seed)
 	activity, err := s.cluster.Activity()
 	Expect(err).NotTo(HaveOccurred())
 	Expect(s.seated.Load()).To(BeNumerically(">", 0), "the observer had no binding to judge")

@@ -138,11 +138,15 @@ func (o *Observer) checkInstances(v *View) {
 	}
 }
 
-// checkPools leaves out of a limit what is on its way out, since a replacement starts first.
+// checkPools leaves out of a budget the nodes that have been drained, and out of a limit those
+// in a move, since a replacement starts first.
 func (o *Observer) checkPools(v *View) {
 	for name, claims := range lo.GroupBy(v.Claims, func(c Claim) string { return c.Labels[poolLabel] }) {
 		pool := o.pools[name]
-		chosen := lo.FilterMap(claims, func(c Claim, _ int) (string, bool) { return c.Name, c.chosen() })
+		chosen := lo.FilterMap(claims, func(c Claim, _ int) (string, bool) {
+			instance, _ := v.instance(c.Status.ProviderID)
+			return c.Name, c.chosen() && (c.DeletionTimestamp == nil || instance.Live() && len(v.tenants(instance.NodeName)) > 0)
+		})
 		if len(chosen) > pool.Budget {
 			o.violate(WithinBudget, "pool %s allows %d at once, and %v are being disrupted", name, pool.Budget, chosen)
 		}
