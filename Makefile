@@ -13,10 +13,11 @@ SEAT_PODS ?= true
 SEED      ?= 1
 NODES     ?= 1000
 FAULTS    ?= false
+RACE      ?= false
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale rollouts differential bin/local
+.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale long soak differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -63,11 +64,15 @@ up: build tools bin/local ## Start a local cluster and leave it running
 down: bin/local ## Stop the cluster that `make up` started
 	@bin/local down
 
-# Compile on every core, then run one package, and so one cluster, at a time.
-test: build tools ## Run every test, the end-to-end ones included
+test: build tools ## Run the tests, the end-to-end ones included
 	@hack/tools.sh moto
-	@go list -deps -test -export $(PACKAGES) >/dev/null
-	go test -p 1 -count 1 -timeout 20m $(PACKAGES)
+	hack/test.sh $(PACKAGES)
+
+long: build tools ## Run the end-to-end stories that are too slow for CI
+	DOVETAIL_LONG=1 go test -v -count 1 -timeout 60m ./test/e2e -ginkgo.v -ginkgo.label-filter long
+
+soak: build tools ## Run the controller under seeded faults [SEED=N RACE=true SABOTAGE=NAME]
+	DOVETAIL_SEED="$(SEED)" DOVETAIL_RACE="$(RACE)" DOVETAIL_SABOTAGE="$(SABOTAGE)" go test -v -count 1 -timeout 30m ./test/soak -ginkgo.v
 
 # The linter caches findings with their absolute paths, so a cache shared between checkouts
 # reports on the wrong files.
@@ -94,9 +99,6 @@ bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY
 
 scale: build tools ## Launch a large fleet under EC2's throttling [NODES=1000 FAULTS=true]
 	DOVETAIL_NODES="$(NODES)" DOVETAIL_FAULTS="$(FAULTS)" go test -v -count 1 -timeout 60m ./test/e2e -ginkgo.v -ginkgo.label-filter scale
-
-rollouts: build tools ## Roll fleets onto new AMIs, and off a spot instance at risk
-	DOVETAIL_ROLLOUTS=1 go test -v -count 1 -timeout 30m ./test/e2e -ginkgo.v -ginkgo.label-filter rollouts
 
 differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
 	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/

@@ -61,10 +61,10 @@ func expectRolls(old map[story][]string) {
 }
 
 // Images are resolved again only every minute, so these stories restart the controller instead of waiting.
-var _ = Describe("A fleet is rolled within its budget and PDB", Label("rollouts"), func() {
+var _ = Describe("A fleet is rolled within its budget and PDB", Label("long"), func() {
 	BeforeEach(func() {
-		if os.Getenv("DOVETAIL_ROLLOUTS") == "" {
-			Skip("run `make rollouts`")
+		if os.Getenv("DOVETAIL_LONG") == "" {
+			Skip("run `make long`")
 		}
 	})
 

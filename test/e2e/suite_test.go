@@ -74,7 +74,7 @@ var _ = AfterSuite(func(ctx context.Context) {
 	}
 	Eventually(cluster.Fleet).Should(And(HaveField("Machines", BeEmpty()), HaveField("Nodes", BeEmpty())), "deleting the pools left something behind")
 	Eventually(claims).WithContext(ctx).WithTimeout(time.Minute).WithArguments(story("")).Should(BeEmpty())
-	Expect(cluster.AWS.Instances()).To(HaveEach(HaveField("BootError", BeNil())))
+	Expect(cluster.AWS.Instances()).NotTo(ContainElement(HaveField("BootError", HaveOccurred())))
 	refusals := cluster.AWS.Errors()
 	maps.DeleteFunc(refusals, func(code string, n int) bool { return n == doctorsDenials[code] })
 	Expect(refusals).NotTo(HaveKey(BeElementOf(
