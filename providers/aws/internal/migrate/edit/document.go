@@ -157,6 +157,9 @@ func (d *Document) offset(n *yaml.Node) int {
 	return c.offset
 }
 
+// IsJSON reports whether the document is JSON, and so can take no comments.
+func (d *Document) IsJSON() bool { return d.isJSON }
+
 // Text returns what was parsed.
 func (d *Document) Text() string { return d.text }
 
@@ -212,10 +215,10 @@ func (d *Document) Render(root Value, more, given []Value) (string, error) {
 	if d.isJSON {
 		return texts[0], nil
 	}
-	kept := strings.Join(texts, "\n")
+	kept, st := strings.Join(texts, "\n"), styleOf(d.root)
 	for _, value := range given {
 		if value.tree != nil {
-			kept += "\n" + strings.Join(slices.Concat(comments(value.tree.key), comments(value.tree.value)), "\n")
+			kept += "\n" + strings.Join(st.children(&node{children: []*node{value.tree}}, 0), "\n")
 		}
 	}
 	for _, comment := range comments(&d.parsed) {

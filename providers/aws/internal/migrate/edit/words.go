@@ -9,13 +9,14 @@ import (
 
 // Word is a match of a pattern in a key or a scalar.
 type Word struct {
-	Text string
+	// In is the whole key or scalar.
+	Text, In string
 	// Line counts from 1 in the document.
 	Line int
 	// Path leads to the entry. It is valid only during the call that is given the word.
 	Path Path
-	// Key and Whole say whether the word is in the entry's key, and whether it is all of it or of the value.
-	Key, Whole bool
+	// Key says that the word is in the entry's key.
+	Key bool
 	// Sibling reports whether the entry's map has a key.
 	Sibling func(key string) bool
 }
@@ -42,7 +43,7 @@ func (d *Document) Replace(pattern *regexp.Regexp, change func(Word) string, hid
 			}
 		}
 		for _, match := range matches {
-			word := Word{Text: match, Line: line, Path: path, Key: key, Whole: match == scalar.Value,
+			word := Word{Text: match, In: scalar.Value, Line: line, Path: path, Key: key,
 				Sibling: func(key string) bool { return parent != nil && parent.position(key) >= 0 }}
 			skip := strings.Index(d.text[at:end], match)
 			if skip < 0 {

@@ -80,6 +80,21 @@ type Conversion struct {
 	source edit.Value
 }
 
+// Knows reports whether [Convert] takes objects of a kind.
+func Knows(apiVersion, kind string) bool {
+	switch apiVersion {
+	case CoreAlpha:
+		return kind == "Provisioner" || kind == "Machine"
+	case AWSAlpha:
+		return kind == "AWSNodeTemplate"
+	case CoreBeta, v1.GroupVersion.String():
+		return kind == KindPool || kind == KindClaim
+	case AWSBeta, awsv1.GroupVersion.String():
+		return kind == KindClass
+	}
+	return false
+}
+
 // Convert returns how to convert a pool, claim or class of any version, or nil for other objects.
 func Convert(object edit.Value, defaults Defaults) *Conversion {
 	version, kind := edit.Text(object.Data(), edit.At("apiVersion")), edit.Text(object.Data(), edit.At("kind"))

@@ -1,0 +1,50 @@
+// Package admission judges converted objects as the API server would, without one.
+package admission
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/samber/lo"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	coreapis "github.com/dovetail-autoscaler/dovetail/core/apis"
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/apis"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/edit"
+)
+
+// CRDs returns new copies of the definitions that `dovetail crds` prints.
+func CRDs() []*apiextensionsv1.CustomResourceDefinition {
+	labels := instancetype.LabelKeys()
+	return append(coreapis.CRDs(labels.WellKnown, labels.RestrictedDomains), apis.CRDs()...)
+}
+
+// Check returns the faults of each v1 pool, claim or class.
+func Check(ctx context.Context, objects []edit.Value) ([][]error, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	var input bytes.Buffer
+	scheme := runtime.NewScheme()
+	err := errors.Join(v1.AddToScheme(scheme), awsv1.AddToScheme(scheme),
+		json.NewEncoder(&input).Encode(lo.Map(objects, func(object edit.Value, _ int) any { return object.Data() })))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := manifest.Inspect(ctx, []string{"-"}, manifest.Options{CRDs: CRDs(), Scheme: scheme, Stdin: &input})
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) != len(objects) {
+		return nil, fmt.Errorf("checking %d objects gave %d verdicts", len(objects), len(entries))
+	}
+	return lo.Map(entries, func(entry manifest.Entry, _ int) []error { return entry.Errors }), nil
+}
