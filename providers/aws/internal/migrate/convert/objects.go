@@ -133,6 +133,12 @@ func newTree(documents []*document) *tree {
 			}
 		}
 	}
+	for _, class := range t.objects {
+		slices.SortStableFunc(class.users, func(a, b *object) int {
+			// Pools come before claims.
+			return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.name(), b.name()))
+		})
+	}
 	// On 0.32 both forms of an object could exist, and one would now replace the other.
 	for _, o := range t.objects {
 		if twin, ok := lo.Find(t.named[[2]string{o.Kind, o.name()}], func(other *object) bool {
@@ -243,8 +249,10 @@ func (t *tree) share(class *object, made map[[2]string]bool) {
 				user.fail(user.ClassPath, "it needs a copy of the class %s, which is in several files; convert it with one of them", user.Class)
 			} else if i > 0 {
 				user.script.Set(user.ClassPath, name)
-				text = fmt.Sprintf("it now uses %s, a copy of the class %s, whose other pools have other kubelet settings. "+
-					"This replaces its nodes, unless `dovetail migrate in-place` runs first", name, class.name())
+				text = fmt.Sprintf("it now uses %s, a copy of the class %s, whose other pools have other kubelet settings", name, class.name())
+				if !user.Alpha {
+					text += ". This replaces its nodes, unless `dovetail migrate in-place` runs first"
+				}
 			}
 			user.notes = append(user.notes, older.Note{Level: older.Kept, Path: user.KubeletPath, Text: text})
 		}

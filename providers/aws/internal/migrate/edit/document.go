@@ -196,7 +196,7 @@ func (d *Document) Value() (Value, error) {
 // after it: further documents in YAML, and the items of a Kubernetes List in JSON. The text is
 // read back, and is never returned unless it means just those values.
 //
-// A comment whose entry is gone moves to the end, unless it went along with one of given.
+// A comment whose entry is gone moves to a neighbour, unless it went along with one of given.
 func (d *Document) Render(root Value, more, given []Value) (string, error) {
 	if d.isJSON && len(more) > 0 {
 		var wrap Script
@@ -221,8 +221,15 @@ func (d *Document) Render(root Value, more, given []Value) (string, error) {
 			kept += "\n" + strings.Join(st.children(&node{children: []*node{value.tree}}, 0), "\n")
 		}
 	}
-	for _, comment := range comments(&d.parsed) {
-		if !strings.Contains(kept, comment) {
+	lost := lo.Reject(comments(&d.parsed), func(comment string, _ int) bool { return strings.Contains(kept, comment) })
+	if len(lost) > 0 {
+		root.tree = d.rehome(root.newTree(), lost)
+		if text, err := d.render(root, true); err == nil {
+			texts[0] = text
+		}
+	}
+	for _, comment := range lost {
+		if !strings.Contains(texts[0], comment) {
 			texts[0] = endLine(texts[0]) + comment + "\n"
 		}
 	}
@@ -231,6 +238,36 @@ func (d *Document) Render(root Value, more, given []Value) (string, error) {
 		text = endLine(text) + "---\n" + next
 	}
 	return text, nil
+}
+
+// rehome puts each comment above the nearest entry that is left: the next one for a comment on a
+// line of its own, and otherwise the last before it.
+func (d *Document) rehome(tree *node, lost []string) *node {
+	for _, comment := range slices.Backward(lost) {
+		at := slices.IndexFunc(d.lines, func(line string) bool { return strings.HasSuffix(strings.TrimSpace(line), comment) })
+		var before, after *node
+		tree.walk(func(n *node) {
+			if n == tree || n.written == nil || n.line > len(d.lines) || !slices.Contains(n.written.body, d.lines[n.line-1]) {
+				return
+			}
+			if n.line > at+1 && (after == nil || n.line < after.line) {
+				after = n
+			} else if n.line <= at+1 && (before == nil || n.line > before.line) {
+				before = n
+			}
+		})
+		home := before
+		if after != nil && at >= 0 && remark(d.lines[at], len(d.lines[at])) {
+			home = after
+		}
+		if home != nil {
+			written := *home.written
+			written.head = slices.Concat([]string{strings.Repeat(" ", written.column) + comment}, written.head)
+			home.written = &written
+			tree.soilAbove(home)
+		}
+	}
+	return tree
 }
 
 func endLine(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }

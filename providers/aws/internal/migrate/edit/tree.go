@@ -171,6 +171,13 @@ func soil(chain []*node) {
 	}
 }
 
+// soilAbove marks the nodes that hold another, and reports whether n is or holds it.
+func (n *node) soilAbove(other *node) bool {
+	holds := lo.SomeBy(n.children, func(child *node) bool { return child.soilAbove(other) })
+	n.dirty = n.dirty || holds
+	return holds || n == other
+}
+
 func (n *node) apply(e step) {
 	switch e.op {
 	case opSet:

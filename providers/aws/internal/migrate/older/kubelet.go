@@ -50,16 +50,13 @@ func KubeletKey(settings edit.Value) string {
 	return string(lo.Must(json.Marshal(fields)))
 }
 
-// Share groups the pools of one class by the kubelet settings that they want. The first group
-// keeps the class: the pools that want what it has, if any do, or else the largest group. Each
-// other group needs a copy of the class.
+// Share groups the pools of one class, which must be sorted by name, by the kubelet settings that
+// they want. The first group keeps the class: the pools that want what it has, if any do, or
+// else those of the first pool. Each other group needs a copy, named after its first pool.
 func Share[Pool any](has edit.Value, pools []Pool, wants func(Pool) edit.Value) [][]Pool {
 	groups := lo.PartitionBy(pools, func(pool Pool) string { return KubeletKey(wants(pool)) })
-	rank := func(group []Pool) int {
-		return lo.Ternary(KubeletKey(wants(group[0])) == KubeletKey(has), len(pools), len(group))
-	}
-	slices.SortStableFunc(groups, func(a, b []Pool) int { return rank(b) - rank(a) })
-	return groups
+	content, others := lo.FilterReject(groups, func(group []Pool, _ int) bool { return KubeletKey(wants(group[0])) == KubeletKey(has) })
+	return append(content, others...)
 }
 
 // CopyName names a class's copy after a pool that uses it. The name must fit in a label.
