@@ -173,30 +173,28 @@ func (f *file) read(source io.Reader) (string, error) {
 
 func (f *file) changed() bool { return lo.SomeBy(f.documents, (*document).changed) }
 
-// text joins the documents, as they were or as they become, with the file's own line ends.
-func (f *file) text(converted bool) string {
+// asSaved gives a text of the document the file's own line ends. A line that stays keeps its end,
+// in a file that mixes them.
+func (d *document) asSaved(text string) string {
+	f := d.file
 	var out strings.Builder
-	out.WriteString(f.bom)
-	usual := lo.FirstOr(f.ends, "\n")
-	for _, d := range f.documents {
-		text := lo.Ternary(converted, d.result, d.text)
-		if f.ends == nil {
-			out.WriteString(text)
-			continue
+	if d == f.documents[0] {
+		out.WriteString(f.bom)
+	}
+	if f.ends == nil {
+		return out.String() + text
+	}
+	ends := map[string][]string{}
+	for i, line := range slices.Collect(strings.Lines(d.text)) {
+		if strings.HasSuffix(line, "\n") {
+			ends[line] = append(ends[line], f.ends[d.line-1+i])
 		}
-		// A line that stays keeps its end, in a file that mixes them.
-		ends := map[string][]string{}
-		for i, line := range slices.Collect(strings.Lines(d.text)) {
-			if strings.HasSuffix(line, "\n") {
-				ends[line] = append(ends[line], f.ends[d.line-1+i])
-			}
-		}
-		for line := range strings.Lines(text) {
-			content, ended := strings.CutSuffix(line, "\n")
-			if out.WriteString(content); ended {
-				out.WriteString(lo.FirstOr(ends[line], usual))
-				ends[line] = ends[line][min(1, len(ends[line])):]
-			}
+	}
+	for line := range strings.Lines(text) {
+		content, ended := strings.CutSuffix(line, "\n")
+		if out.WriteString(content); ended {
+			out.WriteString(lo.FirstOr(ends[line], f.ends[0]))
+			ends[line] = ends[line][min(1, len(ends[line])):]
 		}
 	}
 	return out.String()
@@ -207,7 +205,8 @@ func (f *file) converted() ([]byte, error) {
 	if !f.changed() {
 		return f.original, nil
 	}
-	return f.charset.NewEncoder().Bytes([]byte(f.text(true)))
+	texts := lo.Map(f.documents, func(d *document, _ int) string { return d.asSaved(d.result) })
+	return f.charset.NewEncoder().Bytes([]byte(strings.Join(texts, "")))
 }
 
 // nearest returns the candidates that share the longest path with a file. A tree often holds

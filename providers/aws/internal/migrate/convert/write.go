@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/google/renameio/v2"
@@ -25,8 +26,22 @@ func printDiff(out io.Writer, files []*file) error {
 		if !f.changed() {
 			continue
 		}
+		// Document by document, since the library's search for a short diff is shallow.
+		var before strings.Builder
+		var edits []udiff.Edit
+		for _, d := range f.documents {
+			old := d.asSaved(d.text)
+			for _, e := range udiff.Lines(old, d.asSaved(d.result)) {
+				edits = append(edits, udiff.Edit{Start: before.Len() + e.Start, End: before.Len() + e.End, New: e.New})
+			}
+			before.WriteString(old)
+		}
 		name := filepath.ToSlash(filepath.Clean(f.name))
-		if _, err := io.WriteString(out, udiff.Unified(name, name, f.text(false), f.text(true))); err != nil {
+		diff, err := udiff.ToUnified(name, name, before.String(), edits, udiff.DefaultContextLines)
+		if err == nil {
+			_, err = io.WriteString(out, diff)
+		}
+		if err != nil {
 			return err
 		}
 	}

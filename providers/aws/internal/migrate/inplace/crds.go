@@ -143,7 +143,10 @@ func (m *Migration) enter(ctx context.Context, resources []resource, w *webhook,
 			}
 		}
 	}
-	// A cluster may have other API servers than the one that answered.
+	if s == connected {
+		return nil
+	}
+	// Writes follow, and may reach another API server than the one that answered.
 	return sleep(ctx, m.Settle)
 }
 

@@ -128,7 +128,11 @@ func (m *Migration) migrate(ctx context.Context) error {
 	m.say("Connecting the conversion webhook.")
 	if err = m.enter(ctx, resources, w, connected); err == nil {
 		var p *plan
-		if p, err = m.plan(ctx, resources); err == nil {
+		err = m.retry(ctx, func(ctx context.Context) (err error) {
+			p, err = m.plan(ctx, resources)
+			return err
+		})
+		if err == nil {
 			err = p.check(ctx)
 		}
 	}
@@ -136,7 +140,7 @@ func (m *Migration) migrate(ctx context.Context) error {
 		return errors.Join(err, m.undo(ctx, resources))
 	}
 	for _, s := range []stage{storing, closing} {
-		m.say(lo.Ternary(s == storing, "Storing every object as v1.", "Closing v1beta1."))
+		m.say("%s", lo.Ternary(s == storing, "Storing every object as v1.", "Closing v1beta1."))
 		if err := m.enter(ctx, resources, w, s); err != nil {
 			return errors.Join(err, errUnfinished)
 		}
@@ -158,7 +162,7 @@ var errUnfinished = errors.New("the migration is unfinished; run it again to res
 
 // undo puts back the CRDs of a cluster in which no object has been rewritten.
 func (m *Migration) undo(ctx context.Context, resources []resource) error {
-	if lo.SomeBy(resources, func(r resource) bool { return r.begun() }) {
+	if lo.SomeBy(resources, resource.begun) {
 		return errUnfinished
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), m.Patience)

@@ -47,7 +47,9 @@ func (it *item) result() *unstructured.Unstructured {
 	return object
 }
 
-func (it *item) changes() bool { return it.isNew || !reflect.DeepEqual(it.result().Object, it.stored.Object) }
+func (it *item) changes() bool {
+	return it.isNew || !reflect.DeepEqual(it.result().Object, it.stored.Object)
+}
 
 // plan is the writes that finish what the webhook cannot do, since it sees one object at a time.
 // After any prefix of them, a new plan leads to the same end.
