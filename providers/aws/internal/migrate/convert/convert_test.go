@@ -118,7 +118,7 @@ var _ = Describe("the way a file is saved", func() {
 		Entry("with merge keys", strings.Replace(betaPool("p", "maxPods: 10"), "name: default", "<<: {name: default}", 1)),
 		Entry("with an anchor that moves away from its alias", strings.Replace(betaPool("&n p", "maxPods: 10"), "kubelet: {", "kubelet: &k {", 1)),
 		Entry("in JSON", string(lo.Must(yaml.YAMLToJSON([]byte(betaPool("p", "maxPods: 10")))))),
-		Entry("in flow style", "--- {apiVersion: karpenter.sh/v1beta1, kind: NodePool, metadata: {name: p},\n"+
+		Entry("in flow style", "{apiVersion: karpenter.sh/v1beta1, kind: NodePool, metadata: {name: p},\n"+
 			"  spec: {template: {spec: {requirements: [], nodeClassRef: {name: default}, kubelet: {maxPods: 10}}}}}\n"),
 	)
 

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -13,12 +14,19 @@ import (
 type jsonSpan struct{ rest, margin string }
 
 var (
+	slashes      = strings.NewReplacer(`\\`, `\\`, `\/`, `/`)
 	surrogate    = regexp.MustCompile(`\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
 	controlChars = regexp.MustCompile(`[\x7f-\x9f\x{2028}\x{2029}\x{fffe}\x{ffff}]`)
 )
 
 // forYAML masks what JSON allows in a string and YAML does not. Every column stays the same.
 func forYAML(text []byte) []byte {
+	if bytes.Contains(text, []byte(`\/`)) {
+		text = doubleQuoted.ReplaceAllFunc(text, func(quoted []byte) []byte {
+			plain := slashes.Replace(string(quoted))
+			return []byte(plain + strings.Repeat(" ", len(quoted)-len(plain)))
+		})
+	}
 	return controlChars.ReplaceAllLiteral(surrogate.ReplaceAllLiteral(text, []byte(`\ufffd`)), []byte("?"))
 }
 
