@@ -164,6 +164,13 @@ settings:
 # permission only to read. Install it as a release of its own, with --skip-crds.
 observeOnly: false
 
+# Move a cluster that serves v1beta1 to v1, by a Job that runs `dovetail migrate in-place`.
+# Upgrade with --skip-crds, and turn this off once the Job has succeeded.
+conversionWebhook:
+  enabled: false
+  # The API server must reach the Job's pod on this port.
+  port: 8443
+
 # Dovetail's own flags: seatPods sets --seat-pods. Here false and 0 are passed on.
 dovetail:
   # Bind pods to the nodes launched for them. Turn off with a customised kube-scheduler.

@@ -5,13 +5,14 @@
 {{- range .Values.controller.env }}{{ $_ := set $env .name .value }}{{ end -}}
 {{- $lease := $env.LEADER_ELECTION_NAME | default "karpenter-leader-election" -}}
 {{- $leaseNamespace := $env.LEADER_ELECTION_NAMESPACE | default .Release.Namespace -}}
+{{- $image := .Values.controller.image -}}
 {{- $port := .Values.conversionWebhook.port | int -}}
 {{- /* The controller's Deployment, Service and budget must not select this pod. */ -}}
 {{- $selector := dict "app.kubernetes.io/name" "dovetail-migrate" "app.kubernetes.io/instance" .Release.Name -}}
 
 {{- $container := dict
   "name" "migrate"
-  "image" (include "dovetail.image" .)
+  "image" (print $image.repository ":" ($image.tag | default .Chart.AppVersion) (empty $image.digest | ternary "" (print "@" $image.digest)))
   "imagePullPolicy" .Values.imagePullPolicy
   "args" (list "migrate" "in-place"
     (printf "--webhook-service=%s/%s" .Release.Namespace $name) (printf "--webhook-listen=:%d" $port)

@@ -27,6 +27,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/inplace"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
@@ -54,6 +55,12 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	server, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
+	}
+	// An observer changes nothing, so it may run beside Karpenter 1.0.
+	if flags.observeOnly == nil || flags.observeOnly.Value.String() != "true" {
+		if err := inplace.Finished(ctx, server, mgr.GetAPIReader()); err != nil {
+			return nil, err
+		}
 	}
 	home := &cluster.Cluster{
 		EKS: eks.NewFromConfig(cfg), Server: server, VersionFromEKS: flags.eksControlPlane,
