@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -68,8 +69,7 @@ func newKarpenter(ctx context.Context, s story) *karpenter {
 	discovery := []ec2types.Filter{{Name: new("tag:karpenter.sh/discovery"), Values: []string{local.ClusterName}}}
 	k.subnet = lo.Must(k.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{Filters: discovery})).Subnets[0]
 	k.group = *lo.Must(k.ec2.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{Filters: discovery})).SecurityGroups[0].GroupId
-	version := cluster.AWS.SetVersion("")
-	cluster.AWS.SetVersion(version)
+	version := *lo.Must(eks.NewFromConfig(account).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: new(local.ClusterName)})).Cluster.Version
 	k.image = *lo.Must(ssm.NewFromConfig(account).GetParameter(ctx, &ssm.GetParameterInput{
 		Name: new("/aws/service/eks/optimized-ami/" + version + "/amazon-linux-2023/x86_64/standard/recommended/image_id"),
 	})).Parameter.Value
@@ -200,7 +200,7 @@ spec:
 		},
 	}))
 	fleet := lo.Must(k.ec2.CreateFleet(ctx, &ec2.CreateFleetInput{
-		Type: ec2types.FleetTypeInstant, TagSpecifications: tagged("fleet", "instance", "volume"),
+		Type: ec2types.FleetTypeInstant, TagSpecifications: tagged("fleet", "instance", "volume", "network-interface", "spot-instances-request"),
 		TargetCapacitySpecification: &ec2types.TargetCapacitySpecificationRequest{TotalTargetCapacity: new(int32(1)), DefaultTargetCapacityType: "on-demand"},
 		LaunchTemplateConfigs: []ec2types.FleetLaunchTemplateConfigRequest{{
 			LaunchTemplateSpecification: &ec2types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &name, Version: new("$Latest")},

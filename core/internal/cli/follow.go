@@ -86,7 +86,10 @@ func (f *follower) watch(ctx context.Context) error {
 type unpaged struct{ client.Reader }
 
 func (u unpaged) List(ctx context.Context, list client.ObjectList, _ ...client.ListOption) error {
-	return u.Reader.List(ctx, list)
+	err := u.Reader.List(ctx, list)
+	// The cache leaves a token that leads nowhere.
+	list.SetContinue("")
+	return err
 }
 
 // Observed returns how an observer reads its cluster: as the commands do, with the account's

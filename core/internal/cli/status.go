@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -13,7 +15,6 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
@@ -119,11 +120,14 @@ func (s *screen) follow(ctx context.Context, now *status.Status, take func(conte
 		fmt.Fprint(s.to, enterScreen)
 		defer fmt.Fprint(s.to, leaveScreen)
 	}
-	last, rest := &status.Status{}, redrawGap
-	for {
-		if last.Time = now.Time; s.terminal != nil {
+	var last []byte
+	for rest := redrawGap; ; {
+		timeless := *now
+		timeless.Time = time.Time{}
+		if s.terminal != nil {
 			err = s.redraw(now)
-		} else if !equality.Semantic.DeepEqual(last, now) {
+		} else if shown := lo.Must(json.Marshal(timeless)); !bytes.Equal(last, shown) {
+			last = shown
 			if !s.json {
 				fmt.Fprintf(s.to, "--- %s\n", now.Time.Format(time.RFC3339))
 			}
@@ -133,7 +137,6 @@ func (s *screen) follow(ctx context.Context, now *status.Status, take func(conte
 			return err
 		}
 		began := time.Now()
-		last = now
 		if now, err = take(ctx); err != nil {
 			return lo.Ternary(ctx.Err() == nil, err, nil)
 		}
