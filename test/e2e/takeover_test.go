@@ -90,7 +90,8 @@ var _ = Describe("On a cluster that Karpenter left in the middle of its work, Do
 		for _, claim := range k.claims(ctx) {
 			s.deploy(ctx, claim.Labels[roleLabel], 1, "1", "1Gi", selecting(roleLabel, claim.Labels[roleLabel]))
 		}
-		Expect(cluster.Helm(ctx, "install", "karpenter", "test/e2e/testdata/karpenter", "--server-side=false", "--set=replicas=0,settings.clusterName="+local.ClusterName)).Error().To(Succeed())
+		Expect(cluster.Helm(ctx, "install", "karpenter", "test/e2e/testdata/karpenter", "--server-side=false",
+			"--set=replicas=0,serviceAccount.annotations.team=platform,settings.clusterName="+local.ClusterName)).Error().To(Succeed())
 		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: new("karpenter"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())}
 		Expect(k.kube.Create(ctx, lease)).To(Succeed())
 

@@ -126,6 +126,7 @@ dovetail_observed_launch_hourly_cost 1
 	})
 
 	It("repacks the pools that are named, and refuses a name that is wrong", func(ctx SpecContext) {
+		Expect(kube.Delete(ctx, parse[unstructured.Unstructured](`{apiVersion: v1, kind: Pod, metadata: {name: waiting, namespace: default}}`))).To(Succeed())
 		put(ctx, "kubelet", node("inherited", "", ""))
 		put(ctx, "dovetail", claim("inherited", "dovetail-1", `dovetail.sh/inherited: "`+time.Now().Format(time.RFC3339)+`"`))
 		put(ctx, "user", `{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {nodeName: inherited, `+podSpec(2)+`}}`)
@@ -160,7 +161,8 @@ dovetail_observed_launch_hourly_cost 1
 		Expect(dovetail(ctx, "pause")).Error().To(Succeed())
 		Expect(dovetail(ctx, "handback", "--dry-run")).To(And(ContainSubstring("which Karpenter ignores"), ContainSubstring("NodeClaim moved: call off move m1")))
 		Expect(dovetail(ctx, "status")).NotTo(ContainSubstring("Handed back"))
-		Expect(dovetail(ctx, "handback", "--timeout=1ms")).Error().To(MatchError(ContainSubstring("deaf still holds Lease default/karpenter-leader-election")))
+		_, err := dovetail(ctx, "handback", "--timeout=1ms")
+		Expect(err).To(MatchError(ContainSubstring("deaf still holds Lease default/karpenter-leader-election")))
 		Expect(all()).To(Equal(before))
 
 		Expect(kube.Delete(ctx, parse[unstructured.Unstructured](lease))).To(Succeed())
