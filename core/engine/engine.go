@@ -67,11 +67,11 @@ func (in *Input) policy() scheduler.Policy {
 }
 
 func (w *world) present(source *scheduler.Plan) *Plan {
-	plan := &Plan{Nodes: []Node{}, Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Bound: source.Bound, Warnings: w.warnings}
+	plan := &Plan{Nodes: []Node{}, Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Covered: source.Covered, Bound: source.Bound, Warnings: w.warnings}
 	for _, n := range source.Nodes {
 		plan.Nodes = append(plan.Nodes, Node{
 			NodePool: n.Pool.Name, InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType,
-			Price: n.Price(), Pods: w.count(n.Pods), Requested: n.Requested.List(), Allocatable: n.Type.Allocatable.DeepCopy(),
+			Price: n.Price(), Covered: n.Covered, Pods: w.count(n.Pods), Requested: n.Requested.List(), Allocatable: n.Type.Allocatable.DeepCopy(),
 			Labels: maps.Clone(n.Labels), Alternatives: len(n.Types) - 1,
 		})
 	}

@@ -1,17 +1,17 @@
 package disruption
 
 import (
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // Bill returns the hourly price, disks included, of each node that its pool's catalogue lists.
+// It is before commitments.
 func Bill(snap *model.Snapshot) map[*model.Node]float64 {
-	list := prices{snap: snap, types: map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}}
+	list := model.NewPriceList(snap)
 	bill := map[*model.Node]float64{}
 	for _, node := range snap.Nodes {
-		if c := list.of(node); c.known {
+		if c := costOf(list, node); c.known {
 			bill[node] = c.price
 		}
 	}
@@ -24,5 +24,6 @@ func PoolBound(snap *model.Snapshot, policy scheduler.Policy, pool *model.Pool, 
 	// Without its present nodes, a pool that is at its limits can still buy.
 	alone := *snap
 	alone.Pools, alone.Nodes, alone.Pending = []*model.Pool{pool}, nil, nil
+	alone.Commitments, alone.Limits = nil, nil
 	return scheduler.NewWhatIf(&alone, policy, nil, nodes).Bound(nodes)
 }

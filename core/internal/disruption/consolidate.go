@@ -61,7 +61,7 @@ func (p *pass) consolidate(ctx context.Context) {
 	var proposals []proposal
 	propose := func(set []*candidate) {
 		if trial := p.weigh(ctx, set, true); trial != nil {
-			proposals = append(proposals, proposal{set, priceOf(set) - trial.Price*(1+overlap), disturbanceOf(set)})
+			proposals = append(proposals, proposal{set, p.freed(set).price - trial.Price*(1+overlap), disturbanceOf(set)})
 		}
 	}
 	for _, c := range p.others {
@@ -87,7 +87,8 @@ func (p *pass) consolidate(ctx context.Context) {
 			add, stay := p.replacements(next.set, trial)
 			if stay == nil {
 				p.commit(next.set, trial, add)
-				p.judge(next.set, priceOf(next.set)-trial.Price, lo.LastOrEmpty(p.result.Moves))
+				move := lo.LastOrEmpty(p.result.Moves)
+				p.judge(next.set, move.Saving, move)
 			} else {
 				p.refuse(next.set, stay)
 			}
@@ -141,7 +142,7 @@ func disturbanceOf(set []*candidate) float64 {
 
 // worthPaying is the most that replacements may cost an hour, for the move to earn its evictions.
 func (p *pass) worthPaying(set []*candidate) float64 {
-	return (priceOf(set) - p.EvictionCost*lo.SumBy(set, func(c *candidate) float64 { return c.disturbance * p.patience(c.Pool) })) / (1 + overlap)
+	return (p.freed(set).price - p.EvictionCost*lo.SumBy(set, func(c *candidate) float64 { return c.disturbance * p.patience(c.Pool) })) / (1 + overlap)
 }
 
 // patience multiplies the cost of evictions in a pool that is near the least that its pods could
@@ -151,7 +152,7 @@ func (p *pass) patience(pool string) float64 {
 	if _, known := p.patiences[pool]; !known {
 		nodes := p.nodesIn(pool)
 		p.patiences[pool] = 1
-		if least := p.whatIf.Bound(nodes); least > 0 {
+		if least := p.whatIf.Bound(nodes) - p.whatIf.Credit(); least > 0 {
 			gap := p.priceOfAll(nodes)/least - 1
 			p.patiences[pool] += (mostPatience - 1) * lo.Clamp((wideGap-gap)/(wideGap-narrowGap), 0, 1)
 		}
@@ -166,7 +167,7 @@ func (p *pass) nodesIn(pool string) []*model.Node {
 }
 
 func (p *pass) priceOfAll(nodes []*model.Node) float64 {
-	return lo.SumBy(nodes, func(node *model.Node) float64 { return p.prices.of(node).price })
+	return lo.SumBy(nodes, func(node *model.Node) float64 { return costOf(p.prices, node).price })
 }
 
 // weigh returns the trial of a move that is allowed and worth making, or nil.
@@ -175,12 +176,16 @@ func (p *pass) weigh(ctx context.Context, set []*candidate, rough bool) *schedul
 		p.refuse(set, lo.CoalesceOrEmpty(stay, &Stay{}))
 		return nil
 	}
-	price, most := priceOf(set), min(p.worthPaying(set), p.balancedPrice(set))
+	freed := p.freed(set)
+	price, most := freed.price, min(p.worthPaying(set), p.balancedPrice(set))
 	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: p.shunned, Most: max(most, 0), Rough: rough})
 	switch {
 	case trial.Stuck != nil:
 		p.refuse(set, noRoom(trial.Stuck))
-	case trial.Price >= price || trial.Price <= most && trial.Rank >= lo.SumBy(set, func(c *candidate) float64 { return c.rank }):
+	case trial.Price >= price && priceOf(set)-price > 5e-5:
+		p.refuse(set, stayf(NoSaving, "a commitment would go on charging $%.4f of its $%.4f an hour, and nothing that holds its pods costs less than the rest",
+			priceOf(set)-price, priceOf(set)))
+	case trial.Price >= price || trial.Price <= most && trial.Rank >= freed.rank:
 		p.refuse(set, stayf(NoSaving, "its pods do not all fit on other nodes, and nothing that holds the rest costs less than its $%.4f an hour", price))
 	case trial.Price > p.worthPaying(set):
 		p.refuse(set, stayf(NotWorthIt, "moving its pods would save at most $%.4f of its $%.4f an hour, and it takes $%.4f to be worth evicting %d",
@@ -205,7 +210,7 @@ func (p *pass) balancedPrice(set []*candidate) float64 {
 			saving = max(saving, balance*removed*p.goingRate(pool)*price/priceOf(own))
 		}
 	}
-	return price - saving
+	return p.freed(set).price - saving
 }
 
 // goingRate is the pool's price over the disruption of removing all its nodes.

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -132,9 +131,9 @@ func Outlook(prospects []*Inheritance) map[string]string {
 
 // Prices returns, by name, the hourly price of each node that its pool's catalogue knows.
 func Prices(snap *model.Snapshot) map[string]float64 {
-	book := prices{snap, map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}}
+	book := model.NewPriceList(snap)
 	return lo.FilterSliceToMap(snap.Nodes, func(node *model.Node) (string, float64, bool) {
-		c := book.of(node)
+		c := costOf(book, node)
 		return node.Name, c.price, c.known
 	})
 }

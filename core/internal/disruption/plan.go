@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -19,7 +18,7 @@ const turn = time.Minute
 // pass is one run of the planner.
 type pass struct {
 	*review
-	prices                prices
+	prices                *model.PriceList
 	patiences, goingRates map[string]float64
 	whatIf                *scheduler.WhatIf
 	result                *Result
@@ -50,7 +49,7 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 	p := &pass{
 		review: r, result: &Result{Stays: map[string]Stay{}}, doomed: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
 		goingRates: map[string]float64{}, patiences: map[string]float64{},
-		prices: prices{r.Snapshot, map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType{}},
+		prices: model.NewPriceList(r.Snapshot),
 	}
 	outgrown := scheduler.Outgrown(r.Snapshot)
 	for _, node := range r.Snapshot.Nodes {
@@ -126,7 +125,7 @@ func (p *pass) admit(node *model.Node, outgrown bool) {
 		}
 		if stay == nil {
 			list := lo.Ternary(cause == CauseUnderutilized, &p.others, lo.Ternary(cause == CauseEmpty, &p.empties, &p.stale))
-			*list = append(*list, &candidate{Node: node, cost: p.prices.of(node), cause: cause, disturbance: disturbance(node, leastPodCost)})
+			*list = append(*list, &candidate{Node: node, cost: costOf(p.prices, node), cause: cause, disturbance: disturbance(node, leastPodCost)})
 			return
 		}
 		// A node that only awaits its turn to be replaced is not consolidated in the meantime.
@@ -149,10 +148,10 @@ func (p *pass) keep(node *model.Node, cause Cause, stay *Stay) {
 
 // commit adds the move to the result.
 func (p *pass) commit(set []*candidate, trial *scheduler.Trial, add []*scheduler.NewNode) {
-	move := &Move{Cause: set[0].cause, Remove: nodesOf(set), Add: add, Saving: -trial.Price}
+	move := &Move{Cause: set[0].cause, Remove: nodesOf(set), Add: add, Saving: p.freed(set).price - trial.Price}
 	slices.SortFunc(move.Remove, func(a, b *model.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, c := range set {
-		c.chosen, move.Saving, move.Evictions = true, move.Saving+c.price, move.Evictions+evictions(c.Node)
+		c.chosen, move.Evictions = true, move.Evictions+evictions(c.Node)
 		delete(p.result.Stays, c.Name)
 	}
 	p.whatIf.Commit(trial)

@@ -42,6 +42,8 @@ func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 			stays[i] = stayf(ClusterMoved, "a replacement is out of stock, dearer than planned, or no longer allowed by its NodePool")
 		case trial.Stuck != nil:
 			stays[i] = noRoom(trial.Stuck)
+		case move.Cause == CauseUnderutilized && len(r.Snapshot.Commitments) > 0 && !stillSaves(r.Snapshot, whatIf, sets[i], trial):
+			stays[i] = stayf(ClusterMoved, "the commitments' use has changed, and it would no longer lower the bill")
 		default:
 			whatIf.Commit(trial)
 			r.spend(sets[i])
@@ -51,6 +53,12 @@ func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 		}
 	}
 	return stays, nil
+}
+
+func stillSaves(snap *model.Snapshot, whatIf *scheduler.WhatIf, nodes []*model.Node, trial *scheduler.Trial) bool {
+	list := model.NewPriceList(snap)
+	covered, _ := whatIf.Covered(nodes)
+	return trial.Price < lo.SumBy(nodes, func(node *model.Node) float64 { return costOf(list, node).price })-covered
 }
 
 // afresh returns the move's nodes as they are now, or why one of them must stay.

@@ -6,8 +6,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -61,30 +59,19 @@ type cost struct {
 	known       bool
 }
 
-// prices looks nodes up in their pools' catalogues.
-type prices struct {
-	snap  *model.Snapshot
-	types map[*cloudprovider.Catalog]map[string]*cloudprovider.InstanceType
-}
-
-func (p *prices) of(node *model.Node) cost {
-	pool := p.snap.Pool(node.Pool)
-	if pool == nil || pool.Catalog == nil {
+func costOf(list *model.PriceList, node *model.Node) cost {
+	quote, known := list.Own(node)
+	if !known {
 		return cost{}
 	}
-	if p.types[pool.Catalog] == nil {
-		p.types[pool.Catalog] = lo.KeyBy(pool.Catalog.InstanceTypes, func(t *cloudprovider.InstanceType) string { return t.Name })
-	}
-	var c cost
-	if t := p.types[pool.Catalog][node.Labels[corev1.LabelInstanceTypeStable]]; t != nil {
-		for _, o := range t.Offerings {
-			// Of several that match, the cheapest claims the least saving.
-			if o.Zone == zoneOf(node) && o.CapacityType == node.Labels[v1.LabelCapacityType] && (!c.known || o.Price+t.DiskPrice < c.price) {
-				c = cost{o.Price + t.DiskPrice, o.Rank() + t.DiskPrice, true}
-			}
-		}
-	}
-	return c
+	return cost{quote.Price(), quote.Offering.Rank() + quote.Type.DiskPrice, true}
+}
+
+// freed is how far the bill would fall without the nodes: their price, less what commitments
+// would go on charging for them.
+func (p *pass) freed(set []*candidate) cost {
+	price, rank := p.whatIf.Covered(nodesOf(set))
+	return cost{max(priceOf(set)-price, 0), lo.SumBy(set, func(c *candidate) float64 { return c.rank }) - rank, true}
 }
 
 // idle is the part of the node's resource that nothing requests.

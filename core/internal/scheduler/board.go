@@ -20,6 +20,9 @@ type board struct {
 	// free holds each spot's free resources, end to end.
 	free   []int64
 	limits []int64
+	// tally is what all the nodes would draw on the commitments.
+	tally    model.Tally
+	spending spending
 	// counts holds every counter and census by domain, and totals each counter's sum.
 	counts, totals []int32
 	// Counts by node are sparse. Forks share settled, and write to added.
@@ -46,7 +49,7 @@ func newBoard(p *problem) *board {
 	b := &board{
 		problem: p, spots: make([]spot, len(p.nodes)), free: make([]int64, len(p.nodes)*len(p.dims)), limits: slices.Clone(p.limits),
 		counts: make([]int32, p.topology.cells), totals: make([]int32, len(p.topology.counters)),
-		added: map[nodeCounter]int32{}, attached: map[nodeClaim]bool{},
+		added: map[nodeCounter]int32{}, attached: map[nodeClaim]bool{}, tally: p.standingTally,
 	}
 	// On a large cluster both passes wait on memory, and they write to different fields.
 	var measuring sync.WaitGroup
@@ -152,6 +155,7 @@ func (b *board) open(node *freshNode) int {
 	i := len(b.spots)
 	b.spots, b.free = append(b.spots, spot{fresh: node}), append(b.free, node.room...)
 	spend(b.limits, node.draws, 1)
+	b.tally = b.tally.Plus(b.usageOf(node.offering), 1)
 	b.enlist(i)
 	for _, d := range node.offering.daemons.daemons {
 		for _, c := range d.feeds {

@@ -55,6 +55,7 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 		leastRequested: model.Resources{}, daemonsRequested: planned.daemons.requested,
 		customLabels: planned.custom.values,
 		requirements: requirements.Set{},
+		reach:        p.reachOf(offerings, func(o *offering) bool { return seen[types.ids[o.index]] }),
 	}
 	delete(n.Labels, v1.LabelRegistered)
 	delete(n.Labels, v1.LabelInitialized)
@@ -92,6 +93,7 @@ func (n *NewNode) Claim() *v1.NodeClaim {
 		forecast.Seats[share.Pod.Seat] += share.Count
 	}
 	forecast.Standby, forecast.Daemons = n.standby, n.daemonsRequested
+	forecast.Committed, forecast.Ceiling = n.Covered > 0, float64(n.reach[model.ResourceCost])/1e6
 	claim := &v1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			GenerateName: n.Pool.Name + "-",
@@ -130,7 +132,7 @@ func launchRequirements(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, key
 
 // Choices lists the offerings in stock that satisfy a claim, best first.
 func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) []cloudprovider.Choice {
-	requested := model.ResourcesOf(claim.Spec.Resources.Requests)
+	requested, forecast := model.ResourcesOf(claim.Spec.Resources.Requests), model.ForecastOf(claim)
 	var choices []cloudprovider.Choice
 	eachMeeting(catalog, launchRequirements(claim, catalog, keys), func(typ *instanceType, o *cloudprovider.Offering) {
 		for name, amount := range requested {
@@ -138,17 +140,21 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 				return
 			}
 		}
-		if !o.Unavailable {
+		if !o.Unavailable && (forecast.Ceiling == 0 || drawOf(model.ResourceCost, typ, o) <= model.Millionths(forecast.Ceiling)) {
 			choices = append(choices, cloudprovider.Choice{Type: typ, Offering: *o})
 		}
 	})
-	forecast := model.ForecastOf(claim)
 	strays := func(c cloudprovider.Choice) int {
 		return lo.Ternary(c.Offering.Zone == forecast.Zone, 0, 2) + lo.Ternary(c.Type.Name == forecast.InstanceType, 0, 1)
+	}
+	// What a commitment pays for costs nothing more, whatever its price. It may hold in other zones too.
+	unpaid := func(c cloudprovider.Choice) int {
+		return lo.Ternary(forecast.Committed && c.Type.Name == forecast.InstanceType, strays(c), 3)
 	}
 	slices.SortStableFunc(choices, func(a, b cloudprovider.Choice) int {
 		return cmp.Or(
 			cmp.Compare(capacityOrder(a.Offering.CapacityType), capacityOrder(b.Offering.CapacityType)),
+			cmp.Compare(unpaid(a), unpaid(b)),
 			cmp.Compare(a.Offering.Rank()+a.Type.DiskPrice, b.Offering.Rank()+b.Type.DiskPrice),
 			cmp.Compare(strays(a), strays(b)))
 	})

@@ -59,6 +59,7 @@ func (e *explainer) newInquiry(pl *pool, g, stuck *group) *inquiry {
 	if stuck != nil {
 		q.addRules(e.outcome.board, stuck)
 		q.addLimits(e.outcome.board.limits)
+		q.addClusterLimits(e.outcome.board.problem, e.outcome.board.limits)
 	}
 	return q
 }
@@ -95,7 +96,7 @@ func (q *inquiry) verdict() Verdict {
 	v.Fits, v.Reason = !q.stuck, fmt.Sprintf("the cheapest type in pool `%s` that holds it is %s", q.pool.Name, priced(o))
 	if q.stuck {
 		v.Reason = fmt.Sprintf("pool `%s` has types that hold it, such as %s, but no way was found to meet its spreads, "+
-			"affinities and the pool's limits together with the other pending pods'", q.pool.Name, o.typ.Name)
+			"affinities and the limits together with the other pending pods'", q.pool.Name, o.typ.Name)
 	}
 	return v
 }

@@ -34,11 +34,7 @@ func (p *problem) addLimits() {
 	}
 	for _, o := range p.stock.offerings {
 		for name, index := range o.pool.limits {
-			amount := model.Amount(name, o.typ.Capacity[name])
-			if name == v1.ResourceNodes {
-				amount = 1
-			}
-			if amount > 0 {
+			if amount := drawOf(name, o.typ, o.Offering); amount > 0 {
 				o.draws = append(o.draws, packer.Draw{Limit: index, Amount: amount})
 			}
 		}

@@ -19,6 +19,7 @@ func (d *draft) pack(ctx context.Context) []placement {
 		s := newShelf(d.problem, !d.tactic.plain)
 		problem := s.problemFor(lots)
 		problem.Limits, problem.Seed, problem.Effort = d.limits, d.tactic.seed, d.tactic.effort
+		s.prepay(problem, d.board)
 		bins := packer.Pack(ctx, problem)
 		d.balanceZones(s, problem, bins)
 		for _, bin := range bins {

@@ -35,6 +35,8 @@ type Plan struct {
 	Order []Placement
 	// Cost is the hourly price of Nodes. No fleet that holds their pods is cheaper than Bound.
 	Cost, Bound float64
+	// Covered is the part of Cost that commitments pay for already.
+	Covered float64
 	// Barren are the usable pools whose requirements no offering meets.
 	Barren []BarrenPool
 }
@@ -66,7 +68,11 @@ type NewNode struct {
 	Types []string
 	// Ceiling, if positive, is a price that no offering which the claim admits is above.
 	Ceiling float64
+	// Covered is the part of its price that commitments pay for already.
+	Covered float64
 
+	// reach is the most that the claim may take from each of the cluster's limits.
+	reach            model.Resources
 	standby          []string
 	requirements     requirements.Set
 	leastRequested   model.Resources

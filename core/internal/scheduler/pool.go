@@ -58,10 +58,7 @@ func newPool(source *model.Pool, index int, keys cloudprovider.Labels) *pool {
 		requirements: requirements.FromAPI(template.Spec.Requirements, keys.Canonical),
 		fromCatalog:  requirements.Set{}, choices: requirements.Set{},
 	}
-	given := map[string]string{v1.LabelNodePool: source.Name, template.Spec.NodeClassRef.LabelKey(): template.Spec.NodeClassRef.Name}
-	for key, value := range template.Metadata.Labels {
-		given[keys.Canonical(key)] = value
-	}
+	given := model.PoolLabels(source.NodePool, keys)
 	for key, value := range given {
 		p.requirements.Add(key, requirements.New(corev1.NodeSelectorOpIn, value))
 	}
@@ -106,22 +103,6 @@ func carries(catalog *cloudprovider.Catalog, key string) (onTypes, onOfferings b
 	return false, false
 }
 
-func catalogLabel(typ *cloudprovider.InstanceType, o *cloudprovider.Offering, key string) (string, bool) {
-	switch key {
-	case corev1.LabelInstanceTypeStable:
-		return typ.Name, true
-	case corev1.LabelTopologyZone:
-		return o.Zone, true
-	case v1.LabelCapacityType:
-		return o.CapacityType, true
-	}
-	if value, ok := o.Labels[key]; ok {
-		return value, true
-	}
-	value, ok := typ.Labels[key]
-	return value, ok
-}
-
 // eachMeeting visits the catalogue's offerings whose own labels meet the requirements.
 func eachMeeting(catalog *cloudprovider.Catalog, set requirements.Set, visit func(*cloudprovider.InstanceType, *cloudprovider.Offering)) {
 	keys := slices.Sorted(maps.Keys(set))
@@ -137,7 +118,7 @@ func eachMeeting(catalog *cloudprovider.Catalog, set requirements.Set, visit fun
 	offerings:
 		for j := range typ.Offerings {
 			for i, key := range keys {
-				if !allows(demands[i])(catalogLabel(typ, &typ.Offerings[j], key)) {
+				if !allows(demands[i])(model.OfferingLabel(typ, &typ.Offerings[j], key)) {
 					continue offerings
 				}
 			}

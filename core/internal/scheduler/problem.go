@@ -42,6 +42,13 @@ type problem struct {
 	// attachLimits has, for each dimension that counts volumes, the limit by instance type.
 	attachLimits []func(instanceType string) int64
 	limits       []int64
+	// clusterLimits index the limits that all pools share, and clusterUsed is what the nodes take of them.
+	clusterLimits map[corev1.ResourceName]int
+	clusterUsed   model.Resources
+	priceList     *model.PriceList
+	// standingTally is the usage of nodes, and usages that of each offering. Both are nil without commitments.
+	standingTally model.Tally
+	usages        []model.Usage
 
 	stock    *stock
 	scopes   *scopes
@@ -60,6 +67,7 @@ type problem struct {
 
 func compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose purpose) *problem {
 	p := &problem{snap: snap, policy: policy, purpose: purpose, nodes: snap.Nodes, cells: map[cellsKey][]cell{}, typeCounts: map[mask]int{}}
+	p.priceList = model.NewPriceList(snap)
 	if purpose != seating {
 		p.nodes = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
 		p.pools = usablePools(snap)
@@ -83,6 +91,8 @@ func compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose pur
 	p.addDaemons()
 	p.measureRooms()
 	p.addLimits()
+	p.addClusterLimits()
+	p.addCommitments()
 	p.addGroups(requests)
 	p.awaitDomains()
 	return p

@@ -25,7 +25,7 @@ func Provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, policy Policy) (*Plan, *explainer, error) {
 	p := compile(snap, pods, policy, planning)
 	plan, hands := &Plan{}, newHands(p.groups)
-	best := p.search(ctx, p.takeSeats(plan, hands))
+	best := p.takeSeats(plan, hands).thriftiest(func(start *outcome) *outcome { return p.search(ctx, start) })
 	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	}
@@ -131,6 +131,7 @@ func (p *problem) newNodes(plan *Plan, best *outcome) map[*freshNode]*NewNode {
 	})
 	sharers := lo.CountValuesBy(fresh, func(n *freshNode) *pool { return n.offering.pool })
 	nodes, described := map[*freshNode]*NewNode{}, map[string]*NewNode{}
+	tally := p.standingTally
 	for _, node := range fresh {
 		key := loadKey(node, loads[node])
 		if described[key] == nil {
@@ -138,10 +139,12 @@ func (p *problem) newNodes(plan *Plan, best *outcome) map[*freshNode]*NewNode {
 			for _, limit := range node.offering.pool.limits {
 				allowance = append(allowance, draw{Limit: limit, Amount: best.board.limits[limit] / int64(sharers[node.offering.pool])})
 			}
-			described[key] = p.describe(node, loads[node], bounds, allowance)
+			described[key] = p.describe(node, loads[node], bounds, p.withClusterShare(allowance, best.board.limits, len(fresh)))
 		}
 		n := *described[key]
 		nodes[node], plan.Nodes, plan.Cost = &n, append(plan.Nodes, &n), plan.Cost+n.Price()
+		tally = p.cover(&n, node.offering, tally)
+		plan.Covered += n.Covered
 	}
 	return nodes
 }

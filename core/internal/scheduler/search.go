@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -220,7 +221,7 @@ func (o *outcome) beats(other *outcome) bool {
 		return c < 0
 	}
 	mine, theirs := o.demerits(), other.demerits()
-	theirs[2] *= 1 - 1e-9
+	theirs[2] -= math.Abs(theirs[2]) * 1e-9
 	return cmp.Or(cmp.Compare(mine[0], theirs[0]), cmp.Compare(mine[1], theirs[1]), cmp.Compare(mine[2], theirs[2])) < 0
 }
 
@@ -234,6 +235,10 @@ func (o *outcome) demerits() (demerits [3]float64) {
 	}
 	for _, node := range o.freshNodes() {
 		demerits[2] += node.offering.rank
+	}
+	if o.board.spending != atList {
+		_, covered := o.board.coverBetween(o.board.standingTally, o.board.tally)
+		demerits[2] -= covered
 	}
 	return demerits
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
@@ -59,7 +60,7 @@ type column struct {
 const unknownHostname = "(a new node)"
 
 func (o *offering) label(key string) (string, bool) {
-	if value, ok := catalogLabel(o.typ, o.Offering, key); ok {
+	if value, ok := model.OfferingLabel(o.typ, o.Offering, key); ok {
 		return value, true
 	}
 	if key == corev1.LabelHostname {

@@ -122,13 +122,15 @@ type Question struct {
 type Trial struct {
 	// Stuck is a pod that would have no place, if there is one.
 	Stuck *model.Pod
-	// Price is the replacements' hourly price, and Rank the same as offerings are compared.
+	// Price is what the replacements add to the hourly bill, and Rank the same as offerings are compared.
 	// Above Question.Most, they are only lower bounds and the trial is unfinished.
 	Price, Rank float64
 
 	w *WhatIf
 	// after is the board without the removed nodes and with the new ones, but no pod moved.
-	after    *board
+	after *board
+	// vacated is the tally without the removed nodes, and before the new ones.
+	vacated  model.Tally
 	own      []*model.Pod
 	inFlight []int
 	bought   *outcome
@@ -155,15 +157,16 @@ func (w *WhatIf) Try(ctx context.Context, q Question) *Trial {
 	r.scatter(r.queue(smallestFirst), false)
 	start := &outcome{board: r.board, left: r.left}
 
+	credit := lifted.credit()
 	for repacks := 0; ; repacks++ {
-		if least := w.leastPrice(r, q.Most); least > q.Most {
+		if least := w.leastPrice(r, q.Most+credit) - credit; least > q.Most {
 			t.Price, t.Rank = least, least
 			return t
 		}
 		bought := start
 		if lo.Sum(start.left) > 0 {
 			w.packs++
-			bought = w.attempt(ctx, start, tactic{effort: trialEffort})
+			bought = start.thriftiest(func(start *outcome) *outcome { return w.attempt(ctx, start, tactic{effort: trialEffort}) })
 		}
 		if t.Stuck = t.stuck(bought.left); t.Stuck != nil {
 			return t
@@ -187,7 +190,7 @@ func (w *WhatIf) Try(ctx context.Context, q Question) *Trial {
 }
 
 // lift takes the nodes off a fork of the base, with their pods, their domains and what they
-// draw on their pools' limits.
+// draw on limits and commitments.
 func (w *WhatIf) lift(nodes []*model.Node) *Trial {
 	t := &Trial{w: w, after: w.base.fork(), inFlight: slices.Clone(w.inFlight)}
 	b := t.after
@@ -224,6 +227,9 @@ func (w *WhatIf) lift(nodes []*model.Node) *Trial {
 		}
 	}
 	w.refund(b, nodes)
+	w.refundCluster(b, nodes)
+	t.vacated = w.without(nodes)
+	b.tally = t.vacated
 	slices.SortFunc(t.own, model.ComparePods)
 	return t
 }
@@ -239,8 +245,10 @@ func (t *Trial) buy(lifted *board, bought *outcome) {
 
 func (t *Trial) open(node *freshNode, seats []placement) {
 	// Its companions are settled, and are no concern of later trials.
+	before := t.after.tally
 	spot := t.after.open(&freshNode{offering: node.offering, room: node.room, draws: node.draws})
-	t.Price, t.Rank = t.Price+node.offering.price(), t.Rank+node.offering.rank
+	price, rank := t.w.coverBetween(before, t.after.tally)
+	t.Price, t.Rank = t.Price+node.offering.price()-price, t.Rank+node.offering.rank-rank
 	for _, seat := range seats {
 		t.seats = append(t.seats, placement{variant: seat.variant, spot: spot, count: seat.count})
 	}
@@ -305,10 +313,10 @@ func (w *WhatIf) Holds(remove []*model.Node, add []*NewNode) (t *Trial, ok bool)
 	t = w.lift(remove)
 	for _, n := range add {
 		o, found := lo.Find(w.stock.offerings, n.is)
-		if !found || !w.stock.usable.Test(uint(o.index)) || !affordable(o.draws, t.after.limits) {
+		if !found || !w.stock.usable.Test(uint(o.index)) || !affordable(w.reaching(o.draws, n), t.after.limits) {
 			return nil, false
 		}
-		t.open(&freshNode{offering: o, room: o.room, draws: o.draws}, lo.FilterMap(n.Pods, func(share Share, _ int) (placement, bool) {
+		t.open(&freshNode{offering: o, room: o.room, draws: w.reaching(o.draws, n)}, lo.FilterMap(n.Pods, func(share Share, _ int) (placement, bool) {
 			if g := w.bySeat[share.Pod.Seat]; g != nil {
 				return placement{variant: w.variant(g, nil), count: share.Count}, true
 			}

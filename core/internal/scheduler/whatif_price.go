@@ -146,9 +146,9 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 	w, bounds := t.w, t.bought.fence()
 	pods := lo.GroupBy(t.own, func(pod *model.Pod) *group { return w.groupOf[pod] })
 	standby := lo.Uniq(lo.Map(t.own, func(pod *model.Pod, _ int) string { return pod.Seat }))
-	dealt := map[*group]int{}
+	dealt, tally, left := map[*group]int{}, t.vacated, slices.Clone(t.after.limits)
 	for _, node := range t.fresh {
-		allowance := slices.Clone(node.draws)
+		allowance := w.withClusterShare(slices.Clone(node.draws), left, len(t.fresh))
 		for _, limit := range node.offering.pool.limits {
 			allowance = append(allowance, draw{Limit: limit, Amount: t.after.limits[limit] / int64(len(t.fresh))})
 		}
@@ -156,8 +156,13 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 		if math.IsInf(most, 1) {
 			n = w.describe(node, t.loads[node], bounds, allowance)
 		} else {
-			n = t.describeUnder(node.offering.price()+(most-t.Price)*t.shareOf(node), node, bounds, allowance)
+			covered, _ := w.coverBetween(t.vacated, t.after.tally)
+			n = t.describeUnder(node.offering.price()+(most-t.Price)*t.shareOf(node), covered != 0, node, bounds, allowance)
 		}
+		tally = w.cover(n, node.offering, tally)
+		// Later moves must not count on what this claim may yet take.
+		spend(t.after.limits, node.draws, -1)
+		spend(t.after.limits, w.reaching(node.draws, n), 1)
 		if len(n.Types) == 0 || n.relaxedMinValues && !w.policy.RelaxMinValues {
 			return nil, false
 		}
@@ -177,19 +182,24 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 }
 
 func (t *Trial) shareOf(node *freshNode) float64 {
-	if t.Price == 0 {
+	all := lo.SumBy(t.fresh, func(n *freshNode) float64 { return n.offering.price() })
+	if all == 0 {
 		return 1 / float64(len(t.fresh))
 	}
-	return node.offering.price() / t.Price
+	return node.offering.price() / all
 }
 
 // describeUnder keeps the claim to the planned capacity type, and to the types that are under
-// the ceiling in all its zones. It gives up the other zones where that leaves too few.
-func (t *Trial) describeUnder(ceiling float64, node *freshNode, bounds *fence, allowance []draw) (n *NewNode) {
+// the ceiling in all its zones. It gives up the other zones where that leaves too few. Where the
+// move counts on commitments, a type that lacks one of the planned one's is dearer than it looks.
+func (t *Trial) describeUnder(ceiling float64, covered bool, node *freshNode, bounds *fence, allowance []draw) (n *NewNode) {
 	w, planned := t.w, node.offering
 	cheap := new(*bounds)
 	cheap.confined = intersect(requirements.Set{}, bounds.confined)
-	cheap.offerings = w.stock.and(bounds.offerings, w.stock.where(func(o *offering) bool { return o.price() <= ceiling }))
+	cheap.offerings = w.stock.and(bounds.offerings, w.stock.where(func(o *offering) bool {
+		lacks := covered && w.usageOf(planned).Covers&^w.usageOf(o).Covers != 0
+		return o.price() <= ceiling-lo.Ternary(lacks, planned.Price, 0)
+	}))
 	for _, key := range []string{v1.LabelCapacityType, corev1.LabelTopologyZone} {
 		pin(cheap.confined, planned, key)
 		n = w.describe(node, t.loads[node], cheap, allowance)
