@@ -190,7 +190,7 @@ var _ = Describe("On a cluster that Karpenter left in the middle of its work, Do
 		Eventually(k.nodes(disrupted)).Should(ContainElement(disputed.Status.NodeName))
 		Expect(dovetail(ctx, "status")).To(MatchRegexp(`Drifted +Waiting`))
 		Expect(dovetail(ctx, "handback", "--dry-run")).To(ContainSubstring("call off move"))
-		Expect(k.nodes(disrupted)()).NotTo(BeEmpty())
+		Expect(k.nodes(disrupted)()).To(ContainElement(disputed.Status.NodeName))
 
 		Expect(dovetail(ctx, "handback")).To(ContainSubstring("Handed back"))
 		Expect(holder(ctx)).To(BeEmpty())
@@ -207,7 +207,8 @@ var _ = Describe("On a cluster that Karpenter left in the middle of its work, Do
 			Expect(claim.Annotations).To(And(HaveKeyWithValue(v1.AnnotationNodePoolHashVersion, HavePrefix("dovetail")), Not(HaveKey(HavePrefix("dovetail.sh/")))), claim.Name)
 			Expect(meta.FindStatusCondition(claim.Status.Conditions, v1.ConditionDrifted)).To(BeNil(), claim.Name)
 		}
-		Eventually(k.nodes(closed)).Should(BeEmpty())
-		Expect(k.live()).To(ContainElements(before))
+		// The node that never initialized has lost its wait too, and Karpenter will finish its drain.
+		Eventually(k.nodes(func(node *corev1.Node) bool { return closed(node) && node.Name != stuck.Status.NodeName })).Should(BeEmpty())
+		Expect(k.live()).To(ContainElements(lo.Without(before, stuck.Status.ProviderID)))
 	})
 })

@@ -132,7 +132,7 @@ func (p *page) draw(s *status.Status) string {
 	p.table([]string{"MOVE", "CAUSE", "STEP", "AGE", "SAVES $/HOUR", "EVICTIONS", "REMOVES", "ADDS"}, lo.Map(s.Moves, func(m status.Move, _ int) []cell {
 		return []cell{
 			{text: m.ID}, {text: m.Cause}, {m.Step, cyan}, {text: p.age(m.Started)}, {text: english.Sprintf("%.3f", m.Saving)},
-			{text: english.Sprint(m.Evictions)}, {text: history.Types(m.Old)}, {text: history.Types(m.New)},
+			{text: english.Sprint(m.Evictions)}, {text: lo.Ternary(len(m.Old) > 0, history.Types(m.Old), "done")}, {text: history.Types(m.New)},
 		}
 	}), few, 3, 6)
 	// Nodes that are changing come first, so that a list cut short still shows them.

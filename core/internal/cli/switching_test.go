@@ -144,7 +144,7 @@ dovetail_observed_launch_hourly_cost 1
 			held    = `dovetail.sh/held-until: "2026-01-01T00:00:00Z", dovetail.sh/load-balancer-wait: 1m`
 			chosen  = "DisruptionReason, reason: Underutilized"
 		)
-		moved := put(ctx, "dovetail", node("moved", "", tainted))
+		moved := put(ctx, "dovetail", node("moved", "", strings.Replace(tainted, "]", ", {key: dovetail.sh/drifted, effect: PreferNoSchedule}]", 1)))
 		moving := put(ctx, "dovetail", claim("moved", "dovetail-1", `dovetail.sh/move: '{"version": 1, "id": "m1", "step": "Surging", "remove": ["moved"]}'`, chosen, "Drifted, reason: Expiring"))
 		surged := put(ctx, "dovetail", `{apiVersion: v1, kind: Pod, metadata: {name: surged, annotations: {dovetail.sh/released:
  '{"version": 1, "hash": "abc", "owner": {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": "1", "controller": true}}'}}, spec: {nodeName: moved, `+podSpec(1)+`}}`)
@@ -167,7 +167,7 @@ dovetail_observed_launch_hourly_cost 1
 
 		Expect(kube.Delete(ctx, parse[unstructured.Unstructured](lease))).To(Succeed())
 		Expect(dovetail(ctx, "handback")).To(ContainSubstring("Handed back"))
-		Expect(moved()).NotTo(ContainSubstring("disrupted"))
+		Expect(moved()).NotTo(MatchRegexp("disrupted|drifted"))
 		Expect(moving()).NotTo(MatchRegexp(`dovetail\.sh/|DisruptionReason|Drifted`))
 		Expect(surged()).To(And(ContainSubstring(`"pod-template-hash":"abc"`), ContainSubstring("web-abc"), Not(ContainSubstring("released"))))
 		Expect(ours()).To(And(ContainSubstring("load-balancer-wait"), Not(MatchRegexp(`held-until|"unschedulable":true`))))

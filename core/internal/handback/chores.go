@@ -23,11 +23,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
-const (
-	markPrefix = "dovetail.sh/"
-	// usersMark is the one annotation of ours that users put on claims and nodes.
-	usersMark = markPrefix + "load-balancer-wait"
-)
+const markDomain = "dovetail.sh"
+
+// kept are the annotations of ours that the controller does not write: users and migrations do.
+var kept = []string{"load-balancer-wait", "round-trip"}
 
 // Chore is one write.
 type Chore struct {
@@ -109,15 +108,17 @@ func (h *Handback) podChores(ctx context.Context, draining map[string]bool) ([]C
 }
 
 func tidyNode(node *corev1.Node, untaint bool) []string {
-	untaint = untaint && disruption.Tainted(node)
-	if untaint {
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&disruption.Taint) })
-	}
+	var done []string
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		goes := t.MatchTaint(&model.DriftedTaint) || untaint && t.MatchTaint(&disruption.Taint)
+		done = append(done, said(goes, "remove the taint "+t.Key)...)
+		return goes
+	})
 	uncordon := metav1.HasAnnotation(node.ObjectMeta, model.AnnotationHeldUntil) && node.Spec.Unschedulable && !cluster.CordonedByOthers(node)
 	if uncordon {
 		node.Spec.Unschedulable = false
 	}
-	return slices.Concat(said(untaint, "remove the taint "+v1.TaintKeyDisrupted), said(uncordon, "uncordon"), unmark(node))
+	return slices.Concat(done, said(uncordon, "uncordon"), unmark(node))
 }
 
 // tidyConditions clears drift that no hash proves. Karpenter would keep the old hash of any
@@ -146,7 +147,8 @@ func launching(claim *v1.NodeClaim) bool {
 
 func unmark(object client.Object) []string {
 	found := lo.Filter(slices.Sorted(maps.Keys(object.GetAnnotations())), func(key string, _ int) bool {
-		return strings.HasPrefix(key, markPrefix) && key != usersMark
+		domain, name, _ := strings.Cut(key, "/")
+		return domain == markDomain && !slices.Contains(kept, name)
 	})
 	object.SetAnnotations(lo.OmitByKeys(object.GetAnnotations(), found))
 	return said(len(found) > 0, "remove "+strings.Join(found, ", "))
