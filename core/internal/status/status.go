@@ -37,7 +37,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 		state.SetCatalog(name, catalog)
 	}
 	snap := state.Snapshot(in.Now)
-	system, prices, moves := snap.Namespaces[brake.Namespace], disruption.Prices(snap), move.Gather(snap.Nodes)
+	system, prices, moves := snap.Namespaces[brake.Namespace], pricesOf(snap), move.Gather(snap.Nodes)
 	pauses := brake.Of(system)
 	s := &Status{
 		Time: in.Now.UTC(), Total: usageOf(snap.Nodes, prices), PendingPods: len(snap.Pending), HandedBack: lo.FromPtr(system).Annotations[handback.Annotation],
@@ -77,6 +77,17 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 		s.Waiting = waitingOf(plan)
 	}
 	return s, nil
+}
+
+// pricesOf returns the price of each node that some catalogue lists, by name.
+func pricesOf(snap *model.Snapshot) map[string]float64 {
+	list, prices := model.NewPriceList(snap), map[string]float64{}
+	for _, node := range snap.Nodes {
+		if quote, known := list.Nearest(node); known {
+			prices[node.Name] = quote.Price()
+		}
+	}
+	return prices
 }
 
 func usageOf(nodes []*model.Node, prices map[string]float64) Usage {

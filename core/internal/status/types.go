@@ -37,7 +37,7 @@ type Usage struct {
 	Pods        int                 `json:"pods"`
 	Requested   corev1.ResourceList `json:"requested"`
 	Allocatable corev1.ResourceList `json:"allocatable"`
-	// Price leaves out the Unpriced nodes, which are in no pool's catalogue.
+	// Price leaves out the Unpriced nodes, which no catalogue lists or which have yet to launch.
 	Price    float64 `json:"price"`
 	Unpriced int     `json:"unpriced"`
 }
