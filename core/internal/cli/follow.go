@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
@@ -39,7 +39,7 @@ func newFollower(provider Provider) *follower {
 
 func (f *follower) newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), f.provider.AddToScheme(scheme))
+	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), apis.AddToScheme(scheme), f.provider.AddToScheme(scheme))
 }
 
 func (f *follower) look(ctx context.Context) (*question, error) {
@@ -54,7 +54,7 @@ func (f *follower) look(ctx context.Context) (*question, error) {
 		return nil, err
 	}
 	q := &question{Input: engine.Input{Labels: f.provider.Labels, Now: time.Now()}}
-	return q, f.addObjects(q, objects, scheme, f.catalogOf)
+	return q, f.addObjects(q, q.withoutDormant(objects), scheme, f.catalogOf)
 }
 
 // watch makes later looks read from watches, which last until ctx ends.

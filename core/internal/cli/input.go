@@ -12,10 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
@@ -28,6 +31,7 @@ type source struct {
 	minValues       *choice
 	schedulerConfig string
 	cluster         connection
+	terms           terms.Flags
 }
 
 func newSource(cmd *cobra.Command, provider Provider) *source {
@@ -38,6 +42,7 @@ func newSource(cmd *cobra.Command, provider Provider) *source {
 	s.preferences = addChoice(cmd, "preference-policy", "", "whether pods' preferences shape new nodes", "Respect", "Ignore")
 	s.minValues = addChoice(cmd, "min-values-policy", "", "whether minValues may be lowered to place a pod", "Strict", "BestEffort")
 	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "YAML or JSON `text` with kube-scheduler's podTopologySpread.defaultConstraints")
+	s.terms.AddFlags(flags)
 	s.cluster.addFlags(flags)
 	return s
 }
@@ -57,6 +62,9 @@ func (q *question) warnf(format string, args ...any) {
 func (q *question) priceSource() string {
 	sources := lo.Compact(lo.MapToSlice(q.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
 	slices.Sort(sources)
+	if slices.ContainsFunc(q.Objects, func(o runtime.Object) bool { _, ok := o.(*v1alpha1.NodeOverlay); return ok }) {
+		sources = append(sources, "NodeOverlays applied")
+	}
 	return strings.Join(slices.Compact(sources), "; ")
 }
 
@@ -86,6 +94,9 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		RelaxMinValues:    s.minValues.value == "BestEffort",
 		DefaultSpreads:    spreads,
 	}}
+	if err := s.terms.Apply(&q.Input); err != nil {
+		return nil, err
+	}
 	if q.namespace, err = s.cluster.namespace(live); err != nil {
 		return nil, err
 	}
@@ -96,7 +107,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 	}
 
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1.AddToScheme(scheme), s.provider.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(apis.AddToScheme(scheme), s.provider.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	var objects []manifest.Object
@@ -119,7 +130,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		if err != nil {
 			return nil, err
 		}
-		objects = overlay(present, objects)
+		objects = overlay(q.withoutDormant(present), objects)
 	}
 	return q, s.addObjects(q, objects, scheme, catalogOf)
 }

@@ -30,6 +30,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
@@ -127,7 +128,7 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 	}
 
 	kinds := []runtime.Object{
-		&corev1.Pod{}, &corev1.Node{}, &v1.NodePool{}, &v1.NodeClaim{}, class,
+		&corev1.Pod{}, &corev1.Node{}, &v1.NodePool{}, &v1.NodeClaim{}, &v1alpha1.NodeOverlay{}, class,
 		&appsv1.DaemonSet{}, &appsv1.ReplicaSet{}, &corev1.Namespace{}, &corev1.Service{}, &corev1.LimitRange{},
 		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &storagev1.StorageClass{}, &storagev1.CSINode{},
 		&schedulingv1.PriorityClass{}, &nodev1.RuntimeClass{},

@@ -135,13 +135,18 @@ func (r planReport) writeNodes(out *strings.Builder, wide bool) {
 
 func (r planReport) writeCost(out *strings.Builder) {
 	bound := english.Sprintf("$%.3f an hour", r.Bound)
-	if r.Bound > 0 {
+	if r.Covered != 0 {
+		bound += ", without commitments"
+	} else if r.Bound > 0 {
 		bound += fmt.Sprintf(", which no fleet can beat; this plan is %.1f%% above it", max(0, 100*(r.Cost/r.Bound-1)))
 	}
 	rows := [][]string{
 		{"Cost:", english.Sprintf("$%.3f an hour, $%.2f a month", r.Cost, r.Cost*hoursPerMonth)},
 		{"Bound:", bound},
 		{"Zones:", tally(fleet(r.Nodes).zones(), math.MaxInt)},
+	}
+	if r.Covered != 0 {
+		rows = slices.Insert(rows, 1, []string{"Covered:", english.Sprintf("$%.3f an hour is paid for by commitments, so the bill rises by $%.3f", r.Covered, max(r.Cost-r.Covered, 0))})
 	}
 	if r.PriceSource != "" {
 		rows = append(rows, []string{"Prices:", r.PriceSource})

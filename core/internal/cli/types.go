@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
@@ -82,7 +83,7 @@ func readClass(cmd *cobra.Command, provider Provider, files []string, name strin
 		return class, nil, nil
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(apis.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
 		return nil, nil, err
 	}
 	read, err := manifest.Read(cmd.Context(), files, manifest.Options{

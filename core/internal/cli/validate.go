@@ -12,9 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
@@ -55,9 +56,11 @@ not be made; and 0 otherwise.`,
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
 	ignored := cmd.Flags().StringSlice("ignore", nil, "`names` of warnings not to give, such as few-spot-types")
 	origin := newCatalogOrigin(cmd, provider)
+	var given terms.Flags
+	given.AddCommitmentsFlag(cmd.Flags())
 	output := addChoice(cmd, "output", "o", "format", "table", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if len(*files) == 0 {
+		if len(*files) == 0 && given.CommitmentsFile == "" {
 			return errors.New("give the manifests to check with -f")
 		}
 		var report *verdict
@@ -71,6 +74,7 @@ not be made; and 0 otherwise.`,
 		case <-cmd.Context().Done():
 			return context.Cause(cmd.Context())
 		}
+		report.checkCommitments(given)
 		report.Findings = slices.DeleteFunc(report.Findings, func(f lint.Finding) bool { return f.Severity == lint.Warning && slices.Contains(*ignored, f.Check) })
 		report.Errors = lo.CountBy(report.Findings, func(f lint.Finding) bool { return f.Severity == lint.Error })
 		report.Warnings = len(report.Findings) - report.Errors
@@ -88,8 +92,11 @@ not be made; and 0 otherwise.`,
 }
 
 func validate(cmd *cobra.Command, files []string, provider Provider, advisor cloudprovider.Advisor, origin *catalogOrigin) (*verdict, error) {
+	if len(files) == 0 {
+		return &verdict{Findings: []lint.Finding{}}, nil
+	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(apis.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	kinds, _, err := scheme.ObjectKinds(provider.NodeClass)
@@ -128,6 +135,16 @@ func validate(cmd *cobra.Command, files []string, provider Provider, advisor clo
 		}
 	}
 	return report, nil
+}
+
+func (v *verdict) checkCommitments(given terms.Flags) {
+	commitments, err := given.Commitments()
+	if v.Objects += len(commitments); err == nil {
+		return
+	}
+	for fault := range strings.SplitSeq(strings.TrimPrefix(err.Error(), given.CommitmentsFile+": "), "\n"+given.CommitmentsFile+": ") {
+		v.Findings = append(v.Findings, lint.Finding{Severity: lint.Error, Check: "invalid", File: given.CommitmentsFile, Line: 1, Message: fault})
+	}
 }
 
 func (v *verdict) text() string {

@@ -43,6 +43,8 @@ type Config struct {
 	ClassKind schema.GroupKind
 	// WatchSelectors adds the kinds that default spreads take their selectors from.
 	WatchSelectors bool
+	// WatchOverlays has NodeOverlays change the catalogues.
+	WatchOverlays bool
 }
 
 // Cluster is safe for concurrent use. Pools and claims of another provider's class kind are

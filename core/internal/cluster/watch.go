@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 )
 
@@ -118,6 +119,9 @@ func (c *Cluster) Kinds() []client.Object {
 		&corev1.Pod{}, &corev1.Node{}, &v1.NodeClaim{}, &v1.NodePool{}, empty(c.config.Class),
 		&appsv1.DaemonSet{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
 		&storagev1.StorageClass{}, &storagev1.CSINode{},
+	}
+	if c.config.WatchOverlays {
+		kinds = append(kinds, &v1alpha1.NodeOverlay{})
 	}
 	if c.config.WatchSelectors {
 		kinds = append(kinds, &corev1.Service{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &corev1.ReplicationController{})

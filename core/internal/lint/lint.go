@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
@@ -63,6 +64,7 @@ type linter struct {
 	pools     []*pool
 	services  []*service
 	pdbs      []*manifest.Entry
+	overlays  []*manifest.Entry
 	findings  map[*manifest.Entry][]Finding
 	scaleFrom map[string]int
 }
@@ -81,6 +83,7 @@ func Check(entries []manifest.Entry, provider Provider) []Finding {
 		l.checkBudgets(p)
 	}
 	l.checkBurstable()
+	l.checkOverlays()
 	for _, entry := range l.pdbs {
 		l.checkPDB(entry)
 	}
@@ -123,6 +126,8 @@ func (l *linter) read(entry *manifest.Entry) {
 	switch object := entry.Object.(type) {
 	case *v1.NodePool:
 		l.pools = append(l.pools, &pool{entry: entry, NodePool: object})
+	case *v1alpha1.NodeOverlay:
+		l.overlays = append(l.overlays, entry)
 	case *policyv1.PodDisruptionBudget:
 		l.pdbs = append(l.pdbs, entry)
 	case cloudprovider.NodeClass:

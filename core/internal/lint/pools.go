@@ -23,6 +23,8 @@ const (
 type pool struct {
 	*v1.NodePool
 	entry *manifest.Entry
+	// catalog is nil if nothing can be said of the pool's types.
+	catalog *cloudprovider.Catalog
 	// nodes are the kinds of node that the pool can launch, zones aside.
 	nodes []node
 }
@@ -86,7 +88,7 @@ func (l *linter) nodesOf(catalog *cloudprovider.Catalog) (nodes []node, keys map
 
 func (l *linter) checkTypes(p *pool) {
 	catalog, classKnown := l.catalogOf(p)
-	if catalog == nil {
+	if p.catalog = catalog; catalog == nil {
 		return
 	}
 	template := &p.Spec.Template

@@ -8,14 +8,17 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 )
 
 const (
@@ -49,6 +52,9 @@ type Observer struct {
 	// Policy holds the fields of the input that are settings.
 	Policy   engine.Input
 	Settings engine.DisruptionSettings
+	Terms    terms.Flags
+	// Overlays is the feature gate NodeOverlay.
+	Overlays bool
 
 	warned map[string]struct{}
 }
@@ -71,6 +77,13 @@ func (o *Observer) look(ctx context.Context) error {
 		return err
 	}
 	in.IgnorePreferences, in.RelaxMinValues, in.DefaultSpreads = o.Policy.IgnorePreferences, o.Policy.RelaxMinValues, o.Policy.DefaultSpreads
+	if err := o.Terms.Apply(&in); err != nil {
+		return err
+	}
+	in.Objects = lo.Filter(in.Objects, func(object runtime.Object, _ int) bool {
+		_, isOverlay := object.(*v1alpha1.NodeOverlay)
+		return o.Overlays || !isOverlay
+	})
 	now, err := status.Take(ctx, in, o.Settings)
 	if err != nil {
 		return err

@@ -117,7 +117,11 @@ func addView(ctx context.Context, mgr manager.Manager, opts *Options, provider P
 	view := cluster.New(cluster.Config{
 		Informers: mgr.GetCache(), Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
 		Provider: cloud, Labels: provider.Labels, Class: provider.NodeClass, ClassKind: classKind.GroupKind(), WatchSelectors: selectors,
+		WatchOverlays: opts.overlaysOn(),
 	})
+	if err := addTerms(mgr, opts, view); err != nil {
+		return nil, err
+	}
 	// Every replica fills its caches, so that being ready means being able to lead.
 	for _, kind := range append(view.Kinds(), &policyv1.PodDisruptionBudget{}, &appsv1.Deployment{}) {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {

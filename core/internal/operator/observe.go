@@ -26,7 +26,7 @@ func observe(ctx context.Context, restConfig *rest.Config, opts *Options, provid
 	}
 	gates, _ := opts.gates()
 	o := &observer.Observer{
-		Source: provider.Observed, Watches: mgr.GetCache(), Host: restConfig.Host,
+		Source: provider.Observed, Watches: mgr.GetCache(), Host: restConfig.Host, Terms: opts.Terms, Overlays: opts.overlaysOn(),
 		Policy: engine.Input{IgnorePreferences: opts.PreferencePolicy == "Ignore", RelaxMinValues: opts.MinValuesPolicy == "BestEffort", DefaultSpreads: spreads},
 		Settings: engine.DisruptionSettings{
 			EvictionCost: &opts.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: opts.IgnoreAutoscalerAnnotations,

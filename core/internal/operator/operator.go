@@ -30,7 +30,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
@@ -96,7 +98,11 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 	if err != nil {
 		return err
 	}
-	if err := checkCRDs(mgr, &v1.NodePool{}, &v1.NodeClaim{}, provider.NodeClass); err != nil {
+	kinds := []client.Object{&v1.NodePool{}, &v1.NodeClaim{}, provider.NodeClass}
+	if opts.overlaysOn() {
+		kinds = append(kinds, &v1alpha1.NodeOverlay{})
+	}
+	if err := checkCRDs(mgr, kinds...); err != nil {
 		return err
 	}
 	if err := checkClassLabel(mgr, provider); err != nil {
@@ -120,7 +126,7 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 
 func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, provider Provider) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apis.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
 		return nil, fmt.Errorf("registering API types: %w", err)
 	}
 	restConfig = rest.CopyConfig(restConfig)

@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 )
 
 // Options are the controller's settings. Their flags have Karpenter's names and defaults.
@@ -31,6 +33,7 @@ type Options struct {
 	IgnoreDRARequests bool
 	SchedulerConfig   string
 	SeatPods          bool
+	Terms             terms.Flags
 
 	EvictionCost                float64
 	IgnoreAutoscalerAnnotations bool
@@ -106,6 +109,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&o.IgnoreDRARequests, "ignore-dra-requests", o.IgnoreDRARequests, "launch nothing for pods with resource claims; false is not supported")
 	fs.StringVar(&o.SchedulerConfig, "scheduler-config", o.SchedulerConfig, "YAML or JSON with kube-scheduler's podTopologySpread.defaultConstraints")
 	fs.BoolVar(&o.SeatPods, "seat-pods", o.SeatPods, "bind pods to the nodes that were launched for them; turn off with a customised kube-scheduler")
+	o.Terms.AddFlags(fs)
 
 	fs.Float64Var(&o.EvictionCost, "eviction-cost", o.EvictionCost, "what evicting one pod is taken to cost, in the currency of prices; a consolidation must earn it back")
 	fs.BoolVar(&o.IgnoreAutoscalerAnnotations, "ignore-cluster-autoscaler-annotations", o.IgnoreAutoscalerAnnotations, "consolidate despite safe-to-evict=false and scale-down-disabled")
@@ -168,6 +172,7 @@ func (o *Options) Validate() error {
 	if _, err := ParseSchedulerConfig(o.SchedulerConfig); err != nil {
 		errs = append(errs, fmt.Errorf("--scheduler-config: %w", err))
 	}
+	errs = append(errs, o.Terms.Apply(&engine.Input{}))
 	if _, err := o.idleGates(); err != nil {
 		errs = append(errs, err)
 	}
@@ -177,7 +182,7 @@ func (o *Options) Validate() error {
 const gateSpotToSpot = "SpotToSpotConsolidation"
 
 // unbuiltGates are Karpenter's gates for features that Dovetail lacks.
-var unbuiltGates = []string{"CapacityBuffer", "NodeOverlay", "NodeRepair", "StaticCapacity"}
+var unbuiltGates = []string{"CapacityBuffer", "NodeRepair", "StaticCapacity"}
 
 // idleGates returns the gates that the user turned on and that have no effect.
 func (o *Options) idleGates() ([]string, error) {

@@ -1,4 +1,4 @@
-// Package conditions writes the conditions of claims and pools, and keeps Ready in step with them.
+// Package conditions writes the conditions of claims, pools and overlays, and keeps Ready in step with them.
 package conditions
 
 import (
@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 )
 
 const (
@@ -32,6 +33,11 @@ func OfClaim(claim *v1.NodeClaim) Set {
 // OfPool returns the pool's conditions. Writing to them changes the pool.
 func OfPool(pool *v1.NodePool) Set {
 	return Set{&pool.Status.Conditions, pool.Generation, []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady}}
+}
+
+// OfOverlay returns the overlay's conditions. Writing to them changes the overlay.
+func OfOverlay(overlay *v1alpha1.NodeOverlay) Set {
+	return Set{&overlay.Status.Conditions, overlay.Generation, []string{v1.ConditionValidationSucceeded}}
 }
 
 // Get returns the condition, or nil.

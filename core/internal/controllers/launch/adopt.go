@@ -91,11 +91,11 @@ func (c *Controller) deal(ctx context.Context) error {
 	options := make([][]*cloudprovider.Instance, len(claims))
 	for i, claim := range claims {
 		if class := c.Cluster.Class(claim.Spec.NodeClassRef.Name); cluster.ClassReady(class) {
-			catalog, err := c.Cluster.Catalog(ctx, class)
+			overlaid, err := c.Cluster.CatalogFor(ctx, class, claim)
 			if err != nil {
 				return err
 			}
-			options[i] = suiting(claim, scheduler.Choices(claim, catalog, c.Labels), instances)
+			options[i] = suiting(claim, scheduler.Choices(claim, overlaid.Catalog, c.Labels), instances)
 		}
 	}
 	for i, instance := range match(options) {

@@ -119,22 +119,30 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 	if class == nil || recorded == nil && !cluster.ClassReady(class) {
 		return nil, &cloudprovider.ClassNotReadyError{Err: fmt.Errorf("%s %s is missing, deleting or not Ready", ref.Kind, ref.Name)}
 	}
-	request := cloudprovider.LaunchRequest{Claim: claim, Class: class, Recorded: recorded, Record: (&recorder{cluster: c.Cluster, claim: claim}).record}
+	var overlaid model.Overlaid
 	if claim.DeletionTimestamp == nil && cluster.ClassReady(class) {
-		catalog, err := c.Cluster.Catalog(ctx, class)
-		if err != nil {
+		if overlaid, err = c.Cluster.CatalogFor(ctx, class, claim); err != nil {
 			return nil, err
 		}
-		request.Choices = affordable(claim, scheduler.Choices(claim, catalog, c.Labels))
+		if claim, err = c.noteOverlays(ctx, claim, overlaid); err != nil {
+			return nil, err
+		}
+	}
+	request := cloudprovider.LaunchRequest{Claim: claim, Class: class, Recorded: recorded, Record: (&recorder{cluster: c.Cluster, claim: claim}).record}
+	if overlaid.Catalog != nil {
+		request.Choices = affordable(claim, scheduler.Choices(claim, overlaid.Catalog, c.Labels))
 	}
 	if len(request.Choices) == 0 && recorded == nil {
 		return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("no offering in stock meets the claim's requirements and requests")}
 	}
 	instance, err := c.Provider.Launch(ctx, request)
-	if err == nil && (instance == nil || instance.ProviderID == "") {
+	if err != nil {
+		return nil, err
+	}
+	if instance == nil || instance.ProviderID == "" {
 		return nil, errors.New("the provider returned an instance without a provider ID")
 	}
-	return instance, err
+	return extended(instance, overlaid), nil
 }
 
 // affordable keeps a replacement under its ceiling, whatever prices have done since its plan.

@@ -109,6 +109,7 @@ func (m *Monitor) Gather() ([]*dto.MetricFamily, error) {
 	p.put(metrics.NodeCount, float64(len(snap.Nodes)))
 	m.putPools(p, snap)
 	m.putCosts(p, snap)
+	putTerms(p, snap)
 	m.putPass(p, snap, pass)
 	putLook(p, look)
 	putMoves(p, snap)

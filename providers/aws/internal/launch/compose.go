@@ -32,7 +32,8 @@ func (l *Launcher) compose(ctx context.Context, w wish) (*order, error) {
 	slices.Sort(zones)
 	zoneIDs := lo.SliceToMap(class.Status.Subnets, func(s awsv1.Subnet) (string, string) { return s.Zone, s.ZoneID })
 	o := &order{
-		Version: orderVersion, CapacityType: w.capacityType(), Placement: w.placement, Context: class.Spec.Context,
+		Version: lo.Ternary(w.prioritized(), orderVersion, 2), Prioritized: w.prioritized(),
+		CapacityType: w.capacityType(), Placement: w.placement, Context: class.Spec.Context,
 		Tags:      l.Templates.Tags(class, claim),
 		Subnets:   lo.Map(zones, func(zone string, _ int) orderSubnet { return orderSubnet{subnets[zone], zone, zoneIDs[zone]} }),
 		ClassHash: drift.Hash(class, l.CABundle), Profile: class.Status.InstanceProfile,

@@ -17,7 +17,8 @@ import (
 
 // orderVersion must change whenever another release would make a different call from a stored
 // order, or share out its instances differently. Version 1 had one claim and no placement.
-const orderVersion = 2
+// Version 3 added Prioritized, and only an order that sets it is given that version.
+const orderVersion = 3
 
 // order is one CreateFleet call. It is stored on claims as a launch's parameters, so it is
 // compact, and the call is made from nothing else.
@@ -29,6 +30,8 @@ type order struct {
 	Subnets      []orderSubnet            `json:"subnets"`
 	Templates    []orderTemplate          `json:"templates"`
 	Placement    launchtemplate.Placement `json:"placement,omitzero"`
+	// Prioritized has EC2 choose among spot pools by our order, since it does not know our prices.
+	Prioritized bool `json:"prioritized,omitempty"`
 	// ClassHash and Profile are what the class was when the order was made.
 	ClassHash string `json:"classHash"`
 	Profile   string `json:"profile"`
@@ -85,6 +88,8 @@ func (o *order) input(record *cloudprovider.LaunchRecord) *ec2.CreateFleetInput 
 		},
 	}
 	switch {
+	case o.Prioritized:
+		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyCapacityOptimizedPrioritized}
 	case market == v1.CapacityTypeSpot:
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
 	case o.Placement.Market == launchtemplate.MarketInterruptible:
@@ -104,7 +109,7 @@ func (o *order) input(record *cloudprovider.LaunchRecord) *ec2.CreateFleetInput 
 				override := types.FleetLaunchTemplateOverridesRequest{
 					InstanceType: types.InstanceType(t.Name), SubnetId: &o.Subnets[i].ID, AvailabilityZone: &o.Subnets[i].Zone,
 				}
-				if input.OnDemandOptions != nil {
+				if input.OnDemandOptions != nil || o.Prioritized {
 					override.Priority = aws.Float64(float64(priority))
 				}
 				config.Overrides = append(config.Overrides, override)

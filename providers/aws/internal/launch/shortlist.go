@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/digest"
@@ -85,6 +86,11 @@ func hasMinValues(claim *v1.NodeClaim) bool {
 
 func (w wish) capacityType() string { return w.choices[0].Offering.CapacityType }
 
+// prioritized reports whether the wish is for spot at prices that an overlay has changed.
+func (w wish) prioritized() bool {
+	return w.capacityType() == v1.CapacityTypeSpot && w.request.Claim.Annotations[v1alpha1.AnnotationPriceOverlayApplied] == "true"
+}
+
 func poolOf(c cloudprovider.Choice, _ int) string { return c.Type.Name + "/" + c.Offering.Zone }
 
 // key is equal for wishes that can share a call. They build the same node, and for spot, where
@@ -92,9 +98,12 @@ func poolOf(c cloudprovider.Choice, _ int) string { return c.Type.Name + "/" + c
 // is enough that their best choice is the same.
 func (w wish) key(firstTry bool) string {
 	claim, pools := w.request.Claim, lo.Map(w.choices, poolOf)
-	if w.capacityType() == v1.CapacityTypeSpot {
+	switch {
+	case w.prioritized():
+		pools = append(pools, "in this order")
+	case w.capacityType() == v1.CapacityTypeSpot:
 		slices.Sort(pools)
-	} else if firstTry && !hasMinValues(claim) {
+	case firstTry && !hasMinValues(claim):
 		pools = pools[:1]
 	}
 	requested := maps.Clone(claim.Spec.Resources.Requests)

@@ -1,0 +1,97 @@
+package operator
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/overlays"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
+)
+
+const (
+	gateNodeOverlay = "NodeOverlay"
+	// rereadPeriod is for a poll, since the kubelet changes a mounted file by swapping links above it.
+	rereadPeriod = 2 * time.Second
+)
+
+func (o *Options) overlaysOn() bool {
+	gates, _ := o.gates()
+	return gates[gateNodeOverlay]
+}
+
+// addTerms gives the view its limits and commitments before anything plans, and keeps the
+// commitments and the overlays' status current.
+func addTerms(mgr manager.Manager, opts *Options, view *cluster.Cluster) error {
+	var in engine.Input
+	if err := opts.Terms.Apply(&in); err != nil {
+		return err
+	}
+	view.SetLimits(in.ClusterLimits, in.CostLimit)
+	view.SetCommitments(in.Commitments)
+	if opts.overlaysOn() {
+		if err := (&overlays.Controller{Cluster: view, Client: mgr.GetClient()}).Register(mgr); err != nil {
+			return err
+		}
+	}
+	if in.Commitments == nil && len(in.ClusterLimits) == 0 {
+		return nil
+	}
+	file := &commitmentsFile{flags: opts.Terms, good: in.Commitments}
+	return mgr.Add(onEveryReplica(func(ctx context.Context) error {
+		var said []string
+		for checked := (time.Time{}); controllers.Sleep(ctx, rereadPeriod); {
+			changed := file.reread(ctx)
+			if changed {
+				view.SetCommitments(file.good)
+			}
+			if view.Synced() && (changed || time.Since(checked) > time.Minute) {
+				idle := view.Snapshot().Idle()
+				for _, sentence := range slices.DeleteFunc(slices.Clone(idle), func(s string) bool { return slices.Contains(said, s) }) {
+					log.FromContext(ctx).Info(sentence)
+				}
+				said, checked = idle, time.Now()
+			}
+		}
+		return nil
+	}))
+}
+
+// commitmentsFile is for one goroutine.
+type commitmentsFile struct {
+	flags terms.Flags
+	good  []cloudprovider.Commitment
+	fault string
+}
+
+// reread reports whether the commitments have changed. A bad file changes nothing: without its
+// commitments, consolidation would start to leave them.
+func (f *commitmentsFile) reread(ctx context.Context) bool {
+	if f.flags.CommitmentsFile == "" {
+		return false
+	}
+	commitments, err := f.flags.Commitments()
+	if err != nil {
+		if err.Error() != f.fault {
+			log.FromContext(ctx).Error(err, "keeping the last good commitments")
+		}
+		f.fault = err.Error()
+		metrics.CommitmentsStale.WithLabelValues().Set(1)
+		return false
+	}
+	metrics.CommitmentsStale.WithLabelValues().Set(0)
+	changed := !reflect.DeepEqual(commitments, f.good)
+	if f.good, f.fault = commitments, ""; changed {
+		log.FromContext(ctx).Info("the commitments have changed", "commitments", len(commitments))
+	}
+	return changed
+}
