@@ -171,6 +171,8 @@ var _ = DescribeTable("what cannot be converted is named and left", func(text, w
 	Entry("a value that v1 refuses", provisioner("weight: 500"), "6: error: .*v1 would refuse it: spec.weight"),
 	Entry("a template without a profile", alphaTemplate, "5: error: .*--instance-profile"),
 	Entry("Ubuntu without images", strings.Replace(betaClass, "AL2", "Ubuntu", 1), "6: error: .*no Ubuntu family"),
+	Entry("a misspelt family", strings.Replace(betaClass, "AL2", "al2", 1), `6: error: .*"al2" is not a family`),
+	Entry("a misspelt kind", strings.Replace(betaClass, "EC2NodeClass", "NodeClass", 1), `1: error: .*has no kind "NodeClass"`),
 	Entry("a patch", "apiVersion: karpenter.sh/v1beta1\nkind: NodePool\nmetadata: {name: p}\nspec: {weight: 1}\n", "4: error: .*patch"),
 	Entry("a patch's target", "patches:\n- target: {kind: Provisioner}\n", "2: error: .*older kind"),
 	Entry("a manifest in a string", "data:\n  x: |\n    # old\n    apiVersion: karpenter.sh/v1alpha5\n", "4: error: .*by hand"),

@@ -46,8 +46,11 @@ func (d *document) at(level older.Level, line int, format string, args ...any) f
 }
 
 var (
-	// relevant spares most documents of a tree from being decoded.
-	relevant    = regexp.MustCompile(`karpenter|settings|logConfig|logEncoding|Provisioner|AWSNodeTemplate|eksctl\.io|"(nodegroup|AutoScalingGroups|LaunchTemplateVersions)"`)
+	// A document without any of clues is not decoded, which spares most of a tree.
+	clues = []string{
+		"karpenter", "settings", "logConfig", "logEncoding", "Provisioner", "AWSNodeTemplate",
+		"eksctl.io", `"nodegroup"`, `"AutoScalingGroups"`, `"LaunchTemplateVersions"`,
+	}
 	syntaxError = regexp.MustCompile(`^(?:yaml: )?line (\d+): `)
 )
 
@@ -116,7 +119,7 @@ func (f *file) search(text string, line int) {
 }
 
 func (d *document) load() error {
-	wanted := d.file.named || relevant.MatchString(d.text)
+	wanted := d.file.named || lo.SomeBy(clues, func(clue string) bool { return strings.Contains(d.text, clue) })
 	if !wanted && !(strings.Contains(d.text, "&") && strings.Contains(d.text, "*")) {
 		return nil
 	}
@@ -194,6 +197,8 @@ func (d *document) rename(parsed *edit.Document) (string, edit.Script) {
 		case isSetting && (word.Key || !d.file.mentionsKarpenter(d.text)):
 		case oldVersion.MatchString(word.Text) && (d.inObject(word.Path) || len(word.Path) == 1 && len(d.objects) > 0):
 		case lo.SomeBy(word.Path, func(key string) bool { return strings.HasPrefix(key, "compatibility.karpenter.") }):
+		case oldVersion.MatchString(word.Text) && slices.Equal(word.Path, edit.At("apiVersion")):
+			complain(word, "%s has no kind %q", word.Text, edit.Text(d.root.Data(), edit.At("kind")))
 		default:
 			complain(word, "%s", problem)
 		}

@@ -104,7 +104,10 @@ func (c *Conversion) instanceSettings(old *InstanceSettings, hasTerms bool, vers
 		c.note(Kept, familyPath, "Ubuntu's images and disks, under amiFamily AL2, which boots them the same way")
 	case family == awsv1.AMIFamilyCustom:
 		c.note(Info, edit.At("spec.userData"), "custom user data must now register the node with the taint karpenter.sh/unregistered:NoExecute")
-	case !hasTerms && family != "":
+	case family == "":
+	case !slices.Contains(aliasFamilies, family):
+		c.note(Fault, familyPath, "spec.amiFamily: %q is not a family", family)
+	case !hasTerms:
 		alias := strings.ToLower(string(family)) + "@" + version
 		c.Edits.Remove(imagesPath)
 		c.Edits.Move(familyPath, imagesPath)

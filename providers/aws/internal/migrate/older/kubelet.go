@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -63,9 +64,7 @@ func Share[Pool any](has edit.Value, pools []Pool, wants func(Pool) edit.Value) 
 func CopyName(class, pool string, taken func(string) bool) string {
 	const room = 58
 	base := class + "-" + pool
-	for len(base) > room || base[len(base)-1] == '.' || base[len(base)-1] == '-' && len(base) > 1 {
-		base = base[:len(base)-1]
-	}
+	base = strings.TrimRight(base[:min(len(base), room)], ".-")
 	name := base
 	for n := 2; taken(name); n++ {
 		name = fmt.Sprintf("%s-%d", base, n)
