@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/samber/lo"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -38,11 +39,19 @@ type compiledSchema struct {
 	mu sync.Mutex
 	// rules holds a validator for each set of rule-bearing fields met so far.
 	rules map[string]*cel.Validator
+	// all has every rule. It is compiled once the objects prove varied.
+	all atomic.Pointer[cel.Validator]
 }
+
+// maxRuleSets take about as long to compile as all the rules do.
+const maxRuleSets = 4
 
 // rulesFor compiles only the rules of fields that the object has. Compiling all of a
 // class's rules takes longer than planning for most inputs.
 func (c *compiledSchema) rulesFor(object map[string]any) *cel.Validator {
+	if all := c.all.Load(); all != nil {
+		return all
+	}
 	shape := c.shape.DeepCopy()
 	var kept []string
 	dropUnusedRules(shape, []any{object}, "", &kept)
@@ -51,10 +60,17 @@ func (c *compiledSchema) rulesFor(object map[string]any) *cel.Validator {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, ok := c.rules[key]; !ok {
-		c.rules[key] = cel.NewValidator(shape, true, celconfig.PerCallLimit)
+	if rules, ok := c.rules[key]; ok {
+		return rules
 	}
-	return c.rules[key]
+	if len(c.rules) < maxRuleSets {
+		c.rules[key] = cel.NewValidator(shape, true, celconfig.PerCallLimit)
+		return c.rules[key]
+	}
+	if c.all.Load() == nil {
+		c.all.Store(cel.NewValidator(c.shape, true, celconfig.PerCallLimit))
+	}
+	return c.all.Load()
 }
 
 // dropUnusedRules removes the rules of each field that has none of the values.

@@ -67,7 +67,7 @@ func convert(ctx context.Context, files []*file, stdin io.Reader, given older.De
 	blocked := func() int { return lo.CountBy(documents, func(d *document) bool { return len(d.faults) > 0 }) }
 	for before := -1; before != blocked(); {
 		before = blocked()
-		if t.link(); before != blocked() {
+		if t.link(ctx); before != blocked() {
 			continue
 		}
 		if err := t.admit(ctx, verdicts); err != nil {

@@ -184,6 +184,7 @@ var _ = DescribeTable("what cannot be converted is named and left", func(text, w
 		return fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
 	}), ""), "1: error: YAML aliases add more than the limit"),
 	Entry("many aliases of a long string", "a: &a "+strings.Repeat("x", 1<<16)+"\nb: ["+strings.Repeat("*a,", 1000)+"]\n", "1: error: YAML aliases add more"),
+	Entry("aliases spread over documents", strings.Repeat("a: &a ["+strings.Repeat("x,", 200)+"]\nb: ["+strings.Repeat("*a,", 200)+"]\n---\n", 50), "7: error: YAML aliases add more"),
 	Entry("an alias within its own anchor", "a: &a [*a]\n", "1: error: YAML aliases add more"),
 )
 

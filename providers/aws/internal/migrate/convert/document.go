@@ -30,8 +30,9 @@ type document struct {
 	root   edit.Value
 	tidied bool
 
-	objects  []*object
-	settings []*settings
+	objects     []*object
+	objectPaths map[string]bool
+	settings    []*settings
 	// remarks are always reported, and any of faults keeps the document as it is.
 	remarks, faults []finding
 	// notes tell of the renaming, and report of the whole conversion.
@@ -64,7 +65,7 @@ func (f *file) load(text string) {
 	}
 	line := 1
 	for _, part := range edit.Split(text) {
-		d := &document{file: f, line: line, text: part, result: part}
+		d := &document{file: f, line: line, text: part, result: part, objectPaths: map[string]bool{}}
 		f.documents = append(f.documents, d)
 		line += strings.Count(part, "\n")
 		err := d.load()
@@ -124,8 +125,14 @@ func (d *document) load() error {
 		return nil
 	}
 	parsed, err := edit.Parse(d.text)
-	if err != nil || !wanted {
+	if err != nil {
 		return err
+	}
+	if d.file.aliasShare += parsed.AliasShare; d.file.aliasShare > 1 {
+		return edit.ErrAliases
+	}
+	if !wanted {
+		return nil
 	}
 	if d.root, err = parsed.Value(); err != nil {
 		return err
@@ -172,9 +179,7 @@ func (d *document) passOver() bool {
 }
 
 func (d *document) inObject(path edit.Path) bool {
-	return lo.SomeBy(d.objects, func(o *object) bool {
-		return len(path) >= len(o.path) && slices.Equal(path[:len(o.path)], o.path)
-	})
+	return lo.SomeBy(lo.Range(len(path)+1), func(n int) bool { return d.objectPaths[path[:n].String()] })
 }
 
 // rename returns the text with new names, and the edits that remove an old key where the new one is there too.

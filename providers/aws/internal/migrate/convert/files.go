@@ -49,6 +49,9 @@ type file struct {
 	bom  string
 	ends []string
 
+	// aliasShare sums that of the documents, which have one limit between them.
+	aliasShare float64
+
 	documents []*document
 	findings  []finding
 }

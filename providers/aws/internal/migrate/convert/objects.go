@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -70,6 +71,7 @@ func (d *document) findObjects(path edit.Path, depth int) {
 	}
 	if older.Knows(edit.Text(value, edit.At("apiVersion")), edit.Text(value, edit.At("kind"))) {
 		d.objects = append(d.objects, &object{document: d, path: path})
+		d.objectPaths[path.String()] = true
 	}
 }
 
@@ -163,7 +165,7 @@ func (t *tree) find(from *object, kind, name string) []*object {
 
 // link gives each object its script: its own conversion, and what follows from the others'.
 // It may block documents, and must then be called again.
-func (t *tree) link() {
+func (t *tree) link(ctx context.Context) {
 	for _, o := range t.objects {
 		o.script, o.notes, o.copies, o.handedOver = slices.Clone(o.Edits), slices.Clone(o.Notes), nil, false
 		if o.Kind == older.KindClass || o.blocked() || len(o.Edits) == 0 {
@@ -189,17 +191,13 @@ func (t *tree) link() {
 			t.share(class, made)
 		}
 	}
-	for _, o := range t.objects {
-		if !o.blocked() {
-			o.result = o.source.Edit(o.script)
-		}
-	}
+	parallel(ctx, t.objects, func(o *object) { o.result = o.source.Edit(o.script) })
 }
 
 func (t *tree) inheritExpiry(claim *object) {
 	pools := t.find(claim, older.KindPool, edit.Text(claim.source.Data(), edit.At("metadata.labels", "karpenter.sh/nodepool")))
 	if len(pools) == 1 {
-		expiry := edit.Text(pools[0].source.Edit(pools[0].Edits).Data(), edit.At("spec.template.spec.expireAfter"))
+		expiry := edit.Text(pools[0].Edits.Apply(pools[0].source.Data().(older.Fields)), edit.At("spec.template.spec.expireAfter"))
 		claim.script.Set(edit.At("spec.expireAfter"), cmp.Or(expiry, "720h"))
 	} else {
 		claim.notes = append(claim.notes, older.Note{Level: older.Info, Text: "expireAfter: Never, since its pool is not in the input"})
@@ -229,7 +227,7 @@ func (t *tree) share(class *object, made map[[2]string]bool) {
 	if len(groups) == 0 {
 		return
 	}
-	converted := class.source.Edit(class.script)
+	conversion := slices.Clone(class.script)
 	for i, group := range groups {
 		group = lo.Reject(group, func(user *object, _ int) bool { return user.blocked() })
 		if len(group) == 0 || i == 0 && older.KubeletKey(wants(group[0])) == older.KubeletKey(has) {
@@ -241,7 +239,7 @@ func (t *tree) share(class *object, made map[[2]string]bool) {
 			class.script = append(class.script, older.SetKubelet(kubelet)...)
 		} else {
 			name = older.CopyName(name, group[0].name(), taken)
-			class.copies = append(class.copies, converted.Edit(older.CopyClass(name, kubelet)))
+			class.copies = append(class.copies, class.source.Edit(slices.Concat(conversion, older.CopyClass(name, kubelet))))
 		}
 		for _, user := range group {
 			text := "its kubelet settings are now in the EC2NodeClass " + name

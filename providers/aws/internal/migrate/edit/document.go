@@ -16,14 +16,14 @@ import (
 	kyaml "sigs.k8s.io/yaml"
 )
 
-// maxAliasNodes and maxAliasBytes are how much YAML aliases may add to one document.
+// maxAliasNodes and maxAliasBytes are how much YAML aliases may add.
 const (
 	maxAliasNodes = 100_000
 	maxAliasBytes = 16 << 20
 )
 
-// ErrAliases refuses a document that would grow out of bounds if its aliases were expanded.
-var ErrAliases = fmt.Errorf("YAML aliases add more than the limit of %d values or %d MiB to the document", maxAliasNodes, maxAliasBytes>>20)
+// ErrAliases refuses text that would grow out of bounds if its aliases were expanded.
+var ErrAliases = fmt.Errorf("YAML aliases add more than the limit of %d values or %d MiB", maxAliasNodes, maxAliasBytes>>20)
 
 var marker = regexp.MustCompile(`(?m)^(---|\.\.\.)([ \t].*)?$\n?`)
 
@@ -62,6 +62,9 @@ func splitJSON(text string) []string {
 
 // Document is one YAML document or JSON value.
 type Document struct {
+	// AliasShare is how much of the limit on aliases the document uses, from 0 to 1.
+	AliasShare float64
+
 	text   string
 	isJSON bool
 	lines  []string
@@ -92,8 +95,8 @@ func Parse(text string) (*Document, error) {
 		d.root = fresh([]byte("null"))
 		return d, nil
 	}
-	if err := checkAliases(&d.parsed); err != nil {
-		return nil, err
+	if d.AliasShare = aliasShare(&d.parsed); d.AliasShare > 1 {
+		return nil, ErrAliases
 	}
 	offset := 0
 	for _, line := range d.lines {
@@ -113,7 +116,7 @@ func Parse(text string) (*Document, error) {
 	return d, nil
 }
 
-func checkAliases(root *yaml.Node) error {
+func aliasShare(root *yaml.Node) float64 {
 	type size struct{ nodes, bytes int }
 	var added size
 	anchors := map[*yaml.Node]size{}
@@ -135,10 +138,8 @@ func checkAliases(root *yaml.Node) error {
 		}
 		return s
 	}
-	if measure(root); added.nodes > maxAliasNodes || added.bytes > maxAliasBytes {
-		return ErrAliases
-	}
-	return nil
+	measure(root)
+	return max(float64(added.nodes)/maxAliasNodes, float64(added.bytes)/maxAliasBytes)
 }
 
 // offset turns the parser's line and column, which counts characters, into bytes.

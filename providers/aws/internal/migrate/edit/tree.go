@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/samber/lo"
 	yaml "go.yaml.in/yaml/v3"
@@ -60,7 +61,10 @@ func fresh(json []byte) *node {
 // unquote asks Kubernetes' own parser, to which "on" and "no" are not strings.
 func unquote(scalar *yaml.Node) {
 	if plainText.MatchString(scalar.Value) {
-		if read, _ := kyaml.YAMLToJSON([]byte(scalar.Value)); string(read) == `"`+scalar.Value+`"` {
+		// No longer word is anything but a string.
+		if len(scalar.Value) > len("false") && unicode.IsLetter(rune(scalar.Value[0])) {
+			scalar.Style = 0
+		} else if read, _ := kyaml.YAMLToJSON([]byte(scalar.Value)); string(read) == `"`+scalar.Value+`"` {
 			scalar.Style = 0
 		}
 	}

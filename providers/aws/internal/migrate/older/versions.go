@@ -16,7 +16,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/edit"
 )
 
-// AnnotationRoundTrip holds what the other version said and this one cannot.
+// AnnotationRoundTrip holds, during a migration, what an object's other API version said and this one cannot.
 const AnnotationRoundTrip = "dovetail.sh/round-trip"
 
 // Fields is an object as JSON decodes it.
