@@ -115,6 +115,11 @@ func (l *linter) read(entry *manifest.Entry) {
 		return
 	}
 	for _, err := range entry.Errors {
+		// Whether an API server refuses these depends on its release. The controller cannot decode them.
+		if match := pastInt32.FindStringSubmatch(err.Error()); match != nil {
+			l.add(entry, Error, cloudprovider.Advice{Check: "out-of-range", Field: match[1], Message: "must be a whole number that fits in 32 bits"})
+			continue
+		}
 		l.add(entry, Error, locate(lo.Ternary(entry.Object == nil, "invalid", "unusable"), err.Error()))
 	}
 	for _, warning := range entry.Warnings {
@@ -143,6 +148,7 @@ func (l *linter) read(entry *manifest.Entry) {
 
 var (
 	leadingField = regexp.MustCompile(`(?s)^((?:spec|metadata|status)\S*): (.*)`)
+	pastInt32    = regexp.MustCompile(`must be of type integer with format int32 in (\S+)$`)
 	quotedField  = regexp.MustCompile(`^(unknown field|duplicate field) "([^"]+)"`)
 )
 

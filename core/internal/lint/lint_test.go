@@ -32,7 +32,7 @@ func TestLint(t *testing.T) {
 // The catalogue has the steady types m0 to m11, and the burstable t0.
 var provider = lint.Provider{
 	Advisor:   cloudprovider.Advisor{Burstable: func(t *cloudprovider.InstanceType) bool { return t.Name == "t0" }, SpotNotice: 2 * time.Minute},
-	ClassKind: schema.GroupKind{Group: "toy.example", Kind: "ToyClass"},
+	ClassKind: schema.GroupVersionKind{Group: "toy.example", Version: "v1", Kind: "ToyClass"},
 	Catalog: func(cloudprovider.NodeClass, ...*v1.NodePool) (*cloudprovider.Catalog, error) {
 		names := append(lo.Times(12, func(i int) string { return fmt.Sprint("m", i) }), "t0")
 		return &cloudprovider.Catalog{InstanceTypes: lo.Map(names, func(name string, _ int) *cloudprovider.InstanceType {
@@ -172,6 +172,10 @@ var _ = Describe("Check", func() {
 
 	It("tells a pool that is admitted but unusable from one that is refused", func() {
 		Expect(findings(pool(in("a", "b c")))).To(ConsistOf(HaveField("Check", "unusable")))
+	})
+
+	It("names the field of a number past 32 bits", func() {
+		Expect(findings(with(pool(), "template:", "weight: 2147483648"))).To(ContainElement(And(HaveField("Check", "out-of-range"), HaveField("Field", "spec.weight"))))
 	})
 
 	It("points older APIs to the conversion", func() {
