@@ -128,12 +128,3 @@ func Outlook(prospects []*Inheritance) map[string]string {
 	}
 	return outlook
 }
-
-// Prices returns, by name, the hourly price of each node that its pool's catalogue knows.
-func Prices(snap *model.Snapshot) map[string]float64 {
-	book := model.NewPriceList(snap)
-	return lo.FilterSliceToMap(snap.Nodes, func(node *model.Node) (string, float64, bool) {
-		c := costOf(book, node)
-		return node.Name, c.price, c.known
-	})
-}

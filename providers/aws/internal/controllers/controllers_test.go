@@ -333,11 +333,13 @@ var _ = Describe("The class controller", func() {
 			Path: aws.String("/karpenter/us-east-1/demo/" + string(class.UID) + "/"), Roles: []iamtypes.Role{{RoleName: aws.String("node")}},
 		}
 		matching, behind, older := newClaim(class.Name, "1", "v5"), newClaim(class.Name, "2", "v5"), newClaim(class.Name, "3", "v4")
-		drifted, foreign := newClaim(class.Name, "1", "v5", v1.ConditionDrifted), newClaim("another", "1", "v5")
+		drifted, foreign := newClaim(class.Name, "1", "v4", v1.ConditionDrifted), newClaim("another", "1", "v5")
+		// Its hash matches, so it stays drifted only while the other cause lasts.
+		outdated := newClaim(class.Name, "1", "v5", v1.ConditionDrifted)
 		Expect(try()).To(Succeed())
 
 		current := drift.Stamp(drift.Hash(class, ""))
-		Expect([]map[string]string{annotationsOf(matching), annotationsOf(older), class.Annotations}).To(HaveEach(current))
+		Expect([]map[string]string{annotationsOf(matching), annotationsOf(older), annotationsOf(outdated), class.Annotations}).To(HaveEach(current))
 		Expect(annotationsOf(behind)).To(Equal(drift.Stamp("2")))
 		Expect(annotationsOf(drifted)).To(Equal(drift.Stamp("1")))
 		Expect(annotationsOf(foreign)).To(HaveKeyWithValue(awsv1.AnnotationHashVersion, "v5"))
