@@ -43,8 +43,7 @@ var _ = Describe("A shortage", func() {
 	forgetLater := func() { DeferCleanup(func() error { return cluster.StartController() }) }
 
 	It("of spot everywhere is met with on-demand", func(ctx context.Context) {
-		s := begin(ctx, "no-spot")
-		forgetLater()
+		s, scrape := begin(ctx, "no-spot"), scraping(ctx)
 		DeferCleanup(cluster.AWS.SellOut(awssim.Offering{CapacityType: "spot"}))
 		s.addPool(ctx, pool{capacity: "spot, on-demand"})
 		before, began := cluster.AWS.Errors()["InsufficientInstanceCapacity"], time.Now()
@@ -54,6 +53,7 @@ var _ = Describe("A shortage", func() {
 		Expect(s.launched()).To(And(HaveLen(3), HaveEach(HaveField("CapacityType", "on-demand"))))
 		Expect(cluster.AWS.Errors()["InsufficientInstanceCapacity"]).To(BeNumerically(">", before), "spot was never tried")
 		AddReportEntry("From the Deployment to the last launch", s.launched()[2].Launched.Sub(began))
+		expectDocumented(expectMetrics(scrape, afterShortage))
 	})
 
 	It("of capacity in one zone and of addresses in another strands no pod that may run in the third", func(ctx context.Context) {

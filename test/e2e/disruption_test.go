@@ -28,7 +28,7 @@ func (s story) liveTypes() []string {
 
 var _ = Describe("Consolidation", func() {
 	It("lets only empty nodes go in working hours, none in a pause, and then turns two lightly used m5.xlarge into one m5.large", func(ctx context.Context) {
-		s := begin(ctx, "merge")
+		s, scrape := begin(ctx, "merge"), scraping(ctx)
 		dovetail := func(args ...string) string {
 			GinkgoHelper()
 			out, err := cluster.Dovetail(ctx, args...)
@@ -40,6 +40,7 @@ var _ = Describe("Consolidation", func() {
 		s.deploy(ctx, "web", 2, "500m", "1Gi")
 		Eventually(s.running).Should(HaveLen(5))
 		Expect(s.liveTypes()).To(Equal([]string{"m5.xlarge", "m5.xlarge", "m5.xlarge"}))
+		expectMetrics(scrape, afterLaunch)
 		s.scale(ctx, "batch", 0)
 		Eventually(s.running).Should(HaveLen(2))
 		web := s.running()
@@ -59,6 +60,7 @@ var _ = Describe("Consolidation", func() {
 		s.editPool(ctx, `{"disruption": {"budgets": [{"nodes": "100%"}]}}`)
 		Expect(dovetail("resume")).To(ContainSubstring("paused in NodePool merge.main"))
 		Eventually(func() string { return dovetail("explain", "node", web[0].Node) }).Should(ContainSubstring("paused"))
+		expectMetrics(scrape, inPause)
 
 		By("merging them")
 		Expect(dovetail("resume", "merge.main")).To(Equal("nothing is paused\n"))
@@ -68,5 +70,6 @@ var _ = Describe("Consolidation", func() {
 		Eventually(s.nodes(closed)).Should(BeEmpty())
 		Expect(dovetail("history", "merge.main")).To(MatchRegexp(
 			`Empty +1 m5.xlarge +- +0\.\d+ +0 +Removed\n.*Underutilized +2 m5.xlarge +1 m5.large +0\.\d+ +2 +Removed\n$`))
+		expectDocumented(expectMetrics(scrape, afterMerge))
 	})
 })

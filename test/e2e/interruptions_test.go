@@ -29,7 +29,7 @@ func restartWith(flags ...string) {
 
 var _ = Describe("An interruption", func() {
 	It("has the replacement requested, in another pool, while a PDB still holds up the drain", func(ctx context.Context) {
-		s := begin(ctx, "warning")
+		s, scrape := begin(ctx, "warning"), scraping(ctx)
 		s.addPool(ctx, pool{capacity: "spot", requirements: types("c6id.large", "c5d.large")})
 		s.deploy(ctx, "app", 2, "500m", "1Gi")
 		s.protect(ctx, "app", 1)
@@ -52,6 +52,7 @@ var _ = Describe("An interruption", func() {
 		Expect(launched[1].Offering).NotTo(Equal(doomed.Offering))
 		Eventually(told).WithContext(ctx).WithTimeout(time.Minute).WithArguments("SpotInterrupted").Should(ContainElements(HavePrefix("NodeClaim: "), HavePrefix("Node: ")))
 		Eventually(cluster.AWS.Queued).Should(BeZero())
+		expectDocumented(expectMetrics(scrape, afterSpotWarning))
 	})
 
 	It("replaces nodes that are impaired or due for retirement, and no other", func(ctx context.Context) {
