@@ -20,7 +20,7 @@ readonly -a control_plane=(etcd "${kubernetes_programs[@]}")
 
 bin=${DOVETAIL_TOOLS:-$(dirname "$0")/../.tools/bin}
 mkdir -p "$bin"
-bin=$(cd "$bin" && pwd)
+bin=$(cd "$bin" && pwd -P)
 
 say() { printf '%s\n' "$*" >&2; }
 has() { command -v "$1" >/dev/null; }
