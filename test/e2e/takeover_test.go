@@ -183,8 +183,9 @@ var _ = Describe("On a cluster that Karpenter left in the middle of its work, Do
 	})
 
 	It("repacks when told to, and hands back in the middle of a move", func(ctx context.Context) {
-		cluster.AWS.Strand(100)
-		DeferCleanup(cluster.AWS.Strand, 0)
+		// No replacement can launch, so the move waits.
+		cluster.AWS.FailCalls("CreateFleet", 1000, "PendingVerification", "The account is being verified.")
+		DeferCleanup(cluster.AWS.FailCalls, "CreateFleet", 0, "", "")
 		before := k.live()
 		Expect(dovetail(ctx, "repack", k.pool.Name)).To(ContainSubstring("7 inherited nodes may now be repacked"))
 		Eventually(k.nodes(disrupted)).Should(ContainElement(disputed.Status.NodeName))
