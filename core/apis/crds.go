@@ -15,11 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 )
 
-//go:generate controller-gen object crd paths=./v1/... paths=./v1alpha1/... output:crd:dir=crds
+//go:generate controller-gen object crd paths=./v1/... paths=./v1alpha1/... paths=./autoscaling/... output:crd:dir=crds
 
 // The generated files lack the rules that CRDs adds, so they are not to be installed as they are.
 var (
@@ -29,6 +30,8 @@ var (
 	nodeClaimYAML []byte
 	//go:embed crds/karpenter.sh_nodeoverlays.yaml
 	nodeOverlayYAML []byte
+	//go:embed crds/autoscaling.x-k8s.io_capacitybuffers.yaml
+	capacityBufferYAML []byte
 )
 
 const (
@@ -41,8 +44,8 @@ const (
 
 type schema = apiextensionsv1.JSONSchemaProps
 
-// CRDs returns new copies of the NodePool, NodeClaim and NodeOverlay definitions. In the provider's
-// restricted domains they refuse every label key but the well-known ones.
+// CRDs returns new copies of the NodePool, NodeClaim, NodeOverlay and CapacityBuffer definitions. In the
+// provider's restricted domains they refuse every label key but the well-known ones.
 func CRDs(wellKnown, restrictedDomains []string) []*apiextensionsv1.CustomResourceDefinition {
 	pool, root := load(nodePoolYAML)
 	poolKeys := keyRules{append([]string{v1.LabelCapacityType}, wellKnown...), append([]string{v1.Group}, restrictedDomains...)}
@@ -74,12 +77,13 @@ func CRDs(wellKnown, restrictedDomains []string) []*apiextensionsv1.CustomResour
 
 	overlay, root := load(nodeOverlayYAML)
 	edit(root, "spec", claimKeys.constrain)
-	return []*apiextensionsv1.CustomResourceDefinition{pool, claim, overlay}
+	buffer, _ := load(capacityBufferYAML)
+	return []*apiextensionsv1.CustomResourceDefinition{pool, claim, overlay, buffer}
 }
 
 // AddToScheme registers the Go types of all of CRDs.
 func AddToScheme(scheme *runtime.Scheme) error {
-	return errors.Join(v1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
+	return errors.Join(v1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), v1beta1.AddToScheme(scheme))
 }
 
 func load(generated []byte) (*apiextensionsv1.CustomResourceDefinition, *schema) {

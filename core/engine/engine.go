@@ -22,7 +22,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
-// Provision plans nodes for the pods that have none.
+// Provision plans nodes for the pods that have none, for CapacityBuffers, and for static pools
+// that are short of their replicas.
 //
 // A pod that fits nowhere is no error: it appears in Plan.Unplaced with its reason. More than
 // 150,000 pods without a node are an error.
@@ -31,10 +32,15 @@ func Provision(ctx context.Context, in Input) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	static, err := w.growStatic(ctx, in)
+	if err != nil {
+		return nil, err
+	}
 	plan, err := scheduler.Provision(ctx, w.snapshot, w.homeless, in.policy())
 	if err != nil {
 		return nil, err
 	}
+	static.addTo(plan)
 	return w.present(plan), nil
 }
 
@@ -49,10 +55,15 @@ func Explain(ctx context.Context, in Input, namespace, name string) (*Explanatio
 	if len(pods) == 0 {
 		return nil, fmt.Errorf("there is no unfinished pod, or workload with pods, named %s", subject)
 	}
+	static, err := w.growStatic(ctx, in)
+	if err != nil {
+		return nil, err
+	}
 	plan, verdicts, err := scheduler.Explain(ctx, w.snapshot, w.homeless, in.policy(), pods...)
 	if err != nil {
 		return nil, err
 	}
+	static.addTo(plan)
 	explanation := &Explanation{Workload: subject, Requests: pods[0].Class.Requests.List(), Pools: []PoolVerdict{}}
 	explanation.Summary, explanation.Unplaced = summarize(plan, pods)
 	for _, v := range verdicts {

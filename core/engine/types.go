@@ -12,7 +12,8 @@ import (
 // Input is a cluster, real or imagined.
 type Input struct {
 	// Objects are typed Kubernetes objects, defaulted as the API server would. Other kinds
-	// than these are passed over: NodePool, NodeClaim, NodeOverlay, Node, Pod, DaemonSet, Deployment,
+	// than these are passed over: NodePool, NodeClaim, NodeOverlay, CapacityBuffer,
+	// PodTemplate, Node, Pod, DaemonSet, Deployment,
 	// ReplicaSet, ReplicationController, StatefulSet, Job, CronJob, Namespace, Service,
 	// PriorityClass, RuntimeClass, LimitRange, PersistentVolumeClaim, PersistentVolume,
 	// StorageClass, CSINode and PodDisruptionBudget.
@@ -44,7 +45,8 @@ type Input struct {
 }
 
 // Plan is what would be launched. Prices are hourly. A workload is named "namespace/name";
-// a Pod goes by its controller's name if that is in the input, and otherwise by its own.
+// a Pod goes by its controller's name if that is in the input, and otherwise by its own. A
+// CapacityBuffer's placeholders go by its name and [BufferSuffix].
 type Plan struct {
 	// Nodes are the nodes to launch.
 	Nodes []Node `json:"nodes"`

@@ -65,8 +65,13 @@ func load(in Input) (*world, error) {
 		return nil, err
 	}
 
+	if err := w.addBuffers(in.Objects); err != nil {
+		return nil, err
+	}
+
 	w.snapshot = w.state.Snapshot(in.Now)
 	w.homeless = lo.Filter(w.snapshot.Pending, func(pod *model.Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
+	w.homeless = append(w.homeless, w.snapshot.Placeholders...)
 	for _, node := range w.snapshot.Nodes {
 		if node.Deleting {
 			w.homeless = append(w.homeless, lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool {
@@ -127,8 +132,10 @@ func (w *world) warnOfSkipped() {
 		}
 	}
 	for _, pool := range w.snapshot.Pools {
-		if pool.Spec.Replicas != nil {
-			w.warn("NodePool %s is static, and launches nothing for pods", pool.Name)
+		if pool.Spec.Replicas != nil && disruption.GateOff(pool.NodePool) {
+			w.warn("NodePool %s is static, and launches nothing while the StaticCapacity feature gate is off", pool.Name)
+		} else if pool.Spec.Replicas != nil && pool.UID == "" {
+			w.warn("NodePool %s is static, which needs the controller's StaticCapacity feature gate", pool.Name)
 		}
 		for name := range pool.Spec.Limits {
 			if name != v1.ResourceNodes && pool.Catalog != nil &&

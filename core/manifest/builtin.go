@@ -43,6 +43,8 @@ func workloadOf(object Object) workload {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		return workload{pod: &o.Spec, podPath: spec}
+	case *corev1.PodTemplate:
+		return workload{pod: &o.Template.Spec, podPath: field.NewPath("template", "spec")}
 	case *appsv1.DaemonSet:
 		return replicated(&o.Spec.Template, nil)
 	case *appsv1.Deployment:

@@ -153,7 +153,11 @@ func (p *page) pool(pool status.Pool, _ int) []cell {
 	} else if pool.Paused {
 		state = cell{"Paused", yellow}
 	}
-	return slices.Concat([]cell{{pool.Name, bold}, {text: english.Sprint(pool.Nodes)}}, p.usage(pool.Usage), []cell{{text: cmp.Or(strings.Join(limits, ", "), "-")}, state})
+	nodes := english.Sprint(pool.Nodes)
+	if pool.Replicas != nil {
+		nodes += english.Sprintf(" of %d", *pool.Replicas)
+	}
+	return slices.Concat([]cell{{pool.Name, bold}, {text: nodes}}, p.usage(pool.Usage), []cell{{text: cmp.Or(strings.Join(limits, ", "), "-")}, state})
 }
 
 func (p *page) node(n status.Node, _ int) []cell {

@@ -31,6 +31,8 @@ type Settings struct {
 	EvictionCost float64
 	// SpotToSpot lets consolidation replace spot nodes with spot nodes.
 	SpotToSpot bool
+	// StaticCapacity lets the drifted nodes of static pools be replaced.
+	StaticCapacity bool
 	// IgnoreAutoscalerAnnotations stops Cluster Autoscaler's annotations from blocking consolidation.
 	IgnoreAutoscalerAnnotations bool
 }

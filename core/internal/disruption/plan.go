@@ -30,6 +30,8 @@ type pass struct {
 	doomed map[*model.Node]bool
 	// recent nodes are inside their consolidateAfter, or empty and shielded.
 	recent map[*model.Node]bool
+	// staticTries counts the static nodes for which a replacement was sought.
+	staticTries int
 }
 
 // candidate is a node that a move may remove.
@@ -46,6 +48,7 @@ type candidate struct {
 // only error is the context's.
 func Plan(ctx context.Context, in Input) (*Result, error) {
 	r := newReview(in)
+	r.seatPlaceholders(ctx)
 	p := &pass{
 		review: r, result: &Result{Stays: map[string]Stay{}}, doomed: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
 		goingRates: map[string]float64{}, patiences: map[string]float64{},
@@ -79,6 +82,7 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 		phase(ctx)
 		p.whatIf.Settle()
 	}
+	p.spareBuffers(ctx)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -142,6 +146,9 @@ func (p *pass) keep(node *model.Node, cause Cause, stay *Stay) {
 		return
 	}
 	kept := *stay
+	if pod := bufferOn(node); pod != nil && (kept.Code == NoSaving || kept.Code == NotWorthIt) {
+		kept.Detail = "it holds room for CapacityBuffer " + pod.String() + "; " + kept.Detail
+	}
 	kept.Wanted = lo.Ternary(cause == CauseUnderutilized, "", cause)
 	p.result.Stays[node.Name] = kept
 }

@@ -15,6 +15,7 @@ import (
 // it may. Each is judged as if those before it that pass had started.
 func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 	r := newReview(in)
+	r.seatPlaceholders(ctx)
 	stays, sets := make([]*Stay, len(moves)), make([][]*model.Node, len(moves))
 	for i, move := range moves {
 		sets[i], stays[i] = r.afresh(move)
@@ -35,6 +36,13 @@ func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 			stays[i] = r.overdrawn(sets[i], move.Cause)
 		}
 		if stays[i] != nil {
+			continue
+		}
+		if old := sets[i][0]; r.static(old) {
+			if stays[i] = r.reserveStatic(old); stays[i] == nil {
+				taken[old] = true
+				r.spend(sets[i])
+			}
 			continue
 		}
 		switch trial, ok := whatIf.Holds(sets[i], move.Add); {
@@ -133,8 +141,9 @@ func Confirm(ctx context.Context, in Input, id string) (*Stay, error) {
 		})
 		r.usage[pool] = u
 	}
-	// In a surge, the rehearsal would seek room for both a pod and its successor.
-	if stay := r.overBudget(nodes, move.Cause); stay != nil || move.Surging || lo.SumBy(nodes, evictions) == 0 {
+	// In a surge, the rehearsal would seek room for both a pod and its successor. A static pool
+	// keeps its size whatever the demand, so pending pods that filled the replacement stop nothing.
+	if stay := r.overBudget(nodes, move.Cause); stay != nil || move.Surging || lo.SomeBy(nodes, r.static) || lo.SumBy(nodes, evictions) == 0 {
 		return stay, ctx.Err()
 	}
 	trial, _ := scheduler.NewWhatIf(r.Snapshot, in.Policy, r.waiting, nodes).Holds(nodes, nil)

@@ -75,7 +75,8 @@ func (p *pass) replaceStale(ctx context.Context) {
 		case c.cause == CauseDrifted && !p.Rolls[c.Pool].Proven:
 			// Only a new node with pods on it can show that the pool's new nodes work.
 			p.whatIf.Settle()
-			rolling[c.Pool] = p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) || p.replace(ctx, []*candidate{c}, p.isDoomed)
+			rolling[c.Pool] = p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) ||
+				!p.static(c.Node) && p.replace(ctx, []*candidate{c}, p.isDoomed)
 			p.whatIf.Settle()
 		case slices.Contains(alone, c):
 			p.replace(ctx, []*candidate{c}, p.isDoomed)
@@ -94,7 +95,7 @@ func (p *pass) isDoomed(node *model.Node) bool { return p.doomed[node] }
 func (p *pass) batch(candidates []*candidate) []*candidate {
 	set := []*candidate{candidates[0]}
 	for _, c := range candidates[1:] {
-		if more := append(slices.Clip(set), c); len(set) < mostReplaced && !c.chosen && c.Pool == set[0].Pool && c.cause == set[0].cause &&
+		if more := append(slices.Clip(set), c); len(set) < mostReplaced && !p.static(c.Node) && !c.chosen && c.Pool == set[0].Pool && c.cause == set[0].cause &&
 			p.overdrawn(nodesOf(more), c.cause) == nil {
 			set = more
 		}
@@ -103,6 +104,9 @@ func (p *pass) batch(candidates []*candidate) []*candidate {
 }
 
 func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.Node) bool) bool {
+	if p.static(set[0].Node) {
+		return p.replaceStatic(ctx, set[0])
+	}
 	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: avoid, Most: math.Inf(1)})
 	if trial.Stuck != nil {
 		p.keep(set[0].Node, set[0].cause, noRoom(trial.Stuck))

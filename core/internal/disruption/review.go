@@ -30,6 +30,12 @@ type review struct {
 	waiting []*model.Pod
 	// midSurge is set to judge a move whose surge has its PDBs' counts in flux.
 	midSurge bool
+	// standings holds the static pools' tallies, by name.
+	standings map[string]standing
+	// unseated, if set, is Snapshot without the placeholders on its nodes. lack is how many of
+	// them and of the waiting pods have no room.
+	unseated *model.Snapshot
+	lack     int
 }
 
 type allowanceKey struct {
@@ -47,7 +53,7 @@ type allowance struct {
 func newReview(in Input, spared ...string) *review {
 	r := &review{
 		Input: in, now: in.Snapshot.Now, replacing: map[string]string{}, allowances: map[allowanceKey]allowance{},
-		covers: map[*model.Class][]pdb{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{},
+		covers: map[*model.Class][]pdb{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{}, standings: map[string]standing{},
 	}
 	departing := map[string]bool{}
 	for _, move := range in.Underway {
@@ -144,7 +150,7 @@ func (r *review) protected(node *model.Node, cause Cause) *Stay {
 	var first *model.Pod
 	var stay *Stay
 	for _, pod := range node.Pods {
-		if pod.Terminating() || first != nil && model.ComparePods(first, pod) < 0 {
+		if pod.Terminating() || pod.Placeholder() || first != nil && model.ComparePods(first, pod) < 0 {
 			continue
 		}
 		if s := r.protects(pod, autoscaler); s != nil {
@@ -170,7 +176,7 @@ func (r *review) protects(pod *model.Pod, autoscaler bool) *Stay {
 }
 
 func (r *review) covering(pod *model.Pod) []pdb {
-	if len(r.PDBs) == 0 {
+	if len(r.PDBs) == 0 || pod.Placeholder() {
 		return nil
 	}
 	found, known := r.covers[pod.Class]
@@ -213,10 +219,13 @@ func (r *review) unfit(node *model.Node, cause Cause) *Stay {
 		return stayf(ClusterMoved, "it is no longer empty")
 	case cause == CauseDrifted && !drifted(node):
 		return stayf(ClusterMoved, "it is no longer drifted")
-	case cause == CauseUnderutilized && pool.Spec.Disruption.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty:
+	case cause == CauseUnderutilized && pool.Spec.Disruption.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty && !r.static(node):
+		if pod := bufferOn(node); pod != nil {
+			return stayf(Policy, "it holds room for CapacityBuffer %s, and NodePool %s has consolidationPolicy: WhenEmpty", pod, pool.Name)
+		}
 		return stayf(Policy, "it is not empty, and NodePool %s has consolidationPolicy: WhenEmpty", pool.Name)
-	case !cause.consolidates() && pool.Spec.Replicas != nil:
-		return stayf(Policy, "NodePool %s is static, and its nodes are not replaced for pods", pool.Name)
+	case !cause.consolidates() && r.static(node):
+		return lo.CoalesceOrEmpty(r.staticStay(node, cause), r.protected(node, cause))
 	}
 	return r.protected(node, cause)
 }
@@ -326,6 +335,9 @@ func (r *review) spend(nodes []*model.Node) {
 }
 
 func noRoom(pod *model.Pod) *Stay {
+	if pod.Placeholder() {
+		return stayf(NoRoom, "CapacityBuffer %s would have no room, on another node or a new one", pod)
+	}
 	return stayf(NoRoom, "pod %s would have no place, on another node or a new one", pod)
 }
 

@@ -44,13 +44,13 @@ func disturbance(node *model.Node, floor float64) float64 {
 	return float64(sum) / 1e6
 }
 
-// empty reports whether no pod on the node minds being moved.
+// empty reports whether no pod on the node minds being moved, and no buffer counts on it.
 func empty(node *model.Node) bool {
-	return !lo.SomeBy(node.Pods, func(pod *model.Pod) bool { return pod.Movable() && podCost(pod) > 0 })
+	return !lo.SomeBy(node.Pods, func(pod *model.Pod) bool { return pod.Movable() && podCost(pod) > 0 || pod.Placeholder() })
 }
 
 func evictions(node *model.Node) int {
-	return lo.SumBy(node.Pods, func(pod *model.Pod) int { return lo.Ternary(pod.Movable(), pod.Count, 0) })
+	return lo.SumBy(node.Pods, func(pod *model.Pod) int { return lo.Ternary(pod.Movable() && !pod.Placeholder(), pod.Count, 0) })
 }
 
 // cost is a node's hourly price, and the same as offerings are compared.

@@ -74,7 +74,9 @@ func (h *Handback) Chores(ctx context.Context) ([]Chore, error) {
 	}
 	for _, pool := range pools {
 		chores = append(chores, edit(h, "NodePool", pool, true, func(pool *v1.NodePool) []string {
-			return said(meta.RemoveStatusCondition(&pool.Status.Conditions, move.ConditionReplacementsHealthy), "clear "+move.ConditionReplacementsHealthy)
+			return lo.FlatMap([]string{move.ConditionReplacementsHealthy, disruption.ConditionReplicasMet}, func(kind string, _ int) []string {
+				return said(meta.RemoveStatusCondition(&pool.Status.Conditions, kind), "clear "+kind)
+			})
 		})...)
 	}
 	return chores, nil

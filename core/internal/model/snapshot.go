@@ -37,6 +37,8 @@ type Snapshot struct {
 	// Pending are the pods that have no node and could be given one, sorted by namespace
 	// and name. Daemon pods and gated pods are left out.
 	Pending []*Pod
+	// Placeholders have a record for each CapacityBuffer, sorted by namespace and name.
+	Placeholders []*Pod
 	// Daemons are sorted by namespace and name.
 	Daemons []*Daemon
 

@@ -41,6 +41,8 @@ type State struct {
 	commitments Commitments
 	limits      Resources
 
+	placeholders []*Pod
+
 	namespaces     table[string, *corev1.Namespace]
 	volumeClaims   table[types.NamespacedName, *corev1.PersistentVolumeClaim]
 	volumes        table[string, *corev1.PersistentVolume]
@@ -134,6 +136,7 @@ func (s *State) Snapshot(now time.Time) *Snapshot {
 		Pools:          s.poolRecords(),
 		Nodes:          s.nodeRecords(),
 		Pending:        s.pods.pending(),
+		Placeholders:   s.placeholders,
 		Namespaces:     s.namespaces.share(),
 		VolumeClaims:   s.volumeClaims.share(),
 		Volumes:        s.volumes.share(),

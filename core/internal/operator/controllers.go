@@ -26,6 +26,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/provisioning"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/registration"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/repair"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/termination"
@@ -54,6 +55,10 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	if err != nil {
 		return nil, err
 	}
+	keeper, err := addBuffers(ctx, mgr, opts, view)
+	if err != nil {
+		return nil, err
+	}
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
@@ -70,7 +75,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	settings := opts.disruptionSettings(policy)
 	provisioner := &provisioning.Controller{
 		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Monitor: watcher, Policy: policy,
-		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing, Buying: buying,
+		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing, Buying: buying, Buffers: keeper,
 	}
 	err = errors.Join(
 		provisioner.Register(mgr),
@@ -92,6 +97,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		(&expiry.Controller{
 			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Timing: timing, InitializationTimeout: opts.InitializationTimeout,
 		}).Register(mgr),
+		(&repair.Controller{Cluster: view, Events: recorder, History: past, Policies: repairPolicies(ctx, opts, cloud), Timing: timing}).Register(mgr),
 		(&termination.Controller{
 			Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Provider: measured, Events: recorder, Timing: timing, Workers: opts.workers(100),
 			Surger: surger, LoadBalancerWait: opts.LoadBalancerWait,

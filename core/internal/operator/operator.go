@@ -31,6 +31,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -85,9 +86,6 @@ func Run(ctx context.Context, opts *Options, provider Provider) error {
 // nothing that the process shares, but for adding to its counters.
 func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider Provider) error {
 	logger := log.FromContext(ctx)
-	if gates, _ := opts.idleGates(); len(gates) > 0 {
-		logger.Info("these feature gates are on but have no effect, since Dovetail lacks their features", "gates", gates)
-	}
 	if opts.ObserveOnly {
 		return observe(ctx, restConfig, opts, provider)
 	}
@@ -101,6 +99,9 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 	kinds := []client.Object{&v1.NodePool{}, &v1.NodeClaim{}, provider.NodeClass}
 	if opts.overlaysOn() {
 		kinds = append(kinds, &v1alpha1.NodeOverlay{})
+	}
+	if opts.on(gateCapacityBuffer) {
+		kinds = append(kinds, &v1beta1.CapacityBuffer{})
 	}
 	if err := checkCRDs(mgr, kinds...); err != nil {
 		return err

@@ -173,22 +173,13 @@ func (o *Options) Validate() error {
 		errs = append(errs, fmt.Errorf("--scheduler-config: %w", err))
 	}
 	errs = append(errs, o.Terms.Apply(&engine.Input{}))
-	if _, err := o.idleGates(); err != nil {
+	if _, err := o.gates(); err != nil {
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
 const gateSpotToSpot = "SpotToSpotConsolidation"
-
-// unbuiltGates are Karpenter's gates for features that Dovetail lacks.
-var unbuiltGates = []string{"CapacityBuffer", "NodeRepair", "StaticCapacity"}
-
-// idleGates returns the gates that the user turned on and that have no effect.
-func (o *Options) idleGates() ([]string, error) {
-	on, err := o.gates()
-	return slices.DeleteFunc(slices.Clone(unbuiltGates), func(name string) bool { return !on[name] }), err
-}
 
 func (o *Options) gates() (map[string]bool, error) {
 	on := map[string]bool{}

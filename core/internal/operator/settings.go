@@ -9,5 +9,6 @@ func (o *Options) disruptionSettings(policy scheduler.Policy) disruption.Setting
 	gates, _ := o.gates()
 	return disruption.Settings{
 		Policy: policy, EvictionCost: o.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: o.IgnoreAutoscalerAnnotations,
+		StaticCapacity: gates[gateStaticCapacity],
 	}
 }

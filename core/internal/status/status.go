@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -109,9 +110,9 @@ func usageOf(nodes []*model.Node, prices map[string]float64) Usage {
 }
 
 func poolOf(pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
-	p := Pool{Name: pool.Name, Usage: usage, Limits: corev1.ResourceList(pool.Spec.Limits), Paused: pauses.Holds(pool.Name)}
+	p := Pool{Name: pool.Name, Usage: usage, Replicas: pool.Spec.Replicas, Limits: corev1.ResourceList(pool.Spec.Limits), Paused: pauses.Holds(pool.Name)}
 	p.Counted = lo.PickByKeys(pool.Status.Resources, lo.Keys(p.Limits))
-	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, move.ConditionReplacementsHealthy} {
+	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, move.ConditionReplacementsHealthy, disruption.ConditionReplicasMet} {
 		if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {
 			p.Problems = append(p.Problems, cmp.Or(c.Message, c.Reason))
 		}
@@ -182,6 +183,7 @@ func waitingOf(plan *engine.Plan) []Waiting {
 			counts[Waiting{Workload: workload, Placed: true, Outlook: "nodes that run or are starting have room"}] += pods
 		}
 	}
+	maps.DeleteFunc(counts, func(w Waiting, _ int) bool { return strings.HasSuffix(w.Workload, engine.BufferSuffix) })
 	waiting := lo.MapToSlice(counts, func(w Waiting, pods int) Waiting { w.Pods = pods; return w })
 	slices.SortFunc(waiting, func(a, b Waiting) int {
 		return cmp.Or(lo.Ternary(a.Placed, 1, 0)-lo.Ternary(b.Placed, 1, 0), b.Pods-a.Pods, cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Outlook, b.Outlook))

@@ -46,11 +46,13 @@ type Usage struct {
 type Pool struct {
 	Name string `json:"name"`
 	Usage
-	Limits corev1.ResourceList `json:"limits,omitempty"`
+	// Replicas is set for a static pool.
+	Replicas *int64              `json:"replicas,omitempty"`
+	Limits   corev1.ResourceList `json:"limits,omitempty"`
 	// Counted is what counts against Limits.
 	Counted corev1.ResourceList `json:"counted,omitempty"`
 	Paused  bool                `json:"paused"`
-	// Problems say why the pool is not Ready, or its drift is stopped.
+	// Problems say why the pool is not Ready, its drift is stopped, or it is kept from its replicas.
 	Problems []string `json:"problems,omitempty"`
 }
 

@@ -45,9 +45,14 @@ func (m *Monitor) Planned(plan *scheduler.Plan) {
 	metrics.PlannedCost.WithLabelValues().Add(max(plan.Cost, 0))
 	metrics.PlannedBound.WithLabelValues().Add(max(plan.Bound, 0))
 	for _, placement := range plan.Order {
-		m.decide(placement.Pod, true, now)
+		if !placement.Pod.Placeholder() {
+			m.decide(placement.Pod, true, now)
+		}
 	}
 	for _, unplaced := range plan.Unplaced {
+		if unplaced.Pod.Placeholder() {
+			continue
+		}
 		m.decide(unplaced.Pod, false, now)
 		*lo.Ternary(unplaced.Quiet, &m.pass.ignored, &m.pass.unschedulable) += unplaced.Count
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -61,6 +62,8 @@ type Controller struct {
 	// rolledAt is when a drift move last had an old node.
 	rolledAt time.Time
 	reminded reminder
+	// growths are by the UID of a static pool.
+	growths map[types.UID]growth
 }
 
 // Register adds the controller to the manager.
@@ -94,6 +97,7 @@ func (c *Controller) tick(ctx context.Context) error {
 	c.clearLeftovers(ctx)
 	c.stopSteering(ctx, moves)
 	c.reportRolls(ctx, in.Snapshot)
+	c.scaleStatic(ctx)
 	if time.Now().Before(c.nextPlan) {
 		return nil
 	}

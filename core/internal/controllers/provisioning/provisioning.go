@@ -3,6 +3,7 @@ package provisioning
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/buffers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
@@ -29,7 +31,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
-const concurrentCreates = 32
+const (
+	concurrentCreates = 32
+	// refillGap bounds how often pods that bind have the buffers planned again.
+	refillGap = 3 * time.Second
+)
 
 // Controller plans one batch at a time, so each plan sees the claims of the last.
 type Controller struct {
@@ -43,17 +49,26 @@ type Controller struct {
 	Timing              controllers.Timing
 	// Buying is held from a look at the pools' limits until the claims are created.
 	Buying sync.Locker
+	// Buffers is nil while the CapacityBuffer feature gate is off.
+	Buffers *buffers.Keeper
 
 	batch       *batch
 	nominations *rate.Limiter
+	refills     *rate.Limiter
 	planned     atomic.Bool
+	// buffered is set while there are placeholders.
+	buffered atomic.Bool
 }
 
 // Register adds the controller to the manager.
 func (c *Controller) Register(mgr manager.Manager) error {
 	c.batch, c.nominations = newBatch(c.BatchIdle, c.BatchMax), rate.NewLimiter(5, 10)
+	c.refills = rate.NewLimiter(rate.Every(refillGap), 1)
 	return controllers.Loop(mgr, c.Cluster, "provisioner", func(ctx context.Context) {
 		c.Cluster.Subscribe(c.notice)
+		if err := c.Buffers.Watch(ctx, func() { c.batch.nudge(time.Now()) }); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "watching CapacityBuffers")
+		}
 		c.batch.nudge(time.Now())
 		for c.batch.wait(ctx, c.Timing.Replan) {
 			if err := c.provision(ctx); err != nil && ctx.Err() == nil {
@@ -64,7 +79,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 }
 
 // Planned reports whether a plan has been made since the start. Until then, no node that
-// expects a pod is shielded.
+// expects a pod is shielded, and no buffer holds its room.
 func (c *Controller) Planned() bool { return c.planned.Load() }
 
 func (c *Controller) notice(change cluster.Change) {
@@ -73,6 +88,8 @@ func (c *Controller) notice(change cluster.Change) {
 	case *corev1.Pod:
 		if before, after, _ := cluster.As[*corev1.Pod](change); waitsForCapacity(after) && (!waitsForCapacity(before) || before.UID != after.UID) {
 			c.batch.trigger(now)
+		} else if c.buffered.Load() && lo.FromPtr(after).Spec.NodeName != "" && lo.FromPtr(before).Spec.NodeName == "" && c.refills.Allow() {
+			c.batch.nudge(now)
 		}
 	case *v1.NodeClaim:
 		if !startedToGo(change) {
@@ -111,17 +128,24 @@ func (c *Controller) provision(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Real pods do not wait on a buffer that cannot be read, but the first removals do.
+	complete, err := c.Buffers.Refresh(ctx)
+	if err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "planning with the placeholders that are known")
+	}
 	c.Cluster.RefreshCatalogs(ctx)
 	c.Buying.Lock()
 	defer c.Buying.Unlock()
 	snap := c.Cluster.Snapshot()
 	pods := podsToPlace(snap, pdbs)
-	c.Monitor.Planning(len(pods))
-	if len(pods) == 0 {
-		c.planned.Store(true)
+	c.Monitor.Planning(len(pods) + len(snap.Placeholders))
+	c.buffered.Store(len(snap.Placeholders) > 0)
+	if len(pods)+len(snap.Placeholders) == 0 {
+		c.planned.CompareAndSwap(false, complete)
+		c.Buffers.Report(ctx, &scheduler.Plan{})
 		return nil
 	}
-	plan, err := scheduler.Provision(ctx, snap, pods, c.Policy)
+	plan, err := scheduler.Provision(ctx, snap, slices.Concat(pods, snap.Placeholders), c.Policy)
 	c.Monitor.Planned(plan)
 	if err != nil {
 		return err
@@ -129,7 +153,7 @@ func (c *Controller) provision(ctx context.Context) error {
 	for _, existing := range plan.Existing {
 		c.nominate(existing.Pods, existing.Node.Claim, existing.Node.Object)
 	}
-	c.planned.Store(true)
+	c.planned.CompareAndSwap(false, complete)
 	if len(plan.Nodes) > 0 {
 		log.FromContext(ctx).Info("planned new nodes", "pods", len(pods), "nodes", len(plan.Nodes), "unplaced", len(plan.Unplaced),
 			"hourlyCost", plan.Cost, "hourlyBound", plan.Bound, "duration", time.Since(snap.Now))
@@ -140,6 +164,7 @@ func (c *Controller) provision(ctx context.Context) error {
 		creates.Go(func() error { return c.create(ctx, node) })
 	}
 	c.explain(ctx, plan)
+	c.Buffers.Report(ctx, plan)
 	return creates.Wait()
 }
 
@@ -195,6 +220,10 @@ func (c *Controller) create(ctx context.Context, node *scheduler.NewNode) error 
 
 // nominate tells the pods where they are expected, and keeps that place from being removed.
 func (c *Controller) nominate(pods []scheduler.Share, claim *v1.NodeClaim, node *corev1.Node) {
+	// The planner of moves sees placeholders itself, and a shield for them would never end.
+	if pods = lo.Reject(pods, func(share scheduler.Share, _ int) bool { return share.Pod.Placeholder() }); len(pods) == 0 {
+		return
+	}
 	place := ""
 	if claim != nil {
 		c.Cluster.Shield(claim.Name, max(2*c.BatchMax, c.Timing.MinShield))
@@ -210,7 +239,7 @@ func (c *Controller) nominate(pods []scheduler.Share, claim *v1.NodeClaim, node 
 
 func (c *Controller) explain(ctx context.Context, plan *scheduler.Plan) {
 	for _, unplaced := range plan.Unplaced {
-		if unplaced.Quiet {
+		if unplaced.Quiet || unplaced.Pod.Placeholder() {
 			continue
 		}
 		log.FromContext(ctx).V(1).Info("could not schedule pod", "Pod", unplaced.Pod.String(), "reason", unplaced.Reason)

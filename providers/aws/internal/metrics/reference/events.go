@@ -39,6 +39,7 @@ var eventGroups = []struct {
 		{"DisruptionWaitingReadiness", claim, normal, "A move waits for this replacement."},
 		{"DisruptionTerminating", both, normal, "The node is being removed; gives the cause and the move's ID."},
 		{"DisruptionRolledBack", both, either, "The move was called off. It is a warning if the new nodes or pods failed."},
+		{"NodeRepairBlocked", node, warning, "The node is due for repair, but too many others are unhealthy or removals are paused (15 min)."},
 		{"DriftStopped", pool, warning, "Drifted nodes are kept, because their replacements fail."},
 		{"InheritedNodesWaiting", pool, normal, "Nodes taken over from Karpenter wait to be repacked; says what that would save."},
 		{"Surging", pod, normal, "The pod's successor is started before the pod is evicted."},

@@ -1,0 +1,39 @@
+package v1beta1
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Validate makes the checks that the CRD's schema, which other autoscalers share, does not.
+// A buffer that fails them keeps no room.
+func (b *CapacityBuffer) Validate() error {
+	var errs field.ErrorList
+	spec, at := &b.Spec, field.NewPath("spec")
+	if strategy := lo.FromPtrOr(spec.ProvisioningStrategy, StrategyActiveCapacity); strategy != StrategyActiveCapacity {
+		errs = append(errs, field.NotSupported(at.Child("provisioningStrategy"), strategy, []string{StrategyActiveCapacity}))
+	}
+	if ref := spec.ScalableRef; ref != nil {
+		if ref.APIGroup != "" && ref.APIGroup != appsv1.GroupName {
+			errs = append(errs, field.NotSupported(at.Child("scalableRef", "apiGroup"), ref.APIGroup, []string{appsv1.GroupName}))
+		}
+		if kinds := []string{"Deployment", "StatefulSet", "ReplicaSet"}; !slices.Contains(kinds, ref.Kind) {
+			errs = append(errs, field.NotSupported(at.Child("scalableRef", "kind"), ref.Kind, kinds))
+		}
+	} else if spec.PodTemplateRef == nil {
+		errs = append(errs, field.Required(at.Child("podTemplateRef"), "podTemplateRef or scalableRef must give the placeholders' shape"))
+	}
+	if spec.Replicas == nil && spec.Percentage == nil && len(spec.Limits) == 0 {
+		errs = append(errs, field.Required(at.Child("replicas"), "replicas, percentage or limits must give the placeholders' number"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Limits)) {
+		if amount := spec.Limits[name]; amount.Sign() < 0 {
+			errs = append(errs, field.Invalid(at.Child("limits").Key(string(name)), amount.String(), "must not be negative"))
+		}
+	}
+	return errs.ToAggregate()
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/buffer"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+)
+
+// withBuffers returns the changes, and after them the cluster's buffers. A cluster's workloads
+// are not in a question, so a buffer whose source is there gets a PodTemplate and a fixed number instead.
+func (c *connection) withBuffers(ctx context.Context, q *question, scheme *runtime.Scheme, changes []manifest.Object) ([]manifest.Object, error) {
+	reader, _, err := c.reader(scheme)
+	if err != nil {
+		return nil, err
+	}
+	present, err := list(ctx, reader, scheme, &v1beta1.CapacityBuffer{})
+	if apierrors.IsForbidden(err) {
+		q.warnf("the cluster's CapacityBuffers are left out: %v", err)
+	} else if err != nil {
+		return nil, err
+	}
+	present = slices.DeleteFunc(present, func(o manifest.Object) bool {
+		dormant := len(o.(*v1beta1.CapacityBuffer).Status.Conditions) == 0
+		if dormant {
+			q.warnf("the cluster's CapacityBuffer %s/%s is not used: it has no status, so the CapacityBuffer feature gate is taken to be off", o.GetNamespace(), o.GetName())
+		}
+		return dormant
+	})
+	objects := overlay(present, changes)
+	for _, object := range objects {
+		b, ok := object.(*v1beta1.CapacityBuffer)
+		if !ok {
+			continue
+		}
+		source := buffer.SourceOf(b)
+		if source == nil || lo.SomeBy(changes, func(o manifest.Object) bool { return buffer.IsSource(source, o) }) {
+			continue
+		}
+		if err := reader.Get(ctx, client.ObjectKeyFromObject(source), source); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the pod template of CapacityBuffer %s/%s: %w", b.Namespace, b.Name, err)
+		}
+		resolution := buffer.Resolve(b, source)
+		if resolution.Placeholders == nil {
+			q.warnf("CapacityBuffer %s/%s is left out: %s", b.Namespace, b.Name, resolution.Message)
+		}
+		template := &corev1.PodTemplate{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "PodTemplate"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: b.Namespace, Name: b.Name + ".buffer"}, Template: *buffer.Template(source),
+		}
+		b.Spec = v1beta1.CapacityBufferSpec{PodTemplateRef: &v1beta1.LocalObjectRef{Name: template.Name}, Replicas: new(int32(lo.FromPtr(resolution.Placeholders).Count))}
+		objects = append(objects, template)
+	}
+	return objects, nil
+}

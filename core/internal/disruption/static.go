@@ -1,0 +1,210 @@
+package disruption
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+const (
+	// CauseScaledDown is a node that a static pool has too many. No budget or protection applies.
+	CauseScaledDown Cause = "ScaledDown"
+
+	// ConditionReplicasMet, on a static pool, is False while something keeps it from its replicas.
+	ConditionReplicasMet = "ReplicasMet"
+	// ReasonGateOff is the reason of that condition while the StaticCapacity feature gate is off.
+	ReasonGateOff = "FeatureGateOff"
+)
+
+// GateOff reports whether the controller has said that it leaves the static pool alone.
+func GateOff(pool *v1.NodePool) bool {
+	return lo.FromPtr(meta.FindStatusCondition(pool.Status.Conditions, ConditionReplicasMet)).Reason == ReasonGateOff
+}
+
+// Tally is how a static pool stands against its replicas.
+type Tally struct {
+	Pool *model.Pool
+	// Members are the claims that count. A replacement does once the node that it replaces is deleting.
+	Members []*model.Node
+	// Short is how many nodes are lacking, and Launch how many of them limits.nodes allows.
+	Short, Launch int
+	Surplus       int
+}
+
+// Tallies counts each static pool that is not being deleted.
+func Tallies(snap *model.Snapshot, underway []Underway) []Tally {
+	return lo.FilterMap(snap.Pools, func(pool *model.Pool, _ int) (Tally, bool) {
+		if pool.Spec.Replicas == nil || pool.DeletionTimestamp != nil {
+			return Tally{}, false
+		}
+		return tallyOf(snap, pool, underway), true
+	})
+}
+
+func tallyOf(snap *model.Snapshot, pool *model.Pool, underway []Underway) Tally {
+	live := lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
+		return node.Pool == pool.Name && node.Claim != nil && !node.Deleting
+	})
+	t := Tally{Pool: pool, Members: live}
+	for _, m := range underway {
+		if slices.ContainsFunc(live, func(node *model.Node) bool { return slices.Contains(m.Remove, node.Claim.Name) }) {
+			t.Members = lo.Reject(t.Members, func(node *model.Node, _ int) bool { return slices.Contains(m.Add, node.Claim.Name) })
+		}
+	}
+	replicas := int(min(*pool.Spec.Replicas, math.MaxInt32))
+	t.Short, t.Surplus = max(replicas-len(t.Members), 0), max(len(t.Members)-replicas, 0)
+	t.Launch = lo.Clamp(nodeLimit(pool)-len(live), 0, t.Short)
+	return t
+}
+
+func nodeLimit(pool *model.Pool) int {
+	if limit, set := pool.Spec.Limits[v1.ResourceNodes]; set {
+		return int(min(model.Amount(v1.ResourceNodes, limit), math.MaxInt32))
+	}
+	return math.MaxInt32
+}
+
+// Victims returns the surplus nodes: those that are not launched, then the empty ones, then
+// those whose pods cost least for the life that the node has left, and protected ones last.
+// Among equals, drifted ones go first, and then those of the fullest zone.
+func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
+	type ranked struct {
+		*model.Node
+		tier, soundness, seniority int
+		cost                       float64
+	}
+	nodes := lo.Map(t.Members, func(node *model.Node, _ int) *ranked {
+		r := &ranked{Node: node, cost: disturbance(node, leastPodCost), soundness: lo.Count([]bool{node.Initialized, !node.Broken, !drifted(node)}, true)}
+		if life, ends := node.Claim.Spec.ExpireAfter.Duration(); ends && life > 0 {
+			r.cost *= lo.Clamp(1-float64(snap.Now.Sub(node.Claim.CreationTimestamp.Time))/float64(life), 0, 1)
+		}
+		switch {
+		case !node.Launched:
+		case node.Object != nil && node.Object.Annotations[v1.AnnotationDoNotDisrupt] == "true" ||
+			lo.SomeBy(node.Pods, func(pod *model.Pod) bool { return !pod.Terminating() && ProtectionOf(pod.Object, snap.Now).Active }):
+			r.tier = 3
+		default:
+			r.tier = lo.Ternary(evictions(node) == 0, 1, 2)
+		}
+		return r
+	})
+	compare := func(a, b *ranked) int {
+		return cmp.Or(a.tier-b.tier, cmp.Compare(a.cost, b.cost), a.soundness-b.soundness, b.seniority-a.seniority)
+	}
+	slices.SortStableFunc(nodes, compare)
+	// Seniority counts the nodes of the same zone that would be kept longer.
+	kept := map[string]int{}
+	for _, r := range slices.Backward(nodes) {
+		r.seniority = kept[zoneOf(r.Node)]
+		kept[zoneOf(r.Node)]++
+	}
+	slices.SortStableFunc(nodes, compare)
+	return lo.Map(nodes[:t.Surplus], func(r *ranked, _ int) *model.Node { return r.Node })
+}
+
+func (r *review) static(node *model.Node) bool {
+	pool := r.Snapshot.Pool(node.Pool)
+	return pool != nil && pool.Spec.Replicas != nil
+}
+
+// staticStay says why a static pool's node cannot be replaced, or nil.
+func (r *review) staticStay(node *model.Node, cause Cause) *Stay {
+	pool := r.Snapshot.Pool(node.Pool)
+	switch {
+	case cause != CauseDrifted:
+		return stayf(Policy, "NodePool %s is static, and its nodes are not replaced for pods", pool.Name)
+	case !r.StaticCapacity || GateOff(pool.NodePool):
+		return stayf(Policy, "NodePool %s is static, and the StaticCapacity feature gate is off", pool.Name)
+	case slices.ContainsFunc(r.Underway, func(u Underway) bool { return slices.Contains(u.Remove, node.Claim.Name) }):
+		return nil
+	}
+	standing, known := r.standings[pool.Name]
+	if !known {
+		// Nodes that are draining count, or a roll would run ahead of the limit.
+		standing.nodes = lo.CountBy(r.Snapshot.Nodes, func(n *model.Node) bool { return n.Pool == pool.Name })
+		standing.Tally = tallyOf(r.Snapshot, pool, r.Underway)
+		r.standings[pool.Name] = standing
+	}
+	switch {
+	case standing.Surplus > 0:
+		return stayf(RollWaits, "NodePool %s is scaled down first", pool.Name)
+	case standing.nodes+standing.Launch >= nodeLimit(pool):
+		return stayf(NoRoom, "its replacement must start first, and NodePool %s has no room for it under limits.nodes of %d", pool.Name, nodeLimit(pool))
+	}
+	return nil
+}
+
+// standing is a static pool's tally, and all its nodes with the replacements chosen so far.
+type standing struct {
+	Tally
+	nodes int
+}
+
+// reserveStatic takes room under the pool's limit for the node's replacement, or says why there is none.
+func (r *review) reserveStatic(node *model.Node) *Stay {
+	stay := r.staticStay(node, CauseDrifted)
+	if s := r.standings[node.Pool]; stay == nil {
+		s.nodes++
+		r.standings[node.Pool] = s
+	}
+	return stay
+}
+
+// replaceStatic plans one new node for the old one, whatever room there is elsewhere.
+func (p *pass) replaceStatic(ctx context.Context, c *candidate) bool {
+	if stay := p.staticStay(c.Node, c.cause); stay != nil {
+		p.keep(c.Node, c.cause, stay)
+		return false
+	}
+	if p.staticTries++; p.staticTries > stalePacks {
+		p.keep(c.Node, c.cause, stayf(NotWeighed, "other nodes came first in this pass, and it will be weighed in a later one"))
+		return false
+	}
+	snap := after(p.Snapshot, p.result.Moves).Suppose([]string{c.Name}, nil)
+	node, why, err := scheduler.Successor(ctx, snap, p.Policy, c.Node)
+	if node == nil || err != nil {
+		p.keep(c.Node, c.cause, stayf(NoRoom, "NodePool %s can launch no replacement: %s", c.Pool, why))
+		return false
+	}
+	if pods := lo.Filter(c.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() && !pod.Placeholder() }); len(pods) > 0 {
+		plan, err := scheduler.Provision(ctx, snap.Suppose(nil, []*v1.NodeClaim{node.Preview(c.Name + "+")}), pods, p.Policy)
+		if err != nil {
+			return false
+		} else if len(plan.Unplaced) > 0 {
+			p.keep(c.Node, c.cause, noRoom(plan.Unplaced[0].Pod))
+			return false
+		}
+	}
+	p.reserveStatic(c.Node)
+	p.spend([]*model.Node{c.Node})
+	c.chosen = true
+	delete(p.result.Stays, c.Name)
+	p.result.Moves = append(p.result.Moves, &Move{
+		Cause: c.cause, Remove: []*model.Node{c.Node}, Add: []*scheduler.NewNode{node}, Saving: c.price - node.Price(), Evictions: evictions(c.Node),
+	})
+	return true
+}
+
+// after returns the snapshot with the moves' old nodes deleting, and their new ones launched.
+func after(snap *model.Snapshot, moves []*Move) *model.Snapshot {
+	var deleting []string
+	var claims []*v1.NodeClaim
+	for _, m := range moves {
+		for _, node := range m.Remove {
+			deleting = append(deleting, node.Name)
+		}
+		for i, node := range m.Add {
+			claims = append(claims, node.Preview(fmt.Sprintf("%s+%d", m.Remove[0].Name, i)))
+		}
+	}
+	return snap.Suppose(deleting, claims)
+}

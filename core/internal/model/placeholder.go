@@ -1,0 +1,53 @@
+package model
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	kindBuffer = "CapacityBuffer"
+	// labelBuffer gives each buffer's placeholders a class of their own.
+	labelBuffer = "dovetail.sh/buffer"
+)
+
+// NewPlaceholder returns a record of one pod that a buffer keeps room for. It yields to every
+// real pod, and has no volumes and no protection. It keeps the template's labels, so that its
+// spreads and anti-affinities count it as they would the pod that takes its room.
+func NewPlaceholder(namespace, buffer string, template *corev1.PodTemplateSpec) *Pod {
+	pod := PodFromTemplate(namespace, buffer, template)
+	pod.Labels, pod.Annotations = lo.Assign(pod.Labels, map[string]string{labelBuffer: buffer}), nil
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: kindBuffer, Name: buffer}}
+	pod.Spec.Priority, pod.Spec.NodeName, pod.Spec.SchedulingGates, pod.Spec.Volumes = new(int32(math.MinInt32)), "", nil, nil
+	return newPod(pod, ClassOf(pod), 1)
+}
+
+// Placeholder reports whether the record stands for a buffer's room, and for no pod.
+func (p *Pod) Placeholder() bool { return p.Owner.Kind == kindBuffer && p.Object.UID == "" }
+
+// SetPlaceholders replaces the records of all buffers.
+func (s *State) SetPlaceholders(pods []*Pod) {
+	s.placeholders = slices.SortedFunc(slices.Values(pods), ComparePods)
+}
+
+// With returns a copy of the node on which count more pods like the given one run.
+func (n *Node) With(pod *Pod, count int) *Node {
+	with := *n
+	with.Pods, with.Classes, with.Requested = slices.Clone(n.Pods), slices.Clone(n.Classes), lo.Assign(n.Requested)
+	with.Requested.Add(pod.Class.Requests, count)
+	for range count {
+		one := *pod
+		one.Count = 1
+		with.Pods, with.Classes = append(with.Pods, &one), append(with.Classes, pod.Class)
+	}
+	if pod.Class.Affinity.PodAntiAffinity != nil {
+		with.Repelling = slices.Concat(n.Repelling, slices.Repeat([]*Class{pod.Class}, count))
+		slices.SortFunc(with.Repelling, func(a, b *Class) int { return strings.Compare(a.Key, b.Key) })
+	}
+	return &with
+}

@@ -1,0 +1,44 @@
+package operator
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/buffers"
+)
+
+const (
+	gateCapacityBuffer = "CapacityBuffer"
+	gateNodeRepair     = "NodeRepair"
+	gateStaticCapacity = "StaticCapacity"
+)
+
+func (o *Options) on(gate string) bool {
+	gates, _ := o.gates()
+	return gates[gate]
+}
+
+// addBuffers returns nil while the gate is off, and the CRD need not exist then.
+func addBuffers(ctx context.Context, mgr manager.Manager, opts *Options, view *cluster.Cluster) (keeper *buffers.Keeper, err error) {
+	if opts.on(gateCapacityBuffer) {
+		keeper = &buffers.Keeper{Cluster: view, Cache: mgr.GetCache(), Client: mgr.GetClient()}
+		_, err = mgr.GetCache().GetInformer(ctx, &v1beta1.CapacityBuffer{})
+	}
+	return keeper, err
+}
+
+func repairPolicies(ctx context.Context, opts *Options, cloud cloudprovider.Provider) []cloudprovider.RepairPolicy {
+	if !opts.on(gateNodeRepair) {
+		return nil
+	}
+	if repairer, ok := cloud.(cloudprovider.Repairer); ok {
+		return repairer.RepairPolicies()
+	}
+	log.FromContext(ctx).Info("the NodeRepair feature gate has no effect, since the provider lists no conditions to repair")
+	return nil
+}
