@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/report/page"
+)
+
+// Report returns the command that says what Dovetail would save.
+func Report(provider Provider) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "report",
+		Short: "Show what the nodes cost, what Dovetail would settle at, and where the waste is",
+		Long: `Show what the nodes cost, what Dovetail would settle at under the same constraints, where
+the waste is, what pins it, and what each of a few changes would save. It works whoever
+scales the cluster, and needs no NodePools.
+
+Without -f, the cluster of your kubeconfig is read. With -f, it reads a snapshot or the
+output of kubectl get, of which nodes and pods are enough. Nothing is ever changed.`,
+		Example: `  dovetail report --html report.html
+  kubectl get nodes,pods,daemonsets,pdb,pvc,pv -A -o json | dovetail report -f - -o json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q; give each file or directory its own -f", args[0])
+			}
+			return nil
+		},
+	}
+	source, settings := newSource(cmd, provider), addDisruptionFlags(cmd)
+	source.cluster.withPDBs, source.cluster.trim = true, true
+	output := addChoice(cmd, "output", "o", "format (wide lists every row)", "table", "wide", "json", "html")
+	htmlFile := cmd.Flags().String("html", "", "also write the HTML page to this `file`")
+	method := addChoice(cmd, "method", "", "how the settled fleet is found (auto simulates up to 100 nodes)", "auto", string(report.Simulated), string(report.Estimated))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		steps := startProgress(cmd, "Reading the input")
+		defer steps.stop()
+		q, err := source.load(cmd)
+		if err != nil {
+			return err
+		}
+		in := report.Input{Input: q.Input, Settings: settings.DisruptionSettings, Survey: provider.Survey, Progress: steps.begin}
+		if method.value != "auto" {
+			in.Method = report.Method(method.value)
+		}
+		if in.NodeCatalogs, err = source.nodeCatalogs(q); err != nil {
+			return err
+		}
+		if q.defaultPool != nil {
+			in.Objects, in.Catalogs = lo.Without(q.Objects, runtime.Object(q.defaultPool)), nil
+			q.warnings = lo.Without(q.warnings, noPoolWarning(q.defaultPool))
+		}
+		r, err := report.Make(cmd.Context(), in)
+		if err != nil {
+			return err
+		}
+		steps.stop()
+		r.Warnings = slices.Concat(q.warnings, r.Warnings)
+		warn(cmd, r.Warnings)
+		if *htmlFile != "" {
+			if err := source.save(*htmlFile, func(out io.Writer) error { return page.Write(out, r) }); err != nil {
+				return fmt.Errorf("--html: %w", err)
+			}
+		}
+		switch output.value {
+		case "json":
+			return writeJSON(cmd.OutOrStdout(), r)
+		case "html":
+			return page.Write(cmd.OutOrStdout(), r)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), savingsText(r, output.value == "wide", *htmlFile))
+		return err
+	}
+	return cmd
+}
+
+// progress names the step under way on standard error, once the work has proved to be long.
+type progress struct {
+	mu    sync.Mutex
+	step  string
+	ended bool
+}
+
+func startProgress(cmd *cobra.Command, first string) *progress {
+	const look, repeat = time.Second, 5 * time.Second
+	p, began := &progress{step: first}, time.Now()
+	var told string
+	var toldAt time.Time
+	tell := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if !p.ended && (p.step != told || time.Since(toldAt) >= repeat) {
+			cmd.PrintErrf("%4.0fs  %s\n", time.Since(began).Seconds(), p.step)
+			told, toldAt = p.step, time.Now()
+		}
+		return !p.ended
+	}
+	go func() {
+		for time.Sleep(2 * look); tell(); {
+			time.Sleep(look)
+		}
+	}()
+	return p
+}
+
+func (p *progress) begin(step string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.step = step
+}
+
+func (p *progress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ended = true
+}

@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
+)
+
+// savedFlags are the settings that a snapshot records.
+var savedFlags = []string{
+	"preference-policy", "min-values-policy", "scheduler-config",
+	"eviction-cost", "spot-to-spot", "ignore-cluster-autoscaler-annotations", "surge-single-replicas",
+}
+
+// Snapshot returns the command that saves the engine's input.
+func Snapshot(provider Provider) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "snapshot [FILE]",
+		Short: "Save what the engine needs, to reproduce its answers offline",
+		Long: `Save what the engine needs: the objects, the catalogue, the time and these settings.
+plan, explain and report read the file with -f, and answer as they would have here.
+Without FILE, it goes to standard output.
+
+Only fields that decide where pods go are saved. Names and labels are among them; images,
+commands, environment values, secrets, node classes and others' annotations are not.
+
+Without -f, the cluster of your kubeconfig is read. Nothing is ever changed. If the
+controller's settings are not the defaults, give them here too.`,
+		Example: `  dovetail snapshot cluster.json
+  dovetail explain node general-x7k2p -f cluster.json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	source := newSource(cmd, provider)
+	source.cluster.withPDBs, source.cluster.trim = true, true
+	addDisruptionFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		q, err := source.load(cmd)
+		if err != nil {
+			return err
+		}
+		header, err := source.header(cmd, q)
+		if err != nil {
+			return err
+		}
+		objects := lo.Filter(q.Objects, func(object runtime.Object, _ int) bool {
+			pool, isPool := object.(*v1.NodePool)
+			return !isPool || pool != q.defaultPool && pool.ValidateFor(provider.Labels.CapacityTypes) == nil
+		})
+		warn(cmd, q.warnings)
+		if len(args) == 0 || args[0] == "-" {
+			_, err := snapshot.Write(cmd.OutOrStdout(), header, objects)
+			return err
+		}
+		saved := 0
+		if err := source.save(args[0], func(out io.Writer) (err error) {
+			saved, err = snapshot.Write(out, header, objects)
+			return err
+		}); err != nil {
+			return err
+		}
+		cmd.PrintErrf("Saved %s to %s. It has their names and labels, so look before you share it.\n", count(saved, "object"), args[0])
+		return nil
+	}
+	return cmd
+}
+
+// save writes a file that only its owner can read, unless it is one of the input's.
+func (s *source) save(path string, write func(io.Writer) error) error {
+	target, _ := os.Stat(path)
+	for _, input := range append([]string{s.origin.file}, s.files...) {
+		if info, err := os.Stat(input); err == nil && target != nil && os.SameFile(info, target) {
+			return fmt.Errorf("%s is part of the input, and is not overwritten", path)
+		}
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func (s *source) header(cmd *cobra.Command, q *question) (snapshot.Header, error) {
+	header := snapshot.Header{Program: cmd.Root().Version, Time: q.Now.UTC(), Flags: map[string]string{}}
+	for _, name := range savedFlags {
+		header.Flags[name] = cmd.Flag(name).Value.String()
+	}
+	byNodes, err := s.nodeCatalogs(q)
+	if err != nil {
+		return header, err
+	}
+	index := func(catalogs map[string]*cloudprovider.Catalog) map[string]int {
+		indexes := map[string]int{}
+		for _, name := range slices.Sorted(maps.Keys(catalogs)) {
+			text, failure := json.Marshal(catalogs[name])
+			if err = errors.Join(err, failure); !slices.ContainsFunc(header.Catalogs, sameText(text)) {
+				header.Catalogs = append(header.Catalogs, text)
+			}
+			indexes[name] = slices.IndexFunc(header.Catalogs, sameText(text))
+		}
+		return indexes
+	}
+	header.Pools, header.Nodes = index(q.Catalogs), index(byNodes)
+	return header, err
+}
+
+func sameText(text []byte) func(json.RawMessage) bool {
+	return func(other json.RawMessage) bool { return bytes.Equal(text, other) }
+}
+
+// nodeCatalogs returns, by operating system, the catalogues for nodes that are in no pool.
+func (s *source) nodeCatalogs(q *question) (map[string]*cloudprovider.Catalog, error) {
+	nodes := lo.FilterMap(q.Objects, func(object runtime.Object, _ int) (*corev1.Node, bool) {
+		node, ok := object.(*corev1.Node)
+		return node, ok
+	})
+	catalogs := map[string]*cloudprovider.Catalog{}
+	for system, alike := range lo.GroupBy(nodes, report.SystemOf) {
+		if catalogs[system] = q.replay.nodes[system]; catalogs[system] != nil {
+			continue
+		}
+		_, class := s.provider.Defaults()
+		if s.provider.Survey.ClassFor != nil {
+			class = s.provider.Survey.ClassFor(alike)
+		}
+		var err error
+		if catalogs[system], err = q.catalogOf(class); err != nil {
+			return nil, err
+		}
+	}
+	return catalogs, nil
+}
+
+// replay is what a snapshot among the files adds to their objects. The zero value adds nothing.
+type replay struct {
+	mu     sync.Mutex
+	header *snapshot.Header
+	// pools are by name, and nodes by operating system.
+	pools, nodes map[string]*cloudprovider.Catalog
+}
+
+// notice is shown each object of a kind that manifests do not have.
+func (r *replay) notice(kind metav1.TypeMeta, text []byte) error {
+	if kind.Kind != snapshot.Kind.Kind || kind.GroupVersionKind().Group != snapshot.Kind.GroupVersionKind().Group {
+		return nil
+	}
+	header, err := snapshot.Parse(text)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.header != nil {
+		return errors.New("the input has more than one snapshot")
+	}
+	r.header = header
+	return nil
+}
+
+// restore takes the snapshot's time, settings and catalogues, where the command line gives no others.
+func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
+	header := q.replay.header
+	if header == nil {
+		return nil
+	}
+	if live {
+		return errors.New("a snapshot cannot be laid over a live cluster")
+	}
+	q.Now = header.Time
+	if header.Program != cmd.Root().Version {
+		q.warnf("the snapshot was saved by dovetail %q, which may decide otherwise", header.Program)
+	}
+	for _, name := range savedFlags {
+		if value, saved := header.Flags[name]; saved && cmd.Flag(name) != nil && !cmd.Flag(name).Changed {
+			if err := cmd.Flag(name).Value.Set(value); err != nil {
+				return fmt.Errorf("the snapshot's flags.%s: %w", name, err)
+			}
+		}
+	}
+	if s.origin.file != "" || s.origin.account {
+		return nil
+	}
+	catalogs := make([]*cloudprovider.Catalog, len(header.Catalogs))
+	for i, text := range header.Catalogs {
+		var err error
+		if catalogs[i], err = decodeCatalog(bytes.NewReader(text), s.provider.Labels.Sold()); errors.Is(err, errNoTypes) {
+			catalogs[i] = &cloudprovider.Catalog{}
+		} else if err != nil {
+			return fmt.Errorf("the snapshot's catalogs[%d]: %w", i, err)
+		}
+	}
+	pick := func(i int, _ string) *cloudprovider.Catalog { return catalogs[i] }
+	q.replay.pools, q.replay.nodes = lo.MapValues(header.Pools, pick), lo.MapValues(header.Nodes, pick)
+	return nil
+}

@@ -1,0 +1,26 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// With returns a copy of the node that holds these pods as well. Their objects still name the
+// nodes that they came from.
+func (n *Node) With(pods ...*Pod) *Node {
+	more := *n
+	more.Pods, more.Requested = slices.Concat(n.Pods, pods), maps.Clone(n.Requested)
+	more.Classes, more.Repelling = slices.Clip(n.Classes), slices.Clone(n.Repelling)
+	for _, pod := range pods {
+		more.Requested.Add(pod.Class.Requests, pod.Count)
+		more.Classes = append(more.Classes, pod.Class)
+		if pod.Class.Affinity.PodAntiAffinity != nil {
+			more.Repelling = append(more.Repelling, pod.Class)
+		}
+	}
+	slices.SortFunc(more.Repelling, compareClasses)
+	return &more
+}
+
+func compareClasses(a, b *Class) int { return strings.Compare(a.Key, b.Key) }

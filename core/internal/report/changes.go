@@ -1,0 +1,176 @@
+package report
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+// scenario is a settled fleet with one thing changed. The fleet is nil if there is nothing to change.
+type scenario struct {
+	WhatIf
+	*fleet
+}
+
+// shut returns the snapshot with the named pools unable to launch.
+func shut(snap *model.Snapshot, pools map[string]bool) *model.Snapshot {
+	return withPools(snap, func(pool *model.Pool) {
+		if pools[pool.Name] {
+			pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: resource.MustParse("0")}
+		}
+	})
+}
+
+func closed(pool *model.Pool) bool {
+	limit, set := pool.Spec.Limits[v1.ResourceNodes]
+	return set && limit.IsZero()
+}
+
+func (c *cluster) scenarios(settled *fleet) []scenario {
+	list := lo.Map(c.Survey.Changes, func(change cloudprovider.Change, _ int) scenario { return widened(settled.fork(), change) })
+	holds := func(test func(cause) bool) bool { return lo.SomeBy(lo.Flatten(lo.Values(settled.held)), test) }
+	if holds(liftable) {
+		list = append(list, unpinned(settled.fork()))
+	}
+	if outside := func(why cause) bool { return why.reason == outsidePools }; holds(outside) {
+		f := settled.fork()
+		f.lift(outside)
+		f.Snapshot = new(*f.Snapshot)
+		f.Pools = c.today.Pools
+		list = append(list, scenario{WhatIf{
+			Name: "adopt", Title: "Move the other nodes into NodePools",
+			Assumption: "Each group of nodes that is in no NodePool gets one with its architecture, capacity type, zones, labels and taints.",
+		}, f})
+	}
+	return list
+}
+
+func liftable(why cause) bool { return why.kind != kindUnmanaged && why.reason != static }
+
+func (f *fleet) lift(lifted func(cause) bool) {
+	for name, causes := range f.held {
+		if f.held[name] = lo.Reject(causes, func(why cause, _ int) bool { return lifted(why) }); len(f.held[name]) == 0 {
+			delete(f.held, name)
+		}
+	}
+}
+
+func unpinned(f *fleet) scenario {
+	unguarded := func(annotations map[string]string) map[string]string {
+		return lo.OmitByKeys(annotations, []string{v1.AnnotationDoNotDisrupt})
+	}
+	f.Snapshot = f.withNodes(lo.Map(f.Nodes, func(source *model.Node, _ int) *model.Node {
+		if len(f.held[source.Name]) == 0 {
+			return source
+		}
+		node := *source
+		node.Object = new(*source.Object)
+		node.Object.Annotations = unguarded(source.Object.Annotations)
+		node.Pods = lo.Map(source.Pods, func(source *model.Pod, _ int) *model.Pod {
+			pod := *source
+			pod.Object = new(*source.Object)
+			pod.Object.Annotations = unguarded(source.Object.Annotations)
+			return &pod
+		})
+		return &node
+	}))
+	f.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) {
+		if policyOf(pool.NodePool, v1.DisruptionReasonEmpty)+policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized) != "" {
+			pool.Annotations, pool.Spec.Disruption = nil, v1.Disruption{Budgets: defaultBudgets}
+		}
+	})
+	f.lift(liftable)
+	f.rules = disruption.Input{Settings: f.rules.Settings}
+	f.rules.IgnoreAutoscalerAnnotations = true
+	return scenario{WhatIf{
+		Name: "unpin", Title: "Lift the pins",
+		Assumption: "Every PodDisruptionBudget allows evictions, no annotation forbids them, and every pool consolidates.",
+	}, f}
+}
+
+// widened lets each pool that can launch have what the change adds.
+func widened(f *fleet, change cloudprovider.Change) scenario {
+	s := scenario{WhatIf: WhatIf{Name: change.Name, Title: change.Title, Assumption: change.Assumption}}
+	ranked, guessed := map[*cloudprovider.Catalog]*cloudprovider.Catalog{}, false
+	f.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) {
+		if pool.Catalog == nil {
+			return
+		}
+		if change.CapacityType != "" {
+			if ranked[pool.Catalog] == nil {
+				ranked[pool.Catalog] = atRank(pool.Catalog, change.CapacityType)
+			}
+			guessed, pool.Catalog = guessed || ranked[pool.Catalog] != pool.Catalog, ranked[pool.Catalog]
+		}
+		if !closed(pool) && pool.Spec.Replicas == nil && widen(pool, change, f.Labels) {
+			s.fleet = f
+		}
+	})
+	if s.fleet == nil {
+		s.Assumption = "It changes nothing: the pools allow this already, or their classes offer nothing of the kind."
+	} else if guessed {
+		s.Assumption += " The catalogue has no " + change.CapacityType + " prices, so the provider's usual discount is assumed."
+	}
+	return s
+}
+
+// atRank returns the catalogue with the capacity type billed as it is ranked, if it knows none of
+// its real prices.
+func atRank(catalog *cloudprovider.Catalog, capacityType string) *cloudprovider.Catalog {
+	guessed := *catalog
+	guessed.InstanceTypes = make([]*cloudprovider.InstanceType, len(catalog.InstanceTypes))
+	found := false
+	for i, source := range catalog.InstanceTypes {
+		typ := *source
+		typ.Offerings, guessed.InstanceTypes[i] = slices.Clone(source.Offerings), &typ
+		for j := range typ.Offerings {
+			if o := &typ.Offerings[j]; o.CapacityType == capacityType && o.Price > 0 {
+				if o.RankPrice == 0 {
+					return catalog
+				}
+				o.Price, found = o.RankPrice, true
+			}
+		}
+	}
+	return lo.Ternary(found, &guessed, catalog)
+}
+
+// widen reports whether the change added anything to the pool.
+func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Labels) (changed bool) {
+	template, all := &pool.Spec.Template, pool.Catalog.InstanceTypes
+	set := requirements.FromAPI(template.Spec.Requirements, keys.Canonical)
+	for key, value := range template.Metadata.Labels {
+		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
+	}
+	replace := func(old func(key string) bool, key string, values []string) {
+		kept := lo.Reject(template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return old(keys.Canonical(r.Key)) })
+		template.Spec.Requirements = append(kept, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+		template.Metadata.Labels = lo.OmitBy(template.Metadata.Labels, func(key, _ string) bool { return old(keys.Canonical(key)) })
+		changed = true
+	}
+	if bought, limited := set[v1.LabelCapacityType]; change.CapacityType != "" && limited && !bought.Allows(change.CapacityType) {
+		values := lo.Filter(keys.Sold(), func(value string, _ int) bool { return bought.Allows(value) })
+		replace(func(key string) bool { return key == v1.LabelCapacityType }, v1.LabelCapacityType, append(values, change.CapacityType))
+	}
+	if change.Types == nil {
+		return changed
+	}
+	ofType := func(key string) bool {
+		return key == corev1.LabelInstanceTypeStable || slices.ContainsFunc(all, func(t *cloudprovider.InstanceType) bool { return lo.HasKey(t.Labels, key) })
+	}
+	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool { return !ofType(key) })
+	allowed := lo.Filter(all, func(t *cloudprovider.InstanceType, _ int) bool { return set.Matches(t.NodeLabels(&cloudprovider.Offering{})) })
+	if more := lo.Union(allowed, change.Types(allowed, all)); len(more) > len(allowed) {
+		replace(ofType, corev1.LabelInstanceTypeStable, lo.Map(more, func(t *cloudprovider.InstanceType, _ int) string { return t.Name }))
+	}
+	return changed
+}

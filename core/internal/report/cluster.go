@@ -1,0 +1,215 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// cluster is the input as Dovetail would find it once it had taken over, with every wait run out.
+type cluster struct {
+	Input
+	// today has every priced node in a pool, and no pending pods.
+	today    *model.Snapshot
+	pending  []*model.Pod
+	rules    disruption.Input
+	unpriced []Unpriced
+	// inferred names the pools that were made up for nodes that have none.
+	inferred map[string]bool
+	// given is set if the input has NodePools, and mixed if they have some of its nodes.
+	given, mixed bool
+
+	assumptions, warnings []string
+}
+
+func (c *cluster) assume(format string, args ...any) {
+	c.assumptions = append(c.assumptions, fmt.Sprintf(format, args...))
+}
+
+func newCluster(in Input) (*cluster, error) {
+	c, state := &cluster{Input: in, inferred: map[string]bool{}}, model.NewState(in.Labels)
+	var (
+		nodes   []*corev1.Node
+		pods    []*corev1.Pod
+		budgets []policyv1.PodDisruptionBudget
+		pools   = map[string]bool{}
+		daemons = map[model.Owner]bool{}
+	)
+	for _, object := range in.Objects {
+		switch o := object.(type) {
+		case *corev1.Node:
+			nodes = append(nodes, c.described(o))
+			continue
+		case *corev1.Pod:
+			if !disruption.Finished(o) {
+				pods = append(pods, defaulted(o))
+			}
+			continue
+		case *v1.NodeClaim:
+			// Claims hold only what passes: drift, waits and moves under way.
+			continue
+		case *v1.NodePool:
+			pools[o.Name] = in.Catalogs[o.Name] != nil
+			c.given = c.given || pools[o.Name]
+		case *appsv1.DaemonSet:
+			daemons[model.Owner{Kind: "DaemonSet", Namespace: o.Namespace, Name: o.Name}] = true
+		case *policyv1.PodDisruptionBudget:
+			if budgets = append(budgets, *o); o.Status.ObservedGeneration == 0 && o.Status.DisruptionsAllowed == 0 {
+				c.warnings = append(c.warnings, fmt.Sprintf("PodDisruptionBudget %s/%s has no status, so it is taken to allow no eviction", o.Namespace, o.Name))
+			}
+		}
+		state.Set(object)
+	}
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	byName := lo.KeyBy(nodes, func(node *corev1.Node) string { return node.Name })
+	bound := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return byName[pod.Spec.NodeName] != nil })
+	switch stray := lo.CountBy(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }) - len(bound); {
+	case len(nodes) == 0:
+		return nil, errors.New("the input has no nodes; to price workloads that do not run yet, use `dovetail plan`")
+	case len(pods) == 0:
+		return nil, errors.New("the input has nodes but no pods, so they would all look idle; add the output of `kubectl get pods -A -o json`")
+	case stray > 0:
+		c.warnings = append(c.warnings, fmt.Sprintf("pods bound to nodes that are not in the input are left out: %d", stray))
+	}
+	if len(budgets) == 0 {
+		c.assume("The input has no PodDisruptionBudgets, so none holds a node back.")
+	}
+
+	c.addPools(state, nodes, pods, pools)
+	for _, node := range nodes {
+		state.Set(node)
+	}
+	for _, pod := range pods {
+		state.Set(pod)
+	}
+	c.inferDaemons(state, bound, byName, daemons)
+	c.inferVolumes(state)
+	c.adopt(state.Snapshot(in.Now))
+	c.rules = disruption.Input{
+		PDBs: disruption.NewPDBs(budgets), Surges: disruption.Surging(in.Objects, c.today, in.Settings.SurgeSingleReplicas),
+		Settings: disruption.Settings{
+			Policy:       scheduler.Policy{IgnorePreferences: in.IgnorePreferences, RelaxMinValues: in.RelaxMinValues, DefaultSpreads: in.DefaultSpreads},
+			EvictionCost: lo.FromPtrOr(in.Settings.EvictionCost, disruption.DefaultEvictionCost),
+			SpotToSpot:   in.Settings.SpotToSpot, IgnoreAutoscalerAnnotations: in.Settings.IgnoreAutoscalerAnnotations,
+		},
+	}
+	return c, nil
+}
+
+func defaulted(pod *corev1.Pod) *corev1.Pod {
+	if pod.UID == "" {
+		pod = pod.DeepCopy()
+		model.DefaultPod(&pod.Spec)
+	}
+	return pod
+}
+
+// described returns a copy of the node with the labels that a price is looked up by, and
+// without the marks of a removal or a hold that is under way.
+func (c *cluster) described(source *corev1.Node) *corev1.Node {
+	node := *source
+	node.Labels, node.DeletionTimestamp = map[string]string{}, nil
+	for key, value := range source.Labels {
+		node.Labels[c.Labels.Canonical(key)] = value
+	}
+	maps.Copy(node.Labels, source.Labels)
+	_, capacityType := c.identify(source)
+	node.Labels[v1.LabelCapacityType] = cmp.Or(node.Labels[v1.LabelCapacityType], capacityType, c.Labels.Sold()[0])
+	node.Spec.Taints = lo.Reject(source.Spec.Taints, func(t corev1.Taint, _ int) bool {
+		return t.Key == v1.TaintKeyDisrupted || t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "DeletionCandidateOfClusterAutoscaler"
+	})
+	if lo.HasKey(source.Annotations, model.AnnotationHeldUntil) {
+		node.Spec.Unschedulable = false
+	}
+	return &node
+}
+
+func (c *cluster) identify(node *corev1.Node) (group, capacityType string) {
+	if c.Survey.Identify == nil {
+		return "", ""
+	}
+	return c.Survey.Identify(node)
+}
+
+// SystemOf returns the key of a node's catalogue in Input.NodeCatalogs.
+func SystemOf(node *corev1.Node) string {
+	return cmp.Or(node.Labels[corev1.LabelOSStable], string(corev1.Linux))
+}
+
+// adopt makes the priced nodes managed and long since started. The others stay as they are, and
+// take no more pods: their room is not free.
+func (c *cluster) adopt(snap *model.Snapshot) {
+	c.today, c.pending, snap.Pending = snap, snap.Pending, nil
+	prices := disruption.Prices(snap)
+	for i, source := range snap.Nodes {
+		node := *source
+		slices.SortFunc(node.Pods, model.ComparePods)
+		if snap.Nodes[i] = &node; lo.HasKey(prices, node.Name) {
+			manage(&node, snap)
+			continue
+		}
+		node.Pool, node.Broken = "", true
+		c.unpriced = append(c.unpriced, Unpriced{
+			Name: node.Name, InstanceType: typeOf(&node), Pods: len(movable(&node)), Reason: whyUnpriced(node.Labels),
+		})
+	}
+}
+
+func manage(node *model.Node, snap *model.Snapshot) {
+	node.Claim = &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
+	node.Claim.Status.Conditions = []metav1.Condition{{Type: v1.ConditionInitialized, Status: metav1.ConditionTrue}}
+	// No room is kept for a daemon that the node does without today.
+	node.Daemons = lo.Map(snap.Daemons, func(d *model.Daemon, _ int) model.Owner { return d.Owner })
+}
+
+func whyUnpriced(labels map[string]string) string {
+	for _, key := range []string{corev1.LabelInstanceTypeStable, corev1.LabelTopologyZone} {
+		if labels[key] == "" {
+			return "it has no " + key + " label"
+		}
+	}
+	return fmt.Sprintf("the catalogue has no %s price for its type in %s", labels[v1.LabelCapacityType], labels[corev1.LabelTopologyZone])
+}
+
+// listed returns the node's type if the catalogue has a price for it.
+func listed(catalog *cloudprovider.Catalog, node *corev1.Node) *cloudprovider.InstanceType {
+	typ, _ := lo.Find(lo.FromPtr(catalog).InstanceTypes, func(t *cloudprovider.InstanceType) bool {
+		return t.Name == node.Labels[corev1.LabelInstanceTypeStable] && slices.ContainsFunc(t.Offerings, func(o cloudprovider.Offering) bool {
+			return o.Zone == node.Labels[corev1.LabelTopologyZone] && o.CapacityType == node.Labels[v1.LabelCapacityType]
+		})
+	})
+	return typ
+}
+
+func typeOf(node *model.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }
+
+func movable(nodes ...*model.Node) []*model.Pod {
+	return lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod {
+		return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
+	})
+}
+
+// priced returns the nodes that the report's figures cover.
+func priced(snap *model.Snapshot) []*model.Node {
+	return lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool { return node.Claim != nil })
+}
+
+// bill is the fleet's hourly price.
+func bill(snap *model.Snapshot) float64 {
+	prices := disruption.Prices(snap)
+	return lo.SumBy(snap.Nodes, func(node *model.Node) float64 { return prices[node.Name] })
+}

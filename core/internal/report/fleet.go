@@ -1,0 +1,121 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// fleet is a cluster on its way to rest. It belongs to one goroutine, and replaces its snapshot
+// and nodes instead of changing them, so that a copy is a fork.
+type fleet struct {
+	*model.Snapshot
+	rules disruption.Input
+	// held has, by node name, what keeps the node whatever its price.
+	held map[string][]cause
+	// stuck has, by node name, a pod that has no other place.
+	stuck map[string]*model.Pod
+	// launches counts the nodes added so far, to name them.
+	launches int
+}
+
+func (f *fleet) fork() *fleet {
+	fork := *f
+	fork.held, fork.stuck = maps.Clone(f.held), map[string]*model.Pod{}
+	return &fork
+}
+
+func (f *fleet) withNodes(nodes []*model.Node) *model.Snapshot {
+	snap := *f.Snapshot
+	snap.Nodes = slices.SortedFunc(slices.Values(nodes), func(a, b *model.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return &snap
+}
+
+// withPools returns the snapshot with a changed copy of each pool. edit must replace the
+// lists and maps that it changes.
+func withPools(source *model.Snapshot, edit func(*model.Pool)) *model.Snapshot {
+	snap := *source
+	snap.Pools = lo.Map(snap.Pools, func(source *model.Pool, _ int) *model.Pool {
+		pool := *source
+		pool.NodePool = new(*source.NodePool)
+		edit(&pool)
+		return &pool
+	})
+	return &snap
+}
+
+// launch returns the planned node as it will be once it runs, with only its daemons on it.
+func (f *fleet) launch(planned *scheduler.NewNode) *model.Node {
+	f.launches++
+	name := fmt.Sprintf("(new %05d)", f.launches)
+	labels := f.Labels.WithAliases(lo.Assign(planned.Labels, map[string]string{corev1.LabelHostname: name}))
+	node := &model.Node{
+		Name: name, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, Pool: planned.Pool.Name,
+		Labels: labels, Taints: planned.Pool.Spec.Template.Spec.Taints, Launched: true, Initialized: true,
+		Capacity: model.ResourcesOf(planned.Type.Capacity), Allocatable: model.ResourcesOf(planned.Type.Allocatable), Requested: model.Resources{},
+	}
+	manage(node, f.Snapshot)
+	overhead := maps.Clone(planned.Requested)
+	for _, share := range planned.Pods {
+		overhead.Add(share.Pod.Class.Requests, -share.Count)
+	}
+	if maps.DeleteFunc(overhead, func(_ corev1.ResourceName, amount int64) bool { return amount <= 0 }); len(overhead) == 0 {
+		return node
+	}
+	return node.With(&model.Pod{
+		Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}, Count: 1, Owner: model.Owner{Kind: "DaemonSet", Name: "daemons"},
+		Class: &model.Class{Needs: &model.Needs{Requests: overhead, Affinity: &corev1.Affinity{}}},
+	})
+}
+
+// rehouse plans for the pods on these nodes and on new ones, and returns the cluster that results.
+func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model.Pod) (*model.Snapshot, *scheduler.Plan, error) {
+	if len(pods) == 0 {
+		return snap, &scheduler.Plan{}, nil
+	}
+	plan, err := scheduler.Provision(ctx, snap, pods, f.rules.Policy)
+	if err != nil {
+		return nil, nil, err
+	}
+	nodes := withGuests(snap.Nodes, plan, func(*model.Pod) bool { return true })
+	for _, planned := range plan.Nodes {
+		nodes = append(nodes, f.launch(planned).With(podsOf(planned.Pods)...))
+	}
+	return f.withNodes(nodes), plan, nil
+}
+
+// withGuests returns the nodes with those pods added that the plan sends to them and that go.
+func withGuests(nodes []*model.Node, plan *scheduler.Plan, goes func(*model.Pod) bool) []*model.Node {
+	guests := lo.SliceToMap(plan.Existing, func(e scheduler.ExistingNode) (string, []*model.Pod) {
+		return e.Node.Name, lo.Filter(podsOf(e.Pods), func(pod *model.Pod, _ int) bool { return goes(pod) })
+	})
+	return lo.Map(nodes, func(node *model.Node, _ int) *model.Node {
+		if len(guests[node.Name]) == 0 {
+			return node
+		}
+		return node.With(guests[node.Name]...)
+	})
+}
+
+// podsOf relies on each record standing for one pod, as those of a cluster do.
+func podsOf(shares []scheduler.Share) []*model.Pod {
+	return lo.Map(shares, func(share scheduler.Share, _ int) *model.Pod { return share.Pod })
+}
+
+func (f *fleet) without(gone []*model.Node) []*model.Node {
+	names := lo.SliceToMap(gone, func(node *model.Node) (string, bool) { return node.Name, true })
+	return lo.Reject(f.Nodes, func(node *model.Node, _ int) bool { return names[node.Name] })
+}
+
+func spot(node *model.Node) bool { return node.Labels[v1.LabelCapacityType] == v1.CapacityTypeSpot }

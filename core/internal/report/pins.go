@@ -1,0 +1,143 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// Kinds of Pin.
+const (
+	kindPDB        = "PodDisruptionBudget"
+	kindAnnotation = "Annotation"
+	kindPolicy     = "Policy"
+	kindConstraint = "Constraint"
+	kindUnmanaged  = "Unmanaged"
+)
+
+// crowding is the share of a pool's nodes from which a workload with one pod to a node is taken
+// to be what sets their number.
+const crowding = 0.8
+
+// cause is a Pin without its figures.
+type cause struct{ kind, subject, reason string }
+
+// holds returns, by node name, all that keeps today's nodes from consolidation.
+func (c *cluster) holds() map[string][]cause {
+	in := c.rules
+	in.Snapshot = c.today
+	held := map[string][]cause{}
+	for node, holds := range disruption.Holds(in) {
+		held[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Hold, _ int) []cause { return causesOf(node, hold) }))
+	}
+	byPool := lo.GroupBy(priced(c.today), func(node *model.Node) string { return node.Pool })
+	for _, pool := range c.today.Pools {
+		ifEmpty, ifUsed := policyOf(pool.NodePool, v1.DisruptionReasonEmpty), policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized)
+		for _, node := range byPool[pool.Name] {
+			switch why := lo.Ternary(disruption.Empty(node), ifEmpty, ifUsed); {
+			case controlPlane(node.Labels):
+				held[node.Name] = []cause{{kindUnmanaged, "control plane", "its nodes are never removed"}}
+			case c.mixed && c.inferred[pool.Name]:
+				held[node.Name] = append(held[node.Name], cause{kindUnmanaged, pool.Name, outsidePools})
+			case why != "":
+				held[node.Name] = append(held[node.Name], cause{kindPolicy, "NodePool " + pool.Name, why})
+			}
+		}
+	}
+	return held
+}
+
+const (
+	outsidePools = "its nodes are in no NodePool"
+	static       = "it is static"
+)
+
+func causesOf(node *model.Node, hold disruption.Hold) []cause {
+	switch {
+	case hold.Pod == nil:
+		return []cause{{kindAnnotation, "node " + node.Name, "it has " + hold.Annotation}}
+	case hold.Annotation != "":
+		return []cause{{kindAnnotation, workloadOf(hold.Pod), "its pods have " + hold.Annotation}}
+	}
+	reason := lo.Ternary(len(hold.PDBs) > 1, "it shares pods with another, so they cannot be evicted", "it allows no eviction")
+	causes := make([]cause, len(hold.PDBs))
+	for i, budget := range hold.PDBs {
+		causes[i] = cause{kindPDB, budget.Namespace + "/" + budget.Name, reason}
+	}
+	return causes
+}
+
+// policyOf says what in the pool rules out consolidation for that reason at every hour, or "".
+func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
+	switch settings := pool.Spec.Disruption; {
+	case pool.Spec.Replicas != nil:
+		return static
+	case settings.ConsolidateAfter == v1.Never:
+		return "it has consolidateAfter: Never"
+	case reason == v1.DisruptionReasonUnderutilized && settings.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty:
+		return "it has consolidationPolicy: WhenEmpty"
+	case allowance(pool, reason, 1, bestHour(pool, reason)) == 0:
+		return "its budgets never let a node go as " + string(reason)
+	}
+	return ""
+}
+
+// pins ranks what keeps the settled fleet's nodes, by the idle room on them.
+func (f *fleet) pins() []Pin {
+	nodes := map[cause][]*model.Node{}
+	for _, own := range lo.PartitionBy(priced(f.Snapshot), func(node *model.Node) string { return node.Pool }) {
+		loners, alone := map[string][]*model.Node{}, map[*model.Class]bool{}
+		for _, node := range own {
+			causes := slices.Clip(f.held[node.Name])
+			if pod := f.stuck[node.Name]; pod != nil {
+				causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods"})
+			}
+			for _, pod := range movable(node) {
+				if !lo.HasKey(alone, pod.Class) {
+					alone[pod.Class] = onePerNode(pod.Class)
+				}
+				if alone[pod.Class] {
+					loners[workloadOf(pod)] = append(loners[workloadOf(pod)], node)
+				}
+				if pod.Class.NodeSelector[corev1.LabelInstanceTypeStable] != "" {
+					causes = append(causes, cause{kindConstraint, workloadOf(pod), "its pods select one instance type"})
+				}
+			}
+			for _, why := range lo.Uniq(causes) {
+				nodes[why] = append(nodes[why], node)
+			}
+		}
+		for workload, hosts := range loners {
+			if hosts = lo.Uniq(hosts); len(hosts) > 1 && float64(len(hosts)) >= crowding*float64(len(own)) {
+				why := cause{kindConstraint, workload, "its anti-affinity or host port needs a node for each pod"}
+				nodes[why] = append(nodes[why], hosts...)
+			}
+		}
+	}
+	prices := disruption.Prices(f.Snapshot)
+	pins := lo.MapToSlice(nodes, func(why cause, held []*model.Node) Pin {
+		usage := usageOf("", held, prices)
+		return Pin{Kind: why.kind, Subject: why.subject, Reason: why.reason, Nodes: len(held), Cost: usage.Cost, IdleCost: usage.IdleCost}
+	})
+	slices.SortFunc(pins, func(a, b Pin) int {
+		return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), strings.Compare(a.Subject, b.Subject), strings.Compare(a.Reason, b.Reason))
+	})
+	return pins
+}
+
+func onePerNode(class *model.Class) bool {
+	terms := lo.FromPtr(class.Affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution
+	return len(class.HostPorts) > 0 || slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		return term.TopologyKey == corev1.LabelHostname && err == nil && selector.Matches(labels.Set(class.Labels))
+	})
+}

@@ -1,0 +1,141 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+)
+
+// A cluster of up to this size is simulated.
+const mostSimulatedNodes, mostSimulatedPods = 100, 3000
+
+// Make returns the report. Equal inputs give equal reports, and the input is left unchanged.
+func Make(ctx context.Context, in Input) (*Report, error) {
+	if cost := lo.FromPtr(in.Settings.EvictionCost); !(cost >= 0) || math.IsInf(cost, 1) {
+		return nil, fmt.Errorf("the eviction cost is %v; it must be a number of 0 or more", cost)
+	}
+	if in.Progress == nil {
+		in.Progress = func(string) {}
+	}
+	in.Progress("Pricing the nodes")
+	c, err := newCluster(in)
+	if err != nil {
+		return nil, err
+	}
+	r := c.survey()
+	settled := &fleet{Snapshot: c.today, rules: c.rules, held: c.holds(), stuck: map[string]*model.Pod{}}
+	if c.given {
+		settled.Snapshot = shut(c.today, c.inferred)
+	}
+	// The bound is for every pod, so nodes that stay outside the pools must be replaceable there.
+	fresh := *lo.Ternary(c.mixed, c.today, settled.Snapshot)
+	fresh.Nodes = nil
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(max(runtime.GOMAXPROCS(0), 2))
+	group.Go(func() error {
+		r.Bound = scheduler.Least(&fresh, movable(priced(c.today)...), c.rules.Policy)
+		return nil
+	})
+	in.Progress("Settling the fleet")
+	if err := settled.settle(ctx, r.Method); err != nil {
+		return nil, err
+	}
+	c.compare(r, settled)
+	scenarios := c.scenarios(settled)
+	r.WhatIfs = make([]WhatIf, len(scenarios))
+	for i, s := range scenarios {
+		group.Go(func() (err error) {
+			if s.fleet != nil {
+				in.Progress("Trying: " + s.Title)
+				before := bill(s.Snapshot)
+				err = s.settle(ctx, r.Method)
+				s.Saving = before - bill(s.Snapshot)
+			}
+			s.Cost = r.SettledCost - s.Saving
+			r.WhatIfs[i] = s.WhatIf
+			return err
+		})
+	}
+	group.Go(func() error {
+		after, plan, err := settled.fork().rehouse(ctx, settled.Snapshot, c.pending)
+		if err == nil {
+			r.Pending = Pending{Pods: len(c.pending), Cost: bill(after) - r.SettledCost, Unplaced: len(plan.Unplaced)}
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	// Today's nodes can beat all that their pools would launch, as a type that a pool no longer allows may.
+	r.Bound = min(r.Bound, r.SettledCost)
+	return r, nil
+}
+
+func (f *fleet) settle(ctx context.Context, method Method) error {
+	if method == Simulated {
+		return f.simulate(ctx)
+	}
+	return f.estimate(ctx)
+}
+
+// survey returns the part of the report that is about today.
+func (c *cluster) survey() *Report {
+	nodes, prices := priced(c.today), disruption.Prices(c.today)
+	r := &Report{
+		Time: c.Now.UTC(), CurrentCost: bill(c.today), CurrentNodes: len(nodes), Pods: len(movable(nodes...)), Method: c.Method,
+		Pools: usageBy(nodes, prices, func(node *model.Node) string { return node.Pool }), Types: usageBy(nodes, prices, typeOf),
+		Namespaces: sharesBy(nodes, prices, func(pod *model.Pod) string { return pod.Object.Namespace }), Workloads: sharesBy(nodes, prices, workloadOf),
+		Unpriced: append([]Unpriced{}, c.unpriced...), Warnings: c.warnings,
+	}
+	if r.Method == "" {
+		r.Method = lo.Ternary(r.CurrentNodes <= mostSimulatedNodes && r.Pods <= mostSimulatedPods, Simulated, Estimated)
+	}
+	sources := lo.Compact(lo.Map(c.today.Pools, func(pool *model.Pool, _ int) string { return lo.FromPtr(pool.Catalog).Source }))
+	r.PriceSource = strings.Join(slices.Compact(slices.Sorted(slices.Values(sources))), "; ")
+	r.Assumptions = slices.Concat(c.premises(r.Method), c.assumptions)
+	return r
+}
+
+func (c *cluster) premises(method Method) []string {
+	premises := []string{
+		lo.Ternary(method == Simulated,
+			"The settled fleet is simulated: Dovetail's consolidation ran, move after move, until none was worth its evictions.",
+			"The settled fleet is estimated: the nodes whose removal would earn its evictions were repacked all at once. --method=simulated runs every move, slowly."),
+		"Pods keep today's requests. Waits, pauses and budgets' schedules only delay the result, and drift is left out.",
+	}
+	const most = 5
+	names := slices.Sorted(maps.Keys(c.inferred))
+	groups := strings.Join(lo.Slice(names, 0, most), ", ") + lo.Ternary(len(names) > most, fmt.Sprintf(" and %d more", len(names)-most), "")
+	switch {
+	case len(names) == 0:
+	case c.mixed:
+		premises = append(premises, "Nodes in no NodePool ("+groups+") stay as they are, since Dovetail would not manage them.")
+	case c.given:
+		premises = append(premises, "No node is in one of the input's NodePools, so the nodes ("+groups+") are taken to be drained into those pools wherever that pays.")
+	default:
+		premises = append(premises, "The input has no NodePools, so one is inferred for each group of like nodes ("+groups+"). "+
+			"It keeps their architecture, capacity type, zones, labels and taints, and may launch any comparable instance type.")
+	}
+	return premises
+}
+
+// compare adds what is about the settled fleet.
+func (c *cluster) compare(r *Report, settled *fleet) {
+	r.SettledCost, r.SettledNodes, r.Pins = bill(settled.Snapshot), len(priced(settled.Snapshot)), settled.pins()
+	r.MovedPods = len(movable(lo.Filter(c.today.Nodes, func(node *model.Node, _ int) bool { return settled.Node(node.Name) == nil })...))
+	pinned := func(node *Node) bool { return len(settled.held[node.Name]) > 0 || settled.stuck[node.Name] != nil }
+	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Gone, node.Pinned = only, !only && pinned(node) })
+	r.After = drawn(settled.Snapshot, c.today, func(node *Node, only bool) { node.New, node.Pinned = only, pinned(node) })
+}
