@@ -58,6 +58,8 @@ type Definition struct {
 	Defaults func() (*v1.NodePool, cloudprovider.NodeClass)
 	// Advisor adds the provider's warnings to the validate command. Optional.
 	Advisor cloudprovider.Advisor
+	// Survey tells the report command of the cloud's node groups, and of changes worth trying. Optional.
+	Survey cloudprovider.Survey
 }
 
 // check names the required fields that are unset, each of which would panic in some command.

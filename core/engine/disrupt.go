@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
@@ -171,7 +169,7 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 	}
 	input := disruption.Input{
 		Snapshot: w.snapshot, PDBs: w.pdbs(in), Underway: move.Underway(move.Gather(w.snapshot.Nodes)), Focus: focus,
-		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{}, Surges: w.surges(in, settings.SurgeSingleReplicas),
+		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{}, Surges: disruption.Surging(in.Objects, w.snapshot, settings.SurgeSingleReplicas),
 		Settings: disruption.Settings{
 			Policy: in.policy(), EvictionCost: cost, SpotToSpot: settings.SpotToSpot, IgnoreAutoscalerAnnotations: settings.IgnoreAutoscalerAnnotations,
 		},
@@ -216,21 +214,6 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 		}
 	}
 	return plan, nil
-}
-
-func (w *world) surges(in Input, all bool) func(*corev1.Pod) bool {
-	deployments := map[types.NamespacedName]*appsv1.Deployment{}
-	for _, object := range in.Objects {
-		if d, ok := object.(*appsv1.Deployment); ok {
-			deployments[types.NamespacedName{Namespace: d.Namespace, Name: d.Name}] = d
-		}
-	}
-	return func(pod *corev1.Pod) bool {
-		d := deployments[types.NamespacedName{Namespace: pod.Namespace, Name: disruption.DeploymentOf(pod)}]
-		return d != nil && disruption.AsksSurge(pod, d, all) && disruption.SurgeObstacle(pod, d, func(name string) *corev1.PersistentVolumeClaim {
-			return w.snapshot.VolumeClaims[types.NamespacedName{Namespace: pod.Namespace, Name: name}]
-		}) == ""
-	}
 }
 
 func (w *world) pdbs(in Input) disruption.PDBs {

@@ -35,6 +35,7 @@ type item struct {
 
 	// done marks an item that only carries messages.
 	done     bool
+	decoded  bool
 	object   Object
 	warnings []string
 	err      error

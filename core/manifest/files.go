@@ -3,6 +3,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -48,34 +50,52 @@ func (p place) String() string {
 	return fmt.Sprintf("%s:%d", p.file, p.line)
 }
 
-// document is the text between two "---" lines.
+// document is the text between two "---" lines, or an item of a large List.
 type document struct {
 	place
 	text []byte
+	// isJSON is set if the text is known to be one JSON object.
+	isJSON bool
+	// streamed stands in for the text of lists that were decoded as they were read.
+	streamed []item
 }
 
-func readDocuments(paths []string, stdin io.Reader) ([]document, error) {
+func (d *decoder) readDocuments(ctx context.Context, paths []string, options Options) ([]document, error) {
 	var documents []document
-	room := int64(maxInputBytes)
+	room, source := int64(maxInputBytes), bufio.NewReaderSize(nil, streamFrom)
+	read := func(path string) error {
+		file := place{lo.Ternary(path == "-", "standard input", path), 1}
+		text, size, err := open(path, options.Stdin)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		defer text.Close()
+		source.Reset(text)
+		streamed, line, err := d.streamLists(ctx, file.file, source, options)
+		if err != nil {
+			return err
+		}
+		if size > room && line == 1 && len(streamed) == 0 {
+			return fmt.Errorf("%s: %w", file, errTooLarge)
+		}
+		rest, err := readAll(source, room)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		room -= int64(len(rest))
+		parts, err := splitDocuments(file.file, append(bytes.Repeat([]byte("\n"), line-1), rest...))
+		documents = append(append(documents, document{streamed: streamed}), parts...)
+		return err
+	}
 	for _, path := range paths {
 		files, err := expand(path)
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
-			text, err := readFile(file, stdin, room)
-			if file == "-" {
-				file = "standard input"
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file, err)
-			}
-			room -= int64(len(text))
-			parts, err := splitDocuments(file, text)
-			if err != nil {
+			if err := read(file); err != nil {
 				return nil, err
 			}
-			documents = append(documents, parts...)
 		}
 	}
 	return documents, nil
@@ -95,7 +115,7 @@ func splitDocuments(file string, text []byte) ([]document, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", place{file, line}, err)
 		}
-		documents = append(documents, document{place{file, line}, part})
+		documents = append(documents, document{place: place{file, line}, text: part})
 		line += bytes.Count(part, []byte("\n")) + 1
 	}
 }
@@ -131,26 +151,61 @@ func expand(path string) ([]string, error) {
 	return files, err
 }
 
-func readFile(path string, source io.Reader, limit int64) ([]byte, error) {
+// open returns the file's text as UTF-8, and its size in bytes if that is known.
+func open(path string, stdin io.Reader) (text io.ReadCloser, size int64, err error) {
+	source := io.NopCloser(stdin)
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, errors.Unwrap(err)
+			return nil, 0, errors.Unwrap(err)
 		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > limit {
-			return nil, errTooLarge
+		if info, err := file.Stat(); err == nil {
+			size = info.Size()
 		}
 		source = file
+	} else if stdin == nil {
+		return nil, 0, errors.New("there is nothing to read from")
 	}
-	if source == nil {
-		return nil, errors.New("there is nothing to read from")
-	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit+1))
+	return struct {
+		io.Reader
+		io.Closer
+	}{transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder())), source}, size, nil
+}
+
+func readAll(source io.Reader, limit int64) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(source, limit+1))
 	if int64(len(text)) > limit {
 		return nil, errTooLarge
 	}
 	return text, err
+}
+
+func readFile(path string, stdin io.Reader, limit int64) ([]byte, error) {
+	text, _, err := open(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	return readAll(text, limit)
+}
+
+// items returns the document's objects, not yet decoded, after any messages about its syntax.
+func (d document) items() []item {
+	if d.text == nil {
+		return d.streamed
+	}
+	if d.isJSON {
+		return flatten(nil, item{place: d.place, raw: d.text}, 0)
+	}
+	var items []item
+	values, warnings, err := d.toJSON()
+	if err != nil || len(warnings) > 0 {
+		items = append(items, item{place: d.place, done: true, err: err, warnings: warnings})
+	}
+	for _, value := range values {
+		items = flatten(items, item{place: d.place, raw: value}, 0)
+	}
+	return items
 }
 
 // toJSON returns the document's values: one for YAML, and any number for a stream of JSON.

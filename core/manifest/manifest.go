@@ -38,6 +38,11 @@ type Options struct {
 	Namespace string
 	// Stdin is read for the path "-".
 	Stdin io.Reader
+	// Trim, if set, may drop what the caller does not need from each object, as soon as it is read.
+	// Unrelated, if set, is shown the JSON of each object that is passed over, and may refuse it.
+	// Both are called from several goroutines.
+	Trim      func(Object)
+	Unrelated func(kind metav1.TypeMeta, json []byte) error
 
 	keepJSON bool
 }
@@ -65,11 +70,11 @@ func Read(ctx context.Context, paths []string, options Options) (*Result, error)
 }
 
 func readItems(ctx context.Context, paths []string, options Options) ([]item, error) {
-	documents, err := readDocuments(paths, options.Stdin)
+	d := newDecoder(options)
+	documents, err := d.readDocuments(ctx, paths, options)
 	if err != nil {
 		return nil, err
 	}
-	d := newDecoder(options)
 	var items []item
 	// One document at a time, so that the memory a parse takes is needed only once.
 	size := 0
@@ -77,25 +82,28 @@ func readItems(ctx context.Context, paths []string, options Options) ([]item, er
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		values, warnings, err := doc.toJSON()
-		if err != nil || len(warnings) > 0 {
-			items = append(items, item{place: doc.place, done: true, err: err, warnings: warnings})
+		more := doc.items()
+		if size += lo.SumBy(more, func(it item) int { return len(it.raw) }); size > maxInputBytes {
+			return nil, fmt.Errorf("%s: %w", more[0].place, errTooLarge)
 		}
-		for _, value := range values {
-			if size += len(value); size > maxInputBytes {
-				return nil, fmt.Errorf("%s: %w", doc.place, errTooLarge)
-			}
-			items = flatten(items, item{place: doc.place, raw: value}, 0)
-		}
+		items = append(items, more...)
 	}
-	workqueue.ParallelizeUntil(ctx, goruntime.GOMAXPROCS(0), len(items), func(i int) {
-		if it := &items[i]; !it.done {
-			written := it.raw
-			it.err = d.decode(ctx, it)
-			it.raw = lo.Ternary(options.keepJSON, written, nil)
-		}
-	})
+	workqueue.ParallelizeUntil(ctx, goruntime.GOMAXPROCS(0), len(items), func(i int) { d.finish(ctx, &items[i], options) })
 	return items, ctx.Err()
+}
+
+func (d *decoder) finish(ctx context.Context, it *item, options Options) {
+	if it.done || it.decoded {
+		return
+	}
+	written := it.raw
+	switch it.err = d.decode(ctx, it); {
+	case it.object != nil && options.Trim != nil:
+		options.Trim(it.object)
+	case it.object == nil && it.err == nil && options.Unrelated != nil:
+		it.err = options.Unrelated(it.TypeMeta, written)
+	}
+	it.raw, it.decoded = lo.Ternary(options.keepJSON, written, nil), true
 }
 
 func collect(items []item) (*Result, error) {

@@ -141,7 +141,7 @@ func (s *stream) splitJSON(ctx context.Context) error {
 			case c == '}' || c == ']':
 				switch depth--; {
 				case depth == 2 && inItems:
-					s.emit(document{place: start, text: bytes.Clone(append(text, line[from:i+1]...)), form: jsonItem})
+					s.emit(document{place: start, text: bytes.Clone(append(text, line[from:i+1]...)), isJSON: true})
 					text = text[:0]
 				case depth == 1:
 					inItems = false

@@ -28,6 +28,8 @@ const (
 	maxAmount       = 1 << 50
 )
 
+var errNoTypes = errors.New("instanceTypes is missing or empty")
+
 func readCatalog(path string, sold []string) (*cloudprovider.Catalog, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -77,7 +79,7 @@ func decodeCatalog(source io.Reader, sold []string) (*cloudprovider.Catalog, err
 		return nil, unknown[0]
 	}
 	if len(file.InstanceTypes) == 0 {
-		return nil, errors.New("instanceTypes is missing or empty")
+		return nil, errNoTypes
 	}
 	seen := map[string]bool{}
 	for i := range file.InstanceTypes {

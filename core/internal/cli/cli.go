@@ -31,6 +31,7 @@ type Provider struct {
 	OfflineCatalog cloudprovider.CatalogFunc
 	AccountCatalog func(ctx context.Context, warn func(error)) (cloudprovider.CatalogFunc, error)
 	Defaults       func() (*v1.NodePool, cloudprovider.NodeClass)
+	Survey         cloudprovider.Survey
 }
 
 // ErrUnplaced is returned after an answer has been printed in which some pod has no place.

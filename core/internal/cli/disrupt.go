@@ -127,6 +127,8 @@ type nodeReport struct {
 	*engine.NodeExplanation
 	// Went is how a node that is gone was removed.
 	Went *history.Entry `json:"went,omitempty"`
+	// now is the time of the input, which for a snapshot is past.
+	now time.Time
 }
 
 func explainNode(provider Provider) *cobra.Command {
@@ -156,7 +158,7 @@ controller's settings are not the defaults, give them here too.`,
 		if err != nil {
 			return err
 		}
-		var report nodeReport
+		report := nodeReport{now: q.Now}
 		report.NodeExplanation, err = engine.ExplainNode(cmd.Context(), q.Input, settings.DisruptionSettings, args[0])
 		if live, _ := source.cluster.wanted(len(source.files) > 0); live && errors.Is(err, engine.ErrNoNode) {
 			report, err = source.cluster.recall(cmd.Context(), args[0], err)
@@ -189,7 +191,7 @@ func (c *connection) recall(ctx context.Context, name string, missing error) (no
 	if !found {
 		return nodeReport{}, fmt.Errorf("%w, and no recent move removed one", missing)
 	}
-	return nodeReport{&engine.NodeExplanation{Node: name, Summary: "It is gone: " + entry.String() + "."}, &entry}, nil
+	return nodeReport{&engine.NodeExplanation{Node: name, Summary: "It is gone: " + entry.String() + "."}, &entry, time.Now()}, nil
 }
 
 func (r nodeReport) text() string {
@@ -197,7 +199,7 @@ func (r nodeReport) text() string {
 	fmt.Fprintf(&out, "%s: %s\n", r.Node, r.Summary)
 	switch {
 	case r.Expires.IsZero():
-	case r.Expires.Before(time.Now()):
+	case r.Expires.Before(r.now):
 		fmt.Fprintf(&out, "It expired at %s, so only a pause can keep it.\n", r.Expires.Format(time.RFC3339))
 	default:
 		fmt.Fprintf(&out, "It expires at %s.\n", r.Expires.Format(time.RFC3339))

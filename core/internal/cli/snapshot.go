@@ -98,6 +98,7 @@ func (s *source) save(path string, write func(io.Writer) error) error {
 
 func (s *source) header(cmd *cobra.Command, q *question) (snapshot.Header, error) {
 	header := snapshot.Header{Program: cmd.Root().Version, Time: q.Now.UTC(), Flags: map[string]string{}}
+	header.Commitments, header.ClusterLimits, header.CostLimit = q.Commitments, q.ClusterLimits, q.CostLimit
 	for _, name := range savedFlags {
 		header.Flags[name] = cmd.Flag(name).Value.String()
 	}
@@ -192,6 +193,15 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 				return fmt.Errorf("the snapshot's flags.%s: %w", name, err)
 			}
 		}
+	}
+	if !cmd.Flags().Changed("commitments") {
+		q.Commitments = header.Commitments
+	}
+	if !cmd.Flags().Changed("cluster-limits") {
+		q.ClusterLimits = header.ClusterLimits
+	}
+	if !cmd.Flags().Changed("cost-limit") {
+		q.CostLimit = header.CostLimit
 	}
 	if s.origin.file != "" || s.origin.account {
 		return nil

@@ -151,11 +151,7 @@ func (p *pass) worthPaying(set []*candidate) float64 {
 func (p *pass) patience(pool string) float64 {
 	if _, known := p.patiences[pool]; !known {
 		nodes := p.nodesIn(pool)
-		p.patiences[pool] = 1
-		if least := p.whatIf.Bound(nodes) - p.whatIf.Credit(); least > 0 {
-			gap := p.priceOfAll(nodes)/least - 1
-			p.patiences[pool] += (mostPatience - 1) * lo.Clamp((wideGap-gap)/(wideGap-narrowGap), 0, 1)
-		}
+		p.patiences[pool] = patienceAt(p.priceOfAll(nodes), p.whatIf.Bound(nodes)-p.whatIf.Credit())
 	}
 	return p.patiences[pool]
 }

@@ -168,7 +168,9 @@ func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Lab
 		return key == corev1.LabelInstanceTypeStable || slices.ContainsFunc(all, func(t *cloudprovider.InstanceType) bool { return lo.HasKey(t.Labels, key) })
 	}
 	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool { return !ofType(key) })
-	allowed := lo.Filter(all, func(t *cloudprovider.InstanceType, _ int) bool { return set.Matches(t.NodeLabels(&cloudprovider.Offering{})) })
+	allowed := lo.Filter(all, func(t *cloudprovider.InstanceType, _ int) bool {
+		return set.Matches(t.NodeLabels(&cloudprovider.Offering{}))
+	})
 	if more := lo.Union(allowed, change.Types(allowed, all)); len(more) > len(allowed) {
 		replace(ofType, corev1.LabelInstanceTypeStable, lo.Map(more, func(t *cloudprovider.InstanceType, _ int) string { return t.Name }))
 	}

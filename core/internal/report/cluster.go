@@ -42,6 +42,8 @@ func (c *cluster) assume(format string, args ...any) {
 
 func newCluster(in Input) (*cluster, error) {
 	c, state := &cluster{Input: in, inferred: map[string]bool{}}, model.NewState(in.Labels)
+	state.SetCommitments(in.Commitments)
+	state.SetLimits(in.ClusterLimits, in.CostLimit)
 	var (
 		nodes   []*corev1.Node
 		pods    []*corev1.Pod
@@ -99,6 +101,7 @@ func newCluster(in Input) (*cluster, error) {
 	c.inferDaemons(state, bound, byName, daemons)
 	c.inferVolumes(state)
 	c.adopt(state.Snapshot(in.Now))
+	c.noteTerms()
 	c.rules = disruption.Input{
 		PDBs: disruption.NewPDBs(budgets), Surges: disruption.Surging(in.Objects, c.today, in.Settings.SurgeSingleReplicas),
 		Settings: disruption.Settings{
@@ -206,10 +209,4 @@ func movable(nodes ...*model.Node) []*model.Pod {
 // priced returns the nodes that the report's figures cover.
 func priced(snap *model.Snapshot) []*model.Node {
 	return lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool { return node.Claim != nil })
-}
-
-// bill is the fleet's hourly price.
-func bill(snap *model.Snapshot) float64 {
-	prices := disruption.Prices(snap)
-	return lo.SumBy(snap.Nodes, func(node *model.Node) float64 { return prices[node.Name] })
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,6 +17,8 @@ const (
 	gpuWeight = 6
 	// noWorkload bears the cost of the nodes that run nothing but daemons.
 	noWorkload = "(empty nodes)"
+	// noNode bears the part of commitments that no priced node uses.
+	noNode = "(unused commitments)"
 )
 
 // shareOf returns the part of the node, and so of its price, that the requests take up.
@@ -55,14 +56,16 @@ func usageOf(name string, nodes []*model.Node, prices map[string]float64) Usage 
 // usageBy sums up the nodes in groups, the most idle first.
 func usageBy(nodes []*model.Node, prices map[string]float64, key func(*model.Node) string) []Usage {
 	usage := lo.MapToSlice(lo.GroupBy(nodes, key), func(name string, group []*model.Node) Usage { return usageOf(name, group, prices) })
-	slices.SortFunc(usage, func(a, b Usage) int { return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(usage, func(a, b Usage) int {
+		return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), strings.Compare(a.Name, b.Name))
+	})
 	return usage
 }
 
 // sharesBy divides the nodes' whole price among their pods, the dearest first. A node's idle
 // room falls to the pods that it runs for, in proportion, and not to its daemons.
-func sharesBy(nodes []*model.Node, prices map[string]float64, key func(*model.Pod) string) []Share {
-	shares := map[string]Share{}
+func sharesBy(snap *model.Snapshot, key func(*model.Pod) string) []Share {
+	nodes, prices, shares := priced(snap), costs(snap), map[string]Share{}
 	charge := func(name string, pods int, used, idle float64) {
 		s := shares[name]
 		shares[name] = Share{name, s.Pods + pods, s.Cost + used + idle, s.IdleCost + idle}
@@ -82,7 +85,12 @@ func sharesBy(nodes []*model.Node, prices map[string]float64, key func(*model.Po
 			charge(noWorkload, 0, 0, idle)
 		}
 	}
-	return slices.SortedFunc(maps.Values(shares), func(a, b Share) int { return cmp.Or(cmp.Compare(b.Cost, a.Cost), strings.Compare(a.Name, b.Name)) })
+	if unused := bill(snap) - lo.SumBy(nodes, func(node *model.Node) float64 { return prices[node.Name] }); unused > 1e-6 {
+		charge(noNode, 0, 0, unused)
+	}
+	list := lo.Values(shares)
+	slices.SortFunc(list, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Cost, a.Cost), strings.Compare(a.Name, b.Name)) })
+	return list
 }
 
 // workloadOf names the pod's Deployment or other controller, or else the pod.
@@ -93,7 +101,7 @@ func workloadOf(pod *model.Pod) string {
 
 // drawn returns the snapshot's priced nodes, marking those that the other one lacks.
 func drawn(snap, other *model.Snapshot, mark func(node *Node, only bool)) []Node {
-	prices := disruption.Prices(snap)
+	prices := costs(snap)
 	return lo.Map(priced(snap), func(source *model.Node, _ int) Node {
 		node := Node{Name: source.Name, Pool: source.Pool, InstanceType: typeOf(source), Price: prices[source.Name]}
 		node.Pods = lo.Map(source.Pods, func(pod *model.Pod, _ int) Pod {

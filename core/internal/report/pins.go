@@ -123,7 +123,7 @@ func (f *fleet) pins() []Pin {
 			}
 		}
 	}
-	prices := disruption.Prices(f.Snapshot)
+	prices := costs(f.Snapshot)
 	pins := lo.MapToSlice(nodes, func(why cause, held []*model.Node) Pin {
 		usage := usageOf("", held, prices)
 		return Pin{Kind: why.kind, Subject: why.subject, Reason: why.reason, Nodes: len(held), Cost: usage.Cost, IdleCost: usage.IdleCost}

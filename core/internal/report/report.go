@@ -12,7 +12,6 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -45,7 +44,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(runtime.GOMAXPROCS(0), 2))
 	group.Go(func() error {
-		r.Bound = scheduler.Least(&fresh, movable(priced(c.today)...), c.rules.Policy)
+		r.Bound = leastBill(c.today, scheduler.Least(&fresh, movable(priced(c.today)...), c.rules.Policy))
 		return nil
 	})
 	in.Progress("Settling the fleet")
@@ -92,11 +91,11 @@ func (f *fleet) settle(ctx context.Context, method Method) error {
 
 // survey returns the part of the report that is about today.
 func (c *cluster) survey() *Report {
-	nodes, prices := priced(c.today), disruption.Prices(c.today)
+	nodes, prices := priced(c.today), costs(c.today)
 	r := &Report{
 		Time: c.Now.UTC(), CurrentCost: bill(c.today), CurrentNodes: len(nodes), Pods: len(movable(nodes...)), Method: c.Method,
 		Pools: usageBy(nodes, prices, func(node *model.Node) string { return node.Pool }), Types: usageBy(nodes, prices, typeOf),
-		Namespaces: sharesBy(nodes, prices, func(pod *model.Pod) string { return pod.Object.Namespace }), Workloads: sharesBy(nodes, prices, workloadOf),
+		Namespaces: sharesBy(c.today, func(pod *model.Pod) string { return pod.Object.Namespace }), Workloads: sharesBy(c.today, workloadOf),
 		Unpriced: append([]Unpriced{}, c.unpriced...), Warnings: c.warnings,
 	}
 	if r.Method == "" {

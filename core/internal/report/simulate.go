@@ -32,7 +32,9 @@ func (f *fleet) simulate(ctx context.Context) error {
 	weighed := map[string]disruption.Stay{}
 	for now := someday; ; now = now.Add(passEvery) {
 		usage := disruption.UsageByPool(f.Nodes)
-		in.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) { pool.Spec.Disruption.Budgets = openBudgets(pool.NodePool, usage[pool.Name], hours[pool.Name]) })
+		in.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) {
+			pool.Spec.Disruption.Budgets = openBudgets(pool.NodePool, usage[pool.Name], hours[pool.Name])
+		})
 		in.Snapshot.Now = now
 		result, err := disruption.Plan(ctx, in)
 		if err != nil {

@@ -13,8 +13,12 @@ import (
 	"io"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
 
 // version is the format that is written, and the newest that is read.
@@ -31,7 +35,10 @@ type Header struct {
 	Program string    `json:"program"`
 	Time    time.Time `json:"time"`
 	// Flags holds the settings, by flag name.
-	Flags map[string]string `json:"flags"`
+	Flags         map[string]string          `json:"flags"`
+	Commitments   []cloudprovider.Commitment `json:"commitments,omitempty"`
+	ClusterLimits corev1.ResourceList        `json:"clusterLimits,omitempty"`
+	CostLimit     float64                    `json:"costLimit,omitempty"`
 	// Pools and Nodes index Catalogs: by NodePool name, and by the operating system of nodes in no pool.
 	Pools map[string]int `json:"pools"`
 	Nodes map[string]int `json:"nodes"`
@@ -50,6 +57,9 @@ func Parse(text []byte) (*Header, error) {
 	if stamp.Version > version {
 		return nil, fmt.Errorf("the snapshot is of version %d, and this program reads up to version %d; use a newer dovetail", stamp.Version, version)
 	}
+	if err := quantity.Check(text); err != nil {
+		return nil, err
+	}
 	var header Header
 	if err := json.Unmarshal(text, &header); err != nil {
 		return nil, err
@@ -64,7 +74,7 @@ func Parse(text []byte) (*Header, error) {
 			}
 		}
 	}
-	return &header, nil
+	return &header, cloudprovider.ValidateCommitments(header.Commitments)
 }
 
 // Write trims the objects, in place, and writes those that are to be saved, one to a line. It

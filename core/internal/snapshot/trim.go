@@ -18,6 +18,7 @@ import (
 	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -98,7 +99,7 @@ func Trim(object runtime.Object) bool {
 		o.Description = ""
 	case *v1.NodePool:
 		o.Spec.Template.Metadata.Annotations = annotations(o.Spec.Template.Metadata.Annotations)
-	case *v1.NodeClaim, *corev1.LimitRange, *nodev1.RuntimeClass:
+	case *v1.NodeClaim, *v1alpha1.NodeOverlay, *corev1.LimitRange, *nodev1.RuntimeClass:
 	default:
 		return false
 	}

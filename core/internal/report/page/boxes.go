@@ -95,20 +95,23 @@ func (p palette) panels(r *report.Report) (before, after panel, detailed bool) {
 	area := lo.Clamp(45_000*math.Pow(float64(len(r.Before)), 0.25), 60_000, 260_000)
 	dearest := lo.Max(lo.Map(all, func(node report.Node, _ int) float64 { return node.Price }))
 	scale := min(area/max(r.CurrentCost, 1e-9), mostSide*mostSide/max(dearest, 1e-9))
-	draw := func(title string, nodes []report.Node) panel {
-		out := panel{Title: title, Nodes: len(nodes)}
+	draw := func(title string, cost float64, nodes []report.Node) panel {
+		out := panel{Title: title, Nodes: len(nodes), Cost: cost}
 		for name, own := range lo.GroupBy(nodes, func(node report.Node) string { return node.Pool }) {
-			slices.SortStableFunc(own, func(a, b report.Node) int { return cmp.Or(cmp.Compare(b.Price, a.Price), cmp.Compare(used(b), used(a))) })
+			slices.SortStableFunc(own, func(a, b report.Node) int {
+				return cmp.Or(cmp.Compare(b.Price, a.Price), cmp.Compare(used(b), used(a)))
+			})
 			out.Pools = append(out.Pools, group{
 				Name: name, Cost: lo.SumBy(own, func(node report.Node) float64 { return node.Price }),
-				Boxes: lo.Map(own, func(node report.Node, _ int) box { return p.box(node, max(math.Sqrt(scale*node.Price), leastSide), detailed) }),
+				Boxes: lo.Map(own, func(node report.Node, _ int) box {
+					return p.box(node, max(math.Sqrt(scale*node.Price), leastSide), detailed)
+				}),
 			})
 		}
 		slices.SortFunc(out.Pools, func(a, b group) int { return strings.Compare(a.Name, b.Name) })
-		out.Cost = lo.SumBy(out.Pools, func(g group) float64 { return g.Cost })
 		return out
 	}
-	return draw("Now", r.Before), draw("Settled", r.After), detailed
+	return draw("Now", r.CurrentCost, r.Before), draw("Settled", r.SettledCost, r.After), detailed
 }
 
 func used(node report.Node) float64 { return sum(node.Pods) }

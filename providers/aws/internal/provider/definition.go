@@ -42,6 +42,7 @@ func Definition() app.Definition {
 		AccountCatalog: accountCatalog,
 		Defaults:       defaults,
 		Advisor:        advisor,
+		Survey:         survey,
 	}
 }
 
