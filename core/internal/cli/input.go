@@ -52,6 +52,10 @@ type question struct {
 	engine.Input
 	namespace string
 	warnings  []string
+	// defaultPool is among the objects if the input has no pool.
+	defaultPool *v1.NodePool
+	catalogOf   cloudprovider.CatalogFunc
+	replay      replay
 }
 
 func (q *question) warnf(format string, args ...any) {
@@ -79,21 +83,14 @@ func (s *source) load(cmd *cobra.Command) (*question, error) {
 }
 
 func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, error) {
-	spreads, err := operator.ParseSchedulerConfig(s.schedulerConfig)
-	if err != nil {
-		return nil, fmt.Errorf("--scheduler-config: %w", err)
-	}
 	live, err := s.cluster.wanted(len(s.files) > 0)
 	if err != nil {
 		return nil, err
 	}
-	q := &question{Input: engine.Input{
-		Labels:            s.provider.Labels,
-		Now:               time.Now(),
-		IgnorePreferences: s.preferences.value == "Ignore",
-		RelaxMinValues:    s.minValues.value == "BestEffort",
-		DefaultSpreads:    spreads,
-	}}
+	q := &question{Input: engine.Input{Labels: s.provider.Labels, Now: time.Now()}}
+	if err := s.setPolicy(q); err != nil {
+		return nil, err
+	}
 	if err := s.terms.Apply(&q.Input); err != nil {
 		return nil, err
 	}
@@ -101,8 +98,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		return nil, err
 	}
 
-	catalogOf, err := s.origin.open(cmd)
-	if err != nil {
+	if q.catalogOf, err = s.origin.open(cmd); err != nil {
 		return nil, err
 	}
 
@@ -114,16 +110,20 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 	if len(s.files) > 0 {
 		read, err := manifest.Read(ctx, s.files, manifest.Options{
 			CRDs: s.provider.CRDs(), Scheme: scheme, CapacityTypes: s.provider.Labels.CapacityTypes, Namespace: q.namespace, Stdin: cmd.InOrStdin(),
+			Trim: s.cluster.shorten, Unrelated: q.replay.notice,
 		})
 		if err != nil {
 			return nil, err
 		}
 		// An empty pipe usually means that the command before it failed.
-		if len(read.Objects) == 0 {
+		if len(read.Objects) == 0 && q.replay.header == nil {
 			warn(cmd, read.Warnings)
 			return nil, fmt.Errorf("found no pools, workloads or nodes in %s", strings.Join(s.files, ", "))
 		}
 		objects, q.warnings = read.Objects, read.Warnings
+		if err := s.restore(cmd, q, live); err != nil {
+			return nil, err
+		}
 	}
 	if live {
 		present, err := s.cluster.read(ctx, scheme, s.provider.NodeClass)
@@ -132,7 +132,15 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		}
 		objects = overlay(q.withoutDormant(present), objects)
 	}
-	return q, s.addObjects(q, objects, scheme, catalogOf)
+	return q, s.addObjects(q, objects, scheme, q.catalogOf)
+}
+
+func (s *source) setPolicy(q *question) (err error) {
+	q.IgnorePreferences, q.RelaxMinValues = s.preferences.value == "Ignore", s.minValues.value == "BestEffort"
+	if q.DefaultSpreads, err = operator.ParseSchedulerConfig(s.schedulerConfig); err != nil {
+		return fmt.Errorf("--scheduler-config: %w", err)
+	}
+	return nil
 }
 
 // addObjects puts the objects in the question, with a catalogue for each pool.
@@ -154,11 +162,11 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 		ref := &defaultPool.Spec.Template.Spec.NodeClassRef
 		if len(classes) == 1 {
 			ref.Name = lo.Keys(classes)[0]
-		} else if classes[ref.Name] == nil {
+		} else if classes[ref.Name] == nil && q.replay.pools[defaultPool.Name] == nil {
 			classes[ref.Name] = defaultClass
 		}
 		pools, q.Objects = append(pools, defaultPool), append(q.Objects, defaultPool)
-		q.warnf("the input has no NodePool, so a default one is used: %s", describe(defaultPool.Spec.Template.Spec.Requirements))
+		q.defaultPool, q.warnings = defaultPool, append(q.warnings, noPoolWarning(defaultPool))
 	}
 
 	kinds, _, err := scheme.ObjectKinds(s.provider.NodeClass)
@@ -178,7 +186,10 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 			continue
 		}
 		class := classes[ref.Name]
-		if class == nil {
+		if saved := q.replay.pools[pool.Name]; class == nil && saved != nil {
+			q.Catalogs[pool.Name] = saved
+			continue
+		} else if class == nil {
 			class = defaultClass
 			q.warnf("NodePool %s refers to %s %s, which is not in the input, so a default class is used", pool.Name, ref.Kind, ref.Name)
 		}
@@ -192,6 +203,10 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 		q.Catalogs[pool.Name] = byClass[class]
 	}
 	return nil
+}
+
+func noPoolWarning(pool *v1.NodePool) string {
+	return "the input has no NodePool, so a default one is used: " + describe(pool.Spec.Template.Spec.Requirements)
 }
 
 func describe(requirements []v1.Requirement) string {

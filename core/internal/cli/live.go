@@ -32,6 +32,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
@@ -44,6 +45,8 @@ type connection struct {
 	kubectlFlags *pflag.FlagSet
 	// withPDBs is set for questions about disruption. Others need no permission to list them.
 	withPDBs bool
+	// trim is set to keep of each object only what a snapshot does, which takes far less memory.
+	trim bool
 	// watches, if set, are read in place of the API server at host.
 	watches client.Reader
 	host    string
@@ -141,7 +144,7 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 	group.SetLimit(4)
 	for i, kind := range kinds {
 		group.Go(func() (err error) {
-			lists[i], err = list(ctx, reader, scheme, kind)
+			lists[i], err = list(ctx, reader, scheme, kind, c.shorten)
 			return err
 		})
 	}
@@ -151,7 +154,13 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 	return slices.Concat(lists...), nil
 }
 
-func list(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, kind runtime.Object) ([]manifest.Object, error) {
+func (c *connection) shorten(object manifest.Object) {
+	if c.trim {
+		snapshot.Trim(object)
+	}
+}
+
+func list(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, kind runtime.Object, shorten func(manifest.Object)) ([]manifest.Object, error) {
 	gvk, err := apiutil.GVKForObject(kind, scheme)
 	if err != nil {
 		return nil, err
@@ -175,6 +184,7 @@ func list(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, kin
 		if d, ok := object.(*appsv1.Deployment); ok && (d.Spec.Replicas == nil || *d.Spec.Replicas != 1 || d.Status.ReadyReplicas != 1) {
 			return nil
 		}
+		shorten(object)
 		objects = append(objects, object)
 		return nil
 	})

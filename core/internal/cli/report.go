@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/report/page"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/report/webpage"
 )
 
 // Report returns the command that says what Dovetail would save.
@@ -66,7 +66,7 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		r.Warnings = slices.Concat(q.warnings, r.Warnings)
 		warn(cmd, r.Warnings)
 		if *htmlFile != "" {
-			if err := source.save(*htmlFile, func(out io.Writer) error { return page.Write(out, r) }); err != nil {
+			if err := source.save(*htmlFile, func(out io.Writer) error { return webpage.Write(out, r) }); err != nil {
 				return fmt.Errorf("--html: %w", err)
 			}
 		}
@@ -74,7 +74,7 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		case "json":
 			return writeJSON(cmd.OutOrStdout(), r)
 		case "html":
-			return page.Write(cmd.OutOrStdout(), r)
+			return webpage.Write(cmd.OutOrStdout(), r)
 		}
 		_, err = io.WriteString(cmd.OutOrStdout(), savingsText(r, output.value == "wide", *htmlFile))
 		return err

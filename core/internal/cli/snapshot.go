@@ -194,6 +194,9 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 			}
 		}
 	}
+	if err := s.setPolicy(q); err != nil {
+		return err
+	}
 	if !cmd.Flags().Changed("commitments") {
 		q.Commitments = header.Commitments
 	}

@@ -1,5 +1,5 @@
-// Package page draws a report as one HTML page, which has no script and loads nothing.
-package page
+// Package webpage draws a report as one HTML page, which has no script and loads nothing.
+package webpage
 
 import (
 	_ "embed"
