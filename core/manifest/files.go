@@ -54,7 +54,7 @@ func (p place) String() string {
 type document struct {
 	place
 	text []byte
-	// isJSON is set if the text is known to be one JSON object.
+	// isJSON is set if the text is meant to be one JSON object.
 	isJSON bool
 	// streamed stands in for the text of lists that were decoded as they were read.
 	streamed []item
@@ -194,7 +194,7 @@ func (d document) items() []item {
 	if d.text == nil {
 		return d.streamed
 	}
-	if d.isJSON {
+	if d.isJSON && json.Valid(d.text) {
 		return flatten(nil, item{place: d.place, raw: d.text}, 0)
 	}
 	var items []item

@@ -70,7 +70,7 @@ func (d *decoder) streamLists(ctx context.Context, file string, source *bufio.Re
 			err = s.splitJSON(ctx)
 		case yamlListStart.Match(start):
 			s.skip(len(yamlListStart.Find(start)) - len("- "))
-			err = s.splitYAML(ctx)
+			err = s.splitYAML(ctx, bytes.Contains(yamlListStart.Find(start), []byte("kind: List")))
 		default:
 			more = false
 		}
@@ -162,8 +162,9 @@ func (s *stream) splitJSON(ctx context.Context) error {
 	}
 }
 
-// splitYAML reads from the first item to the end of the List's keys.
-func (s *stream) splitYAML(ctx context.Context) error {
+// splitYAML reads from the first item to the end of the List's keys. kubectl writes the kind
+// after the items, so a list that ends without one was cut short.
+func (s *stream) splitYAML(ctx context.Context, hasKind bool) error {
 	var text []byte
 	start, inItems, atStart := s.place, true, true
 	flush := func() {
@@ -176,9 +177,11 @@ func (s *stream) splitYAML(ctx context.Context) error {
 	}
 	for {
 		line, err := s.peekLine(ctx, text)
-		if err != nil {
+		if errors.Is(err, io.EOF) {
 			flush()
-			return lo.Ternary(errors.Is(err, io.EOF), nil, err)
+			return lo.Ternary(hasKind, nil, errCutShort)
+		} else if err != nil {
+			return err
 		}
 		starts := func(prefix string) bool { return bytes.HasPrefix(line, []byte(prefix)) }
 		switch {
@@ -187,10 +190,10 @@ func (s *stream) splitYAML(ctx context.Context) error {
 			flush()
 		case starts("kind: List") || starts("metadata:"):
 			flush()
-			inItems = false
+			inItems, hasKind = false, hasKind || starts("kind")
 		default:
 			flush()
-			return nil
+			return lo.Ternary(hasKind, nil, errCutShort)
 		}
 		if inItems {
 			text = append(text, line...)

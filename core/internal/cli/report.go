@@ -15,8 +15,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report/webpage"
 )
 
-// Report returns the command that says what Dovetail would save.
-func Report(provider Provider) *cobra.Command {
+// Savings returns the report command, which says what Dovetail would save.
+func Savings(provider Provider) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Show what the nodes cost, what Dovetail would settle at, and where the waste is",

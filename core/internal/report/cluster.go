@@ -198,6 +198,8 @@ func listed(catalog *cloudprovider.Catalog, node *corev1.Node) *cloudprovider.In
 	return typ
 }
 
+func poolOf(node *model.Node) string { return node.Pool }
+
 func typeOf(node *model.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }
 
 func movable(nodes ...*model.Node) []*model.Pod {

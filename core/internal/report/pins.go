@@ -24,7 +24,7 @@ const (
 	kindUnmanaged  = "Unmanaged"
 )
 
-// crowding is the share of a pool's nodes from which a workload with one pod to a node is taken
+// crowding is the share of its pools' nodes from which a workload with one pod to a node is taken
 // to be what sets their number.
 const crowding = 0.8
 
@@ -39,7 +39,7 @@ func (c *cluster) holds() map[string][]cause {
 	for node, holds := range disruption.Holds(in) {
 		held[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Hold, _ int) []cause { return causesOf(node, hold) }))
 	}
-	byPool := lo.GroupBy(priced(c.today), func(node *model.Node) string { return node.Pool })
+	byPool := lo.GroupBy(priced(c.today), poolOf)
 	for _, pool := range c.today.Pools {
 		ifEmpty, ifUsed := policyOf(pool.NodePool, v1.DisruptionReasonEmpty), policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized)
 		for _, node := range byPool[pool.Name] {
@@ -93,34 +93,33 @@ func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
 
 // pins ranks what keeps the settled fleet's nodes, by the idle room on them.
 func (f *fleet) pins() []Pin {
-	nodes := map[cause][]*model.Node{}
-	for _, own := range lo.PartitionBy(priced(f.Snapshot), func(node *model.Node) string { return node.Pool }) {
-		loners, alone := map[string][]*model.Node{}, map[*model.Class]bool{}
-		for _, node := range own {
-			causes := slices.Clip(f.held[node.Name])
-			if pod := f.stuck[node.Name]; pod != nil {
-				causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods"})
+	nodes, loners, alone := map[cause][]*model.Node{}, map[string][]*model.Node{}, map[*model.Class]bool{}
+	for _, node := range priced(f.Snapshot) {
+		causes := slices.Clip(f.held[node.Name])
+		if pod := f.stuck[node.Name]; pod != nil {
+			causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods"})
+		}
+		for _, pod := range movable(node) {
+			if !lo.HasKey(alone, pod.Class) {
+				alone[pod.Class] = onePerNode(pod.Class)
 			}
-			for _, pod := range movable(node) {
-				if !lo.HasKey(alone, pod.Class) {
-					alone[pod.Class] = onePerNode(pod.Class)
-				}
-				if alone[pod.Class] {
-					loners[workloadOf(pod)] = append(loners[workloadOf(pod)], node)
-				}
-				if pod.Class.NodeSelector[corev1.LabelInstanceTypeStable] != "" {
-					causes = append(causes, cause{kindConstraint, workloadOf(pod), "its pods select one instance type"})
-				}
+			if alone[pod.Class] {
+				loners[workloadOf(pod)] = append(loners[workloadOf(pod)], node)
 			}
-			for _, why := range lo.Uniq(causes) {
-				nodes[why] = append(nodes[why], node)
+			if pod.Class.NodeSelector[corev1.LabelInstanceTypeStable] != "" {
+				causes = append(causes, cause{kindConstraint, workloadOf(pod), "its pods select one instance type"})
 			}
 		}
-		for workload, hosts := range loners {
-			if hosts = lo.Uniq(hosts); len(hosts) > 1 && float64(len(hosts)) >= crowding*float64(len(own)) {
-				why := cause{kindConstraint, workload, "its anti-affinity or host port needs a node for each pod"}
-				nodes[why] = append(nodes[why], hosts...)
-			}
+		for _, why := range lo.Uniq(causes) {
+			nodes[why] = append(nodes[why], node)
+		}
+	}
+	sizes := lo.CountValuesBy(priced(f.Snapshot), poolOf)
+	for workload, hosts := range loners {
+		hosts = lo.Uniq(hosts)
+		around := lo.SumBy(lo.UniqBy(hosts, poolOf), func(node *model.Node) int { return sizes[node.Pool] })
+		if len(hosts) > 1 && float64(len(hosts)) >= crowding*float64(around) {
+			nodes[cause{kindConstraint, workload, "its anti-affinity or host port needs a node for each pod"}] = hosts
 		}
 	}
 	prices := costs(f.Snapshot)

@@ -94,7 +94,7 @@ func (c *cluster) survey() *Report {
 	nodes, prices := priced(c.today), costs(c.today)
 	r := &Report{
 		Time: c.Now.UTC(), CurrentCost: bill(c.today), CurrentNodes: len(nodes), Pods: len(movable(nodes...)), Method: c.Method,
-		Pools: usageBy(nodes, prices, func(node *model.Node) string { return node.Pool }), Types: usageBy(nodes, prices, typeOf),
+		Pools: usageBy(nodes, prices, poolOf), Types: usageBy(nodes, prices, typeOf),
 		Namespaces: sharesBy(c.today, func(pod *model.Pod) string { return pod.Object.Namespace }), Workloads: sharesBy(c.today, workloadOf),
 		Unpriced: append([]Unpriced{}, c.unpriced...), Warnings: c.warnings,
 	}

@@ -62,12 +62,9 @@ func Write(out io.Writer, r *report.Report) error {
 		"colour": colours.ofName,
 		"usage":  topUsage,
 		"shares": topShares,
-		"most": func(shares []report.Share) float64 {
-			return lo.Max(lo.Map(shares, func(s report.Share, _ int) float64 { return s.Cost }))
-		},
-		"pins":  func() []report.Pin { return lo.Slice(r.Pins, 0, mostRows) },
-		"nodes": func() []report.Unpriced { return lo.Slice(r.Unpriced, 0, mostRows) },
-		"rest":  func() []report.Unpriced { return lo.Drop(r.Unpriced, mostRows) },
+		"pins":   func() []report.Pin { return lo.Slice(r.Pins, 0, mostRows) },
+		"nodes":  func() []report.Unpriced { return lo.Slice(r.Unpriced, 0, mostRows) },
+		"rest":   func() []report.Unpriced { return lo.Drop(r.Unpriced, mostRows) },
 	}).Parse(markup)
 	if err != nil {
 		return err

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+)
+
+var _ = Describe("a snapshot", func() {
+	// The source has "private" wherever a snapshot must not look.
+	const source, versionOne = "testdata/snapshot/source.yaml", "testdata/snapshot/version-1.json"
+	settings := []string{"--preference-policy=Ignore", "--commitments=testdata/snapshot/commitments.yaml", "--cluster-limits=nodes=9"}
+	take := func(args ...string) string {
+		GinkgoHelper()
+		r := run("", append([]string{"snapshot"}, args...)...)
+		Expect(r.err).NotTo(HaveOccurred())
+		return r.stdout
+	}
+	timeless := func(r result) string { return regexp.MustCompile(`"time": ".*"`).ReplaceAllString(r.stdout, "") }
+
+	It("has no images, commands, environment values, secrets or others' annotations", func() {
+		Expect(strings.Count(string(lo.Must(os.ReadFile(source))), "private")).To(BeNumerically(">", 20))
+		Expect(take("-f", source)).To(And(ContainSubstring("karpenter.sh/do-not-disrupt"), Not(ContainSubstring("private"))))
+	})
+
+	DescribeTable("gives the source's answer, with its settings and prices,",
+		func(want string, question ...string) {
+			question = append(question, "-o", "json")
+			direct := run("", slices.Concat(question, settings, []string{"-f", source})...)
+			Expect(direct.stdout).To(ContainSubstring(want), "%v", direct.err)
+			for _, file := range []string{tempFile(take(append(settings, "-f", source)...)), versionOne} {
+				replayed := run("", append(question, "-f", file)...)
+				Expect(timeless(replayed)).To(Equal(timeless(direct)), "%v", replayed.err)
+			}
+		},
+		Entry("to plan", `"shop/api": 1`, "plan"),
+		Entry("to plan --disrupt", "PodDisruptionBudget shop/guard", "plan", "--disrupt"),
+		Entry("to explain pod", "at $1.4 an hour", "explain", "pod", "shop/db"),
+		Entry("to explain node", "do-not-disrupt", "explain", "node", "n1"),
+		Entry("to report", "Commitments of", "report"),
+	)
+
+	It("keeps the time, and gives way to flags", func() {
+		saved := take("-f", source, "--eviction-cost=100")
+		then := regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(saved, `"time":"2020-01-01T00:10:00Z"`)
+		Expect(run(then, "explain", "node", "n3", "-f", "-").stdout).To(ContainSubstring("until 2020-01-01T01:00:00Z"))
+		Expect(savings(saved).SettledCost).To(BeNumerically(">", savings(saved, "--eviction-cost=0").SettledCost))
+		dear := tempFile(strings.Replace(toyCatalog, `"price": 5`, `"price": 50`, 1))
+		Expect(savings(saved, "--catalog", dear).CurrentCost).To(BeNumerically(">", 5*savings(saved).CurrentCost))
+	})
+
+	It("keeps the prices of a cluster that has no pools", func() {
+		dear := tempFile(strings.Replace(toyCatalog, `"price": 1`, `"price": 2`, 1))
+		saved := take("-f", tempFile(machine("n1")+tenant("p1", "n1", 1, "")+tenant("p2", "", 8, "")), "--catalog", dear)
+		Expect(savings(saved).SettledCost).To(about(2))
+		Expect(run(saved, "plan", "-f", "-").stderr).To(ContainSubstring("the input has no NodePool"))
+	})
+
+	DescribeTable("is refused",
+		func(old, new, want string) {
+			text := strings.Replace(string(lo.Must(os.ReadFile(versionOne))), old, new, 1)
+			Expect(run(text, "plan", "-f", "-").err).To(MatchError(ContainSubstring(want)))
+		},
+		Entry("if it is newer", `"version":1,`, `"version":2,"catalogs":7,`, "of version 2, and this program reads up to version 1; use a newer dovetail"),
+		Entry("without a version", `"version":1,`, ``, "version must be"),
+		Entry("with a catalogue missing", `"pools":{"general":0}`, `"pools":{"general":9}`, "pools.general is 9"),
+		Entry("with a bad price", `"price":5`, `"price":-5`, "catalogs[0]: instance type large"),
+		Entry("with a bad setting", `"Ignore"`, `"Maybe"`, "flags.preference-policy"),
+	)
+})
