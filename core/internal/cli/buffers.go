@@ -24,7 +24,7 @@ func (c *connection) withBuffers(ctx context.Context, q *question, scheme *runti
 	if err != nil {
 		return nil, err
 	}
-	present, err := list(ctx, reader, scheme, &v1beta1.CapacityBuffer{})
+	present, err := list(ctx, reader, scheme, &v1beta1.CapacityBuffer{}, c.shorten)
 	if apierrors.IsForbidden(err) {
 		q.warnf("the cluster's CapacityBuffers are left out: %v", err)
 	} else if err != nil {

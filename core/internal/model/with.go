@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// With returns a copy of the node that holds these pods as well. Their objects still name the
+// WithAll returns a copy of the node that holds these pods as well. Their objects still name the
 // nodes that they came from.
-func (n *Node) With(pods ...*Pod) *Node {
+func (n *Node) WithAll(pods ...*Pod) *Node {
 	more := *n
 	more.Pods, more.Requested = slices.Concat(n.Pods, pods), maps.Clone(n.Requested)
 	more.Classes, more.Repelling = slices.Clip(n.Classes), slices.Clone(n.Repelling)

@@ -12,7 +12,7 @@ import (
 
 // bill is the fleet's hourly cost. Commitments count in full, used or not.
 func bill(snap *model.Snapshot) float64 {
-	prices, covered := disruption.Prices(snap), snap.Statement(snap.Nodes).Covered
+	prices, covered := listPrices(snap), snap.Statement(snap.Nodes).Covered
 	return committed(snap) + lo.SumBy(priced(snap), func(node *model.Node) float64 { return prices[node.Name] - covered[node] })
 }
 
@@ -22,7 +22,7 @@ func committed(snap *model.Snapshot) float64 {
 
 // costs returns each priced node's part of the bill, by name.
 func costs(snap *model.Snapshot) map[string]float64 {
-	prices, statement := disruption.Prices(snap), snap.Statement(snap.Nodes)
+	prices, statement := listPrices(snap), snap.Statement(snap.Nodes)
 	for _, node := range priced(snap) {
 		prices[node.Name] += statement.Charged[node] - statement.Covered[node]
 	}
@@ -70,4 +70,9 @@ func (c *cluster) noteTerms() {
 	if len(c.today.Commitments) > 0 {
 		c.assume("Commitments of $%.3f an hour are in every total, whether or not they are used.", committed(c.today))
 	}
+}
+
+// listPrices returns, by name, the price before commitments of each node that its pool's catalogue lists.
+func listPrices(snap *model.Snapshot) map[string]float64 {
+	return lo.MapKeys(disruption.Bill(snap), func(_ float64, node *model.Node) string { return node.Name })
 }

@@ -157,7 +157,7 @@ func SystemOf(node *corev1.Node) string {
 // take no more pods: their room is not free.
 func (c *cluster) adopt(snap *model.Snapshot) {
 	c.today, c.pending, snap.Pending = snap, snap.Pending, nil
-	prices := disruption.Prices(snap)
+	prices := listPrices(snap)
 	for i, source := range snap.Nodes {
 		node := *source
 		slices.SortFunc(node.Pods, model.ComparePods)

@@ -31,7 +31,7 @@ func (f *fleet) estimate(ctx context.Context) error {
 	if err := f.squeeze(ctx, lo.Filter(lo.Filter(priced(f.Snapshot), free), fixed)); err != nil {
 		return err
 	}
-	prices, byPool := disruption.Prices(f.Snapshot), lo.GroupBy(priced(f.Snapshot), poolOf)
+	prices, byPool := listPrices(f.Snapshot), lo.GroupBy(priced(f.Snapshot), poolOf)
 	var picked []*model.Node
 	for _, pool := range f.Pools {
 		if nodes := byPool[pool.Name]; len(nodes) > 0 {

@@ -73,7 +73,7 @@ func (f *fleet) launch(planned *scheduler.NewNode) *model.Node {
 	if maps.DeleteFunc(overhead, func(_ corev1.ResourceName, amount int64) bool { return amount <= 0 }); len(overhead) == 0 {
 		return node
 	}
-	return node.With(&model.Pod{
+	return node.WithAll(&model.Pod{
 		Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}, Count: 1, Owner: model.Owner{Kind: "DaemonSet", Name: "daemons"},
 		Class: &model.Class{Needs: &model.Needs{Requests: overhead, Affinity: &corev1.Affinity{}}},
 	})
@@ -90,7 +90,7 @@ func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model
 	}
 	nodes := withGuests(snap.Nodes, plan, func(*model.Pod) bool { return true })
 	for _, planned := range plan.Nodes {
-		nodes = append(nodes, f.launch(planned).With(podsOf(planned.Pods)...))
+		nodes = append(nodes, f.launch(planned).WithAll(podsOf(planned.Pods)...))
 	}
 	return f.withNodes(nodes), plan, nil
 }
@@ -104,7 +104,7 @@ func withGuests(nodes []*model.Node, plan *scheduler.Plan, goes func(*model.Pod)
 		if len(guests[node.Name]) == 0 {
 			return node
 		}
-		return node.With(guests[node.Name]...)
+		return node.WithAll(guests[node.Name]...)
 	})
 }
 

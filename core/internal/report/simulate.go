@@ -88,7 +88,7 @@ func (f *fleet) carryOut(ctx context.Context, moves []*disruption.Move) (bool, e
 					}
 				}
 			}
-			nodes = append(nodes, f.launch(planned).With(seated...))
+			nodes = append(nodes, f.launch(planned).WithAll(seated...))
 		}
 	}
 	next, plan, err := f.rehouse(ctx, f.withNodes(nodes), evicted)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	volumehelper "k8s.io/component-helpers/storage/volume"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
@@ -73,6 +74,8 @@ func Trim(object runtime.Object) bool {
 	case *batchv1.CronJob:
 		o.Spec = batchv1.CronJobSpec{Suspend: o.Spec.Suspend, JobTemplate: batchv1.JobTemplateSpec{Spec: jobSpec(&o.Spec.JobTemplate.Spec)}}
 		o.Status = batchv1.CronJobStatus{}
+	case *corev1.PodTemplate:
+		o.Template = template(&o.Template)
 	case *corev1.Service:
 		o.Spec, o.Status = corev1.ServiceSpec{Selector: o.Spec.Selector}, corev1.ServiceStatus{}
 	case *corev1.Namespace:
@@ -99,7 +102,7 @@ func Trim(object runtime.Object) bool {
 		o.Description = ""
 	case *v1.NodePool:
 		o.Spec.Template.Metadata.Annotations = annotations(o.Spec.Template.Metadata.Annotations)
-	case *v1.NodeClaim, *v1alpha1.NodeOverlay, *corev1.LimitRange, *nodev1.RuntimeClass:
+	case *v1.NodeClaim, *v1alpha1.NodeOverlay, *v1beta1.CapacityBuffer, *corev1.LimitRange, *nodev1.RuntimeClass:
 	default:
 		return false
 	}
