@@ -177,6 +177,13 @@ dovetail:
   seatPods: true
   # What one eviction is taken to cost, in dollars. Null keeps the controller's default.
   evictionCost: null
+  # Limits on the nodes of all pools together, such as {cpu: 1000, memory: 4Ti, nodes: 200}.
+  clusterLimits: {}
+  # A limit on the hourly price of those nodes, before commitments. Null or 0 is none.
+  costLimit: null
+  # This cluster's share of Savings Plans and Reserved Instances, narrowest first; see docs/prices.md.
+  # For example: [{name: compute-plan, hourlyCost: 12.5, discount: 28%}]
+  commitments: []
   # Consolidate despite safe-to-evict=false and scale-down-disabled.
   ignoreClusterAutoscalerAnnotations: false
   # Start the successor of every one-replica Deployment's pod before evicting it.

@@ -51,7 +51,7 @@ spec:
 
 func read(stdin string, paths ...string) (*manifest.Result, error) {
 	scheme := runtime.NewScheme()
-	lo.Must0(v1.AddToScheme(scheme))
+	lo.Must0(apis.AddToScheme(scheme))
 	return manifest.Read(GinkgoT().Context(), append(paths, "-"), manifest.Options{CRDs: apis.CRDs(nil, nil), Scheme: scheme, Stdin: strings.NewReader(stdin)})
 }
 
@@ -138,7 +138,6 @@ var _ = DescribeTable("a warning is enough",
 	Entry("for a repeated key", edit(web, "  replicas: 3", "  replicas: 3\n  replicas: 4"), `line 6: "replicas" is given twice`),
 	Entry("for an object that replaces another", web+"---\n"+edit(web, "3", "4"), "replaces the one at standard input"),
 	Entry("for a file of values", web+"---\nimage: {tag: latest}", "not a Kubernetes object"),
-	Entry("for an overlay", web+"---\n{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay}", "leaves it out"),
 	Entry("for a workload of another project", web+"---\n"+edit(edit(web, "apps/v1", "argoproj.io/v1alpha1"), "Deployment", "Rollout"), "Rollout web"),
 )
 

@@ -45,7 +45,13 @@
 {{- range $name, $value := $karpenter -}}
   {{- if $value }}{{ $_ := set $plain $name $value }}{{ end -}}
 {{- end -}}
-{{- range $key, $value := .Values.dovetail -}}
+{{- if .Values.dovetail.commitments }}{{ $_ := set $plain "COMMITMENTS" "/etc/dovetail/commitments.yaml" }}{{ end -}}
+{{- $limits := list -}}
+{{- range $name, $amount := .Values.dovetail.clusterLimits -}}
+  {{- if not (kindIs "invalid" $amount) }}{{ $limits = append $limits (printf "%s=%s" $name (toJson $amount | trimAll "\"")) }}{{ end -}}
+{{- end -}}
+{{- if $limits }}{{ $_ := set $plain "CLUSTER_LIMITS" (join "," $limits) }}{{ end -}}
+{{- range $key, $value := omit .Values.dovetail "commitments" "clusterLimits" -}}
   {{- if not (kindIs "invalid" $value) }}{{ $_ := set $plain (snakecase $key | upper) $value }}{{ end -}}
 {{- end -}}
 

@@ -12,6 +12,14 @@
   {{- if not (hasKey . "labelSelector") }}{{ $_ := set . "labelSelector" (dict "matchLabels" $selector) }}{{ end -}}
 {{- end -}}
 
+{{- $volumes := .Values.extraVolumes | default list -}}
+{{- $mounts := $controller.extraVolumeMounts | default list -}}
+{{- /* The whole directory is mounted, since the kubelet does not update a subPath. */ -}}
+{{- if .Values.dovetail.commitments -}}
+  {{- $volumes = append $volumes (dict "name" "commitments" "configMap" (dict "name" (print (include "dovetail.fullname" .) "-commitments"))) -}}
+  {{- $mounts = append $mounts (dict "name" "commitments" "mountPath" "/etc/dovetail" "readOnly" true) -}}
+{{- end -}}
+
 apiVersion: apps/v1
 kind: Deployment
 {{ include "dovetail.metadata" (dict "root" .) }}
@@ -41,7 +49,7 @@ spec:
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       {{- end }}
       {{- $fields := pick .Values "priorityClassName" "schedulerName" "imagePullSecrets" "hostNetwork" "dnsPolicy" "dnsConfig" "initContainers" "nodeSelector" "tolerations" }}
-      {{- range $field, $value := merge $fields (dict "securityContext" .Values.podSecurityContext "volumes" .Values.extraVolumes "affinity" $affinity "topologySpreadConstraints" $spreads) }}
+      {{- range $field, $value := merge $fields (dict "securityContext" .Values.podSecurityContext "volumes" $volumes "affinity" $affinity "topologySpreadConstraints" $spreads) }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
@@ -55,7 +63,7 @@ spec:
           {{- end }}
           env:
             {{- include "dovetail.env" . | nindent 12 }}
-          {{- range $field, $value := dict "envFrom" $controller.envFrom "resources" $controller.resources "volumeMounts" $controller.extraVolumeMounts }}
+          {{- range $field, $value := dict "envFrom" $controller.envFrom "resources" $controller.resources "volumeMounts" $mounts }}
           {{- if $value }}
           {{- dict $field $value | toYaml | nindent 10 }}
           {{- end }}

@@ -38,6 +38,11 @@ type Cluster struct {
 	Catalog *cloudprovider.Catalog
 	Pools   []*v1.NodePool
 
+	// Generate sets none of these.
+	Commitments []cloudprovider.Commitment
+	Limits      corev1.ResourceList
+	CostLimit   float64
+
 	Namespaces     []*corev1.Namespace
 	DaemonSets     []*appsv1.DaemonSet
 	Nodes          []*corev1.Node
@@ -79,6 +84,8 @@ func objects[T runtime.Object](list []T) []runtime.Object {
 // State returns the planner's view of the objects, with the cluster's catalogue.
 func (c *Cluster) State(objects []runtime.Object) *model.State {
 	state := model.NewState(Keys)
+	state.SetCommitments(c.Commitments)
+	state.SetLimits(c.Limits, c.CostLimit)
 	for _, object := range objects {
 		state.Set(object)
 	}

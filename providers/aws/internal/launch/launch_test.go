@@ -54,6 +54,18 @@ var _ = Describe("A launch", func() {
 		Expect(w.ec2.Fleets[0].OnDemandOptions.AllocationStrategy).To(BeEquivalentTo("prioritized"))
 	})
 
+	It("leaves the choice among spot pools to EC2, unless an overlay has changed their prices", func() {
+		w.choices = nil
+		w.offer("spot", "m5.xlarge", "m5.large")
+		w.launchAnother()
+		w.claim.Annotations = map[string]string{"karpenter.sh/price-overlay-applied": "true"}
+		w.launchAnother()
+		Expect(w.ec2.Fleets[0].SpotOptions.AllocationStrategy).To(BeEquivalentTo("price-capacity-optimized"))
+		Expect(w.ec2.Fleets[1].SpotOptions.AllocationStrategy).To(BeEquivalentTo("capacity-optimized-prioritized"))
+		overrides := lo.FlatMap(w.ec2.Fleets[1].LaunchTemplateConfigs, func(c types.FleetLaunchTemplateConfigRequest, _ int) []override { return c.Overrides })
+		Expect(lo.MinBy(overrides, func(a, b override) bool { return *a.Priority < *b.Priority }).InstanceType).To(BeEquivalentTo("m5.xlarge"))
+	})
+
 	It("tags all that it makes as the stock IAM policy demands", func() {
 		w.launchAnother()
 		want := map[string]string{
