@@ -26,13 +26,13 @@ import (
 type page map[string]*dto.MetricFamily
 
 // scraping restarts the controller with its metrics on loopback, so its counters start at 0.
-func scraping(ctx context.Context) func() (page, error) {
+func scraping(ctx context.Context, flags ...string) func() (page, error) {
 	GinkgoHelper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
 	port := listener.Addr().(*net.TCPAddr).Port
 	Expect(listener.Close()).To(Succeed())
-	restartWith("--listen-address=127.0.0.1", fmt.Sprint("--metrics-port=", port))
+	restartWith(append(flags, "--listen-address=127.0.0.1", fmt.Sprint("--metrics-port=", port))...)
 	scrape := func() (page, error) {
 		response, err := http.DefaultClient.Do(lo.Must(http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d/metrics", port), nil)))
 		if err != nil {
