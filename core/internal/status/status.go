@@ -27,6 +27,8 @@ import (
 // Take sums up a cluster whose objects were read from its API server.
 func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettings) (*Status, error) {
 	state := model.NewState(in.Labels)
+	state.SetCommitments(in.Commitments)
+	state.SetLimits(in.ClusterLimits, in.CostLimit)
 	var budgets []policyv1.PodDisruptionBudget
 	for _, object := range in.Objects {
 		if budget, ok := object.(*policyv1.PodDisruptionBudget); ok {
