@@ -26,6 +26,8 @@ func rolling(ctx context.Context, name, imageTerm, capacity string) story {
 	s.addPool(ctx, pool{class: class, capacity: capacity, requirements: types("m6a.large", "m6i.large"), budget: "1"})
 	s.deploy(ctx, "app", rolledPods, "800m", "1Gi")
 	s.protect(ctx, "app", 1)
+	// Otherwise its batch could close in the middle of the next story's pods.
+	s.settled()
 	return s
 }
 
