@@ -42,7 +42,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	cluster, err = testenv.Start(ctx, testenv.Options{CRDs: crds})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(cluster.Stop)
-	Expect(v1.AddToScheme(scheme)).To(Succeed())
+	Expect(apis.AddToScheme(scheme)).To(Succeed())
 	kube = lo.Must(client.New(cluster.Config, client.Options{Scheme: scheme}))
 })
 

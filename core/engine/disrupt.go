@@ -49,7 +49,7 @@ type Disruption struct {
 
 // Move removes some nodes, once it has added others.
 type Move struct {
-	// Cause is Empty, Underutilized, Drifted or Outgrown.
+	// Cause is Empty, Underutilized, Drifted, Outgrown or ScaledDown.
 	Cause  string        `json:"cause"`
 	Remove []RemovedNode `json:"remove"`
 	Add    []Node        `json:"add"`
@@ -126,7 +126,7 @@ func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, nam
 	m, _ := lo.Find(plan.Moves, func(m Move) bool {
 		return lo.SomeBy(m.Remove, func(n RemovedNode) bool { return n.Name == node.Name })
 	})
-	e.Move, e.Summary = &m, fmt.Sprintf("It is due to be %s, as %s.", lo.Ternary(len(m.Add) > 0, "replaced", "removed"), strings.ToLower(m.Cause))
+	e.Move, e.Summary = &m, fmt.Sprintf("It is due to be %s, as %s.", lo.Ternary(len(m.Add) > 0, "replaced", "removed"), strings.ToLower(strings.Join(lo.Words(m.Cause), " ")))
 	return e, nil
 }
 
@@ -172,6 +172,7 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{}, Surges: disruption.Surging(in.Objects, w.snapshot, settings.SurgeSingleReplicas),
 		Settings: disruption.Settings{
 			Policy: in.policy(), EvictionCost: cost, SpotToSpot: settings.SpotToSpot, IgnoreAutoscalerAnnotations: settings.IgnoreAutoscalerAnnotations,
+			StaticCapacity: true,
 		},
 	}
 	pauses := brake.Of(w.snapshot.Namespaces[brake.Namespace])
@@ -181,6 +182,7 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 			input.Rolls[pool.Name] = disruption.Roll{BackOffUntil: in.Now.Add(time.Hour)}
 		}
 	}
+	surplus := scaleDown(&input)
 	result, err := disruption.Plan(ctx, input)
 	if err != nil {
 		return nil, err
@@ -193,6 +195,10 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 	outlook := disruption.Outlook(prospects)
 
 	plan := &Disruption{Moves: []Move{}, Stays: []Stay{}, Warnings: w.warnings}
+	for _, m := range surplus {
+		plan.Moves, plan.Saving, plan.Evictions = append(plan.Moves, m), plan.Saving+m.Saving, plan.Evictions+m.Evictions
+		delete(result.Stays, m.Remove[0].Name)
+	}
 	for _, m := range result.Moves {
 		plan.Moves = append(plan.Moves, Move{
 			Cause: string(m.Cause), Saving: m.Saving, Evictions: m.Evictions, Add: w.present(&scheduler.Plan{Nodes: m.Add}).Nodes,

@@ -17,12 +17,14 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
 
@@ -102,6 +104,7 @@ func builtin[T any](version schema.GroupVersion, namespaced bool) kind {
 var builtins = []kind{
 	builtin[corev1.Pod](corev1.SchemeGroupVersion, true),
 	builtin[corev1.ReplicationController](corev1.SchemeGroupVersion, true),
+	builtin[corev1.PodTemplate](corev1.SchemeGroupVersion, true),
 	builtin[corev1.Service](corev1.SchemeGroupVersion, true),
 	builtin[corev1.LimitRange](corev1.SchemeGroupVersion, true),
 	builtin[corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, true),
@@ -143,8 +146,12 @@ func newDecoder(options Options) *decoder {
 		for _, version := range crd.Spec.Versions {
 			gvk := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind}
 			if goType, ok := options.Scheme.AllKnownTypes()[gvk]; ok && version.Storage {
-				d.kinds[strings.ToLower(gvk.Kind)] = kind{GroupVersionKind: gvk, goType: goType, custom: newCustomResource(version.Schema.OpenAPIV3Schema)}
-				d.customGroups[gvk.Group] = true
+				d.kinds[strings.ToLower(gvk.Kind)] = kind{
+					GroupVersionKind: gvk, goType: goType, namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+					custom: newCustomResource(version.Schema.OpenAPIV3Schema),
+				}
+				// Other projects have kinds in the group of CapacityBuffer.
+				d.customGroups[gvk.Group] = gvk.Group != v1beta1.GroupVersion.Group
 			}
 		}
 	}
@@ -239,7 +246,7 @@ func checkName(object Object) field.ErrorList {
 // passOver lets an unrelated object go, but never silently one that was meant for the plan.
 func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
 	group := it.GroupVersionKind().Group
-	ours := d.customGroups[group] || !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+	ours := d.customGroups[group] || group == namesake.Group || !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 	var body struct {
 		Spec *struct {
 			Template struct {

@@ -162,6 +162,11 @@ controller's settings are not the defaults, give them here too.`,
 		report.NodeExplanation, err = engine.ExplainNode(cmd.Context(), q.Input, settings.DisruptionSettings, args[0])
 		if live, _ := source.cluster.wanted(len(source.files) > 0); live && errors.Is(err, engine.ErrNoNode) {
 			report, err = source.cluster.recall(cmd.Context(), args[0], err)
+		} else if live && err == nil && lo.FromPtr(report.Stay).Code == string(disruption.Leaving) {
+			// Only the history knows why a node is deleted outside a move. The answer stands without it.
+			if past, err := source.cluster.recall(cmd.Context(), report.NodeClaim, engine.ErrNoNode); err == nil && past.Went.Detail != "" {
+				report.Summary += fmt.Sprintf(" The cause is %s: %s.", past.Went.Cause, past.Went.Detail)
+			}
 		}
 		if err != nil {
 			return err

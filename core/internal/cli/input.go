@@ -130,6 +130,9 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		if err != nil {
 			return nil, err
 		}
+		if objects, err = s.cluster.withBuffers(ctx, q, scheme, objects); err != nil {
+			return nil, err
+		}
 		objects = overlay(q.withoutDormant(present), objects)
 	}
 	return q, s.addObjects(q, objects, scheme, q.catalogOf)

@@ -62,7 +62,7 @@ func (c *Cluster) RefreshCatalogs(ctx context.Context) {
 	for _, pool := range c.Pools() {
 		name := pool.Spec.Template.Spec.NodeClassRef.Name
 		class := c.Class(name)
-		usable := ClassReady(class) && pool.DeletionTimestamp == nil && pool.Spec.Replicas == nil && c.Validate(pool) == nil
+		usable := ClassReady(class) && pool.DeletionTimestamp == nil && c.Validate(pool) == nil
 		if usable && !asked[name] {
 			asked[name] = true
 			if _, err := c.Catalog(ctx, class); err != nil && ctx.Err() == nil {
