@@ -40,6 +40,13 @@ rules:
     resources: [runtimeclasses]
     verbs: [list, watch]
   {{- else }}
+  # A controller that holds a Lease of this name in another namespace would act beside this one.
+  {{- $env := dict }}
+  {{- range .Values.controller.env }}{{ $_ := set $env .name .value }}{{ end }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $env.LEADER_ELECTION_NAME | default "karpenter-leader-election" | quote }}]
+    verbs: [list]
   # Dovetail only patches. Update allows nothing more, and Karpenter's pods, which share this role
   # until an upgrade has replaced them, may need it.
   - apiGroups: [karpenter.sh]

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -56,6 +57,35 @@ var _ = Describe("The controller process", func() {
 		Expect(page(opts.MetricsPort, "/metrics")()).To(ContainSubstring("controller_runtime_reconcile_total"))
 		stop()
 		Expect(fresh(lease).Spec.HolderIdentity).To(HaveValue(BeEmpty()))
+	})
+
+	It("stands aside for a controller that holds its Lease in another namespace, but not for a Lease alone", func() {
+		opts.DisableLeaderElection, opts.LeaderElectionName, opts.LeaderElectionNamespace, opts.HealthProbePort = false, namespace, namespace, freePort()
+		rival := func() *coordinationv1.Lease {
+			return create(&coordinationv1.Lease{
+				ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: opts.LeaderElectionName},
+				Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("karpenter"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
+			})
+		}
+		theirs, pool := rival(), newPool("general")
+		start()
+		Eventually(page(opts.HealthProbePort, "/readyz")).Should(HavePrefix("standing aside"))
+		Expect(wire.written()).To(BeEmpty())
+
+		remove(theirs)
+		Eventually(condition(pool, v1.ConditionReady)).Should(HavePrefix("True"))
+		rival()
+		restart()
+		Eventually(page(opts.HealthProbePort, "/readyz")).Should(Equal("ok"))
+
+		By("stopping once the rival stamps a pool")
+		Eventually(func() error {
+			update(pool, func(pool *v1.NodePool) {
+				metav1.SetMetaDataAnnotation(&pool.ObjectMeta, v1.AnnotationNodePoolHashVersion, "v3")
+			})
+			_, err := page(opts.HealthProbePort, "/healthz")()
+			return err
+		}).Should(HaveOccurred())
 	})
 
 	It("refuses a provider whose restricted domain would shut out its own class label", func() {

@@ -122,7 +122,7 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 		return err
 	}
 	logger.Info("starting", "provider", provider.Name, "server", restConfig.Host, "seatPods", opts.SeatPods)
-	return runUntilHandback(ctx, mgr)
+	return runUntilHandback(ctx, mgr, opts)
 }
 
 func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, provider Provider) (manager.Manager, error) {
