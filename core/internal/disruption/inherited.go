@@ -23,7 +23,9 @@ const (
 
 	// InheritedWait is how long an inherited node is left as it is.
 	InheritedWait = 24 * time.Hour
-	// firstLook is the time after a takeover in which every claim is checked for drift.
+	// NeverMatched is the message of an inherited claim's drift, if no check since the takeover has found none.
+	NeverMatched = "no check since the takeover has found the node up to date"
+	// firstLook is the time after a takeover in which drift is not taken for a change.
 	firstLook = 5 * time.Minute
 )
 
@@ -49,7 +51,7 @@ func (r *review) inherited(node *model.Node, cause Cause) *Stay {
 	why := "it is inherited"
 	if found := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted); cause == CauseDrifted && found != nil {
 		// Drift that shows just as the controller changes is a difference between the two, not an edit.
-		if after := found.LastTransitionTime.Sub(until.Add(-InheritedWait)); after < 0 || after > firstLook || Edited(found.Reason) {
+		if after := found.LastTransitionTime.Sub(until.Add(-InheritedWait)); after < 0 || after > firstLook && found.Message != NeverMatched || Edited(found.Reason) {
 			return nil
 		}
 		why = "it is inherited, its last controller saw no " + found.Reason

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -30,7 +31,14 @@ type Controller struct {
 	Workers  int
 	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
 	BeforeExpiry time.Duration
+
+	// matched holds the names of the waiting inherited claims that a whole check has found up to
+	// date. A restart forgets them, which only makes their next drift wait.
+	matched sync.Map
 }
+
+// classSettles is how long after a takeover a class's status may still be the last controller's.
+const classSettles = time.Minute
 
 // Register adds the controller to the manager.
 func (c *Controller) Register(mgr manager.Manager) error {
@@ -60,6 +68,7 @@ func (c *Controller) keys(change cluster.Change) []string {
 func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	claim := c.Cluster.Claim(name)
 	if claim == nil || claim.Status.ProviderID == "" || claim.DeletionTimestamp != nil {
+		c.matched.Delete(name)
 		return 0, nil
 	}
 	pool := c.Cluster.Pool(claim.Labels[v1.LabelNodePool])
@@ -84,6 +93,10 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		if reason, err = c.classDrift(ctx, claim, class); err != nil {
 			return 0, errors.New("checking for drift: " + err.Error())
 		}
+	}
+	until, waits := disruption.WaitsUntil(claim, pool, time.Now())
+	if reason == "" && waits && time.Since(until.Add(-disruption.InheritedWait)) > classSettles {
+		c.matched.Store(name, true)
 	}
 	return again, c.write(ctx, claim, reason)
 }
@@ -130,8 +143,21 @@ func (c *Controller) write(ctx context.Context, claim *v1.NodeClaim, reason stri
 		if reason == "" {
 			conditions.OfClaim(claim).Clear(v1.ConditionDrifted)
 		} else {
-			conditions.OfClaim(claim).Put(v1.ConditionDrifted, metav1.ConditionTrue, reason, "")
+			conditions.OfClaim(claim).Put(v1.ConditionDrifted, metav1.ConditionTrue, reason, c.message(claim, reason))
 		}
 	})
 	return err
+}
+
+// message marks the drift that an inherited claim shows at its first whole check. That may come
+// long after the takeover, if the class was not ready or the cloud could not be read.
+func (c *Controller) message(claim *v1.NodeClaim, reason string) string {
+	if _, waits := disruption.WaitsUntil(claim, nil, time.Now()); !waits || disruption.Edited(reason) || reason == disruption.ReasonExpiring {
+		return ""
+	}
+	if known := conditions.OfClaim(claim).Get(v1.ConditionDrifted); known != nil {
+		return lo.Ternary(known.Message == disruption.NeverMatched, known.Message, "")
+	}
+	_, matched := c.matched.Load(claim.Name)
+	return lo.Ternary(matched, "", disruption.NeverMatched)
 }
