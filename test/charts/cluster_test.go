@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
@@ -50,6 +51,8 @@ var _ = Describe("On a cluster", Ordered, func() {
 		helm(ctx, "install", "karpenter-crd", "test/charts/testdata/karpenter-crd", "--server-side=false")
 		pool = decode(`{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "general"}}`, nil)[0]
 		Eventually(kube.Create, "1m", "100ms").WithContext(ctx).WithArguments(pool).Should(Succeed())
+		Expect(local.Helm(ctx, "upgrade", "karpenter-crd", "charts/dovetail", required, "--kubeconfig="+plane.Kubeconfig)).Error().To(
+			MatchError(ContainSubstring("kubectl annotate customresourcedefinition/nodepools.karpenter.sh")), "the wrong chart would delete the CRDs")
 		helm(ctx, "upgrade", "karpenter-crd", "charts/dovetail-crd")
 		helm(ctx, "uninstall", "karpenter-crd")
 		expectIntact(ctx)
@@ -61,6 +64,17 @@ var _ = Describe("On a cluster", Ordered, func() {
 		helm(ctx, "upgrade", "dovetail", "charts/dovetail", required, "--set=controller.env[0].name=LOG_LEVEL,controller.env[0].value=debug")
 		helm(ctx, "uninstall", "dovetail", "dovetail-crd")
 		expectIntact(ctx)
+	})
+
+	It("the controller's chart does not upgrade a release whose pools it would delete", func(ctx context.Context) {
+		helm(ctx, "install", "nodes", "test/charts/testdata/pools")
+		Expect(local.Helm(ctx, "upgrade", "nodes", "charts/dovetail", required, "--kubeconfig="+plane.Kubeconfig)).Error().To(
+			MatchError(ContainSubstring("kubectl annotate nodepool/bundled helm.sh/resource-policy=keep")))
+
+		bundled := decode(`{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "bundled"}}`, nil)[0]
+		Expect(kube.Patch(ctx, bundled, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}`)))).To(Succeed())
+		helm(ctx, "upgrade", "nodes", "charts/dovetail", required)
+		Expect(kube.Get(ctx, client.ObjectKeyFromObject(bundled), bundled)).To(Succeed())
 	})
 
 	It("the controller's pod meets the restricted Pod Security Standard", func(ctx context.Context) {

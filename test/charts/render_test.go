@@ -164,6 +164,7 @@ var _ = Describe("The chart", func() {
 			Expect(template(ctx, "karpenter", "--set="+values)).Error().To(MatchError(ContainSubstring(message)))
 		},
 		Entry("a mirror of Karpenter's image", "controller.image.repository=mirror.example/karpenter/controller", "which is Karpenter's image"),
+		Entry("a rebuild of Karpenter's image", "controller.image.repository=mirror.example/karpenter-fips", "which is Karpenter's image"),
 		Entry("a tag left from Karpenter's image", "controller.image.tag=1.8.1", "a version of Karpenter's image"),
 		Entry("no image", "controller.image.repository=", "make image"),
 		Entry("no cluster name", "settings.clusterName=", "settings.clusterName is required"),
@@ -171,6 +172,10 @@ var _ = Describe("The chart", func() {
 		Entry("a queue's URL in place of its name", "settings.interruptionQueue=https://sqs.example/queue", "interruptionQueue"),
 		Entry("a misspelt setting of Dovetail's", "dovetail.seatpods=false", "seatpods"),
 		Entry("to turn the acting release into an observer", "observeOnly=true", "without an autoscaler"),
+		Entry("to give an observer the name of an acting release", "observeOnly=true,fullnameOverride=prod-karpenter", "the Deployment prod-karpenter"),
+		Entry("a misspelt observeOnly, which would act", "observeonly=true", "Write observeOnly"),
+		Entry("a misplaced observeOnly", "settings.observeOnly=true", "settings.observeOnly is not"),
+		Entry("pods that would act side by side", "controller.env[0].name=DISABLE_LEADER_ELECTION,controller.env[0].value=t,replicas=1", "type: Recreate"),
 	)
 
 	It("holds the binary's CRDs, as the CRD chart does, each safe from Helm, Argo CD and Flux", func(ctx context.Context) {

@@ -93,7 +93,7 @@ Dovetail's records are removed. Nothing is deleted. It is safe to run again.
 
 The cluster has no autoscaler from then until Karpenter starts.`,
 		Example: `  dovetail handback --dry-run
-  dovetail handback && helm rollback karpenter -n kube-system`,
+  dovetail handback && helm rollback karpenter REVISION -n kube-system`,
 		Args: cobra.NoArgs,
 	}
 	connect := addClusterFlags(cmd)
