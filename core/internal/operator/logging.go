@@ -36,5 +36,19 @@ func newLogger(opts *Options) (logr.Logger, error) {
 	if err != nil {
 		return logr.Logger{}, fmt.Errorf("opening --log-output-paths and --log-error-output-paths: %w", err)
 	}
-	return zapr.NewLogger(logger).WithName("controller"), nil
+	return logr.New(calmStop{zapr.NewLogger(logger).WithName("controller").GetSink()}), nil
+}
+
+// calmStop drops the error that controller-runtime logs when it gives up the Lease on purpose.
+// A Lease that is truly lost is returned by the manager instead.
+type calmStop struct{ logr.LogSink }
+
+func (s calmStop) Error(err error, message string, values ...any) {
+	if err == nil || err.Error() != "leader election lost" || message != "error received after stop sequence was engaged" {
+		s.LogSink.Error(err, message, values...)
+	}
+}
+
+func (s calmStop) WithValues(values ...any) logr.LogSink {
+	return calmStop{s.LogSink.WithValues(values...)}
 }

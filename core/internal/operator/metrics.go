@@ -36,7 +36,10 @@ func serveMetrics(mgr manager.Manager, opts *Options, state ...prometheus.Gather
 	if opts.MetricsPort == 0 {
 		return nil
 	}
-	metrics.BuildInfo.WithLabelValues(opts.Version, runtime.Version(), runtime.GOARCH, opts.Commit).Set(1)
+	// An observer's would show as a second version on Karpenter's dashboards.
+	if !opts.ObserveOnly {
+		metrics.BuildInfo.WithLabelValues(opts.Version, runtime.Version(), runtime.GOARCH, opts.Commit).Set(1)
+	}
 	// prometheus.Gatherers would hash and sort every series again, though the sources share no name.
 	all := prometheus.GathererFunc(func() (families []*dto.MetricFamily, err error) {
 		for _, source := range append([]prometheus.Gatherer{crmetrics.Registry}, state...) {
