@@ -12,6 +12,8 @@ type Advisor struct {
 	NotBurstable string
 	// SpotNotice is how long before taking back a spot instance the cloud says so.
 	SpotNotice time.Duration
+	// Convert is the command that turns files of older APIs into v1, if the program has one.
+	Convert string
 }
 
 // Advice is a probable mistake in an object.

@@ -110,7 +110,7 @@ func (l *linter) read(entry *manifest.Entry) {
 	if len(entry.Errors) > 0 && entry.Object == nil && l.older(kind) {
 		l.add(entry, Error, cloudprovider.Advice{
 			Check: "older-api", Field: "apiVersion", Message: entry.APIVersion + " is an older API, which Dovetail does not serve",
-			Fix: "Run `dovetail migrate convert` on the file. A change of apiVersion alone would change behaviour",
+			Fix: lo.Ternary(l.Convert == "", "Rewrite the object for v1", "Run `"+l.Convert+"` on the file") + ". A change of apiVersion alone would change behaviour",
 		})
 		return
 	}

@@ -178,8 +178,11 @@ var _ = Describe("Check", func() {
 		Expect(findings(with(pool(), "template:", "weight: 2147483648"))).To(ContainElement(And(HaveField("Check", "out-of-range"), HaveField("Field", "spec.weight"))))
 	})
 
-	It("points older APIs to the conversion", func() {
+	It("points older APIs to the provider's conversion, if it has one", func() {
 		Expect(findings(strings.Replace(pool(), "/v1", "/v1beta1", 1) + "---\n{apiVersion: karpenter.sh/v1alpha5, kind: Provisioner, metadata: {name: a}}")).
-			To(And(HaveLen(2), HaveEach(HaveField("Fix", ContainSubstring("dovetail migrate convert")))))
+			To(And(HaveLen(2), HaveEach(HaveField("Fix", HavePrefix("Rewrite the object for v1")))))
+		provider.Convert = "toy convert"
+		DeferCleanup(func() { provider.Convert = "" })
+		Expect(findings(strings.Replace(pool(), "/v1", "/v1beta1", 1))).To(ConsistOf(HaveField("Fix", HavePrefix("Run `toy convert`"))))
 	})
 })

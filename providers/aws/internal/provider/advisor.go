@@ -14,6 +14,7 @@ var advisor = cloudprovider.Advisor{
 	Burstable:    func(t *cloudprovider.InstanceType) bool { return t.Labels[awsv1.LabelInstanceCategory] == "t" },
 	NotBurstable: "{key: " + awsv1.LabelInstanceCategory + ", operator: NotIn, values: [t]}",
 	SpotNotice:   2 * time.Minute,
+	Convert:      "dovetail migrate convert",
 }
 
 // unpinnedImages finds the terms that follow someone else's releases. Tags, and parameters of the

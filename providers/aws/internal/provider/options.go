@@ -28,8 +28,8 @@ type options struct {
 	imageAge        time.Duration
 	disableDryRun   bool
 	awsGates        string
-	// gates and observeOnly are core's flags.
-	gates, observeOnly *pflag.Flag
+	// gates is core's flag.
+	gates *pflag.Flag
 }
 
 func (o *options) bind(flags *pflag.FlagSet) {
@@ -42,7 +42,7 @@ func (o *options) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.disableDryRun, "disable-dry-run", false, "do not check by dry run that a class's launches are allowed")
 	flags.DurationVar(&o.imageAge, "ami-minimum-age", 0, "how old a release must be before an alias that follows latest moves to it")
 	flags.StringVar(&o.awsGates, "aws-feature-gates", "", "Name=true|false, separated by commas; accepted for compatibility, and no gate has an effect")
-	o.gates, o.observeOnly = flags.Lookup("feature-gates"), flags.Lookup("observe-only")
+	o.gates = flags.Lookup("feature-gates")
 	flags.Float64Var(&o.sizing.MemoryOverhead, "vm-memory-overhead-percent", instancetype.DefaultSettings.MemoryOverhead,
 		"fraction of an instance's memory that its kubelet does not see")
 	flags.IntVar(&o.sizing.ReservedENIs, "reserved-enis", 0, "network interfaces per node that hold no pods")

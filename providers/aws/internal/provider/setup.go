@@ -56,11 +56,8 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	if err != nil {
 		return nil, err
 	}
-	// An observer changes nothing, so it may run beside Karpenter 1.0.
-	if flags.observeOnly == nil || flags.observeOnly.Value.String() != "true" {
-		if err := inplace.Finished(ctx, server, mgr.GetAPIReader()); err != nil {
-			return nil, err
-		}
+	if err := inplace.Finished(ctx, server, mgr.GetAPIReader()); err != nil {
+		return nil, err
 	}
 	home := &cluster.Cluster{
 		EKS: eks.NewFromConfig(cfg), Server: server, VersionFromEKS: flags.eksControlPlane,
