@@ -271,7 +271,7 @@ func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
 	case d.customGroups[group] && it.GroupVersionKind().Version == "v1":
 		return fmt.Errorf("%s has no kind %q", it.APIVersion, it.Kind)
 	case d.customGroups[group]:
-		return fmt.Errorf("apiVersion %q with kind %q is not supported; objects of Karpenter's older APIs must be converted to v1 with `dovetail migrate convert`", it.APIVersion, it.Kind)
+		return fmt.Errorf("apiVersion %q with kind %q is not supported; objects of Karpenter's older APIs must be converted to v1, and `dovetail validate` says how", it.APIVersion, it.Kind)
 	case body.Spec != nil && len(body.Spec.Template.Spec.Containers) > 0:
 		it.warnings = append(it.warnings, "this is not a standard workload kind, so the plan leaves its pod template out")
 	}
