@@ -31,11 +31,15 @@ func (c *connection) withBuffers(ctx context.Context, q *question, scheme *runti
 		return nil, err
 	}
 	present = slices.DeleteFunc(present, func(o manifest.Object) bool {
-		dormant := len(o.(*v1beta1.CapacityBuffer).Status.Conditions) == 0
-		if dormant {
-			q.warnf("the cluster's CapacityBuffer %s/%s is not used: it has no status, so the CapacityBuffer feature gate is taken to be off", o.GetNamespace(), o.GetName())
+		switch b := o.(*v1beta1.CapacityBuffer); {
+		case len(b.Status.Conditions) == 0:
+			q.warnf("the cluster's CapacityBuffer %s/%s is not used: it has no status, so the CapacityBuffer feature gate is taken to be off", b.Namespace, b.Name)
+		case c.watches != nil && b.Spec.ScalableRef != nil:
+			q.warnf("CapacityBuffer %s/%s is left out, since an observer keeps no workload's pod template", b.Namespace, b.Name)
+		default:
+			return false
 		}
-		return dormant
+		return true
 	})
 	objects := overlay(present, changes)
 	for _, object := range objects {

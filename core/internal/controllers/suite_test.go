@@ -74,7 +74,7 @@ var _ = BeforeSuite(func() {
 	kubelets, err = env.StartKubelets(ctx, testenv.KubeletOptions{CSIDriver: csiDriver, Starts: func(*corev1.Pod) bool { return !podsStall.Load() }})
 	Expect(err).NotTo(HaveOccurred())
 	scheme := runtime.NewScheme()
-	Expect((&runtime.SchemeBuilder{clientgoscheme.AddToScheme, v1.AddToScheme, addFakeClass}).AddToScheme(scheme)).To(Succeed())
+	Expect((&runtime.SchemeBuilder{clientgoscheme.AddToScheme, apis.AddToScheme, addFakeClass}).AddToScheme(scheme)).To(Succeed())
 	kube, err = client.New(env.Config, client.Options{Scheme: scheme, FieldOwner: "user"})
 	Expect(err).NotTo(HaveOccurred())
 })
