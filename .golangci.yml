@@ -201,6 +201,7 @@ linters:
             - *scheduler
             - *disruption
             - github.com/dovetail-autoscaler/dovetail/core/internal/brake
+            - github.com/dovetail-autoscaler/dovetail/core/internal/buffer
             - github.com/dovetail-autoscaler/dovetail/core/internal/move
             - &engine github.com/dovetail-autoscaler/dovetail/core/engine
         cluster:

@@ -56,7 +56,7 @@ var _ = Describe("Behind its gate", func() {
 
 		cloud.set(faults{soldOut: []string{"medium"}})
 		update(pool, only("medium"))
-		Eventually(past).Should(ContainElement(rolledBack("could not be launched")))
+		Eventually(past).Should(rolledBack("could not be launched"))
 		awaitAtRest("small", "small")
 		Expect(cloud.launched()).To(Equal(3))
 
