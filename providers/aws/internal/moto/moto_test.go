@@ -25,6 +25,7 @@ import (
 	"github.com/samber/lo/parallel"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -156,7 +157,7 @@ var _ = Describe("The provider", func() {
 		name := must(profiles.Ensure(ctx, class))
 		Expect(profiles.Ensure(ctx, class)).To(Equal(name))
 		Expect(api.ListInstanceProfiles(ctx, nil)).To(HaveField("InstanceProfiles", ConsistOf(HaveField("Roles", HaveLen(1)))))
-		Expect(profiles.DeleteAll(ctx, class)).To(Succeed())
+		Expect(profiles.DeleteAll(ctx, emptyCluster{}, class)).To(Succeed())
 		Expect(api.ListInstanceProfiles(ctx, nil)).To(HaveField("InstanceProfiles", BeEmpty()))
 	})
 
@@ -176,3 +177,7 @@ var _ = Describe("The provider", func() {
 		}).Should(And(HaveKeyWithValue("ApproximateNumberOfMessages", "0"), HaveKeyWithValue("ApproximateNumberOfMessagesNotVisible", "0")))
 	})
 })
+
+type emptyCluster struct{ client.Reader }
+
+func (emptyCluster) List(context.Context, client.ObjectList, ...client.ListOption) error { return nil }
