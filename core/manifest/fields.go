@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -94,12 +95,16 @@ func locate(raw []byte, goType reflect.Type, cause error) error {
 	problem := cause.Error()
 	if errors.Is(cause, resource.ErrFormatWrong) || errors.Is(cause, resource.ErrSuffix) || errors.Is(cause, resource.ErrNumeric) {
 		problem = "must be a quantity, such as 500m, 2 or 4Gi"
+	} else if _, isTime := errors.AsType[*time.ParseError](cause); isTime {
+		problem = "must be a time, such as 2028-03-01T00:00:00Z"
 	} else if _, want, ok := strings.Cut(problem, " of type "); ok {
 		switch {
 		case want == "string":
 			problem = "must be a string; put it in quotes"
 		case strings.HasPrefix(want, "int"):
 			problem = "must be a whole number (" + want + ")"
+		case strings.HasPrefix(want, "float"):
+			problem = "must be a number, without quotes or a unit"
 		case strings.HasPrefix(want, "[]"):
 			problem = "must be a list"
 		default:

@@ -3,7 +3,6 @@ package disruption_test
 import (
 	"flag"
 	"fmt"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -94,15 +93,8 @@ var _ = Describe("Over a random history", func() {
 				}
 				w.tick()
 			}
-			Expect(w.settle()).To(BeTrue())
+			w.expectRest()
 			Expect(w.pending()).To(BeEmpty())
-
-			rested := w.serial
-			for range 3 {
-				w.now = w.now.Add(10 * time.Minute)
-				w.tick()
-			}
-			Expect(w.serial).To(Equal(rested), "something moved in a fleet at rest")
 		})
 	}
 })

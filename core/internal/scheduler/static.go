@@ -73,7 +73,7 @@ type static struct {
 func newStatic(snap *model.Snapshot, policy Policy, pool *model.Pool) *static {
 	s := &static{snap: *snap, pool: pool, policy: Policy{IgnorePreferences: true, RelaxMinValues: policy.RelaxMinValues}}
 	s.snap.Pending = nil
-	// The other pools and the nodes take no pod, and are kept for what they draw on shared limits.
+	// The other pools and the nodes take no pod, and are kept for what they draw on shared limits and commitments.
 	s.snap.Pools = lo.Map(snap.Pools, func(source *model.Pool, _ int) *model.Pool {
 		shown, object := *source, *source.NodePool
 		object.Spec.Replicas, object.Spec.Limits, shown.NodePool = lo.Ternary(source.Name == pool.Name, nil, new(int64)), nil, &object
@@ -81,7 +81,7 @@ func newStatic(snap *model.Snapshot, policy Policy, pool *model.Pool) *static {
 	})
 	s.snap.Nodes = lo.Map(snap.Nodes, func(node *model.Node, _ int) *model.Node {
 		closed := *node
-		closed.Departing = true
+		closed.Broken, closed.Seats, closed.Repelling = true, nil, nil
 		return &closed
 	})
 	return s

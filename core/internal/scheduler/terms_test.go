@@ -157,3 +157,10 @@ var _ = Describe("NodeOverlays", func() {
 		Expect(unplaced(planFor(state))).To(Equal(1))
 	})
 })
+
+var _ = It("A static pool takes only what other nodes leave of a commitment", func() {
+	snap := given(pool("default", "replicas: 3", requiring(is(cpuKey, "In", "8"))), running("old", "m8", "")).committed(sixteenOfM).Snapshot(time.Time{})
+	nodes, _, err := scheduler.Replicas(context.Background(), snap, scheduler.Policy{}, snap.Pools[0], 3)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(typesOf(&scheduler.Plan{Nodes: nodes})).To(Equal([]string{"c8", "c8", "m8"}))
+})
