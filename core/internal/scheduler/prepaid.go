@@ -76,7 +76,11 @@ func (o *outcome) thriftiest(search func(start *outcome) *outcome) *outcome {
 		return search(o)
 	}
 	var best *outcome
+	paidFor := false
 	for _, way := range []spending{fillUp, overfill, atList} {
+		if way == overfill && paidFor {
+			continue
+		}
 		start := *o
 		start.board = o.board.fork()
 		start.board.spending = way
@@ -86,7 +90,9 @@ func (o *outcome) thriftiest(search func(start *outcome) *outcome) *outcome {
 		}
 		bought := best.freshNodes()[len(o.board.spots)-len(o.board.nodes):]
 		covered, _ := o.board.coverBetween(o.board.tally, best.board.tally)
-		if lo.Sum(best.left) == 0 && covered+noise >= lo.SumBy(bought, func(n *freshNode) float64 { return n.offering.Price }) {
+		paidFor = lo.Sum(best.left) == 0 && covered+noise >= lo.SumBy(bought, func(n *freshNode) float64 { return n.offering.Price })
+		// No commitment pays for disks, so fewer nodes could still be cheaper.
+		if paidFor && len(bought) <= 1 {
 			break
 		}
 	}

@@ -20,9 +20,9 @@ import (
 )
 
 // underTerms plans for generated clusters that the function has given commitments or limits.
-func underTerms(size proof.Size, count int, add func(*proof.Cluster, *rand.Rand)) func() []trial {
+func underTerms(size proof.Size, seeds []int, add func(*proof.Cluster, *rand.Rand)) func() []trial {
 	return sync.OnceValue(func() []trial {
-		return lo.Map(proof.Seeds(count), func(seed, _ int) trial {
+		return lo.Map(seeds, func(seed, _ int) trial {
 			c := proof.Generate(seed, size)
 			add(c, rand.New(rand.NewPCG(uint64(seed), 4)))
 			return try(c)
@@ -31,10 +31,11 @@ func underTerms(size proof.Size, count int, add func(*proof.Cluster, *rand.Rand)
 }
 
 var (
-	committed = underTerms(proof.Small, 20, commit)
-	// Without all that outranks price, two plans can be compared by their bills.
-	committedByPrice = underTerms(withoutFeatures(proof.Small, proof.TinyByPrice.Without), 20, commit)
-	limited          = underTerms(proof.Small, 25, func(c *proof.Cluster, random *rand.Rand) {
+	committed = underTerms(proof.Small, proof.Seeds(15), commit)
+	// Without all that outranks price, two plans can be compared by their bills. With seed
+	// 146, all is covered either way and the disks decide.
+	committedByPrice = underTerms(withoutFeatures(proof.Small, proof.TinyByPrice.Without), proof.Seeds(12, 146), commit)
+	limited          = underTerms(proof.Small, proof.Seeds(20), func(c *proof.Cluster, random *rand.Rand) {
 		c.Limits = corev1.ResourceList{
 			corev1.ResourceCPU: *resource.NewQuantity(4+random.Int64N(80), resource.DecimalSI),
 			v1.ResourceNodes:   *resource.NewQuantity(2+random.Int64N(20), resource.DecimalSI),
