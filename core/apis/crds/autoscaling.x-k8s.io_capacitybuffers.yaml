@@ -81,6 +81,7 @@ spec:
                 description: Percentage is the number of placeholders as a share of
                   the workload's replicas, rounded up.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               podTemplateRef:
@@ -103,6 +104,7 @@ spec:
                 description: Replicas is the number of placeholders, unless percentage
                   gives more.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               scalableRef:
@@ -216,6 +218,8 @@ spec:
               replicas:
                 description: Replicas is the number of placeholders.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
             type: object
         required:

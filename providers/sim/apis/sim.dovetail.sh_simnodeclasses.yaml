@@ -62,6 +62,7 @@ spec:
                 default: 110
                 description: MaxPods is how many pods a new node takes.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
             type: object

@@ -52,10 +52,12 @@ type CapacityBufferSpec struct {
 	ScalableRef *ScalableRef `json:"scalableRef,omitempty"`
 	// Replicas is the number of placeholders, unless percentage gives more.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Percentage is the number of placeholders as a share of the workload's replicas, rounded up.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Percentage *int32 `json:"percentage,omitempty"`
 	// Limits cap the placeholders' summed requests. Without replicas and percentage, there are as many as fit.
@@ -92,6 +94,8 @@ type CapacityBufferStatus struct {
 	// +optional
 	PodTemplateGeneration *int64 `json:"podTemplateGeneration,omitempty"`
 	// Replicas is the number of placeholders.
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 	// ProvisioningStrategy is the strategy in use.

@@ -317,6 +317,7 @@ spec:
                 description: 'IPPrefixCount is how many address prefixes the interface
                   starts with: IPv6 ones in an IPv6 cluster.'
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               kubelet:
@@ -352,6 +353,8 @@ spec:
                     description: EvictionMaxPodGracePeriod is the most seconds that
                       a pod gets to end in a soft eviction.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   evictionSoft:
                     additionalProperties:
@@ -414,12 +417,14 @@ spec:
                     description: MaxPods replaces the family's limit of pods on a
                       node.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   podsPerCore:
                     description: PodsPerCore, if positive, also limits pods by the
                       number of vCPUs.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   systemReserved:
@@ -498,6 +503,7 @@ spec:
                       description: DeviceIndex is the interface's position on its
                         network card.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     interfaceType:
@@ -510,6 +516,7 @@ spec:
                       description: NetworkCardIndex is the network card that it is
                         attached to.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                   required:

@@ -62,9 +62,11 @@ type MetadataOptions struct {
 type NetworkInterface struct {
 	// NetworkCardIndex is the network card that it is attached to.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	NetworkCardIndex int32 `json:"networkCardIndex"`
 	// DeviceIndex is the interface's position on its network card.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	DeviceIndex int32 `json:"deviceIndex"`
 	// InterfaceType is the kind of interface.
 	// +kubebuilder:validation:Enum=interface;efa-only

@@ -111,6 +111,7 @@ type EC2NodeClassSpec struct {
 	AssociatePublicIPAddress *bool `json:"associatePublicIPAddress,omitempty"`
 	// IPPrefixCount is how many address prefixes the interface starts with: IPv6 ones in an IPv6 cluster.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	IPPrefixCount *int32 `json:"ipPrefixCount,omitempty"`
 
 	// NetworkInterfaces, if any, are the interfaces that a node is launched with.

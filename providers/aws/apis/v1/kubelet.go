@@ -9,9 +9,11 @@ type KubeletConfiguration struct {
 	ClusterDNS []string `json:"clusterDNS,omitempty"`
 	// MaxPods replaces the family's limit of pods on a node.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxPods *int32 `json:"maxPods,omitempty"`
 	// PodsPerCore, if positive, also limits pods by the number of vCPUs.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	PodsPerCore *int32 `json:"podsPerCore,omitempty"`
 	// KubeReserved is kept for Kubernetes' own daemons. It replaces the defaults key by key.
 	KubeReserved Reservations `json:"kubeReserved,omitempty"`
@@ -25,6 +27,8 @@ type KubeletConfiguration struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['memory.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree', 'pid.available'])",message="the keys must be among memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree and pid.available"
 	EvictionSoftGracePeriod map[string]GracePeriod `json:"evictionSoftGracePeriod,omitempty"`
 	// EvictionMaxPodGracePeriod is the most seconds that a pod gets to end in a soft eviction.
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	EvictionMaxPodGracePeriod *int32 `json:"evictionMaxPodGracePeriod,omitempty"`
 	// ImageGCHighThresholdPercent is the disk usage above which images are collected.
 	// +kubebuilder:validation:Minimum=0

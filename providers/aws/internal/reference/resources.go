@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,10 +87,11 @@ func rulesOf(s *schema) []string {
 			return code(cmp.Or(strings.Trim(string(value.Raw), `"`), `""`))
 		}), ", "))
 	}
-	if s.Minimum != nil {
+	// The bounds of a 32-bit number are no news.
+	if s.Minimum != nil && *s.Minimum != math.MinInt32 {
 		rules = append(rules, fmt.Sprintf("at least %.0f", *s.Minimum))
 	}
-	if s.Maximum != nil {
+	if s.Maximum != nil && *s.Maximum != math.MaxInt32 {
 		rules = append(rules, fmt.Sprintf("at most %.0f", *s.Maximum))
 	}
 	if s.MaxItems != nil {

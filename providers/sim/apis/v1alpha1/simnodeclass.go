@@ -48,6 +48,7 @@ type SimNodeClassSpec struct {
 	// MaxPods is how many pods a new node takes.
 	// +kubebuilder:default=110
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxPods int32 `json:"maxPods,omitempty"`
 }
 
