@@ -52,16 +52,13 @@ func convert(ctx context.Context, files []*file, stdin io.Reader, given older.De
 	documents := lo.FlatMap(files, func(f *file, _ int) []*document {
 		return lo.Filter(f.documents, func(d *document, _ int) bool { return d.parsed != nil })
 	})
-	withDefaults := lo.FlatMap(documents, func(d *document, _ int) []*settings {
-		return lo.Filter(d.settings, func(s *settings, _ int) bool {
-			return s.text(s.entries["aws.defaultInstanceProfile"])+s.text(s.entries["aws.tags"]) != ""
-		})
-	})
-	parallel(ctx, documents, func(d *document) { d.prepare(withDefaults, given) })
+	allSettings := lo.FlatMap(documents, func(d *document, _ int) []*settings { return d.settings })
+	parallel(ctx, documents, func(d *document) { d.prepare(allSettings, given) })
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 
+	setPatchesAside(documents)
 	t := newTree(documents)
 	verdicts := map[string][]error{}
 	blocked := func() int { return lo.CountBy(documents, func(d *document) bool { return len(d.faults) > 0 }) }

@@ -49,7 +49,8 @@ func (d *document) at(level older.Level, line int, format string, args ...any) f
 var (
 	// A document without any of clues is not decoded, which spares most of a tree.
 	clues = []string{
-		"karpenter", "settings", "logConfig", "logEncoding", "Provisioner", "AWSNodeTemplate",
+		"karpenter", "settings", "logConfig", "logEncoding", "Provisioner", "AWSNodeTemplate", "patches", oldPolicy,
+		"expireAfter", "spec/kubelet", "spec.kubelet", "spec/ttlSeconds", "spec.ttlSeconds", "providerRef",
 		"eksctl.io", `"nodegroup"`, `"AutoScalingGroups"`, `"LaunchTemplateVersions"`,
 	}
 	syntaxError = regexp.MustCompile(`^(?:yaml: )?line (\d+): `)
@@ -98,7 +99,7 @@ func (f *file) mentionsKarpenter(text string) bool {
 
 // search names what is old in text that cannot be edited.
 func (f *file) search(text string, line int) {
-	if !f.mentionsKarpenter(text) {
+	if !f.mentionsKarpenter(text) && !strings.Contains(text, oldPolicy) {
 		return
 	}
 	done := 0
@@ -112,7 +113,7 @@ func (f *file) search(text string, line int) {
 		switch {
 		case strings.HasPrefix(lead, "#") || strings.HasPrefix(lead, "//"):
 		case name != "":
-			f.report(older.Fault, line, "rename %s to %s by hand: templates and code are not edited", text[at[0]:at[1]], name)
+			f.report(older.Fault, line, "rename %s to %s by hand: templates, code and encrypted files are not edited", text[at[0]:at[1]], name)
 		default:
 			f.report(older.Fault, line, "%s", problem)
 		}
@@ -163,6 +164,9 @@ func (d *document) passOver() bool {
 	data := d.root.Data()
 	fields, _ := data.(map[string]any)
 	switch {
+	// SOPS signs the values that it leaves readable too, and decrypts nothing once one has changed.
+	case edit.Text(data, edit.At("sops.mac")) != "":
+		d.file.search(d.text, d.line)
 	case edit.Text(data, edit.At("kind")) == "CustomResourceDefinition":
 		if strings.HasPrefix(edit.Text(data, edit.At("spec.group")), "karpenter.") && lo.SomeBy(lo.Range(edit.Len(data, edit.At("spec.versions"))), func(i int) bool {
 			return slices.Contains([]string{"v1alpha5", "v1beta1"}, edit.Text(data, edit.At("spec.versions").Item(i).To("name")))
@@ -195,10 +199,23 @@ func (d *document) rename(parsed *edit.Document) (string, edit.Script) {
 			word.Text == managedBy && lo.Some(word.Path, []string{"annotations", "labels"}) {
 			return ""
 		}
+		// A selector's tags are on the user's own subnets, groups and images.
+		if d.inObject(word.Path) && lo.SomeBy(word.Path, isSelector) {
+			return ""
+		}
+		if word.Text == doNotConsolidate && d.onPod(word.Path) {
+			d.remarks = append(d.remarks, d.at(older.Info, word.Line, "%s is left: on a pod it did nothing, and %s would block every drain", word.Text, doNotDisrupt))
+			return ""
+		}
+		if strings.HasPrefix(word.Text, metricPrefix) && oldLabel.MatchString(word.In) {
+			complain(word, "this query uses the label provisioner, which is now nodepool; rename it by hand, or the query finds nothing")
+		}
 		name, problem := successor(word.Text)
-		isSetting := !strings.Contains(word.Text, "karpenter")
+		isField := word.Text == oldPolicy || isMovedField(word.Text)
+		isSetting := !strings.Contains(word.Text, "karpenter") && !isField
 		switch {
 		case problem == "", word.Text == settingsMap:
+		case isField && (d.inObject(word.Path) || word.Text != oldPolicy && !d.mayPatchKarpenter()):
 		case isSetting && (word.Key || !d.file.mentionsKarpenter(d.text)):
 		case oldVersion.MatchString(word.Text) && (d.inObject(word.Path) || len(word.Path) == 1 && len(d.objects) > 0):
 		case lo.SomeBy(word.Path, func(key string) bool { return strings.HasPrefix(key, "compatibility.karpenter.") }):
@@ -238,6 +255,16 @@ func (d *document) rename(parsed *edit.Document) (string, edit.Script) {
 		}
 	})
 	return text, tidy
+}
+
+var isSelector = regexp.MustCompile(`^(subnet|securityGroup|ami)Selector(Terms)?$`).MatchString
+
+// onPod reports whether the path leads into the annotations of pods.
+func (d *document) onPod(path edit.Path) bool {
+	workloads := []string{"Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job", "CronJob", "Rollout"}
+	return slices.Contains(path, "podAnnotations") || slices.Contains(path, "annotations") && lo.SomeBy(lo.Range(len(path)), func(n int) bool {
+		return slices.Contains(workloads, edit.Text(d.root.Data(), path[:n].To("kind")))
+	})
 }
 
 func caveat(old string) string {

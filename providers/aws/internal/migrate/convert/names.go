@@ -12,6 +12,7 @@ import (
 // pointers spell them, API versions, metrics and Helm keys.
 var candidates = regexp.MustCompile(`[\w-]*karpenter\\?\.(sh|k8s\\?\.aws)(/|~1)[\w-]+(=disrupting)?` +
 	`|(\w+:)*\w*karpenter_\w+(:\w+)*` +
+	`|` + movedField + `|\b` + oldPolicy + `\b` +
 	`|settings\.aws\.\w+|settings:\s+aws:|\b(interruptionQueueName|defaultInstanceProfile|` + settingsMap + `)\b`)
 
 const (
@@ -20,12 +21,15 @@ const (
 	managedBy    = "karpenter.sh/managed-by"
 	doNotDisrupt = "karpenter.sh/do-not-disrupt"
 	metricPrefix = "karpenter_"
+	oldPolicy    = "WhenUnderutilized"
+
+	doNotConsolidate = "karpenter.sh/do-not-consolidate"
 )
 
 var renamedKeys = map[string]string{
 	"karpenter.sh/provisioner-name":       "karpenter.sh/nodepool",
 	"karpenter.sh/do-not-evict":           doNotDisrupt,
-	"karpenter.sh/do-not-consolidate":     doNotDisrupt,
+	doNotConsolidate:                      doNotDisrupt,
 	"karpenter.sh/provisioner-hash":       "karpenter.sh/nodepool-hash",
 	"karpenter.k8s.aws/nodetemplate-hash": "karpenter.k8s.aws/ec2nodeclass-hash",
 	oldTaint:                              newTaint,
@@ -82,7 +86,9 @@ func invert(olds map[string][]string) map[string]string {
 var (
 	oldVersion = regexp.MustCompile(`^karpenter\.(sh/(v1alpha5|v1beta1)|k8s\.aws/(v1alpha1|v1beta1))$`)
 	series     = regexp.MustCompile(`_seconds(_bucket|_sum|_count)$`)
-	plainKey   = strings.NewReplacer(`\`, "", "~1", "/")
+	// oldLabel matches a query that selects or groups by the label provisioner.
+	oldLabel = regexp.MustCompile(`\bprovisioner\s*(=|!=|!~)|\b(by|on|without|ignoring)\s*\([^)]*\bprovisioner\b`)
+	plainKey = strings.NewReplacer(`\`, "", "~1", "/")
 )
 
 // successor returns a match's new name, or else why it needs a person, or else neither.
@@ -115,6 +121,10 @@ func successor(word string) (name, problem string) {
 	switch {
 	case oldVersion.MatchString(key):
 		return "", "this " + word + " manifest or patch must be converted by hand, or rendered and then converted"
+	case isMovedField(word):
+		return "", "v1 has no field " + word + "; convert this patch by hand"
+	case word == oldPolicy:
+		return "", "replace " + word + " by hand: it is now WhenEmptyOrUnderutilized, with consolidateAfter: 0s"
 	case key == "karpenter.k8s.aws/instance-pods":
 		return "", "nodes no longer have the label " + key
 	case !strings.Contains(word, "karpenter") || word == settingsMap:

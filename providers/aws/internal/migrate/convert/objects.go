@@ -95,7 +95,7 @@ func (o *object) prepare(source edit.Value, all []*settings, given older.Default
 	o.source = source
 	var defaults older.Defaults
 	if o.text("kind") == "AWSNodeTemplate" {
-		o.settings = nearest(o.document.file, all, func(s *settings) *file { return s.document.file })
+		o.settings = defaultsFor(o.document.file, all)
 		for i, s := range o.settings {
 			found, err := s.defaults()
 			if err != nil {
@@ -180,6 +180,9 @@ func (t *tree) link(ctx context.Context) {
 		case hasKubelet && len(o.classes) > 1:
 			o.fail(o.KubeletPath, "its kubelet settings belong in the class %s, which is in both %s and %s; convert it with one of them",
 				o.Class, o.classes[0].document.file.name, o.classes[1].document.file.name)
+		case hasKubelet && o.rival() != nil:
+			o.fail(o.KubeletPath, "the pool of this name in %s shares the class %s but not these kubelet settings. Clusters that share a class cannot "+
+				"keep their nodes through a copy of it: give each cluster its own class, or patch spec.kubelet into it", o.rival().document.file.name, o.Class)
 		}
 		if o.Kind == older.KindClaim && o.Old {
 			t.inheritExpiry(o)
@@ -192,6 +195,18 @@ func (t *tree) link(ctx context.Context) {
 		}
 	}
 	parallel(ctx, t.objects, func(o *object) { o.result = o.source.Edit(o.script) })
+}
+
+// rival returns another cluster's pool that wants other kubelet settings in the one class of this pool.
+// Each cluster's migration in place would keep the class's name, where the files would point to a copy.
+func (o *object) rival() *object {
+	if older.KubeletKey(o.Kubelet) == older.KubeletKey(o.classes[0].source.At(edit.At("spec.kubelet"))) {
+		return nil
+	}
+	found, _ := lo.Find(o.classes[0].users, func(other *object) bool {
+		return !o.Alpha && !other.Alpha && other.Kind == o.Kind && other.name() == o.name() && older.KubeletKey(other.Kubelet) != older.KubeletKey(o.Kubelet)
+	})
+	return found
 }
 
 func (t *tree) inheritExpiry(claim *object) {
@@ -242,7 +257,7 @@ func (t *tree) share(class *object, made map[[2]string]bool) {
 			class.copies = append(class.copies, class.source.Edit(slices.Concat(conversion, older.CopyClass(name, kubelet))))
 		}
 		for _, user := range group {
-			text := "its kubelet settings are now in the EC2NodeClass " + name
+			text := "its kubelet settings are now in the EC2NodeClass " + name + lo.Ternary(class.isInline(), "", ", and so apply to any of its pools that are not converted here")
 			if i > 0 && len(user.classes) > 1 {
 				user.fail(user.ClassPath, "it needs a copy of the class %s, which is in several files; convert it with one of them", user.Class)
 			} else if i > 0 {

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -55,6 +56,11 @@ func (d *document) findSettings(path edit.Path, value map[string]any) {
 	if value["settings"] == nil && value["logConfig"] == nil && value["logEncoding"] == nil {
 		return
 	}
+	// A release of another chart may mention Karpenter, as in dependsOn.
+	chart := cmp.Or(edit.Text(d.root.Data(), edit.At("spec.chart.spec.chart")), edit.Text(d.root.Data(), edit.At("spec.source.chart")))
+	if chart != "" && !strings.Contains(chart, "karpenter") && lo.LastOrEmpty(path) != "karpenter" {
+		return
+	}
 	collect("", edit.At("settings"))
 	collect("aws.", edit.At("settings.aws"))
 	collect("featureGates.", edit.At("settings.featureGates"))
@@ -80,6 +86,21 @@ func (s *settings) text(path edit.Path) string {
 	default:
 		return fmt.Sprint(value)
 	}
+}
+
+func (s *settings) cluster() string {
+	return cmp.Or(s.text(s.entries["aws.clusterName"]), s.text(s.entries["clusterName"]), s.text(s.entries["CLUSTER_NAME"]))
+}
+
+// defaultsFor returns the settings that gave defaults to a file's templates: the nearest that have
+// any, unless they name another cluster than the nearest that name one.
+func defaultsFor(from *file, all []*settings) []*settings {
+	home := func(s *settings) *file { return s.document.file }
+	named := nearest(from, lo.Filter(all, func(s *settings, _ int) bool { return s.cluster() != "" }), home)
+	return nearest(from, lo.Filter(all, func(s *settings, _ int) bool {
+		return s.text(s.entries["aws.defaultInstanceProfile"])+s.text(s.entries["aws.tags"]) != "" &&
+			(s.cluster() == "" || lo.SomeBy(named, func(near *settings) bool { return near.cluster() == s.cluster() }))
+	}), home)
 }
 
 // defaults returns what the settings gave every AWSNodeTemplate.

@@ -83,6 +83,9 @@ func (c *Conversion) template(t *Object[NodeTemplateSpec], defaults Defaults) {
 	if t.Spec.MetadataOptions.HTTPTokens == "" {
 		c.Edits.Set(metadata.To("httpTokens"), "required")
 	}
+	if old := t.Spec.MetadataOptions; c.has(metadata) && (old.HTTPTokens == "" || old.HTTPPutResponseHopLimit == 0) {
+		c.note(Info, metadata, "metadataOptions was set in part, so EC2 may have chosen the rest: compare httpTokens and httpPutResponseHopLimit with a running instance's")
+	}
 	if t.Spec.MetadataOptions.HTTPProtocolIPv6 == "" {
 		state := lo.Ternary(defaults.IPv6, "enabled", "disabled")
 		c.Edits.Set(metadata.To("httpProtocolIPv6"), state)

@@ -28,6 +28,7 @@ var (
 
 func (c *Conversion) provisioner(p *Object[ProvisionerSpec]) {
 	spec := edit.At("spec")
+	c.note(Info, nil, "a sync that prunes this Provisioner deletes all its nodes: keep it applied until they are drained")
 	for _, key := range []string{"labels", "annotations"} {
 		c.Edits.Move(spec.To(key), edit.At("spec.template.metadata", key))
 	}
