@@ -72,7 +72,7 @@ func (m *Migration) survey(ctx context.Context, resources []resource) (needed bo
 		// Objects of two versions may be stored, with the webhook that read them gone.
 		if err != nil && len(r.found.Status.StoredVersions) > 1 && !m.DryRun {
 			m.say("The objects will be checked once the webhook is up: %v", err)
-			return true, m.checkPods(ctx)
+			return true, errors.Join(m.checkPods(ctx), m.checkAlphaNodes(ctx))
 		} else if err != nil {
 			return false, err
 		}
@@ -98,7 +98,7 @@ func (m *Migration) survey(ctx context.Context, resources []resource) (needed bo
 	if len(faults) == 0 {
 		faults = append(faults, p.check(ctx))
 	}
-	if err := errors.Join(append(faults, m.checkPods(ctx))...); err != nil {
+	if err := errors.Join(append(faults, m.checkPods(ctx), m.checkAlphaNodes(ctx))...); err != nil {
 		return false, fmt.Errorf("nothing was changed, since this must be mended first:\n%w", err)
 	}
 	for _, note := range p.notes {

@@ -36,6 +36,10 @@ func newItem(object *unstructured.Unstructured) *item {
 	it.script = slices.Clone(it.Edits)
 	it.script.Remove(edit.At("metadata.annotations", older.AnnotationRoundTrip))
 	it.script.Prune(edit.At("metadata.annotations"))
+	// The controller knows an inherited node, which it leaves alone for a day, by the version of its hash.
+	if annotations := object.GetAnnotations(); annotations[poolHash.hash] != "" && annotations[poolHash.version] == "" {
+		it.script.Set(edit.At("metadata.annotations", poolHash.version), firstHashVersion)
+	}
 	return it
 }
 
@@ -80,6 +84,12 @@ func newPlan(objects []*unstructured.Unstructured, now time.Time) *plan {
 	for _, name := range slices.Sorted(maps.Keys(claims)) {
 		if pool := pools[name]; pool != nil {
 			p.inheritExpiry(pool, claims[name], now)
+			if n := lo.CountBy(claims[name], func(claim *item) bool {
+				return poolHash.differs(claim, pool) || classHash.differs(claim, classes[claim.Class])
+			}); n > 0 {
+				p.notes = append(p.notes, fmt.Sprintf("%d of the nodes of %s predate an edit of it or its class. Drift is always on in v1, so they will be replaced within the budgets; "+
+					`the budget {nodes: "0", reasons: [Drifted]} holds that back`, n, pool))
+			}
 		}
 	}
 	// A pool's annotation is the record that its class and claims are still to do, and a copy

@@ -13,7 +13,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/yaml"
 
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/edit"
@@ -98,6 +100,29 @@ var _ = Describe("the storage migration's plan", func() {
 		Expect(end.text("NodeClaim young", "metadata.ownerReferences.0.apiVersion")).To(Equal("karpenter.sh/v1"))
 		Expect(end.text("NodeClaim due", "spec.expireAfter")).To(Equal("Never"))
 		Expect(end["NodeClaim due"].GetAnnotations()).To(HaveKeyWithValue("karpenter.sh/nodepool-hash", "expired"))
+	})
+
+	It("lets the controller know nodes as inherited where their release gave hashes no version, and names those that will be replaced", func() {
+		s := store{}
+		s.addClass("c")
+		for name, hash := range map[string]string{"same": "1", "edited": "2"} {
+			s.addPool(name, "null", time.Hour)
+			s["NodePool "+name].SetAnnotations(map[string]string{poolHash.hash: "1"})
+			s["NodeClaim "+name].SetAnnotations(map[string]string{poolHash.hash: hash})
+		}
+		Expect(newPlan(lo.Values(s), now).notes).To(ConsistOf(HavePrefix("1 of the nodes of NodePool edited predate")))
+		end := s.after(all)
+		for _, name := range []string{"NodePool same", "NodeClaim same"} {
+			Expect(end[name].GetAnnotations()).To(Equal(map[string]string{poolHash.hash: "1", poolHash.version: "v1"}))
+		}
+	})
+
+	It("is refused while Provisioners have nodes", func(ctx context.Context) {
+		node := &corev1.Node{}
+		node.Name, node.Labels = "old", map[string]string{"karpenter.sh/nodepool": "a"}
+		Expect((&Migration{Client: fake.NewClientBuilder().WithObjects(node.DeepCopy()).Build()}).checkAlphaNodes(ctx)).To(Succeed())
+		node.Labels = map[string]string{"karpenter.sh/provisioner-name": "a"}
+		Expect((&Migration{Client: fake.NewClientBuilder().WithObjects(node).Build()}).checkAlphaNodes(ctx)).To(MatchError(ContainSubstring("such as old")))
 	})
 
 	It("is refused if kubelet settings have no class to go to", func(ctx context.Context) {
