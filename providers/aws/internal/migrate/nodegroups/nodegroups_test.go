@@ -190,3 +190,8 @@ var _ = Describe("The command", func() {
 		Expect(err).To(MatchError(ContainSubstring("aliases add more")))
 	})
 })
+
+var _ = It("says that a group whose maximum is 0 gives a pool that can launch nothing", func() {
+	g, _, _ := converted(eksctl("{name: idle, minSize: 0}"), "-").named("idle")
+	Expect(g.Assumed).To(ContainElement(ContainSubstring("can launch no node")))
+})

@@ -184,6 +184,8 @@ func (g *group) nodePool(name string) *v1.NodePool {
 	}
 	if g.most == nil || *g.most < max(0, lo.FromPtr(g.least)) {
 		g.fail("its maximum size is missing, negative or below its minimum")
+	} else if *g.most == 0 {
+		g.assume("the maximum size is 0, so the pool can launch no node: raise limits.nodes before you drain pods onto it")
 	}
 	pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: *resource.NewQuantity(lo.FromPtr(g.most), resource.DecimalSI)}
 	if least := lo.FromPtr(g.least); least > 0 {

@@ -111,6 +111,16 @@ var _ = Describe("A scan of files", func() {
 		Expect(string(lo.Must(json.Marshal(c.Steps)))).To(MatchRegexp("invalid.*device-allocation.*IAM.*migrate convert.*in-place --dry-run.*conversionWebhook.*doctor"))
 	})
 
+	It("never takes away the controller or the manifests of a Provisioner that may have nodes", func() {
+		steps := func(text string) string {
+			clusters, _ := scanned(text, "-f", "-")
+			return string(lo.Must(json.Marshal(clusters[0].Steps)))
+		}
+		Expect(steps(running("v0.31.0") + provisioner(""))).To(And(
+			MatchRegexp("keep the old ones applied.*-f converted/ --write.*beside Karpenter.*drain"), Not(ContainSubstring("-f manifests/"))))
+		Expect(steps(running("v0.32.0") + provisioner("") + pool("v1beta1", ""))).To(MatchRegexp("until no Provisioner has a node.*scale Karpenter to zero"))
+	})
+
 	It("does not call a cluster ready whose release it cannot tell", func() {
 		clusters, err := scanned(pool("v1", ""), "-f", "-")
 		Expect(err).NotTo(HaveOccurred())

@@ -31,17 +31,24 @@ func (s *survey) steps() []cmdio.Step {
 	add(s.count(invalid) > 0, "Correct what is invalid, so that the conversion starts from what really runs.")
 	add(len(byHand) > 0, "Resolve the blockers that no command can: "+strings.Join(byHand, ", ")+".")
 	add(s.has("iam-policy"), "Attach Dovetail's IAM policy to the controller's role. Keep the old one beside it until the old controller is gone.")
-	add(alpha || beta || renames, "Convert the manifests, and read the diff. Hold back GitOps syncs of the result until the cluster serves v1.",
-		"dovetail migrate convert -f manifests/", "dovetail migrate convert -f manifests/ --write", "dovetail validate -f manifests/")
+	add(alpha && beta, "Finish the move from Provisioners to v1beta1 pools under Karpenter 0.32, until no Provisioner has a node. "+
+		"If you have no v1beta1 pools, follow docs/migrate.md#alpha-clusters instead of the steps below.")
+	alpha = alpha && !beta
+	folder := lo.Ternary(alpha, "converted/", "manifests/")
+	convert := []string{"dovetail migrate convert -f " + folder, "dovetail migrate convert -f " + folder + " --write", "dovetail validate -f " + folder}
+	add(alpha, "Convert a copy of the manifests, and keep the old ones applied: a sync that prunes a Provisioner deletes all its nodes.",
+		append([]string{"cp -R manifests converted"}, convert...)...)
+	add(!alpha && (beta || renames), "Convert the manifests, and read the diff. Hold back GitOps syncs of the result until the cluster serves v1.", convert...)
 	add(beta, "Rehearse the move to v1, which keeps the nodes running; see docs/migrate.md#in-place.", "dovetail migrate in-place --dry-run"+context)
 	add(beta, "Suspend GitOps syncs, scale Karpenter to zero, and upgrade its Helm release to Dovetail's chart with --skip-crds --set conversionWebhook.enabled=true.")
 	add(beta, "Once its Job has ended, apply the converted manifests and turn conversionWebhook off.")
-	add(alpha, "Apply the converted pools under Dovetail, and drain the Provisioners' nodes one by one; see docs/migrate.md#alpha-clusters.")
+	add(alpha && !s.runs(dovetail), "Install Dovetail beside Karpenter, as a new release in another namespace. Do not upgrade Karpenter's release: its nodes still need it.")
+	add(alpha, "Stop the Provisioners from growing, apply the converted pools, and drain the old nodes one by one; see docs/migrate.md#alpha-clusters.")
 	if s.runs(clusterAutoscaler) || s.has("node-groups") {
 		add(s.has("node-groups"), "Turn the node groups into pools and classes.", "dovetail migrate nodegroups -f cluster.yaml > pools.yaml")
 		add(s.has("autoscaler-annotation") || s.has("local-storage") || s.has("no-controller"), "Annotate the pods that must not be evicted with karpenter.sh/do-not-disrupt.")
 		add(!switched && !alpha && !beta, install)
-		add(true, "Stop Cluster Autoscaler, apply the pools, and drain one group at a time; see docs/cluster-autoscaler.md.")
+		add(true, "Stop Cluster Autoscaler, apply the pools, and drain one group at a time, keeping one for Dovetail itself; see docs/cluster-autoscaler.md.")
 	} else if !switched && !alpha && !beta {
 		add(replacing, "See what Dovetail would do, with nothing changed; docs/trial.md runs it beside Karpenter.", "dovetail plan --disrupt"+context)
 		add(true, install)
