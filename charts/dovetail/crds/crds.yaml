@@ -1228,6 +1228,7 @@ spec:
                 description: Percentage is the number of placeholders as a share of
                   the workload's replicas, rounded up.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               podTemplateRef:
@@ -1250,6 +1251,7 @@ spec:
                 description: Replicas is the number of placeholders, unless percentage
                   gives more.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               scalableRef:
@@ -1363,6 +1365,8 @@ spec:
               replicas:
                 description: Replicas is the number of placeholders.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
             type: object
         required:
@@ -1694,6 +1698,7 @@ spec:
                 description: 'IPPrefixCount is how many address prefixes the interface
                   starts with: IPv6 ones in an IPv6 cluster.'
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               kubelet:
@@ -1729,6 +1734,8 @@ spec:
                     description: EvictionMaxPodGracePeriod is the most seconds that
                       a pod gets to end in a soft eviction.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   evictionSoft:
                     additionalProperties:
@@ -1791,12 +1798,14 @@ spec:
                     description: MaxPods replaces the family's limit of pods on a
                       node.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   podsPerCore:
                     description: PodsPerCore, if positive, also limits pods by the
                       number of vCPUs.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   systemReserved:
@@ -1875,6 +1884,7 @@ spec:
                       description: DeviceIndex is the interface's position on its
                         network card.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     interfaceType:
@@ -1887,6 +1897,7 @@ spec:
                       description: NetworkCardIndex is the network card that it is
                         attached to.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                   required:
