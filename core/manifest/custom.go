@@ -146,6 +146,10 @@ func (c *customResource) admit(ctx context.Context, it *item, k kind) error {
 	// A status is some controller's account, not the user's request.
 	delete(object, "status")
 	errs := validation.ValidateCustomResource(nil, object, schema.values)
+	// A number past its format is past its bounds too, and only that fault names the field.
+	if named := lo.Reject(errs, func(fault *field.Error, _ int) bool { return strings.Contains(fault.Detail, "with format int32") }); len(named) > 0 {
+		errs = named
+	}
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, schema.shape, object)...)
 	// Rules assume values of the right type.
 	if !slices.ContainsFunc(errs, blocksRules) {

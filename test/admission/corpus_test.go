@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -125,6 +126,28 @@ func mutate(r *rand.Rand, object map[string]any) {
 	changes[r.IntN(len(changes))]()
 }
 
+var _ = It("the CRDs bound every 32-bit number, since the controller cannot decode a larger one", func(ctx context.Context) {
+	var visit func(path string, value any)
+	visit = func(path string, value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, item := range value {
+				visit(path, item)
+			}
+		case map[string]any:
+			if value["format"] == "int32" {
+				Expect(value).To(And(HaveKeyWithValue("minimum", BeNumerically(">=", math.MinInt32)), HaveKeyWithValue("maximum", BeNumerically("<=", math.MaxInt32))), path)
+			}
+			for key, item := range value {
+				visit(path+"."+key, item)
+			}
+		}
+	}
+	for _, crd := range printedObjects(ctx, "crds") {
+		visit(crd.GetName(), crd.Object)
+	}
+})
+
 var _ = It("validate refuses exactly the manifests that the API server refuses", func(ctx context.Context) {
 	size := 500
 	if os.Getenv("DOVETAIL_LONG") == "1" {
@@ -148,14 +171,10 @@ var _ = It("validate refuses exactly the manifests that the API server refuses",
 		Findings []struct{ Check, File, Field, Message string }
 	}
 	Expect(json.Unmarshal(printed, &report)).To(Succeed())
-	// Only newer servers refuse a number past 32 bits, so either answer is right for those.
-	refused, pastRange := map[string]string{}, map[string]bool{}
+	refused := map[string]string{}
 	for _, f := range report.Findings {
 		if f.Check == "invalid" {
 			refused[filepath.Base(f.File)] = f.Field + ": " + f.Message
-		}
-		if f.Check == "out-of-range" {
-			pastRange[filepath.Base(f.File)] = true
 		}
 	}
 
@@ -165,18 +184,15 @@ var _ = It("validate refuses exactly the manifests that the API server refuses",
 		answers[i] = server.Create(ctx, corpus[i], client.DryRunAll, client.FieldValidation("Strict"))
 	})
 	var disagreements []string
-	exempt := 0
 	for i, err := range answers {
 		file := strconv.Itoa(i) + ".json"
 		why, isRefused := refused[file]
-		if !isRefused && pastRange[file] {
-			exempt++
-		} else if isRefused != (err != nil) || isRefused && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
+		if isRefused != (err != nil) || isRefused && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
 			disagreements = append(disagreements, fmt.Sprintf("%d: validate: %q; server: %.300v", i, why, err))
 		}
 	}
-	AddReportEntry("corpus", fmt.Sprintf("%d manifests, %d refused, %d only out of range, %d disagreements\n%s",
-		size, len(refused), exempt, len(disagreements), strings.Join(disagreements, "\n")))
+	AddReportEntry("corpus", fmt.Sprintf("%d manifests, %d refused, %d disagreements\n%s",
+		size, len(refused), len(disagreements), strings.Join(disagreements, "\n")))
 	Expect(disagreements).To(BeEmpty())
 	Expect(len(refused)).To(BeNumerically("~", size/2, size*2/5), "the corpus needs both good and bad manifests")
 })

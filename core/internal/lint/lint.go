@@ -59,20 +59,20 @@ type Provider struct {
 
 type linter struct {
 	Provider
-	classes   []*manifest.Entry
-	catalogs  map[cloudprovider.NodeClass]*cloudprovider.Catalog
-	pools     []*pool
-	services  []*service
-	pdbs      []*manifest.Entry
-	overlays  []*manifest.Entry
-	findings  map[*manifest.Entry][]Finding
-	scaleFrom map[string]int
+	classes  []*manifest.Entry
+	catalogs map[cloudprovider.NodeClass]*cloudprovider.Catalog
+	pools    []*pool
+	services []*service
+	pdbs     []*manifest.Entry
+	overlays []*manifest.Entry
+	findings map[*manifest.Entry][]Finding
+	scalers  map[string][]autoscaler
 }
 
 // Check returns the findings in the order of the input.
 func Check(entries []manifest.Entry, provider Provider) []Finding {
 	l := &linter{
-		Provider: provider, findings: map[*manifest.Entry][]Finding{}, scaleFrom: map[string]int{},
+		Provider: provider, findings: map[*manifest.Entry][]Finding{}, scalers: map[string][]autoscaler{},
 		catalogs: map[cloudprovider.NodeClass]*cloudprovider.Catalog{},
 	}
 	for i := range entries {
@@ -115,11 +115,6 @@ func (l *linter) read(entry *manifest.Entry) {
 		return
 	}
 	for _, err := range entry.Errors {
-		// Whether an API server refuses these depends on its release. The controller cannot decode them.
-		if match := pastInt32.FindStringSubmatch(err.Error()); match != nil {
-			l.add(entry, Error, cloudprovider.Advice{Check: "out-of-range", Field: match[1], Message: "must be a whole number that fits in 32 bits"})
-			continue
-		}
 		l.add(entry, Error, locate(lo.Ternary(entry.Object == nil, "invalid", "unusable"), err.Error()))
 	}
 	for _, warning := range entry.Warnings {
@@ -148,7 +143,6 @@ func (l *linter) read(entry *manifest.Entry) {
 
 var (
 	leadingField = regexp.MustCompile(`(?s)^((?:spec|metadata|status)\S*): (.*)`)
-	pastInt32    = regexp.MustCompile(`must be of type integer with format int32 in (\S+)$`)
 	quotedField  = regexp.MustCompile(`^(unknown field|duplicate field) "([^"]+)"`)
 )
 

@@ -161,6 +161,19 @@ var _ = Describe("Check", func() {
 		Expect(findings("", root)).To(ConsistOf(HaveField("File", filepath.Join(root, "dev", "pdb.yaml"))))
 	})
 
+	It("gives no workload another cluster's autoscaler or second PDB", func() {
+		root := GinkgoT().TempDir()
+		hpa := "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: %d, scaleTargetRef: {kind: Deployment, name: web}}}\n"
+		for name, text := range map[string]string{
+			"dev":   web(1) + pdb("minAvailable: 1"),
+			"prod":  web(1) + pdb("minAvailable: 2") + fmt.Sprintf(hpa, 3),
+			"stage": web(1) + strings.Replace(pdb("minAvailable: 1"), "name: web", "name: other", 1) + fmt.Sprintf(hpa, 2),
+		} {
+			Expect(os.WriteFile(filepath.Join(root, name+".yaml"), []byte(text), 0o600)).To(Succeed())
+		}
+		Expect(findings("", root)).To(ConsistOf(HaveField("File", filepath.Join(root, "dev.yaml"))))
+	})
+
 	It("gives every error of every object its field", func() {
 		bad := with(with(pool("{key: a, operator: In}"), "template:", "weight: 101, limts: {}"), "name: general", "labels: {a: b c}")
 		found := findings(strings.Repeat(bad, 10))
@@ -175,7 +188,7 @@ var _ = Describe("Check", func() {
 	})
 
 	It("names the field of a number past 32 bits", func() {
-		Expect(findings(with(pool(), "template:", "weight: 2147483648"))).To(ContainElement(And(HaveField("Check", "out-of-range"), HaveField("Field", "spec.weight"))))
+		Expect(findings(with(pool(), "template:", "weight: 2147483648"))).To(ConsistOf(And(HaveField("Check", "invalid"), HaveField("Field", "spec.weight"))))
 	})
 
 	It("points older APIs to the provider's conversion, if it has one", func() {

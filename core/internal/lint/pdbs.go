@@ -81,7 +81,9 @@ func (l *linter) checkPDB(entry *manifest.Entry) {
 		return
 	}
 	for _, s := range services {
-		others := lo.Filter(l.pdbs, func(other *manifest.Entry, _ int) bool { return other.Name != entry.Name && covers(other, s) })
+		others := lo.Filter(l.pdbs, func(other *manifest.Entry, _ int) bool {
+			return other.Name != entry.Name && covers(other, s) && l.means(other, s)
+		})
 		if len(others) > 0 && l.replicas(s) > 0 {
 			l.warn(entry, blocks, "spec.selector", "Narrow the selectors, so that each pod has one PDB",
 				"PodDisruptionBudget %s selects the pods of %s too, and Kubernetes evicts no pod that has two", others[0].Name, s)

@@ -51,15 +51,32 @@ func (l *linter) readWorkload(entry *manifest.Entry) {
 		if bytes.Contains(entry.JSON, []byte("scaleTargetRef")) && json.Unmarshal(entry.JSON, &scaler) == nil {
 			target := scaler.Spec.ScaleTargetRef
 			name := cmp.Or(target.Kind, "Deployment") + " " + cmp.Or(scaler.Metadata.Namespace, metav1.NamespaceDefault) + "/" + target.Name
-			l.scaleFrom[name] = max(1, scaler.Spec.MinReplicas, scaler.Spec.MinReplicaCount)
+			l.scalers[name] = append(l.scalers[name], autoscaler{entry, max(1, scaler.Spec.MinReplicas, scaler.Spec.MinReplicaCount)})
 		}
 	}
 }
 
+// autoscaler sets the replicas of a service.
+type autoscaler struct {
+	entry *manifest.Entry
+	least int
+}
+
+// means is false if an object that refers to the service is nearer to another of its name, and so is another cluster's.
+func (l *linter) means(entry *manifest.Entry, s *service) bool {
+	namesakes := lo.Filter(l.services, func(other *service, _ int) bool {
+		return other.entry.Name == s.entry.Name && other.entry.Kind == s.entry.Kind
+	})
+	// Of two that are as near, the first is kept.
+	return nearest(entry.File, append([]*service{s}, namesakes...), func(s *service) *manifest.Entry { return s.entry })[0] == s
+}
+
 // replicas is the fewest pods that the service runs.
 func (l *linter) replicas(s *service) int {
-	if least, scaled := l.scaleFrom[s.String()]; scaled {
-		return least
+	for _, a := range nearest(s.entry.File, l.scalers[s.String()], func(a autoscaler) *manifest.Entry { return a.entry }) {
+		if l.means(a.entry, s) {
+			return a.least
+		}
 	}
 	return int(lo.FromPtrOr(s.declared, 1))
 }
