@@ -17,6 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 )
 
 const (
@@ -53,7 +54,7 @@ func (f *follower) look(ctx context.Context) (*question, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &question{Input: engine.Input{Labels: f.provider.Labels, Now: time.Now()}}
+	q := &question{Input: engine.Input{Labels: f.provider.Labels, Now: time.Now()}, catalogOf: f.catalogOf}
 	return q, f.addObjects(q, q.withoutDormant(objects), scheme, f.catalogOf)
 }
 
@@ -98,7 +99,7 @@ func Observed(provider Provider) observer.Source {
 	f := newFollower(provider)
 	f.catalogOf = provider.OfflineCatalog
 	var due time.Time
-	return func(ctx context.Context, watches client.Reader, host string) (engine.Input, []string, error) {
+	return func(ctx context.Context, watches client.Reader, host string) (*observer.Sight, error) {
 		if provider.AccountCatalog != nil && time.Now().After(due) {
 			logger := log.FromContext(ctx)
 			if catalogOf, err := provider.AccountCatalog(ctx, func(err error) { logger.V(1).Info(err.Error()) }); err == nil {
@@ -111,8 +112,9 @@ func Observed(provider Provider) observer.Source {
 		f.cluster.watches, f.cluster.host = unpaged{watches}, host
 		q, err := f.look(ctx)
 		if err != nil {
-			return engine.Input{}, nil, err
+			return nil, err
 		}
-		return q.Input, q.warnings, nil
+		forReport := func(in engine.Input) (report.Input, error) { return f.reportInput(q, in) }
+		return &observer.Sight{Input: q.Input, Warnings: q.warnings, ForReport: forReport}, nil
 	}
 }

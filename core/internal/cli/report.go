@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report/webpage"
 )
@@ -47,15 +48,15 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		if err != nil {
 			return err
 		}
-		in := report.Input{Input: q.Input, Settings: settings.DisruptionSettings, Survey: provider.Survey, Progress: steps.begin}
+		in, err := source.reportInput(q, q.Input)
+		if err != nil {
+			return err
+		}
+		in.Settings, in.Progress = settings.DisruptionSettings, steps.begin
 		if method.value != "auto" {
 			in.Method = report.Method(method.value)
 		}
-		if in.NodeCatalogs, err = source.nodeCatalogs(q); err != nil {
-			return err
-		}
 		if q.defaultPool != nil {
-			in.Objects, in.Catalogs = lo.Without(q.Objects, runtime.Object(q.defaultPool)), nil
 			q.warnings = lo.Without(q.warnings, noPoolWarning(q.defaultPool))
 		}
 		r, err := report.Make(cmd.Context(), in)
@@ -80,6 +81,15 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		return err
 	}
 	return cmd
+}
+
+// reportInput completes the question's input for a report, which infers pools where there are none.
+func (s *source) reportInput(q *question, in engine.Input) (report.Input, error) {
+	if q.defaultPool != nil {
+		in.Objects, in.Catalogs = lo.Without(in.Objects, runtime.Object(q.defaultPool)), nil
+	}
+	catalogs, err := s.nodeCatalogs(q)
+	return report.Input{Input: in, Survey: s.provider.Survey, NodeCatalogs: catalogs}, err
 }
 
 // progress names the step under way on standard error, once the work has proved to be long.

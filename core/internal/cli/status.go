@@ -51,6 +51,7 @@ running. Fill is what pods request of what is allocatable.`,
 	cmd.Flags().Lookup("live").Hidden, cmd.Flags().Lookup(clientcmd.FlagNamespace).Hidden = true, true
 	cmd.Flags().Lookup("kubeconfig").Usage, cmd.Flags().Lookup(clientcmd.FlagContext).Usage = "kubeconfig `file` of the cluster", "kubeconfig context of the cluster"
 	settings := addDisruptionFlags(cmd)
+	f.terms.AddFlags(cmd.Flags())
 	output := addChoice(cmd, "output", "o", "format (wide cuts no list short)", "table", "wide", "json")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep it up to date until interrupted; when piped, print it again at each change")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -63,6 +64,9 @@ running. Fill is what pods request of what is allocatable.`,
 		take := func(ctx context.Context) (*status.Status, error) {
 			q, err := f.look(ctx)
 			if err != nil {
+				return nil, err
+			}
+			if err := f.terms.Apply(&q.Input); err != nil {
 				return nil, err
 			}
 			s, err := status.Take(ctx, q.Input, settings.DisruptionSettings)

@@ -134,6 +134,7 @@ dovetail_observed_launch_hourly_cost 1
 			Expect(dovetail(ctx, append([]string{"repack"}, args...)...)).Error().To(HaveOccurred())
 		}
 		Expect(dovetail(ctx, "status")).To(MatchRegexp(`INHERITED IN.*\ngeneral +1 +4.000 +1 +2\dh`))
+		Expect(dovetail(ctx, "status", "--cost-limit=-1")).Error().To(MatchError(ContainSubstring("--cost-limit is -1")))
 		Expect(dovetail(ctx, "repack", "general")).To(Equal("1 inherited node may now be repacked.\n"))
 		Expect(dovetail(ctx, "repack", "--all")).To(Equal("No inherited node was waiting.\n"))
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 )
@@ -25,6 +26,8 @@ const (
 	// The observer looks again after lookGap, or after restFactor times as long as its last look took.
 	lookGap    = 30 * time.Second
 	restFactor = 4
+	// settleGap is between reports, which take far longer than a look.
+	settleGap = 15 * time.Minute
 	// mostLines bounds the moves, and the unplaced workloads, that one look logs.
 	mostLines = 20
 )
@@ -39,10 +42,20 @@ var (
 	moves       = metrics.Gauge("dovetail_observed_moves", "With --observe-only: moves that would start now, within budgets.", "cause")
 	moveSaving  = metrics.Gauge("dovetail_observed_moves_hourly_saving", "With --observe-only: what the moves that would start now would save.", "cause")
 	moveEvicted = metrics.Gauge("dovetail_observed_moves_evictions", "With --observe-only: the pods that the moves that would start now would evict.", "cause")
+
+	settledSaving = metrics.Gauge("dovetail_observed_settled_hourly_saving", "With --observe-only: how much less the fleet would cost once Dovetail had finished with it.")
 )
 
-// Source reads the cluster at host through its watches, and returns the engine's input with its warnings.
-type Source func(ctx context.Context, watches client.Reader, host string) (engine.Input, []string, error)
+// Source reads the cluster at host through its watches.
+type Source func(ctx context.Context, watches client.Reader, host string) (*Sight, error)
+
+// Sight is the cluster at one look.
+type Sight struct {
+	Input    engine.Input
+	Warnings []string
+	// ForReport completes Input, once the settings are in it, for a report.
+	ForReport func(engine.Input) (report.Input, error)
+}
 
 // Observer is for one goroutine.
 type Observer struct {
@@ -56,7 +69,8 @@ type Observer struct {
 	// Overlays is the feature gate NodeOverlay.
 	Overlays bool
 
-	warned map[string]struct{}
+	warned    map[string]struct{}
+	settledAt time.Time
 }
 
 // Run looks at the cluster until ctx ends.
@@ -72,10 +86,11 @@ func (o *Observer) Run(ctx context.Context) error {
 }
 
 func (o *Observer) look(ctx context.Context) error {
-	in, warnings, err := o.Source(ctx, o.Watches, o.Host)
+	sight, err := o.Source(ctx, o.Watches, o.Host)
 	if err != nil {
 		return err
 	}
+	in, warnings := sight.Input, sight.Warnings
 	in.IgnorePreferences, in.RelaxMinValues, in.DefaultSpreads = o.Policy.IgnorePreferences, o.Policy.RelaxMinValues, o.Policy.DefaultSpreads
 	if err := o.Terms.Apply(&in); err != nil {
 		return err
@@ -111,6 +126,27 @@ func (o *Observer) look(ctx context.Context) error {
 	lastLook.WithLabelValues().Set(float64(in.Now.Unix()))
 	logger.Info("observed the cluster", "nodes", now.Total.Nodes, "unpricedNodes", now.Total.Unpriced, "hourlyCost", now.Total.Price,
 		"launches", len(plan.Nodes), "moves", len(removals.Moves), "hourlySaving", removals.Saving, "evictions", removals.Evictions, "prices", now.PriceSource)
+	if time.Since(o.settledAt) < settleGap {
+		return nil
+	}
+	o.settledAt = time.Now()
+	whole, err := sight.ForReport(in)
+	if err != nil {
+		return err
+	}
+	return o.tellSettled(ctx, whole)
+}
+
+// tellSettled covers what moves cannot: nodes without a claim, and the moves that would follow the first.
+func (o *Observer) tellSettled(ctx context.Context, in report.Input) error {
+	in.Settings = o.Settings
+	r, err := report.Make(ctx, in)
+	if err != nil {
+		return err
+	}
+	settledSaving.WithLabelValues().Set(r.CurrentCost - r.SettledCost)
+	log.FromContext(ctx).Info("would settle at", "nodes", r.SettledNodes, "hourlyCost", r.SettledCost,
+		"hourlySaving", r.CurrentCost-r.SettledCost, "movedPods", r.MovedPods, "method", r.Method)
 	return nil
 }
 
