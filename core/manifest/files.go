@@ -83,7 +83,10 @@ func (d *decoder) readDocuments(ctx context.Context, paths []string, options Opt
 			return fmt.Errorf("%s: %w", file, err)
 		}
 		room -= int64(len(rest))
-		parts, err := splitDocuments(file.file, append(bytes.Repeat([]byte("\n"), line-1), rest...))
+		parts, err := splitDocuments(file.file, rest)
+		for i := range parts {
+			parts[i].line += line - 1
+		}
 		documents = append(append(documents, document{streamed: streamed}), parts...)
 		return err
 	}
@@ -194,7 +197,7 @@ func (d document) items() []item {
 	if d.text == nil {
 		return d.streamed
 	}
-	if d.isJSON && json.Valid(d.text) {
+	if d.isJSON {
 		return flatten(nil, item{place: d.place, raw: d.text}, 0)
 	}
 	var items []item

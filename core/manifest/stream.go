@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,6 +55,12 @@ func (d *decoder) streamLists(ctx context.Context, file string, source *bufio.Re
 			*batch = doc.items()
 			for i := range *batch {
 				d.finish(ctx, &(*batch)[i], options)
+			}
+			// Broken JSON would pass for an unrelated object.
+			if doc.isJSON && !lo.SomeBy(*batch, func(it item) bool { return it.object != nil }) {
+				if err := json.Unmarshal(doc.text, &struct{}{}); err != nil {
+					*batch = []item{{place: doc.place, done: true, err: fmt.Errorf("the item that starts here is not valid JSON: %w", err)}}
+				}
 			}
 			return nil
 		})

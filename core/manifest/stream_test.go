@@ -65,6 +65,6 @@ var _ = Describe("a large List", func() {
 		text := strings.Replace(indented("a"), `"name": "a1"`, `"name": "A1"`, 1)
 		Expect(stream(ctx, text)).Error().To(MatchError(ContainSubstring("standard input:21: Pod default/A1: metadata.name")))
 		text = strings.Replace(indented("a"), `"name": "a1"`, `"name" "a1"`, 1)
-		Expect(stream(ctx, text)).Error().To(MatchError(ContainSubstring("standard input:21")))
+		Expect(stream(ctx, text)).Error().To(MatchError(ContainSubstring("standard input:21: the item that starts here is not valid JSON")))
 	})
 })

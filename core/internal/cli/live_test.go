@@ -120,6 +120,21 @@ var _ = Describe("on a live cluster", Ordered, ContinueOnFailure, func() {
 		Expect(explain("n1").stdout).To(And(HavePrefix("n1: It is gone: move m1 (Empty)"), ContainSubstring("removed 1 small")))
 	})
 
+	It("reports on a node that no pool has, and gives the same answers from a snapshot", func(ctx SpecContext) {
+		create(ctx, strings.Replace(machine("group-1"), "spec: {}, status: {", `spec: {}, status: {conditions: [{type: Ready, status: "True"}], `, 1), nil)
+		DeferCleanup(func(ctx SpecContext) error {
+			return kube.Delete(ctx, parse[unstructured.Unstructured](machine("group-1")))
+		})
+		create(ctx, pod("lodger", "lodger", "group-1", 1), nil)
+		saved := tempFile("")
+		Expect(run("", append([]string{"snapshot", saved}, flags...)...).err).To(Succeed())
+		for _, question := range [][]string{{"report"}, {"plan"}, {"plan", "--disrupt"}, {"explain", "pod", "web-1-b"}} {
+			live := run("", append(question, flags...)...)
+			Expect(run("", append(question, "-f", saved)...).stdout).To(And(Equal(live.stdout), Not(BeEmpty())), "%v: %v", question, live.err)
+		}
+		Expect(run("", "report", "-f", saved).stdout).To(And(MatchRegexp(`Now +1 +5.000`), MatchRegexp(`Settled \(simulated\) +1 +1.500`), MatchRegexp(`old +- +1 +it has no`)))
+	})
+
 	It("fails rather than plan on what it may not list", func() {
 		Expect(run("", "plan", "--kubeconfig", cluster.Kubeconfig, "--as", "nobody").err).To(MatchError(ContainSubstring("forbidden")))
 	})

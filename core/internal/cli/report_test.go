@@ -95,6 +95,9 @@ var _ = Describe("report", func() {
 				machine("n1")+tenant("p1", "n1", 2, "")+strings.Replace(tenant("agent", "n1", 1, ""), "ReplicaSet", "DaemonSet", 1), 5.0, 5.0, ""),
 			Entry("a pod whose volume is not in the input",
 				machine("n1")+tenant("p1", "n1", 1, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}],"), 5.0, 1.0, ""),
+			Entry("with the room that a buffer keeps", two+strings.Replace(deployment("spare", 0, 2), "name: spare", "name: spare, namespace: shop", 1)+`---
+{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: spare, namespace: shop},
+ spec: {replicas: 2, scalableRef: {apiGroup: apps, kind: Deployment, name: spare}}}`, 10.0, 4.0, ""),
 			Entry("without a node that is empty", two+machine("n3"), 15.0, 2.0, ""),
 			Entry("at an overlay's prices", two+`---
 {apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: deal}, spec: {priceAdjustment: "-50%",

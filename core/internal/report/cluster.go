@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -41,7 +42,7 @@ func (c *cluster) assume(format string, args ...any) {
 	c.assumptions = append(c.assumptions, fmt.Sprintf(format, args...))
 }
 
-func newCluster(in Input) (*cluster, error) {
+func newCluster(ctx context.Context, in Input) (*cluster, error) {
 	c, state := &cluster{Input: in, inferred: map[string]bool{}}, model.NewState(in.Labels)
 	state.SetCommitments(in.Commitments)
 	state.SetLimits(in.ClusterLimits, in.CostLimit)
@@ -113,7 +114,7 @@ func newCluster(in Input) (*cluster, error) {
 			SpotToSpot:   in.Settings.SpotToSpot, IgnoreAutoscalerAnnotations: in.Settings.IgnoreAutoscalerAnnotations,
 		},
 	}
-	return c, nil
+	return c, c.seatBuffers(ctx)
 }
 
 func defaulted(pod *corev1.Pod) *corev1.Pod {

@@ -28,7 +28,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 		in.Progress = func(string) {}
 	}
 	in.Progress("Pricing the nodes")
-	c, err := newCluster(in)
+	c, err := newCluster(ctx, in)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	volumehelper "k8s.io/component-helpers/storage/volume"
@@ -36,7 +38,7 @@ var annotationsRead = []string{
 func Trim(object runtime.Object) bool {
 	switch o := object.(type) {
 	case *corev1.Pod:
-		o.Spec, o.Status = podSpec(&o.Spec), podStatus(&o.Status)
+		o.Spec, o.Status = podSpec(&o.Spec), podStatus(&o.Status, &o.Spec)
 	case *corev1.Node:
 		o.Spec = corev1.NodeSpec{ProviderID: o.Spec.ProviderID, Unschedulable: o.Spec.Unschedulable, Taints: o.Spec.Taints}
 		o.Status = corev1.NodeStatus{
@@ -181,10 +183,16 @@ func kindOnly[Source corev1.VolumeSource | corev1.PersistentVolumeSource](source
 	return source
 }
 
-func podStatus(s *corev1.PodStatus) corev1.PodStatus {
+func podStatus(s *corev1.PodStatus, spec *corev1.PodSpec) corev1.PodStatus {
 	// A container that is being resized counts for what it has been given.
+	resizing := slices.ContainsFunc(s.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodResizePending })
 	container := func(c corev1.ContainerStatus, _ int) (corev1.ContainerStatus, bool) {
-		return corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources}, c.Resources != nil || c.AllocatedResources != nil
+		asked, _ := lo.Find(spec.Containers, func(other corev1.Container) bool { return other.Name == c.Name })
+		differs := func(given corev1.ResourceList) bool {
+			return given != nil && !maps.EqualFunc(given, asked.Resources.Requests, resource.Quantity.Equal)
+		}
+		return corev1.ContainerStatus{Name: c.Name, Resources: c.Resources, AllocatedResources: c.AllocatedResources},
+			differs(c.AllocatedResources) || differs(lo.FromPtr(c.Resources).Requests) || resizing
 	}
 	return corev1.PodStatus{
 		Phase: s.Phase, NominatedNodeName: s.NominatedNodeName, StartTime: s.StartTime, Resources: s.Resources, AllocatedResources: s.AllocatedResources,
