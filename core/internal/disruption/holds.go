@@ -66,6 +66,9 @@ func Surging(objects []runtime.Object, snap *model.Snapshot, all bool) func(*cor
 // Empty reports whether no pod on the node minds being moved.
 func Empty(node *model.Node) bool { return empty(node) }
 
+// coarseness is about how far above the bound a node or two for the pods of one move come.
+const coarseness = 0.15
+
 // Wasteful picks the nodes of one pool that consolidation would come to replace, the most
 // wasteful first, by its rule of earning evictions. least bounds the price of new nodes for the
 // pods of some nodes. candidates are those of the pool's nodes that nothing holds.
@@ -79,7 +82,7 @@ func Wasteful(
 		saving, gain, disturbance float64
 	}
 	options := lo.Map(candidates, func(node *model.Node, _ int) option {
-		fair := least([]*model.Node{node})
+		fair := least([]*model.Node{node}) * (1 + coarseness)
 		return option{node, prices[node.Name] - fair, prices[node.Name] - fair*(1+overlap), disturbance(node, leastPodCost)}
 	})
 	slices.SortStableFunc(options, func(a, b option) int {

@@ -126,22 +126,27 @@ func widened(f *fleet, change cloudprovider.Change) scenario {
 // atRank returns the catalogue with the capacity type billed as it is ranked, if it knows none of
 // its real prices.
 func atRank(catalog *cloudprovider.Catalog, capacityType string) *cloudprovider.Catalog {
-	guessed := *catalog
-	guessed.InstanceTypes = make([]*cloudprovider.InstanceType, len(catalog.InstanceTypes))
-	found := false
-	for i, source := range catalog.InstanceTypes {
-		typ := *source
-		typ.Offerings, guessed.InstanceTypes[i] = slices.Clone(source.Offerings), &typ
-		for j := range typ.Offerings {
-			if o := &typ.Offerings[j]; o.CapacityType == capacityType && o.Price > 0 {
-				if o.RankPrice == 0 {
-					return catalog
-				}
-				o.Price, found = o.RankPrice, true
-			}
+	var known, sold bool
+	guessed := withOfferings(catalog, func(o *cloudprovider.Offering) {
+		if o.CapacityType == capacityType && o.Price > 0 {
+			known, sold, o.Price = known || o.RankPrice == 0, true, o.Rank()
 		}
-	}
-	return lo.Ternary(found, &guessed, catalog)
+	})
+	return lo.Ternary(sold && !known, guessed, catalog)
+}
+
+// withOfferings returns a copy of the catalogue with each offering edited.
+func withOfferings(source *cloudprovider.Catalog, edit func(*cloudprovider.Offering)) *cloudprovider.Catalog {
+	catalog := *source
+	catalog.InstanceTypes = lo.Map(source.InstanceTypes, func(source *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
+		typ := *source
+		typ.Offerings = slices.Clone(source.Offerings)
+		for i := range typ.Offerings {
+			edit(&typ.Offerings[i])
+		}
+		return &typ
+	})
+	return &catalog
 }
 
 // widen reports whether the change added anything to the pool.

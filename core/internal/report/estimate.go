@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
@@ -18,30 +19,35 @@ import (
 const (
 	// mostRepacks bounds the tries, each without the nodes that the last found to be stuck.
 	mostRepacks = 3
-	// fullest is how full consolidation gets nodes that it may only remove, and not replace.
+	// fullest is how full consolidation gets a pool by removing nodes alone.
 	fullest = 0.85
 )
 
-// estimate does at once what the planner would do over hours: it picks the nodes whose removal
-// earns its evictions, and plans for all their pods together.
+// estimate does in two steps what the planner would do over hours. It removes the nodes whose pods
+// fit on others, and then replaces, all together, those of the rest that would earn their evictions.
+// Replacing first would come out far cheaper than the planner does, since many a node that has taken
+// on pods is no longer worth replacing.
 func (f *fleet) estimate(ctx context.Context) error {
 	free := func(node *model.Node, _ int) bool { return len(f.held[node.Name]) == 0 }
 	// A spot node can go, but no other spot node may take its place.
 	fixed := func(node *model.Node, _ int) bool { return spot(node) && !f.rules.SpotToSpot }
-	if err := f.squeeze(ctx, lo.Filter(lo.Filter(priced(f.Snapshot), free), fixed)); err != nil {
+	if err := f.squeeze(ctx, lo.Filter(priced(f.Snapshot), free)); err != nil {
 		return err
 	}
 	prices, byPool := listPrices(f.Snapshot), lo.GroupBy(priced(f.Snapshot), poolOf)
 	var picked []*model.Node
-	for _, pool := range f.Pools {
+	market := f.market(byPool, prices)
+	for _, pool := range market.Pools {
 		if nodes := byPool[pool.Name]; len(nodes) > 0 {
 			candidates := lo.Reject(lo.Filter(nodes, free), fixed)
-			picked = append(picked, disruption.Wasteful(pool.NodePool, nodes, candidates, prices, f.gauge(pool, nodes), f.rules.EvictionCost)...)
+			picked = append(picked, disruption.Wasteful(pool.NodePool, nodes, candidates, prices, f.gauge(market, pool, nodes), f.rules.EvictionCost)...)
 		}
 	}
 	for try := 0; try < mostRepacks && len(picked) > 0; try++ {
 		pods := movable(picked...)
-		next, plan, err := f.rehouse(ctx, f.withNodes(f.without(picked)), pods)
+		rest := f.withNodes(f.without(picked))
+		rest.Pools = market.Pools
+		next, plan, err := f.rehouse(ctx, rest, pods)
 		if err != nil {
 			return err
 		}
@@ -55,13 +61,25 @@ func (f *fleet) estimate(ctx context.Context) error {
 		}
 		break
 	}
-	// The pods' constraints cost more than their size shows, so only try the room that there is.
-	return f.squeeze(ctx, picked)
+	return nil
+}
+
+// market returns the snapshot with each pool's dearer offerings out of stock. A move takes away
+// few nodes, so it never gets to the very large ones that one plan for all the pods would buy.
+func (f *fleet) market(byPool map[string][]*model.Node, prices map[string]float64) *model.Snapshot {
+	return withPools(f.Snapshot, func(pool *model.Pool) {
+		if pool.Catalog == nil {
+			return
+		}
+		nodes := lo.CoalesceSliceOrEmpty(byPool[pool.Name], f.Nodes)
+		ceiling := lo.Max(lo.Map(nodes, func(node *model.Node, _ int) float64 { return prices[node.Name] }))
+		pool.Catalog = withOfferings(pool.Catalog, func(o *cloudprovider.Offering) { o.Unavailable = o.Unavailable || o.Price > ceiling })
+	})
 }
 
 // gauge returns a quick bound on the price of new nodes for the pods of some of the pool's nodes.
-func (f *fleet) gauge(pool *model.Pool, nodes []*model.Node) func([]*model.Node) float64 {
-	bare := *f.Snapshot
+func (f *fleet) gauge(market *model.Snapshot, pool *model.Pool, nodes []*model.Node) func([]*model.Node) float64 {
+	bare := *market
 	if bare.Nodes = nil; !closed(pool) {
 		bare.Pools = []*model.Pool{pool}
 	}
@@ -94,7 +112,11 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	}
 	use := lo.SliceToMap(candidates, func(node *model.Node) (*model.Node, float64) { return node, shareOf(node, node.Requested) })
 	slices.SortStableFunc(candidates, func(a, b *model.Node) int { return cmp.Compare(use[a], use[b]) })
+	prices := listPrices(f.Snapshot)
 	picked := lo.Filter(candidates, func(node *model.Node, _ int) bool {
+		if prices[node.Name] < f.rules.EvictionCost*float64(len(movable(node))) {
+			return false
+		}
 		fits := lo.EveryBy([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, func(name corev1.ResourceName) bool {
 			return room[node.Pool][name] >= int64(fullest*float64(node.Allocatable[name]))
 		})
@@ -116,6 +138,10 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	}
 	gone := f.withoutStuck(picked, plan, false)
 	moved := lo.Keyify(movable(gone...))
-	f.Snapshot = f.withNodes(withGuests(f.without(gone), plan, func(pod *model.Pod) bool { return lo.HasKey(moved, pod) }))
+	next := f.withNodes(withGuests(f.without(gone), plan, func(pod *model.Pod) bool { return lo.HasKey(moved, pod) }))
+	// A commitment goes on charging for a node that is gone.
+	if bill(f.Snapshot)-bill(next) >= f.rules.EvictionCost*float64(len(moved)) {
+		f.Snapshot = next
+	}
 	return nil
 }

@@ -111,7 +111,7 @@ func (c *cluster) premises(method Method) []string {
 	premises := []string{
 		lo.Ternary(method == Simulated,
 			"The settled fleet is simulated: Dovetail's consolidation ran, move after move, until none was worth its evictions.",
-			"The settled fleet is estimated: the nodes whose removal would earn its evictions were repacked all at once. --method=simulated runs every move, slowly."),
+			"The settled fleet is estimated: the nodes worth their evictions were repacked all at once, which can come out some percent too low. --method=simulated runs every move, slowly."),
 		"Pods keep today's requests. Waits, pauses and budgets' schedules only delay the result, and drift is left out.",
 	}
 	const most = 5
