@@ -82,7 +82,7 @@ func run(ctx context.Context, o options, flags []string) error {
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
-		"--user-data-dir=" + filepath.Join(scratch, "profile"), "--hide-scrollbars", "--window-size=1160,1010", "--screenshot=" + o.picture,
+		"--user-data-dir=" + filepath.Join(scratch, "profile"), "--hide-scrollbars", "--window-size=1160,920", "--screenshot=" + o.picture,
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")

@@ -21,7 +21,7 @@ const (
 	hues                = 7
 	otherHue, daemonHue = hues, hues + 1
 	// A box's side is in CSS pixels, and has a label from leastLabelled up.
-	leastSide, leastLabelled, mostSide = 3, 58, 170
+	leastSide, leastLabelled, mostSide = 3, 62, 170
 )
 
 // panel is a fleet, by pool.
@@ -125,25 +125,18 @@ func (p palette) box(node report.Node, side float64, detailed bool) box {
 		Class: lo.If(node.Pinned, "pinned").ElseIf(node.New, "new").Else(""),
 		Title: fmt.Sprintf("%s: %s, %s a month, %.0f%% requested", lo.Ternary(node.New, "New", node.Name), node.InstanceType, month(node.Price), 100*used(node)),
 	}
+	if b.Style = template.CSS(fmt.Sprintf("--side:%.1f;--fill:%.0f%%", side, 100*used(node))); !detailed {
+		return b
+	}
 	if side >= leastLabelled {
 		b.Label = node.InstanceType
 	}
+	// Daemons come first, and then the namespaces as in the legend.
 	pods := lo.Filter(node.Pods, func(pod report.Pod, _ int) bool { return pod.Share > 0 })
 	slices.SortStableFunc(pods, func(a, b report.Pod) int {
 		return cmp.Or(cmp.Compare((p.of(a)+1)%(daemonHue+1), (p.of(b)+1)%(daemonHue+1)), cmp.Compare(b.Share, a.Share))
 	})
-	size := fmt.Sprintf("--side:%.1f", side)
-	if detailed {
-		b.Style, b.Tiles = template.CSS(size), p.tiles(pods)
-		return b
-	}
-	var stops []string
-	filled := 0.0
-	for _, alike := range lo.PartitionBy(pods, p.of) {
-		filled += 100 * sum(alike)
-		stops = append(stops, fmt.Sprintf("var(--h%d) 0 %.0f%%", p.of(alike[0]), filled))
-	}
-	b.Style = template.CSS(fmt.Sprintf("%s;background:linear-gradient(0deg,%s)", size, strings.Join(append(stops, "var(--idle) 0 100%"), ",")))
+	b.Tiles = p.tiles(pods)
 	return b
 }
 

@@ -37,7 +37,7 @@ type view struct {
 	Saving        float64
 	Before, After panel
 	Legend        []swatch
-	// Detailed is set if each pod is drawn, and not only each namespace's part of a node.
+	// Detailed is set if each pod is drawn, and not only how full its node is.
 	Detailed bool
 }
 
