@@ -62,6 +62,8 @@ linters:
           msg: the engine does no I/O
     ginkgolinter:
       forbid-focus-container: true
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -68,8 +68,10 @@ test: build tools ## Run the tests, the end-to-end ones included
 	@hack/tools.sh moto
 	hack/test.sh $(PACKAGES)
 
-long: build tools ## Run the end-to-end stories that are too slow for CI
-	DOVETAIL_LONG=1 go test -v -count 1 -timeout 60m ./test/e2e -ginkgo.v -ginkgo.label-filter long
+long: build tools ## Run the tests that are too slow for CI
+	DOVETAIL_LONG=1 go test -p 1 -count 1 -timeout 60m ./test/e2e ./core/internal/controllers \
+		./providers/aws/internal/migrate/convert ./providers/aws/internal/migrate/inplace -ginkgo.label-filter long
+	DOVETAIL_LONG=1 go test -count 1 ./test/admission
 
 soak: build tools ## Run the controller under seeded faults [SEED=N RACE=true SABOTAGE=NAME]
 	DOVETAIL_SEED="$(SEED)" DOVETAIL_RACE="$(RACE)" DOVETAIL_SABOTAGE="$(SABOTAGE)" go test -v -count 1 -timeout 30m ./test/soak -ginkgo.v

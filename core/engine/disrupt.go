@@ -210,9 +210,10 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 	}
 	for _, node := range w.snapshot.Nodes {
 		stay, stays := result.Stays[node.Name]
-		if stay.Code == disruption.Paused {
+		switch stay.Code {
+		case disruption.Paused:
 			stay.Detail = pauses.Why(node.Pool)
-		} else if stay.Code == disruption.Inherited {
+		case disruption.Inherited:
 			stay.Detail += "; " + lo.ValueOr(outlook, node.Name, "as things stand, no move would remove it then")
 		}
 		if stays {

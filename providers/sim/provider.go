@@ -51,7 +51,7 @@ func (p *provider) readMarket(ctx context.Context) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lasting := sets.Set[string](lo.PickBy(p.refused, func(sku string, _ sets.Empty) bool { return quotes[sku].soldOut }))
+	lasting := lo.PickBy(p.refused, func(sku string, _ sets.Empty) bool { return quotes[sku].soldOut })
 	if !maps.Equal(quotes, p.quotes) || !lasting.Equal(p.refused) {
 		p.quotes, p.refused = quotes, lasting
 		p.edition++

@@ -29,7 +29,9 @@ var _ = Describe("A static pool", func() {
 	victims := func() []string {
 		return lo.Map(tally().Victims(w.snapshot()), func(node *model.Node, _ int) string { return node.Name })
 	}
-	limit := func(nodes string) { w.pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: resource.MustParse(nodes)} }
+	limit := func(nodes string) {
+		w.pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: resource.MustParse(nodes)}
+	}
 	grow := func(count int) []*scheduler.NewNode {
 		snap := w.snapshot()
 		nodes, _ := lo.Must2(scheduler.Replicas(context.Background(), snap, scheduler.Policy{}, snap.Pools[0], count))
@@ -236,8 +238,8 @@ var _ = Describe("Repair", func() {
 	}
 	var w *world
 	BeforeEach(func() { w = newWorld(1, catalogOf(m5)) })
-	showing := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, minutes time.Duration) corev1.NodeCondition {
-		return corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(now.Add(-minutes * time.Minute))}
+	showing := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, minutes int) corev1.NodeCondition {
+		return corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(now.Add(-time.Duration(minutes) * time.Minute))}
 	}
 	add := func(conditions ...corev1.NodeCondition) *machine {
 		m := w.add("m5.large", nil)

@@ -157,8 +157,8 @@ func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Lab
 		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
 	}
 	replace := func(old func(key string) bool, key string, values []string) {
-		kept := lo.Reject(template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return old(keys.Canonical(r.Key)) })
-		template.Spec.Requirements = append(kept, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
+		template.Spec.Requirements = lo.Reject(template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return old(keys.Canonical(r.Key)) })
+		template.Spec.Requirements = append(template.Spec.Requirements, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
 		template.Metadata.Labels = lo.OmitBy(template.Metadata.Labels, func(key, _ string) bool { return old(keys.Canonical(key)) })
 		changed = true
 	}

@@ -112,7 +112,7 @@ func usageOf(nodes []*model.Node, prices map[string]float64) Usage {
 }
 
 func poolOf(pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
-	p := Pool{Name: pool.Name, Usage: usage, Replicas: pool.Spec.Replicas, Limits: corev1.ResourceList(pool.Spec.Limits), Paused: pauses.Holds(pool.Name)}
+	p := Pool{Name: pool.Name, Usage: usage, Replicas: pool.Spec.Replicas, Limits: pool.Spec.Limits, Paused: pauses.Holds(pool.Name)}
 	p.Counted = lo.PickByKeys(pool.Status.Resources, lo.Keys(p.Limits))
 	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, move.ConditionReplacementsHealthy, disruption.ConditionReplicasMet} {
 		if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {

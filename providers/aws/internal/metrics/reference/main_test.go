@@ -140,7 +140,9 @@ var _ = Describe("Each metric and label exists", func() {
 			}
 		}
 		for _, panel := range dashboard.Panels {
-			Expect(len(panel.Targets) > 0).To(Equal(panel.Type != "row"), panel.Title)
+			if panel.Type != "row" {
+				Expect(panel.Targets).NotTo(BeEmpty(), panel.Title)
+			}
 			for _, target := range panel.Targets {
 				Expect(unknown(target.Expr, target.LegendFormat)).To(BeEmpty(), panel.Title)
 			}

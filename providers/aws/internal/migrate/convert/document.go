@@ -122,7 +122,7 @@ func (f *file) search(text string, line int) {
 
 func (d *document) load() error {
 	wanted := d.file.named || lo.SomeBy(clues, func(clue string) bool { return strings.Contains(d.text, clue) })
-	if !wanted && !(strings.Contains(d.text, "&") && strings.Contains(d.text, "*")) {
+	if mayAlias := strings.Contains(d.text, "&") && strings.Contains(d.text, "*"); !wanted && !mayAlias {
 		return nil
 	}
 	parsed, err := edit.Parse(d.text)

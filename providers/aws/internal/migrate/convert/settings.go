@@ -163,11 +163,12 @@ func (c *settingsChange) setting(name string, carried bool) {
 	switch moved, isMoved := movedSettings[short]; {
 	case isMoved && (c.isMap || short != name):
 		to := lo.Ternary(c.isMap, c.path.To("data", moved.variable), c.path.To("settings", moved.helm))
-		if c.text(to) == "" {
+		switch {
+		case c.text(to) == "":
 			c.move(path, to)
-		} else if value == "" || value == c.text(to) {
+		case value == "" || value == c.text(to):
 			c.drop(path, to[len(c.path):].String()+" is set too")
-		} else {
+		default:
 			c.say(older.Fault, path, "it is now %s, which is set to something else; keep one", to[len(c.path):])
 		}
 	case c.isMap && lo.HasKey(batchSettings, name):

@@ -147,9 +147,10 @@ func (c *Conversion) pool(p *Object[NodePoolSpec]) {
 	switch old.ConsolidationPolicy {
 	case "", whenUnderutilized:
 		c.Edits.Set(policyPath, v1.ConsolidationPolicyWhenEmptyOrUnderutilized)
-		if old.ConsolidateAfter == "" {
+		switch old.ConsolidateAfter {
+		case "":
 			c.Edits.Set(afterPath, "0s")
-		} else if old.ConsolidateAfter == v1.Never {
+		case v1.Never:
 			c.note(Kept, afterPath, "consolidateAfter: Never, which Karpenter 1.0's own conversion turned into 0s")
 		}
 	case v1.ConsolidationPolicyWhenEmpty:

@@ -65,7 +65,8 @@ func ToVersion(object Fields, apiVersion string) (Fields, error) {
 		for _, c := range changes {
 			if len(c.Path) < 2 && (len(c.Path) == 0 || c.Path[0] != "status") {
 				continue
-			} else if c.Absent {
+			}
+			if c.Absent {
 				script.Remove(c.Path)
 			} else {
 				script.Set(c.Path, c.Value)

@@ -107,7 +107,8 @@ func (s *survey) runs(product string) bool {
 
 func (s *survey) settleRelease(given *version.Version) {
 	found := lo.Uniq(lo.FilterMap(s.Autoscalers, func(a autoscaler, _ int) (string, bool) {
-		return a.Release, a.Name == karpenter && !(a.Stopped && (s.runs(dovetail) || s.runs(karpenter)))
+		superseded := a.Stopped && (s.runs(dovetail) || s.runs(karpenter))
+		return a.Release, a.Name == karpenter && !superseded
 	}))
 	if len(found) == 1 {
 		s.release, _ = version.ParseGeneric(found[0])
