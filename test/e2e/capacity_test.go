@@ -74,7 +74,7 @@ var _ = Describe("A shortage", func() {
 		AddReportEntry("From the Deployment to the last launch", lo.LastOrEmpty(s.launched()).Launched.Sub(began))
 	})
 
-	It("that cuts a shared fleet short is made up, with no duplicate, though the controller is killed and EC2 lags", func(ctx context.Context) {
+	It("that cuts a shared fleet short is made up, with no duplicate, though the controller is killed and EC2 lags", Label("long"), func(ctx context.Context) {
 		s := begin(ctx, "partial")
 		DeferCleanup(cluster.AWS.Ration(awssim.Offering{Type: "r5ad.large"}, 2))
 		cluster.AWS.SetLag(8 * time.Second)

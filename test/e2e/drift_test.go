@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"context"
-	"os"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -64,12 +63,6 @@ func expectRolls(old map[story][]string) {
 
 // Images are resolved again only every minute, so these stories restart the controller instead of waiting.
 var _ = Describe("A fleet is rolled within its budget and PDB", Label("long"), func() {
-	BeforeEach(func() {
-		if os.Getenv("DOVETAIL_LONG") == "" {
-			Skip("run `make long`")
-		}
-	})
-
 	It("for a new recommended AMI, a changed custom AMI or a rebalance recommendation, and not under a pinned alias", func(ctx context.Context) {
 		cluster.AWS.AddImage("custom-1", "2026-07-01")
 		latest := rolling(ctx, "recommended", "alias: al2023@latest", "on-demand")

@@ -87,7 +87,7 @@ var _ = Describe("A launch", func() {
 		Eventually(func() ([]string, error) { return claims(ctx, s) }).Should(ConsistOf(s.live()))
 	})
 
-	It("is not repeated when the node is smaller than predicted", func(ctx context.Context) {
+	It("is not repeated when the node is smaller than predicted", Label("long"), func(ctx context.Context) {
 		s := begin(ctx, "small")
 		cluster.AWS.ShrinkMemory(300)
 		DeferCleanup(cluster.AWS.ShrinkMemory, 0)

@@ -55,7 +55,7 @@ var _ = Describe("An interruption", func() {
 		expectDocumented(expectMetrics(scrape, afterSpotWarning))
 	})
 
-	It("replaces nodes that are impaired or due for retirement, and no other", func(ctx context.Context) {
+	It("replaces nodes that are impaired or due for retirement, and no other", Label("long"), func(ctx context.Context) {
 		s := begin(ctx, "unhealthy")
 		s.addPool(ctx, pool{})
 		s.deploy(ctx, "app", 3, "1", "1Gi", onePerNode)

@@ -21,7 +21,7 @@ import (
 )
 
 var _ = Describe("True prices", func() {
-	It("fill a commitment, then follow an overlay up to the cluster's limit, and move at that limit when the commitment grows", func(ctx context.Context) {
+	It("fill a commitment, then follow an overlay up to the cluster's limit, and move at that limit when the commitment grows", Label("long"), func(ctx context.Context) {
 		s, file := begin(ctx, "prices"), filepath.Join(GinkgoT().TempDir(), "commitments.yaml")
 		reserve := func(cores string) {
 			Expect(os.WriteFile(file, fmt.Appendf(nil, "{version: 1, commitments: [{name: m5, hourlyCost: 0.1, cpu: %s, requirements: [%s]}]}", cores, types("m5.xlarge")), 0o600)).To(Succeed())

@@ -17,7 +17,7 @@ func deleteNode(ctx context.Context, name string) {
 }
 
 var _ = Describe("A node", func() {
-	It("goes once it is empty, with its claim and instance, while one in use stays", func(ctx context.Context) {
+	It("goes once it is empty, with its claim and instance, while one in use stays", Label("long"), func(ctx context.Context) {
 		s := begin(ctx, "empty")
 		s.addPool(ctx, pool{consolidateAfter: "1s"})
 		s.deploy(ctx, "app", 3, "1", "1Gi", onePerNode)
