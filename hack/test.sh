@@ -5,8 +5,16 @@
 # Usage: hack/test.sh PACKAGE...
 set -euo pipefail
 
-# Compile on every core first, so that no cluster shares the machine with all of that.
-go list -deps -test -export "$@" >/dev/null
+# go test runs each clustered test binary through this, so that it can link the next meanwhile.
+if [[ $1 == --alone ]]; then
+  until mkdir "$2/lock" 2>/dev/null; do
+    [[ -d $2 ]] || exit 1
+    sleep 0.2
+  done
+  trap 'rmdir "$2/lock"' EXIT
+  "${@:3}"
+  exit
+fi
 
 clustered=() plain=()
 while read -r package imports; do
@@ -17,12 +25,12 @@ while read -r package imports; do
   fi
 done < <(go list -test -f '{{if and (eq .Name "main") (not .ForTest)}}{{.ImportPath}} {{join .Deps " "}}{{end}}' "$@" | grep '^[^ ]*\.test ')
 
-run=(go test -p 1 -count 1 -vet=off -timeout 20m)
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
-nice -n 19 "${run[@]}" "${plain[@]}" >"$log" 2>&1 &
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+run=(go test -count 1 -vet=off -timeout 30m)
+nice -n 19 "${run[@]}" -p 1 "${plain[@]}" >"$scratch/plain.log" 2>&1 &
 status=0
-"${run[@]}" "${clustered[@]}" || status=$?
+"${run[@]}" -p 2 -exec "'$(cd "$(dirname "$0")" && pwd)/test.sh' --alone '$scratch'" "${clustered[@]}" || status=$?
 wait $! || status=$?
-cat "$log"
+cat "$scratch/plain.log"
 exit $status
