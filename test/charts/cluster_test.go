@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 var _ = Describe("On a cluster", Ordered, func() {

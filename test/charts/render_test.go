@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 func TestCharts(t *testing.T) {

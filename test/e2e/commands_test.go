@@ -11,7 +11,7 @@ import (
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 // doctorsDenials counts by code the calls beyond the controller's policy that doctor made.

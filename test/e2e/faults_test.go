@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 var _ = Describe("A launch", func() {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 const staticPool = `

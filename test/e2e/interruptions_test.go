@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 // told returns the messages of the events that have the reason.

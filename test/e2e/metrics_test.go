@@ -19,7 +19,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 // page is one scrape.

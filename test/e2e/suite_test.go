@@ -15,7 +15,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 func TestEndToEnd(t *testing.T) {

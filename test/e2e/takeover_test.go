@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 const withLease = "--disable-leader-election=false"

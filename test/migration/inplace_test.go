@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 func workload(pool string) string {

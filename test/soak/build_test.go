@@ -13,8 +13,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/test/local"
-	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
 // edit changes a source file for one build. The release has no switch for any of this.

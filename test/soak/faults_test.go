@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
-	"github.com/dovetail-autoscaler/dovetail/test/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 // fault starts some trouble. What ends it is left to later, so that troubles overlap.

@@ -21,9 +21,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
-	"github.com/dovetail-autoscaler/dovetail/test/local"
-	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
 const (

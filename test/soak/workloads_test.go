@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/dovetail-autoscaler/dovetail/test/local"
-	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
 // Each pool has a class of its own name.

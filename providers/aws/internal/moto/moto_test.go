@@ -1,5 +1,5 @@
 // Package moto_test runs the provider's calls against moto, a mock of AWS that others wrote.
-// It checks the wire format and the happy path; test/awssim has the failures.
+// It checks the wire format and the happy path; test/internal/awssim has the failures.
 package moto_test
 
 import (

@@ -15,7 +15,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 var _ = Describe("The simulator", func() {

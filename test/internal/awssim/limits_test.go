@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo/parallel"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 var _ = Describe("The simulator's limits", func() {

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
-	"github.com/dovetail-autoscaler/dovetail/test/soak/observer"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
 func TestObserver(t *testing.T) {

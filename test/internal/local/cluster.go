@@ -20,7 +20,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 // ClusterName is the EKS cluster's name, and the value of the discovery tag on its subnets and security group.

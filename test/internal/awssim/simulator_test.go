@@ -23,7 +23,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
-	"github.com/dovetail-autoscaler/dovetail/test/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 func TestSimulator(t *testing.T) {
@@ -97,7 +97,7 @@ func must[T any](value T, err error) T {
 func newAccount(ctx context.Context) *account {
 	a := &account{}
 	a.Simulator = must(awssim.New(awssim.Options{
-		TypesFile: "../../providers/aws/internal/ec2data/us-east-1.csv",
+		TypesFile: "../../../providers/aws/internal/ec2data/us-east-1.csv",
 		Cluster:   awssim.Cluster{Name: "demo", Endpoint: "https://127.0.0.1:1", CA: []byte("ca"), Version: "1.34"},
 		Machines:  a,
 	}))
