@@ -14,10 +14,12 @@ SEED      ?= 1
 NODES     ?= 1000
 FAULTS    ?= false
 RACE      ?= false
+FUZZTIME  ?= 1m
+VULNDB    ?= https://vuln.go.dev
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale long soak differential bin/local
+.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale long soak fuzz vuln api-check differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -75,6 +77,17 @@ long: build tools ## Run the tests that are too slow for CI
 
 soak: build tools ## Run the controller under seeded faults [SEED=N RACE=true SABOTAGE=NAME]
 	DOVETAIL_SEED="$(SEED)" DOVETAIL_RACE="$(RACE)" DOVETAIL_SABOTAGE="$(SABOTAGE)" go test -v -count 1 -timeout 30m ./test/soak -ginkgo.v
+
+fuzz: ## Fuzz each parser in turn [FUZZTIME=1m FUZZ=PATTERN]
+	hack/fuzz.sh "$(FUZZTIME)" "$(or $(FUZZ),.)" $(FUZZFLAGS)
+
+vuln: ## Look for known vulnerabilities that the code can reach [VULNDB=URL]
+	@hack/tools.sh govulncheck
+	"$(TOOLS)/govulncheck" -db "$(VULNDB)" $(PACKAGES)
+
+api-check: ## Fail if the exported Go API would break a user of BASE=COMMIT
+	@hack/tools.sh apidiff
+	@hack/api-check.sh "$(TOOLS)/apidiff" "$(BASE)" $(filter-out test,$(MODULES))
 
 # The linter caches findings with their absolute paths, so a cache shared between checkouts
 # reports on the wrong files.

@@ -2,7 +2,7 @@
 # Installs the programs that the Makefile needs into .tools/bin, or DOVETAIL_TOOLS if that is
 # set. What is already there is kept. Works with macOS's bash 3.2.
 #
-# Usage: hack/tools.sh control-plane|helm|golangci-lint|controller-gen|moto
+# Usage: hack/tools.sh control-plane|helm|golangci-lint|controller-gen|govulncheck|apidiff|moto
 set -euo pipefail
 
 readonly kubernetes_version=1.34.3
@@ -11,6 +11,8 @@ readonly golangci_lint_version=2.12.2
 readonly helm_version=4.2.0
 readonly moto_version=5
 readonly controller_gen_version=0.23.0
+readonly govulncheck_version=1.10.0
+readonly apidiff_version=0.0.0-20261121134650-e1094eeca1b5
 
 readonly kubernetes_url=${KUBERNETES_RELEASE_URL:-https://dl.k8s.io/release}
 readonly etcd_url=${ETCD_RELEASE_URL:-https://github.com/etcd-io/etcd/releases/download}
@@ -114,6 +116,11 @@ from_go() {
   GOBIN=$bin GOWORK=off go install "$1"
 }
 
+# pinned PACKAGE VERSION builds the program, unless that very version is there.
+pinned() {
+  [[ $(go version -m "$bin/${1##*/}" 2>/dev/null) == *$'\t'"$2"$'\t'* ]] || from_go "$1@$2"
+}
+
 case ${1:-} in
   control-plane)
     installed "${control_plane[@]}" && exit
@@ -144,12 +151,14 @@ Could not get a Kubernetes control plane. Do one of these, then run make again:
     [[ $("$bin/controller-gen" --version 2>/dev/null) == *"v$controller_gen_version" ]] ||
       from_go "sigs.k8s.io/controller-tools/cmd/controller-gen@v$controller_gen_version"
     ;;
+  govulncheck) pinned golang.org/x/vuln/cmd/govulncheck "v$govulncheck_version" ;;
+  apidiff) pinned golang.org/x/exp/cmd/apidiff "v$apidiff_version" ;;
   moto)
     installed moto_server || from_conda moto "moto=$moto_version" moto_server ||
       say "moto could not be installed with micromamba, mamba or conda, so the tests against it will be skipped."
     ;;
   *)
-    say "Usage: $0 control-plane|helm|golangci-lint|controller-gen|moto"
+    say "Usage: $0 control-plane|helm|golangci-lint|controller-gen|govulncheck|apidiff|moto"
     exit 2
     ;;
 esac
