@@ -44,11 +44,16 @@ const (
 
 type schema = apiextensionsv1.JSONSchemaProps
 
-// CRDs returns new copies of the NodePool, NodeClaim, NodeOverlay and CapacityBuffer definitions. In the
-// provider's restricted domains they refuse every label key but the well-known ones.
-func CRDs(wellKnown, restrictedDomains []string) []*apiextensionsv1.CustomResourceDefinition {
+// Options fits the definitions to a provider. The zero value adds nothing.
+type Options struct {
+	// In RestrictedDomains, every label key is refused but those in WellKnown.
+	WellKnown, RestrictedDomains []string
+}
+
+// CRDs returns new copies of the NodePool, NodeClaim, NodeOverlay and CapacityBuffer definitions.
+func CRDs(options Options) []*apiextensionsv1.CustomResourceDefinition {
 	pool, root := load(nodePoolYAML)
-	poolKeys := keyRules{append([]string{v1.LabelCapacityType}, wellKnown...), append([]string{v1.Group}, restrictedDomains...)}
+	poolKeys := keyRules{append([]string{v1.LabelCapacityType}, options.WellKnown...), append([]string{v1.Group}, options.RestrictedDomains...)}
 	edit(root, "spec.template.spec", func(spec *schema) { constrainNodeSpec(spec, poolKeys) })
 	edit(root, "spec.template.metadata.labels", func(labels *schema) {
 		labels.XValidations = poolKeys.rules("self.all(key, %s)", "key")

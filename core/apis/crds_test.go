@@ -30,8 +30,8 @@ func TestCRDs(t *testing.T) {
 
 var (
 	// As many long keys as a large cloud has, so that the rules' cost is put to the test.
-	crds = apis.CRDs(append(lo.Times(40, func(i int) string { return fmt.Sprintf("cloud.example/instance-property-with-a-long-name-%d", i) }),
-		"cloud.example/size"), []string{"cloud.example"})
+	crds = apis.CRDs(apis.Options{RestrictedDomains: []string{"cloud.example"}, WellKnown: append(lo.Times(40, func(i int) string { return fmt.Sprintf("cloud.example/instance-property-with-a-long-name-%d", i) }),
+		"cloud.example/size")})
 	scheme  = runtime.NewScheme()
 	cluster *testenv.Cluster
 	kube    client.Client

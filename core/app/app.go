@@ -114,7 +114,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 }
 
 func (d Definition) allCRDs() []*apiextensionsv1.CustomResourceDefinition {
-	return append(apis.CRDs(d.Labels.WellKnown, d.Labels.RestrictedDomains), d.CRDs()...)
+	return append(apis.CRDs(apis.Options{WellKnown: d.Labels.WellKnown, RestrictedDomains: d.Labels.RestrictedDomains}), d.CRDs()...)
 }
 
 // shared returns a command's flags that the controller has too. Run in the controller's pod,

@@ -21,9 +21,16 @@ type Catalog struct {
 	ImpairedZones []string `json:"impairedZones,omitempty"`
 }
 
-// CatalogFunc returns what a class could launch. Pools, of any class, tell a provider which
-// of its rarely wanted offerings to list.
-type CatalogFunc func(class NodeClass, pools ...*v1.NodePool) (*Catalog, error)
+// CatalogFunc returns what a class could launch, for the commands that run without the controller.
+type CatalogFunc func(request CatalogRequest) (*Catalog, error)
+
+// CatalogRequest asks for a class's catalogue.
+type CatalogRequest struct {
+	// Class may come from a file, and so have no status.
+	Class NodeClass
+	// Pools, of any class, tell a provider which of its rarely wanted offerings to list.
+	Pools []*v1.NodePool
+}
 
 // InstanceType is a kind of machine as one node class would build it.
 type InstanceType struct {

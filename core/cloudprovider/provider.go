@@ -10,6 +10,9 @@
 //     the provider ID that Launch returned.
 //
 // Package conformance tests a provider against this contract.
+//
+// Later releases add no method to an interface: a new duty comes as an optional one, like
+// [Repairer]. They may add fields to any struct, so write literals with field names.
 package cloudprovider
 
 import (

@@ -68,7 +68,7 @@ spec: {template: {spec: {requirements: [], nodeClassRef: {group: example.com, ki
 		log.Fatal(err)
 	}
 	files, err := manifest.Read(context.Background(), []string{"-"}, manifest.Options{
-		CRDs: apis.CRDs(nil, nil), Scheme: scheme, Stdin: strings.NewReader(pool + manifests),
+		CRDs: apis.CRDs(apis.Options{}), Scheme: scheme, Stdin: strings.NewReader(pool + manifests),
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -20,7 +20,7 @@ var _ = Describe("a CapacityBuffer", func() {
 	read := func(text string) (*manifest.Result, error) {
 		scheme := runtime.NewScheme()
 		lo.Must0(apis.AddToScheme(scheme))
-		return manifest.Read(GinkgoT().Context(), []string{"-"}, manifest.Options{CRDs: apis.CRDs(nil, nil), Scheme: scheme, Namespace: "shop", Stdin: strings.NewReader(text)})
+		return manifest.Read(GinkgoT().Context(), []string{"-"}, manifest.Options{CRDs: apis.CRDs(apis.Options{}), Scheme: scheme, Namespace: "shop", Stdin: strings.NewReader(text)})
 	}
 
 	It("is read into a namespace with its template, among other projects' kinds of its group", func() {

@@ -11,6 +11,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const (
@@ -83,5 +84,5 @@ func decodeCommitments(text []byte) ([]cloudprovider.Commitment, error) {
 	case file.Commitments == nil:
 		return nil, errors.New("commitments: Required value: write [] for none")
 	}
-	return file.Commitments, cloudprovider.ValidateCommitments(file.Commitments)
+	return file.Commitments, model.ValidateCommitments(file.Commitments)
 }

@@ -52,7 +52,7 @@ spec:
 func read(stdin string, paths ...string) (*manifest.Result, error) {
 	scheme := runtime.NewScheme()
 	lo.Must0(apis.AddToScheme(scheme))
-	return manifest.Read(GinkgoT().Context(), append(paths, "-"), manifest.Options{CRDs: apis.CRDs(nil, nil), Scheme: scheme, Stdin: strings.NewReader(stdin)})
+	return manifest.Read(GinkgoT().Context(), append(paths, "-"), manifest.Options{CRDs: apis.CRDs(apis.Options{}), Scheme: scheme, Stdin: strings.NewReader(stdin)})
 }
 
 func mustRead(stdin string, paths ...string) *manifest.Result {

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
@@ -31,7 +32,7 @@ var _ = DescribeTable("A file of commitments is read",
 	func(text string) {
 		read, err := readCommitments(text)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(read).To(ConsistOf(And(HaveField("Amount()", 4.0), HaveField("Expires.Year()", 2030), HaveField("Requirements", HaveLen(1)))))
+		Expect(read).To(ConsistOf(And(WithTransform(func(c cloudprovider.Commitment) float64 { return model.Coverage(&c) }, Equal(4.0)), HaveField("Expires.Year()", 2030), HaveField("Requirements", HaveLen(1)))))
 	},
 	Entry("as it is", commitments),
 	Entry("as Windows saves it", "\ufeff"+strings.ReplaceAll(commitments, "\n", "\r\n")),

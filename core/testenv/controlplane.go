@@ -32,7 +32,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err := os.MkdirAll(c.logDir, 0o750); err != nil {
 		return fmt.Errorf("making the log directory: %w", err)
 	}
-	ports, err := FreePorts(3)
+	ports, err := freePorts(3)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (c *Cluster) startEtcd(ctx context.Context, clients, peers string) error {
 	if err != nil {
 		return err
 	}
-	return etcd.Await(ctx, func(ctx context.Context) bool {
+	return etcd.await(ctx, func(ctx context.Context) bool {
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", clients)
 		return err == nil && connection.Close() == nil
 	})
@@ -164,7 +164,7 @@ func (c *Cluster) awaitPaths(ctx context.Context, process *Process, paths ...str
 	if err != nil {
 		return fmt.Errorf("making a client: %w", err)
 	}
-	return process.Await(ctx, func(ctx context.Context) bool {
+	return process.await(ctx, func(ctx context.Context) bool {
 		for _, path := range paths {
 			if client.RESTClient().Get().AbsPath(path).Do(ctx).Error() != nil {
 				return false

@@ -75,8 +75,8 @@ func (p *Process) Err() error {
 	}
 }
 
-// Await polls until ready reports true. It fails as soon as the program ends.
-func (p *Process) Await(ctx context.Context, ready func(context.Context) bool) error {
+// await polls until ready reports true. It fails as soon as the program ends.
+func (p *Process) await(ctx context.Context, ready func(context.Context) bool) error {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 		if err := p.Err(); err != nil {
 			return false, err
@@ -115,8 +115,8 @@ func afterOurDeath(script, argument string) (cancel func(), err error) {
 	}, nil
 }
 
-// FreePorts returns n different loopback ports that were free a moment ago.
-func FreePorts(n int) ([]int, error) {
+// freePorts returns n different loopback ports that were free a moment ago.
+func freePorts(n int) ([]int, error) {
 	ports := make([]int, n)
 	for i := range ports {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

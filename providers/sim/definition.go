@@ -61,8 +61,8 @@ func Definition() app.Definition {
 		New: func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error) {
 			return setUp(ctx, mgr, cluster, namespace)
 		},
-		OfflineCatalog: func(class cloudprovider.NodeClass, _ ...*v1.NodePool) (*cloudprovider.Catalog, error) {
-			return listPrices(specOf(class).MaxPods), nil
+		OfflineCatalog: func(request cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
+			return listPrices(specOf(request.Class).MaxPods), nil
 		},
 		Defaults: defaults,
 	}

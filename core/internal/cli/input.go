@@ -197,7 +197,7 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 			q.warnf("NodePool %s refers to %s %s, which is not in the input, so a default class is used", pool.Name, ref.Kind, ref.Name)
 		}
 		if byClass[class] == nil {
-			if byClass[class], err = catalogOf(class, pools...); err != nil && s.origin.file != "" {
+			if byClass[class], err = catalogOf(cloudprovider.CatalogRequest{Class: class, Pools: pools}); err != nil && s.origin.file != "" {
 				return err
 			} else if err != nil {
 				return fmt.Errorf("%s %s: %w", ref.Kind, ref.Name, err)

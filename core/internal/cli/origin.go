@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
@@ -44,7 +43,7 @@ func (o *catalogOrigin) open(cmd *cobra.Command) (cloudprovider.CatalogFunc, err
 		// Read it while the manifests are being read.
 		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(o.file, o.provider.Labels.Sold()) })
 		go func() { _, _ = read() }()
-		return func(cloudprovider.NodeClass, ...*v1.NodePool) (*cloudprovider.Catalog, error) { return read() }, nil
+		return func(cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) { return read() }, nil
 	}
 	return o.provider.OfflineCatalog, nil
 }

@@ -141,7 +141,7 @@ func (s *source) nodeCatalogs(q *question) (map[string]*cloudprovider.Catalog, e
 			class = s.provider.Survey.ClassFor(alike)
 		}
 		var err error
-		if catalogs[system], err = q.catalogOf(class); err != nil {
+		if catalogs[system], err = q.catalogOf(cloudprovider.CatalogRequest{Class: class}); err != nil {
 			return nil, err
 		}
 	}

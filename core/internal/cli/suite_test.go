@@ -91,12 +91,12 @@ var toy = Provider{
 	},
 	NodeClass: &ToyClass{},
 	CRDs: func() []*apiextensionsv1.CustomResourceDefinition {
-		return append(apis.CRDs(nil, nil), parse[apiextensionsv1.CustomResourceDefinition](toyCRD))
+		return append(apis.CRDs(apis.Options{}), parse[apiextensionsv1.CustomResourceDefinition](toyCRD))
 	},
-	OfflineCatalog: func(class cloudprovider.NodeClass, _ ...*v1.NodePool) (*cloudprovider.Catalog, error) {
+	OfflineCatalog: func(request cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
 		catalog := lo.Must(decodeCatalog(strings.NewReader(toyCatalog), cloudprovider.Labels{}.Sold()))
 		for _, instanceType := range catalog.InstanceTypes {
-			instanceType.DiskPrice = class.(*ToyClass).DiskPrice
+			instanceType.DiskPrice = request.Class.(*ToyClass).DiskPrice
 		}
 		return catalog, nil
 	},

@@ -51,7 +51,7 @@ output is a file for 'plan --catalog'. No cluster is contacted.`,
 		if err != nil {
 			return err
 		}
-		whole, err := catalogOf(class, pools...)
+		whole, err := catalogOf(cloudprovider.CatalogRequest{Class: class, Pools: pools})
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
@@ -50,8 +49,8 @@ var _ = Describe("--account", func() {
 		toy.AccountCatalog = func(_ context.Context, warn func(error)) (cloudprovider.CatalogFunc, error) {
 			asked++
 			warn(errors.New("no spot prices"))
-			return func(cloudprovider.NodeClass, ...*v1.NodePool) (*cloudprovider.Catalog, error) {
-				return toy.OfflineCatalog(&ToyClass{DiskPrice: 100})
+			return func(cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
+				return toy.OfflineCatalog(cloudprovider.CatalogRequest{Class: &ToyClass{DiskPrice: 100}})
 			}, nil
 		}
 		DeferCleanup(func() { toy.AccountCatalog = nil })

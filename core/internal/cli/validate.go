@@ -109,7 +109,7 @@ func validate(cmd *cobra.Command, files []string, provider Provider, advisor clo
 	}
 	_, defaultClass := provider.Defaults()
 	if origin.file != "" {
-		if _, err := catalogOf(defaultClass); err != nil {
+		if _, err := catalogOf(cloudprovider.CatalogRequest{Class: defaultClass}); err != nil {
 			return nil, err
 		}
 	}

@@ -68,7 +68,7 @@ var _ = BeforeSuite(func() {
 	log.SetLogger(GinkgoLogr)
 	klog.SetLogger(GinkgoLogr)
 	var err error
-	env, err = testenv.Start(ctx, testenv.Options{CRDs: append(apis.CRDs(nil, nil), fakeClassCRD()), Scheduler: true, ControllerManager: true})
+	env, err = testenv.Start(ctx, testenv.Options{CRDs: append(apis.CRDs(apis.Options{}), fakeClassCRD()), Scheduler: true, ControllerManager: true})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
 	kubelets, err = env.StartKubelets(ctx, testenv.KubeletOptions{CSIDriver: csiDriver, Starts: func(*corev1.Pod) bool { return !podsStall.Load() }})

@@ -33,7 +33,7 @@ func TestLint(t *testing.T) {
 var provider = lint.Provider{
 	Advisor:   cloudprovider.Advisor{Burstable: func(t *cloudprovider.InstanceType) bool { return t.Name == "t0" }, SpotNotice: 2 * time.Minute},
 	ClassKind: schema.GroupVersionKind{Group: "toy.example", Version: "v1", Kind: "ToyClass"},
-	Catalog: func(cloudprovider.NodeClass, ...*v1.NodePool) (*cloudprovider.Catalog, error) {
+	Catalog: func(cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
 		names := append(lo.Times(12, func(i int) string { return fmt.Sprint("m", i) }), "t0")
 		return &cloudprovider.Catalog{InstanceTypes: lo.Map(names, func(name string, _ int) *cloudprovider.InstanceType {
 			return &cloudprovider.InstanceType{
@@ -45,7 +45,7 @@ var provider = lint.Provider{
 	},
 }
 
-var crds = apis.CRDs(nil, nil)
+var crds = apis.CRDs(apis.Options{})
 
 func findings(text string, paths ...string) []lint.Finding {
 	scheme := runtime.NewScheme()

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
@@ -27,7 +28,7 @@ func (l *linter) checkOverlays() {
 		}
 		if len(pools) == 0 {
 			// Overlays that clash on the default class's types will do so in any pool.
-			catalog, err := l.Catalog(l.DefaultClass)
+			catalog, err := l.Catalog(cloudprovider.CatalogRequest{Class: l.DefaultClass})
 			if err != nil {
 				continue
 			}

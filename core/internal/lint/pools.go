@@ -62,7 +62,7 @@ func (l *linter) catalogOf(p *pool) (catalog *cloudprovider.Catalog, known bool)
 	if catalog, ok := l.catalogs[class]; ok {
 		return catalog, known
 	}
-	catalog, err := l.Catalog(class, lo.Map(l.pools, func(p *pool, _ int) *v1.NodePool { return p.NodePool })...)
+	catalog, err := l.Catalog(cloudprovider.CatalogRequest{Class: class, Pools: lo.Map(l.pools, func(p *pool, _ int) *v1.NodePool { return p.NodePool })})
 	if err != nil {
 		catalog = nil
 		l.add(lo.Ternary(known, entry, p.entry), Error, locate("unusable", err.Error()))

@@ -26,7 +26,7 @@ type Commitments []*Commitment
 // SetCommitments replaces the commitments, which must be valid.
 func (s *State) SetCommitments(sources []cloudprovider.Commitment) {
 	s.commitments = lo.Map(sources, func(source cloudprovider.Commitment, _ int) *Commitment {
-		c := &Commitment{&source, source.Amount(), selectorOf(source.Requirements, s.labels)}
+		c := &Commitment{&source, Coverage(&source), selectorOf(source.Requirements, s.labels)}
 		if !lo.HasKey(lo.FromEntries(c.selector), v1.LabelCapacityType) {
 			c.selector = append(c.selector, lo.Entry[string, requirements.Requirement]{
 				Key: v1.LabelCapacityType, Value: requirements.New(corev1.NodeSelectorOpNotIn, v1.CapacityTypeSpot),

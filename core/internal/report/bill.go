@@ -50,7 +50,7 @@ func leastBill(snap *model.Snapshot, least float64) float64 {
 		}
 	}
 	for k, c := range snap.Commitments {
-		least -= rates[k] * c.Amount()
+		least -= rates[k] * model.Coverage(c.Commitment)
 	}
 	return committed(snap) + max(least, 0)
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
 
@@ -74,7 +75,7 @@ func Parse(text []byte) (*Header, error) {
 			}
 		}
 	}
-	return &header, cloudprovider.ValidateCommitments(header.Commitments)
+	return &header, model.ValidateCommitments(header.Commitments)
 }
 
 // Write trims the objects, in place, and writes those that are to be saved, one to a line. It

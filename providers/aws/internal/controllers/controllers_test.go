@@ -59,7 +59,7 @@ var (
 )
 
 var _ = BeforeSuite(func() {
-	env, err := testenv.Start(ctx, testenv.Options{CRDs: slices.Concat(apis.CRDs(), coreapis.CRDs(nil, nil))})
+	env, err := testenv.Start(ctx, testenv.Options{CRDs: slices.Concat(apis.CRDs(), coreapis.CRDs(coreapis.Options{}))})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(env.Stop)
 	scheme := runtime.NewScheme()

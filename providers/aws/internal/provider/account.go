@@ -53,8 +53,8 @@ func accountCatalog(ctx context.Context, warn func(error)) (cloudprovider.Catalo
 		}
 	}
 	vpc := &network.Network{API: ec2.NewFromConfig(cfg)}
-	return func(class cloudprovider.NodeClass, pools ...*v1.NodePool) (*cloudprovider.Catalog, error) {
-		given, err := asEC2(class)
+	return func(request cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
+		given, err := asEC2(request.Class)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func accountCatalog(ctx context.Context, warn func(error)) (cloudprovider.Catalo
 				return nil, err
 			}
 		}
-		types.Pools = func() []*v1.NodePool { return pools }
+		types.Pools = func() []*v1.NodePool { return request.Pools }
 		return types.Catalog(resolved)
 	}, nil
 }

@@ -32,12 +32,12 @@ func Definition() app.Definition {
 		New: func(ctx context.Context, mgr manager.Manager) (cloudprovider.Provider, error) {
 			return setUp(ctx, mgr, flags)
 		},
-		OfflineCatalog: func(class cloudprovider.NodeClass, pools ...*v1.NodePool) (*cloudprovider.Catalog, error) {
-			ec2Class, err := asEC2(class)
+		OfflineCatalog: func(request cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
+			ec2Class, err := asEC2(request.Class)
 			if err != nil {
 				return nil, err
 			}
-			return instancetype.Offline(ec2Class, pools...)
+			return instancetype.Offline(ec2Class, request.Pools...)
 		},
 		AccountCatalog: accountCatalog,
 		Defaults:       defaults,

@@ -35,7 +35,7 @@ func readExamples(ctx context.Context, names ...string) *example {
 	d, scheme := Definition(), runtime.NewScheme()
 	Expect(errors.Join(v1.AddToScheme(scheme), d.AddToScheme(scheme))).To(Succeed())
 	paths := lo.Map(names, func(name string, _ int) string { return filepath.Join("../../../../examples", name) })
-	read, err := manifest.Read(ctx, paths, manifest.Options{Scheme: scheme, CRDs: append(apis.CRDs(d.Labels.WellKnown, d.Labels.RestrictedDomains), d.CRDs()...)})
+	read, err := manifest.Read(ctx, paths, manifest.Options{Scheme: scheme, CRDs: append(apis.CRDs(apis.Options{WellKnown: d.Labels.WellKnown, RestrictedDomains: d.Labels.RestrictedDomains}), d.CRDs()...)})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(read.Warnings).To(BeEmpty())
 	e := &example{engine.Input{Labels: d.Labels, Catalogs: map[string]*cloudprovider.Catalog{}, Now: time.Now()}}
@@ -43,7 +43,7 @@ func readExamples(ctx context.Context, names ...string) *example {
 	for _, pool := range allOf[*v1.NodePool](e) {
 		class, found := lo.Find(allOf[*awsv1.EC2NodeClass](e), func(c *awsv1.EC2NodeClass) bool { return c.Name == pool.Spec.Template.Spec.NodeClassRef.Name })
 		Expect(found).To(BeTrue(), "the class of %s", pool.Name)
-		e.Catalogs[pool.Name] = lo.Must(d.OfflineCatalog(class, pool))
+		e.Catalogs[pool.Name] = lo.Must(d.OfflineCatalog(cloudprovider.CatalogRequest{Class: class, Pools: []*v1.NodePool{pool}}))
 	}
 	return e
 }

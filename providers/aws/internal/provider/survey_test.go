@@ -16,7 +16,7 @@ var _ = Describe("for a report", func() {
 		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}}
 	}
 	catalog := func(labels map[string]string) *cloudprovider.Catalog {
-		return lo.Must(Definition().OfflineCatalog(classFor([]*corev1.Node{labelled(labels)})))
+		return lo.Must(Definition().OfflineCatalog(cloudprovider.CatalogRequest{Class: classFor([]*corev1.Node{labelled(labels)})}))
 	}
 	standIns := func(allowed, all instanceTypes) instanceTypes {
 		set := requirements.FromAPI(peers(allowed), cloudprovider.Labels{}.Canonical)

@@ -52,7 +52,7 @@ func WithUp(definition app.Definition) app.Definition {
 func up(cmd *cobra.Command, definition app.Definition) error {
 	ctx := cmd.Context()
 	log.SetLogger(klog.Background())
-	crds := append(apis.CRDs(definition.Labels.WellKnown, definition.Labels.RestrictedDomains), definition.CRDs()...)
+	crds := append(apis.CRDs(apis.Options{WellKnown: definition.Labels.WellKnown, RestrictedDomains: definition.Labels.RestrictedDomains}), definition.CRDs()...)
 	cluster, err := testenv.Start(ctx, testenv.Options{CRDs: crds, Scheduler: true, ControllerManager: true})
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 // CRDs returns new copies of the definitions that `dovetail crds` prints.
 func CRDs() []*apiextensionsv1.CustomResourceDefinition {
 	labels := instancetype.LabelKeys()
-	return append(coreapis.CRDs(labels.WellKnown, labels.RestrictedDomains), apis.CRDs()...)
+	return append(coreapis.CRDs(coreapis.Options{WellKnown: labels.WellKnown, RestrictedDomains: labels.RestrictedDomains}), apis.CRDs()...)
 }
 
 // Check returns the faults of each v1 pool, claim or class.

@@ -40,7 +40,7 @@ func NoArguments(_ *cobra.Command, args []string) error {
 var reading = sync.OnceValue(func() manifest.Options {
 	scheme, keys := runtime.NewScheme(), instancetype.LabelKeys()
 	lo.Must0(errors.Join(v1.AddToScheme(scheme), awsv1.AddToScheme(scheme)))
-	return manifest.Options{Scheme: scheme, CRDs: append(coreapis.CRDs(keys.WellKnown, keys.RestrictedDomains), apis.CRDs()...)}
+	return manifest.Options{Scheme: scheme, CRDs: append(coreapis.CRDs(coreapis.Options{WellKnown: keys.WellKnown, RestrictedDomains: keys.RestrictedDomains}), apis.CRDs()...)}
 })
 
 // Read returns every document of the paths, with its faults by Dovetail's CRDs. It gives up when
