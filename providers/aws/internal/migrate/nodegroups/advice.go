@@ -88,7 +88,7 @@ func cutOver(groups []*group) []cmdio.Step {
 	return []cmdio.Step{
 		{Text: "Choose a small group, or Fargate, to keep: Dovetail cannot run on its own nodes. Leave that group out of the steps below."},
 		{
-			Text:     "Dovetail does not read Cluster Autoscaler's annotations, and evicts pods that have local storage or no controller. Find those that need karpenter.sh/do-not-disrupt.",
+			Text:     "Cluster Autoscaler's annotations stop only consolidation, and Dovetail evicts pods that have local storage or no controller. Find those that need karpenter.sh/do-not-disrupt.",
 			Commands: []string{"dovetail migrate scan"},
 		},
 		{

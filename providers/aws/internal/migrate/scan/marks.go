@@ -69,7 +69,7 @@ var podMarks = []*mark{
 		},
 	},
 	{
-		severity: warning, check: "autoscaler-annotation", message: autoscalerPrefix + `safe-to-evict: "false" does not keep a pod on Dovetail's nodes`,
+		severity: warning, check: "autoscaler-annotation", message: autoscalerPrefix + `safe-to-evict: "false" stops consolidation, but not the replacement of a drifted or expired node`,
 		fix: `Add karpenter.sh/do-not-disrupt: "true", which holds up drift and drains too`, on: unprotected(autoscalerPrefix+"safe-to-evict", "false"),
 	},
 	{
