@@ -20,13 +20,17 @@ import (
 // edit changes a source file for one build. The release has no switch for any of this.
 type edit struct{ file, old, new string }
 
-// haste makes each minute of the controller's deadlines five seconds, so that a node that never
-// joins is given up in 75 s and not in a quarter of an hour.
+// haste makes the controller's short waits a third as long, and each minute of its deadlines
+// three seconds, so that a node that never joins is given up in 45 s and not in a quarter of an hour.
 var haste = []edit{
-	{"core/internal/controllers/timing.go", "time.Minute", "5 * time.Second"},
-	{"core/internal/controllers/timing.go", "15 * time.Second", "5 * time.Second"},
-	{"providers/aws/internal/launch/refusals.go", "time.Minute", "5 * time.Second"},
-	{"providers/aws/internal/instance/instances.go", "time.Minute", "5 * time.Second"},
+	{"core/internal/controllers/timing.go", "time.Second", "time.Second / 3"},
+	{"core/internal/controllers/timing.go", "time.Minute", "3 * time.Second"},
+	{"core/internal/disruption/plan.go", "time.Minute", "3 * time.Second"},
+	{"providers/aws/internal/launch/refusals.go", "time.Minute", "3 * time.Second"},
+	{"providers/aws/internal/instance/instances.go", "time.Minute", "3 * time.Second"},
+	{"core/internal/operator/operator.go", "import (", `import ( span "time"`},
+	{"core/internal/operator/operator.go", "LeaderElectionID:",
+		"LeaseDuration: new(6 * span.Second), RenewDeadline: new(4 * span.Second), RetryPeriod: new(span.Second / 2), LeaderElectionID:"},
 }
 
 // sabotage is a fault put into the controller, to show that the observer can fail.

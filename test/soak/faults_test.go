@@ -39,6 +39,9 @@ var faults = []fault{
 		s.grow(ctx)
 		s.later(3*time.Second, func() { s.leader().end((*testenv.Process).Kill); hold.Release() })
 	}},
+	{"the leader is killed among the writes of its next move", func(_ context.Context, s *soak) {
+		s.wire.ambush.Store(newAmbush("dovetail.sh/move", s.random.Int32N(20)))
+	}},
 	{"the leader steps down", func(_ context.Context, s *soak) { s.leader().end((*testenv.Process).Terminate) }},
 	{"the API server restarts", func(ctx context.Context, s *soak) { Expect(s.cluster.RestartAPIServer(ctx)).To(Succeed()) }},
 	{"watches go stale", func(ctx context.Context, s *soak) {
@@ -66,21 +69,22 @@ var faults = []fault{
 	}},
 	{"EC2 lists no instances, and then half of them", func(_ context.Context, s *soak) {
 		s.cluster.AWS.SpoilListings(awssim.Empty)
-		s.later(11*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Halved) })
-		s.later(22*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Whole) })
+		s.later(7*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Halved) })
+		s.later(14*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Whole) })
 	}},
 	{"a zone fails", func(_ context.Context, s *soak) {
 		zone := awssim.Region + string(rune('a'+s.random.IntN(3)))
-		s.later(15*time.Second, s.cluster.AWS.SellOut(awssim.Offering{Zone: zone}))
+		s.later(10*time.Second, s.cluster.AWS.SellOut(awssim.Offering{Zone: zone}))
 		for _, m := range s.machines(func(m local.Machine) bool { return m.Zone == zone }, 100) {
+			s.observer.Taken(m.ID)
 			s.cluster.AWS.Reclaim(m.ID)
 		}
 	}},
 	{"a wave of spot instances is taken back", func(_ context.Context, s *soak) {
 		for _, m := range s.machines(func(m local.Machine) bool { return m.CapacityType == "spot" }, 4) {
-			s.observer.Warned(m.ID)
+			s.observer.Taken(m.ID)
 			s.cluster.AWS.WarnOfInterruption(m.ID)
-			s.later(15*time.Second, func() { s.cluster.AWS.Reclaim(m.ID) })
+			s.later(10*time.Second, func() { s.cluster.AWS.Reclaim(m.ID) })
 		}
 	}},
 	{"nodes never join", func(ctx context.Context, s *soak) {
@@ -106,9 +110,12 @@ var faults = []fault{
 			Eventually(func() error { return s.cluster.Client.Create(ctx, classNamed("capped")) }, patience, time.Second).Should(Succeed())
 		})
 	}},
-	{"a pool's nodes drift", func(ctx context.Context, s *soak) {
-		s.patch(ctx, poolNamed("general"), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"2"}}}}}`)
-	}},
+	{"a pool's nodes drift", func(ctx context.Context, s *soak) { s.drift(ctx) }},
+}
+
+func (s *soak) drift(ctx context.Context) {
+	s.revision++
+	s.patch(ctx, poolNamed("general"), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"%d"}}}}}`, s.revision)
 }
 
 func (s *soak) leader() *replica { return s.controllers[s.wire.leader.Load()] }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,12 +30,12 @@ import (
 
 const (
 	// beat is the time from one fault to the next.
-	beat = 5 * time.Second
+	beat = 3500 * time.Millisecond
 	// staleness covers a stalled watch, and the back-off of one that broke.
 	staleness = 20 * time.Second
 	// quiet outlasts every wait before a move, so a fleet that rests for that long has settled.
-	quiet    = 25 * time.Second
-	patience = 6 * time.Minute
+	quiet    = 12 * time.Second
+	patience = 4 * time.Minute
 )
 
 func TestSoak(t *testing.T) {
@@ -56,6 +58,7 @@ type soak struct {
 	wire          *wire
 	controllers   []*replica
 	replicas      map[string]int
+	revision      int
 	troubles      sync.WaitGroup
 	seated        atomic.Int32
 }
@@ -69,6 +72,9 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	broken := sabotageNamed(os.Getenv("DOVETAIL_SABOTAGE"))
 	s := start(ctx, seed, build(ctx, broken))
 	Expect(s.deploy(ctx)).To(Succeed())
+	// Faults have more to break in a fleet that is being replaced.
+	Eventually(func() []local.Machine { return s.cluster.Fleet().Machines }, patience).Should(ContainElement(HaveField("Node", Not(BeNil()))))
+	s.drift(ctx)
 
 	for _, i := range s.random.Perm(len(faults)) {
 		next := time.After(beat)
@@ -80,11 +86,12 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 		s.churn(ctx)
 		<-next
 	}
-	s.troubles.Wait()
-	s.say("the faults have stopped")
 	for _, a := range apps {
 		s.scale(ctx, a, min(s.replicas[a.name], a.calm))
 	}
+	s.wire.ambush.Store(nil)
+	s.troubles.Wait()
+	s.say("the faults have stopped")
 	unrest := s.settle(ctx, broken)
 	s.observer.Tally()
 	if broken != nil {
@@ -100,8 +107,9 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	Expect(err).NotTo(HaveOccurred())
 	Expect(s.seated.Load()).To(BeNumerically(">", 0), "the observer had no binding to judge")
 	Expect(activity.Evictions).To(BeNumerically(">", 0), "the observer had no eviction to judge")
-	AddReportEntry("Result", fmt.Sprintf("seed %d settled after %.0f s: %d instances launched, %d pods seated, %d evicted",
-		seed, time.Since(s.began).Seconds(), len(s.cluster.AWS.Instances())-len(foreigners), s.seated.Load(), activity.Evictions))
+	Expect(s.observer.Disrupted()).NotTo(BeEmpty(), "the observer had no graceful disruption to judge")
+	AddReportEntry("Result", fmt.Sprintf("seed %d settled after %.0f s: %d instances launched, %d pods seated, %d evicted, nodes disrupted %v",
+		seed, time.Since(s.began).Seconds(), len(s.cluster.AWS.Instances())-len(foreigners), s.seated.Load(), activity.Evictions, s.observer.Disrupted()))
 })
 
 func start(ctx context.Context, seed uint64, binary string) *soak {
@@ -153,11 +161,13 @@ func (s *soak) looking(use func(*view)) {
 // settle waits for a fleet that is at rest and stays as it is, and returns what kept it from that.
 func (s *soak) settle(ctx context.Context, broken *sabotage) (unrest []string) {
 	changed, instances := time.Now(), 0
+	reminders := rate.Sometimes{Interval: 15 * time.Second}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(time.Second) {
 		s.looking(func(v *view) {
 			s.releaseDrains(ctx, v)
 			if unrest = s.observer.Unrest(v); len(unrest) > 0 || len(v.Instances) != instances {
 				changed, instances = time.Now(), len(v.Instances)
+				reminders.Do(func() { s.say("not at rest: %s", strings.Join(lo.Slice(unrest, 0, 4), "; ")) })
 			}
 		})
 		if time.Since(changed) >= quiet || broken != nil && s.caught(broken) {

@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -17,13 +18,16 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
+
+	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
 
 var (
-	claimPath = regexp.MustCompile(`^/apis/karpenter.sh/v1/nodeclaims/([^/]+)$`)
-	podPath   = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/pods/([^/]+)(?:/(binding|eviction))?$`)
-	listPath  = regexp.MustCompile(`/(nodeclaims|nodes|pods)$`)
-	errCut    = errors.New("the reply was cut off on purpose")
+	claimPath  = regexp.MustCompile(`^/apis/karpenter.sh/v1/nodeclaims/([^/]+)$`)
+	podPath    = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/pods/([^/]+)(?:/(binding|eviction))?$`)
+	listPath   = regexp.MustCompile(`/(nodeclaims|nodes|pods)$`)
+	objectPath = regexp.MustCompile(`/(nodeclaims|nodes|pods)\b`)
+	errCut     = errors.New("the reply was cut off on purpose")
 )
 
 // wire stands between the controllers and the API server. It shows the observer their requests,
@@ -38,6 +42,7 @@ type wire struct {
 	cutLists, lostReplies atomic.Int32
 	// leader is the replica that last wrote the Lease.
 	leader atomic.Int32
+	ambush atomic.Pointer[ambush]
 
 	mu           sync.Mutex
 	watches      context.Context
@@ -59,6 +64,13 @@ func (w *wire) serve(replica int32) *httptest.Server {
 			w.leader.Store(replica)
 		}
 		w.announce(r)
+		if a := w.ambush.Load(); a != nil && a.springs(r) {
+			// The write is made, and the controller never learns of it.
+			w.upstream.ServeHTTP(httptest.NewRecorder(), r)
+			w.soak.say("the leader is killed at %s %s", r.Method, r.URL.Path)
+			w.soak.controllers[replica].end((*testenv.Process).Kill)
+			return
+		}
 		if isWatch(r) {
 			ctx, cancel := context.WithCancel(r.Context())
 			defer cancel()
@@ -111,6 +123,29 @@ func (w *wire) reply(reply *http.Response) error {
 		return errCut
 	}
 	return nil
+}
+
+// ambush picks one of the writes that follow the first with a given text.
+type ambush struct {
+	cue   []byte
+	armed atomic.Bool
+	left  atomic.Int32
+}
+
+func newAmbush(cue string, writesLater int32) *ambush {
+	a := &ambush{cue: []byte(cue)}
+	a.left.Store(writesLater)
+	return a
+}
+
+func (a *ambush) springs(r *http.Request) bool {
+	if r.Method == http.MethodGet || !objectPath.MatchString(r.URL.Path) {
+		return false
+	}
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	a.armed.CompareAndSwap(false, bytes.Contains(body, a.cue))
+	return a.armed.Load() && a.left.Add(-1) == -1
 }
 
 func spend(faults *atomic.Int32) bool { return faults.Load() > 0 && faults.Add(-1) >= 0 }

@@ -17,7 +17,7 @@ import (
 )
 
 // Each pool has a class of its own name.
-var pools = map[string]observer.Pool{"general": {CPUs: 160, Budget: 2}, "capped": {CPUs: 12, Budget: 1}}
+var pools = map[string]observer.Pool{"general": {CPUs: 160, Budget: 4}, "capped": {CPUs: 12, Budget: 1}}
 
 func decode(format string, args ...any) []*unstructured.Unstructured {
 	return lo.Must(local.Decode(strings.NewReader(fmt.Sprintf(format, args...))))
@@ -43,7 +43,7 @@ kind: NodePool
 metadata: {name: %[1]s}
 spec:
   limits: {cpu: %[2]d}
-  disruption: {consolidateAfter: 5s, budgets: [{nodes: "%[3]d"}]}
+  disruption: {consolidateAfter: 2s, budgets: [{nodes: "%[3]d"}]}
   template:
     metadata: {labels: {example.com/pool: %[1]s}}
     spec:

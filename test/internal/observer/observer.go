@@ -14,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
@@ -59,7 +60,8 @@ type Observer struct {
 	violations []Violation
 	claims     map[types.UID]Claim // each as last seen
 	pods       map[types.UID]*tenancy
-	warned     map[string]bool // by instance ID
+	disrupted  map[types.UID]string
+	taken      map[string]bool // by instance ID
 }
 
 // tenancy is a pod's time on its node.
@@ -74,7 +76,7 @@ type tenancy struct {
 func New(pools map[string]Pool, foreign []awssim.Instance, staleness time.Duration) *Observer {
 	return &Observer{
 		pools: pools, staleness: staleness, foreign: lo.KeyBy(foreign, func(i awssim.Instance) string { return i.ID }),
-		last: &View{}, claims: map[types.UID]Claim{}, pods: map[types.UID]*tenancy{}, warned: map[string]bool{},
+		last: &View{}, claims: map[types.UID]Claim{}, pods: map[types.UID]*tenancy{}, disrupted: map[types.UID]string{}, taken: map[string]bool{},
 	}
 }
 
@@ -85,11 +87,18 @@ func (o *Observer) Violations() []Violation {
 	return slices.Clone(o.violations)
 }
 
-// Warned notes that EC2 is about to take the instance, so that its node may go at once.
-func (o *Observer) Warned(instanceID string) {
+// Disrupted counts the claims that were removed gracefully, by reason.
+func (o *Observer) Disrupted() map[string]int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.warned[instanceID] = true
+	return lo.CountValues(lo.Values(o.disrupted))
+}
+
+// Taken notes that EC2 is about to take the instance, so that its node may go at once.
+func (o *Observer) Taken(instanceID string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.taken[instanceID] = true
 }
 
 func (o *Observer) violate(rule Rule, format string, args ...any) {
@@ -127,6 +136,9 @@ func (o *Observer) checkInstances(v *View) {
 			o.violate(NoDuplicate, "claims %s and %s share instance %s", other, claim.Name, id)
 		}
 		holders[id] = claim.Name
+		if claim.chosen() && claim.DeletionTimestamp != nil {
+			o.disrupted[claim.UID] = meta.FindStatusCondition(claim.Status.Conditions, chosenCondition).Reason
+		}
 		if id != "" || o.claims[claim.UID].Status.ProviderID == "" {
 			o.claims[claim.UID] = claim
 		}

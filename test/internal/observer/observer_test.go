@@ -96,8 +96,12 @@ var _ = DescribeTable("The observer",
 		o.DeletesClaim(v, "claim0")
 		o.Evicts(v, "", "pod0")
 	}),
-	Entry("accepts the removal of a node that EC2 is taking", observer.Rule(""), func(o *obs, v *view) { o.Warned("i-0"); o.DeletesClaim(v, "claim0") }),
+	Entry("accepts the removal of a node that EC2 is taking", observer.Rule(""), func(o *obs, v *view) { o.Taken("i-0"); o.DeletesClaim(v, "claim0") }),
 	Entry("accepts a seat within the skew", observer.Rule(""), func(o *obs, v *view) { seat(o, v, spread) }),
+	Entry("accepts an instance that EC2 took before its claim could name it", observer.Rule(""), func(o *obs, v *view) {
+		v.Instances = append(v.Instances, awssim.Instance{ID: "i-9", Terminated: v.At})
+		o.Taken("i-9")
+	}),
 	Entry("sees an instance launched for no claim", observer.NoDuplicate, func(_ *obs, v *view) { v.Instances = append(v.Instances, awssim.Instance{ID: "i-9"}) }),
 	Entry("sees a claim take another's instance", observer.NoDuplicate, func(_ *obs, v *view) { v.Claims[1].Status = v.Claims[0].Status }),
 	Entry("sees a foreign instance end", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Terminated = v.At }),
@@ -144,6 +148,9 @@ var _ = DescribeTable("A fleet is not at rest",
 	Entry("with a leaked instance", "instance i-0 has no claim", func(v *view) { v.Claims = v.Claims[1:] }),
 	Entry("with a claim whose instance has ended", "claim0 has no running node", func(v *view) { v.Instances[0].Terminated = v.At }),
 	Entry("with a finalizer that holds", "held by the finalizers", func(v *view) { v.Nodes[0].DeletionTimestamp = &metav1.Time{Time: v.At} }),
+	Entry("with a drifted node that could go", "has drifted", func(v *view) {
+		v.Claims[0].Status.Conditions = []metav1.Condition{{Type: "Drifted", Status: metav1.ConditionTrue}}
+	}),
 	Entry("with a cordon", "cordoned", func(v *view) { v.Nodes[0].Spec.Unschedulable = true }),
 	Entry("with a taint", "taints", func(v *view) { v.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted"}} }),
 	Entry("with a move's record", "dovetail.sh/move", func(v *view) { v.Claims[0].Annotations["dovetail.sh/move"] = "{}" }),

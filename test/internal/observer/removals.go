@@ -14,7 +14,7 @@ func (o *Observer) DeletesClaim(v *View, name string) {
 	instance, launched := v.instance(claim.Status.ProviderID)
 	node, joined := v.node(instance.NodeName)
 	if !found || !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil ||
-		!instance.Live() || o.warned[instance.ID] || !ready(node) {
+		!instance.Live() || o.taken[instance.ID] || !ready(node) {
 		return
 	}
 	for _, pod := range v.tenants(node.Name) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
@@ -27,6 +28,8 @@ func (o *Observer) Unrest(v *View) []string {
 		_, joined := v.node(instance.NodeName)
 		note(claim.DeletionTimestamp != nil, "claim %s is held by the finalizers %v", claim.Name, claim.Finalizers)
 		note(!launched || !instance.Live() || !joined, "claim %s has no running node", claim.Name)
+		note(meta.IsStatusConditionTrue(claim.Status.Conditions, "Drifted") && !slices.ContainsFunc(v.tenants(instance.NodeName), protected),
+			"claim %s has drifted, and nothing protects it", claim.Name)
 		note(claim.chosen(), "claim %s is marked for disruption", claim.Name)
 		for _, record := range []string{launchRecord, moveRecord} {
 			note(claim.Annotations[record] != "", "claim %s has the annotation %s", claim.Name, record)
@@ -47,13 +50,13 @@ func (o *Observer) Unrest(v *View) []string {
 }
 
 // Tally checks, at the end, that each instance was launched for a claim. One that no claim ever
-// named is excused only by a claim that went with its launch unsettled.
+// named is excused only if EC2 took it first, or by a claim that went with its launch unsettled.
 func (o *Observer) Tally() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	named := lo.KeyBy(lo.Values(o.claims), func(c Claim) string { return c.Status.ProviderID })
 	spare := lo.FilterMap(o.last.Instances, func(i awssim.Instance, _ int) (string, bool) {
-		return i.ID, !lo.HasKey(o.foreign, i.ID) && !lo.HasKey(named, i.ProviderID())
+		return i.ID, !lo.HasKey(o.foreign, i.ID) && !o.taken[i.ID] && !lo.HasKey(named, i.ProviderID())
 	})
 	unsettled := lo.CountBy(lo.Values(o.claims), func(c Claim) bool { return c.Status.ProviderID == "" && c.Annotations[launchRecord] != "" })
 	if len(spare) > unsettled {
