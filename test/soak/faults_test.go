@@ -2,6 +2,8 @@ package soak_test
 
 import (
 	"context"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -33,7 +35,17 @@ func failingEC2(code string) func(context.Context, *soak) {
 	}
 }
 
-var faults = []fault{
+// schedule returns every fault in a random order. Nodes that are lost use up the budgets, so
+// the first faults spare them, and meet the controller in the middle of its moves.
+func schedule(random *rand.Rand) []fault {
+	all := slices.Concat(mishaps, losses)
+	for _, part := range [][]fault{all[:len(mishaps)], all[len(all)/2:]} {
+		random.Shuffle(len(part), func(i, j int) { part[i], part[j] = part[j], part[i] })
+	}
+	return all
+}
+
+var mishaps = []fault{
 	{"the leader is killed while EC2 holds its replies", func(ctx context.Context, s *soak) {
 		hold := s.cluster.AWS.HoldReplies("CreateFleet")
 		s.grow(ctx)
@@ -72,6 +84,9 @@ var faults = []fault{
 		s.later(7*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Halved) })
 		s.later(14*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Whole) })
 	}},
+}
+
+var losses = []fault{
 	{"a zone fails", func(_ context.Context, s *soak) {
 		zone := awssim.Region + string(rune('a'+s.random.IntN(3)))
 		s.later(10*time.Second, s.cluster.AWS.SellOut(awssim.Offering{Zone: zone}))
@@ -110,12 +125,6 @@ var faults = []fault{
 			Eventually(func() error { return s.cluster.Client.Create(ctx, classNamed("capped")) }, patience, time.Second).Should(Succeed())
 		})
 	}},
-	{"a pool's nodes drift", func(ctx context.Context, s *soak) { s.drift(ctx) }},
-}
-
-func (s *soak) drift(ctx context.Context) {
-	s.revision++
-	s.patch(ctx, poolNamed("general"), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"%d"}}}}}`, s.revision)
 }
 
 func (s *soak) leader() *replica { return s.controllers[s.wire.leader.Load()] }

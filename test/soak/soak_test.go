@@ -58,7 +58,6 @@ type soak struct {
 	wire          *wire
 	controllers   []*replica
 	replicas      map[string]int
-	revision      int
 	troubles      sync.WaitGroup
 	seated        atomic.Int32
 }
@@ -72,17 +71,15 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	broken := sabotageNamed(os.Getenv("DOVETAIL_SABOTAGE"))
 	s := start(ctx, seed, build(ctx, broken))
 	Expect(s.deploy(ctx)).To(Succeed())
-	// Faults have more to break in a fleet that is being replaced.
-	Eventually(func() []local.Machine { return s.cluster.Fleet().Machines }, patience).Should(ContainElement(HaveField("Node", Not(BeNil()))))
-	s.drift(ctx)
+	s.beginRoll(ctx)
 
-	for _, i := range s.random.Perm(len(faults)) {
+	for _, fault := range schedule(s.random) {
 		next := time.After(beat)
 		if broken != nil && s.caught(broken) {
 			return
 		}
-		s.say("%s", faults[i].name)
-		faults[i].begin(ctx, s)
+		s.say("%s", fault.name)
+		fault.begin(ctx, s)
 		s.churn(ctx)
 		<-next
 	}
@@ -107,7 +104,6 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	Expect(err).NotTo(HaveOccurred())
 	Expect(s.seated.Load()).To(BeNumerically(">", 0), "the observer had no binding to judge")
 	Expect(activity.Evictions).To(BeNumerically(">", 0), "the observer had no eviction to judge")
-	Expect(s.observer.Disrupted()).NotTo(BeEmpty(), "the observer had no graceful disruption to judge")
 	AddReportEntry("Result", fmt.Sprintf("seed %d settled after %.0f s: %d instances launched, %d pods seated, %d evicted, nodes disrupted %v",
 		seed, time.Since(s.began).Seconds(), len(s.cluster.AWS.Instances())-len(foreigners), s.seated.Load(), activity.Evictions, s.observer.Disrupted()))
 })
@@ -149,6 +145,14 @@ func start(ctx context.Context, seed uint64, binary string) *soak {
 		}, 500*time.Millisecond)
 	})
 	return s
+}
+
+// beginRoll has the first nodes drift, since faults have more to break in a fleet that is being replaced.
+func (s *soak) beginRoll(ctx context.Context) {
+	GinkgoHelper()
+	Eventually(ctx, s.seated.Load, patience).Should(BeNumerically(">", 0))
+	s.patch(ctx, poolNamed("general"), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"2"}}}}}`)
+	Eventually(ctx, s.observer.Disrupted, patience).ShouldNot(BeEmpty())
 }
 
 // looking passes on a fresh view, unless the API server is down.

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -28,8 +29,8 @@ type rivals struct {
 	// live must not be a cache, and pools may be.
 	live, pools client.Reader
 	opts        *Options
-	// blind is set once the right to list Leases has been found wanting.
-	blind bool
+	// warning is given once. The question is asked again, since an API server that is starting refuses everyone.
+	warning sync.Once
 }
 
 // atStart returns why the controller must not start, or "".
@@ -61,13 +62,13 @@ func (r *rivals) foreignPool(ctx context.Context) (bool, error) {
 
 // find also reports whether our own Lease exists.
 func (r *rivals) find(ctx context.Context) (why string, established bool, err error) {
-	if r.opts.DisableLeaderElection || r.blind {
+	if r.opts.DisableLeaderElection {
 		return "", false, nil
 	}
 	var leases coordinationv1.LeaseList
 	err = r.live.List(ctx, &leases, client.MatchingFields{"metadata.name": r.opts.LeaderElectionName})
-	if r.blind = apierrors.IsForbidden(err); r.blind {
-		log.FromContext(ctx).Error(err, "a controller in another namespace would go unnoticed")
+	if apierrors.IsForbidden(err) {
+		r.warning.Do(func() { log.FromContext(ctx).Error(err, "a controller in another namespace would go unnoticed") })
 		return "", false, nil
 	} else if err != nil {
 		return "", false, fmt.Errorf("looking for Lease %s: %w", r.opts.LeaderElectionName, err)
