@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	coremetrics "github.com/dovetail-autoscaler/dovetail/core/metrics"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
@@ -29,6 +31,8 @@ const (
 	annotationRebalance = "dovetail.sh/rebalance-recommended"
 	// avoidFor keeps a replacement out of the pool that is being reclaimed.
 	avoidFor = 3 * time.Minute
+	// warningTime is how long after its warning EC2 takes an instance.
+	warningTime = 2 * time.Minute
 )
 
 // errTooEarly has a message come again.
@@ -83,13 +87,24 @@ func (h *Handler) handle(ctx context.Context, n notice) error {
 		if !meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionRegistered) {
 			return nil
 		}
-	case impaired:
-		// Its kubelet may never confirm an eviction.
-		if err := h.annotate(ctx, claim, v1.AnnotationTerminationTimestamp); err != nil {
-			return err
-		}
-	case maintenance:
+	case impaired, maintenance:
 	}
+	if err := h.remove(ctx, claim, n); err != nil {
+		return err
+	}
+	// A deadline comes second. Left on a claim that stays, it would cut some later drain short.
+	now := h.Clock.Now()
+	if n.kind == impaired {
+		// Its kubelet may never confirm an eviction.
+		return h.annotate(ctx, claim, v1.AnnotationTerminationTimestamp, now)
+	}
+	if n.kind == spotWarning || n.kind == reservationWarning {
+		return h.annotate(ctx, claim, cloudprovider.AnnotationReclaimedAt, lo.CoalesceOrEmpty(n.time, now).Add(warningTime))
+	}
+	return nil
+}
+
+func (h *Handler) remove(ctx context.Context, claim *v1.NodeClaim, n notice) error {
 	if claim.DeletionTimestamp != nil {
 		return nil
 	}
@@ -115,7 +130,7 @@ func (h *Handler) rebalance(ctx context.Context, claim *v1.NodeClaim) error {
 		return nil
 	}
 	h.avoidPool(claim)
-	return h.annotate(ctx, claim, annotationRebalance)
+	return h.annotate(ctx, claim, annotationRebalance, h.Clock.Now())
 }
 
 func (h *Handler) avoidPool(claim *v1.NodeClaim) {
@@ -132,15 +147,14 @@ func (h *Handler) restartedSince(ctx context.Context, claim *v1.NodeClaim, stopp
 		(now.State == types.InstanceStateNameRunning || now.State == types.InstanceStateNamePending)
 }
 
-// annotate sets the key to the present time, unless it holds one that has passed.
-func (h *Handler) annotate(ctx context.Context, claim *v1.NodeClaim, key string) error {
-	now := h.Clock.Now()
-	if held, err := time.Parse(time.RFC3339, claim.Annotations[key]); err == nil && !held.After(now) {
+// annotate sets the key to the time, unless it holds an earlier one.
+func (h *Handler) annotate(ctx context.Context, claim *v1.NodeClaim, key string, at time.Time) error {
+	if held, err := time.Parse(time.RFC3339, claim.Annotations[key]); err == nil && !held.After(at) {
 		return nil
 	}
 	edited := claim.DeepCopy()
-	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, key, now.UTC().Format(time.RFC3339))
-	if err := h.Client.Patch(ctx, edited, client.MergeFromWithOptions(claim, client.MergeFromWithOptimisticLock{})); err != nil {
+	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, key, at.UTC().Format(time.RFC3339))
+	if err := h.Client.Patch(ctx, edited, client.MergeFrom(claim)); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("annotating NodeClaim %s: %w", claim.Name, err))
 	}
 	return nil

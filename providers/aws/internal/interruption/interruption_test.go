@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/interruption"
@@ -50,6 +51,20 @@ type world struct {
 	consumed    int
 	statuses    []types.InstanceStatus
 	statusFails error
+	// statusAnswers is how many calls succeed before statusFails applies.
+	statusAnswers int
+	others        []v1.NodeClaim
+	pauses        map[string]string
+}
+
+func (w *world) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	list.(*v1.NodeClaimList).Items = append([]v1.NodeClaim{*w.claim}, w.others...)
+	return nil
+}
+
+func (w *world) Get(_ context.Context, _ client.ObjectKey, namespace client.Object, _ ...client.GetOption) error {
+	namespace.SetAnnotations(w.pauses)
+	return nil
 }
 
 func (w *world) Delete(context.Context, client.Object, ...client.DeleteOption) error {
@@ -84,7 +99,8 @@ func (w *world) DeleteMessage(context.Context, *sqs.DeleteMessageInput, ...func(
 
 // DescribeInstanceStatus ignores filters.
 func (w *world) DescribeInstanceStatus(context.Context, *ec2.DescribeInstanceStatusInput, ...func(*ec2.Options)) (*ec2.DescribeInstanceStatusOutput, error) {
-	return &ec2.DescribeInstanceStatusOutput{InstanceStatuses: w.statuses}, w.statusFails
+	w.statusAnswers--
+	return &ec2.DescribeInstanceStatusOutput{InstanceStatuses: w.statuses}, lo.Ternary(w.statusAnswers < 0, w.statusFails, nil)
 }
 
 // hear returns once the message has been dealt with.
@@ -127,22 +143,30 @@ const (
 		`"affectedEntities":[{"entityValue":"i-9"},{"entityValue":"i-1"}]`
 )
 
+func newWorld() *world {
+	w := &world{ec2: fake.NewEC2(), events: record.NewFakeRecorder(20), claim: &v1.NodeClaim{}}
+	w.claim.Labels = map[string]string{corev1.LabelInstanceTypeStable: "m5.large", corev1.LabelTopologyZone: "a"}
+	w.claim.Status.ProviderID, w.claim.Status.Conditions = "aws:///a/i-1", []metav1.Condition{{Type: v1.ConditionRegistered, Status: metav1.ConditionTrue}}
+	w.ec2.Instances = []*types.Instance{{InstanceId: new("i-1"), State: &types.InstanceState{Name: types.InstanceStateNameRunning}}}
+	now := clock.RealClock{}
+	w.handler = &interruption.Handler{
+		Client: w, Recorder: w.events, Clock: now, Stock: &stock.Book{Clock: now}, Reservations: &reservation.Book{},
+		Instances: &instance.Instances{API: w.ec2, Cluster: "demo", Clock: now},
+		ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) {
+			return lo.Ternary(id == "i-1", w.claim.DeepCopy(), nil), nil
+		},
+	}
+	w.claim.Spec.NodeClassRef.Group = awsv1.Group
+	return w
+}
+
+func failing(period time.Duration) *types.InstanceStatusSummary {
+	return &types.InstanceStatusSummary{Status: "impaired", Details: []types.InstanceStatusDetails{{Status: "failed", ImpairedSince: new(time.Now().Add(-period))}}}
+}
+
 var _ = Describe("Interruption handling", func() {
 	var w *world
-	BeforeEach(func() {
-		w = &world{ec2: fake.NewEC2(), events: record.NewFakeRecorder(20), claim: &v1.NodeClaim{}}
-		w.claim.Labels = map[string]string{corev1.LabelInstanceTypeStable: "m5.large", corev1.LabelTopologyZone: "a"}
-		w.claim.Status.ProviderID, w.claim.Status.Conditions = "aws:///a/i-1", []metav1.Condition{{Type: v1.ConditionRegistered, Status: metav1.ConditionTrue}}
-		w.ec2.Instances = []*types.Instance{{InstanceId: new("i-1"), State: &types.InstanceState{Name: types.InstanceStateNameRunning}}}
-		now := clock.RealClock{}
-		w.handler = &interruption.Handler{
-			Client: w, Recorder: w.events, Clock: now, Stock: &stock.Book{Clock: now}, Reservations: &reservation.Book{},
-			Instances: &instance.Instances{API: w.ec2, Cluster: "demo", Clock: now},
-			ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) {
-				return lo.Ternary(id == "i-1", w.claim.DeepCopy(), nil), nil
-			},
-		}
-	})
+	BeforeEach(func() { w = newWorld() })
 
 	DescribeTable("deletes the claim once, however often it is told", func(body, reason string) {
 		for _, body := range []string{body, body, event(rebalance, ours)} {
@@ -151,6 +175,7 @@ var _ = Describe("Interruption handling", func() {
 		Expect([]int{w.deletions, w.consumed}).To(Equal([]int{1, 3}))
 		Expect(w.reasons()).To(ConsistOf(reason, "TerminatingOnInterruption"))
 		Expect(w.poolAvoided()).To(Equal(reason == "SpotInterrupted"))
+		Expect(w.claim.Annotations["dovetail.sh/reclaimed-at"]).To(Equal(lo.Ternary(strings.HasSuffix(reason, "Interrupted"), "2020-01-02T03:06:05Z", "")))
 	},
 		Entry("of a spot warning", event(warning, ours), "SpotInterrupted"),
 		Entry("of a stop", event(change, ours+`,"state":"stopping"`), "InstanceStopping"),
@@ -207,9 +232,6 @@ var _ = Describe("Interruption handling", func() {
 		Expect(w.poolAvoided()).To(Equal(replace))
 	}, Entry("as an event", false, ""), Entry("as drift if asked to", true, "RebalanceRecommended"))
 
-	failing := func(period time.Duration) *types.InstanceStatusSummary {
-		return &types.InstanceStatusSummary{Status: "impaired", Details: []types.InstanceStatusDetails{{Status: "failed", ImpairedSince: new(time.Now().Add(-period))}}}
-	}
 	retiring := func(text string) []types.InstanceStatusEvent {
 		return []types.InstanceStatusEvent{{Code: "instance-retirement", Description: &text}}
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
@@ -28,52 +31,84 @@ type StatusChecks struct {
 	Handler *Handler
 
 	denied sync.Once
+	// excessAt holds when too many nodes of a pool, or of the cluster, were last failing. Only
+	// Poll writes it, and a restart ends the wait.
+	excessAt map[string]time.Time
 }
 
 // Poll asks once. Older IAM policies forbid it, which is said once and is no error.
 func (s *StatusChecks) Poll(ctx context.Context) error {
+	statuses, err := s.read(ctx)
+	if sdk.Code(err) == "UnauthorizedOperation" {
+		s.denied.Do(func() {
+			log.FromContext(ctx).Info("Instance status checks are not acted on: allow ec2:DescribeInstanceStatus")
+		})
+		return nil
+	}
+	if err != nil || len(statuses) == 0 {
+		return err
+	}
+	held, err := s.restrained(ctx, sets.KeySet(lo.PickBy(statuses, isImpaired)))
+	if err != nil {
+		return err
+	}
 	var failures []error
+	for id, status := range statuses {
+		category := s.failedCheck(status)
+		r, stays := held[id]
+		if category != "" && stays {
+			s.Handler.publish(ctx, r.claim, corev1.EventTypeWarning, "NodeRepairBlocked", "The node fails EC2's status checks, but stays: "+r.why)
+		}
+		if category != "" && !stays {
+			failures = append(failures, s.Handler.handle(ctx, notice{kind: impaired, instanceID: id, category: category}))
+		} else if slices.ContainsFunc(status.Events, isScheduled) {
+			failures = append(failures, s.Handler.handle(ctx, notice{kind: maintenance, instanceID: id, category: "EventStatus"}))
+		}
+	}
+	return errors.Join(slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, errTooEarly) })...)
+}
+
+// read returns every status of concern, by instance ID, or an error. Part of them would make a
+// wide failure look narrow.
+func (s *StatusChecks) read(ctx context.Context) (map[string]types.InstanceStatus, error) {
+	statuses := map[string]types.InstanceStatus{}
 	for _, filter := range []types.Filter{
 		sdk.Filter("instance-status.status", "impaired"), sdk.Filter("system-status.status", "impaired"), sdk.Filter("event.code", eventCodes...),
 	} {
 		pages := ec2.NewDescribeInstanceStatusPaginator(s.API, &ec2.DescribeInstanceStatusInput{Filters: []types.Filter{filter}, MaxResults: aws.Int32(1000)})
 		for pages.HasMorePages() {
 			page, err := pages.NextPage(ctx)
-			if sdk.Code(err) == "UnauthorizedOperation" {
-				s.denied.Do(func() {
-					log.FromContext(ctx).Info("Instance status checks are not acted on: allow ec2:DescribeInstanceStatus")
-				})
-				return nil
-			}
 			if err != nil {
-				return fmt.Errorf("describing instance status: %w", err)
+				return nil, fmt.Errorf("describing instance status: %w", err)
 			}
 			for _, status := range page.InstanceStatuses {
-				if what, category := s.judge(status); what != "" {
-					failures = append(failures, s.Handler.handle(ctx, notice{kind: what, instanceID: aws.ToString(status.InstanceId), category: category}))
-				}
+				statuses[aws.ToString(status.InstanceId)] = status
 			}
 		}
 	}
-	return errors.Join(slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, errTooEarly) })...)
+	return statuses, nil
 }
 
-// judge reads the status itself, so that a filter that was ignored condemns nothing.
-func (s *StatusChecks) judge(status types.InstanceStatus) (what kind, category string) {
+func isImpaired(_ string, status types.InstanceStatus) bool {
+	return lo.FromPtr(status.InstanceStatus).Status == types.SummaryStatusImpaired || lo.FromPtr(status.SystemStatus).Status == types.SummaryStatusImpaired
+}
+
+// failedCheck names the check that has long failed, or returns "". It reads the status itself,
+// so that a filter that was ignored condemns nothing.
+func (s *StatusChecks) failedCheck(status types.InstanceStatus) string {
 	longFailed := func(check types.InstanceStatusDetails) bool {
 		return check.Status == types.StatusTypeFailed && check.ImpairedSince != nil && s.Handler.Clock.Since(*check.ImpairedSince) >= impairedFor
 	}
 	for i, summary := range []*types.InstanceStatusSummary{status.InstanceStatus, status.SystemStatus} {
 		if summary != nil && summary.Status == types.SummaryStatusImpaired && slices.ContainsFunc(summary.Details, longFailed) {
-			return impaired, []string{"InstanceStatus", "SystemStatus"}[i]
+			return []string{"InstanceStatus", "SystemStatus"}[i]
 		}
 	}
-	for _, event := range status.Events {
-		// EC2 lists an event for up to a week after it is over, and marks it only in its description.
-		text := aws.ToString(event.Description)
-		if slices.Contains(eventCodes, string(event.Code)) && !strings.HasPrefix(text, "[Completed]") && !strings.HasPrefix(text, "[Canceled]") {
-			return maintenance, "EventStatus"
-		}
-	}
-	return "", ""
+	return ""
+}
+
+func isScheduled(event types.InstanceStatusEvent) bool {
+	// EC2 lists an event for up to a week after it is over, and marks it only in its description.
+	text := aws.ToString(event.Description)
+	return slices.Contains(eventCodes, string(event.Code)) && !strings.HasPrefix(text, "[Completed]") && !strings.HasPrefix(text, "[Canceled]")
 }

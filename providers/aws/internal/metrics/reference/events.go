@@ -67,6 +67,7 @@ var eventGroups = []struct {
 		{"InstanceTerminating", both, warning, "Something else is terminating the instance."},
 		{"InstanceUnhealthy", both, warning, "EC2 has scheduled maintenance of the instance."},
 		{"InstanceStatusCheckFailed", both, warning, "The instance has been failing EC2's status checks."},
+		{"NodeRepairBlocked", both, warning, "It stays all the same, since too many others fail them too or removals are paused."},
 		{"TerminatingOnInterruption", both, warning, "The node is drained and replaced, for one of the warnings above."},
 		{"CapacityBlockExpiring", claim, warning, "The node is drained, since its capacity block is about to end."},
 		{"VCPULimitExceeded", claim, warning, "The account's on-demand quota refused a launch."},
