@@ -255,6 +255,21 @@ var _ = Describe("The class controller", func() {
 			Expect(condition(v1.ConditionReady)).To(isTrue)
 		})
 
+		It("holds back a class that was allowed only once the denials have lasted two minutes", func() {
+			resolve("")
+			denial := fake.Error(403, "UnauthorizedOperation", "")
+			readyAfter := func(wait time.Duration, next error) metav1.ConditionStatus {
+				clock.Step(wait)
+				answer = next
+				Expect(try()).To(Succeed())
+				return condition(v1.ConditionReady).Status
+			}
+			Expect([]metav1.ConditionStatus{
+				readyAfter(time.Hour, denial), readyAfter(time.Minute, nil), readyAfter(time.Hour, denial), readyAfter(time.Minute, denial),
+			}).To(HaveEach(metav1.ConditionTrue))
+			Expect(readyAfter(time.Minute, denial)).To(Equal(metav1.ConditionFalse))
+		})
+
 		It("does not take throttling for a denial", func() {
 			answer = fake.Error(503, "RequestLimitExceeded", "")
 			resolve("")

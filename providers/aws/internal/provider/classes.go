@@ -18,8 +18,9 @@ import (
 )
 
 func imageResolver(cfg aws.Config, flags options, home *cluster.Cluster) *image.Resolver {
+	version := &cluster.SteadyVersion{Read: home.Version, Clock: clock.RealClock{}}
 	return &image.Resolver{
-		EC2: ec2.NewFromConfig(cfg), SSM: ssm.NewFromConfig(cfg), Clock: clock.RealClock{}, KubernetesVersion: home.Version, MinimumAge: flags.imageAge,
+		EC2: ec2.NewFromConfig(cfg), SSM: ssm.NewFromConfig(cfg), Clock: clock.RealClock{}, KubernetesVersion: version.Get, MinimumAge: flags.imageAge,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,13 +27,19 @@ const (
 	allowedFor    = 30 * time.Minute
 	unansweredFor = 5 * time.Minute
 	dryRunTimeout = 30 * time.Second
+	// deniedFor is how long denials must last to stop a class that was allowed. IAM can deny
+	// for a moment while a policy is being replaced.
+	deniedFor = 2 * time.Minute
 )
 
-// clearance is a dry run in which nothing was denied.
+// clearance is what the last dry runs of a class found.
 type clearance struct {
 	uid        types.UID
 	generation int64
-	until      time.Time
+	// until is when one in which nothing was denied must be repeated.
+	until time.Time
+	// deniedSince is zero unless the last was denied.
+	deniedSince time.Time
 }
 
 // validate finds what would fail every launch.
@@ -77,14 +84,25 @@ func (r *Reconciler) validateSpec(ctx context.Context, class *awsv1.EC2NodeClass
 // see, must not stop launches that may well succeed.
 func (r *Reconciler) validatePermissions(ctx context.Context, class *awsv1.EC2NodeClass) error {
 	last := r.cleared[class.Name]
-	if r.DryRun == nil || last.uid == class.UID && last.generation == class.Generation && r.Clock.Now().Before(last.until) {
+	if last.uid != class.UID || last.generation != class.Generation {
+		last = clearance{uid: class.UID, generation: class.Generation}
+	}
+	if r.DryRun == nil || r.Clock.Now().Before(last.until) {
 		return nil
+	}
+	if r.cleared == nil {
+		r.cleared = map[string]clearance{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
 	life := allowedFor
 	for _, answer := range r.DryRun(ctx, class) {
 		if sdk.IsDenial(answer.Err) {
+			last.deniedSince = lo.CoalesceOrEmpty(last.deniedSince, r.Clock.Now())
+			if r.cleared[class.Name] = last; wasValid(class) && r.Clock.Since(last.deniedSince) < deniedFor {
+				log.FromContext(ctx).Error(answer.Err, "A dry run was denied, and the class will not be ready if that lasts", "action", answer.Action)
+				return nil
+			}
 			return &verdict{answer.Action + "AuthCheckFailed", fmt.Sprintf("a dry run of ec2:%s was denied (--disable-dry-run skips it): %v", answer.Action, answer.Err)}
 		}
 		if answer.Err != nil {
@@ -92,9 +110,11 @@ func (r *Reconciler) validatePermissions(ctx context.Context, class *awsv1.EC2No
 			log.FromContext(ctx).Info("A permission could not be checked", "action", answer.Action, "cause", answer.Err.Error())
 		}
 	}
-	if r.cleared == nil {
-		r.cleared = map[string]clearance{}
-	}
-	r.cleared[class.Name] = clearance{class.UID, class.Generation, r.Clock.Now().Add(life)}
+	r.cleared[class.Name] = clearance{uid: class.UID, generation: class.Generation, until: r.Clock.Now().Add(life)}
 	return nil
+}
+
+func wasValid(class *awsv1.EC2NodeClass) bool {
+	known := lo.FromPtr(meta.FindStatusCondition(class.Status.Conditions, awsv1.ConditionValidationSucceeded))
+	return known.Status == metav1.ConditionTrue && known.ObservedGeneration == class.Generation
 }
