@@ -11,8 +11,8 @@ func countFailures(result outcome) {
 	counted := map[[2]string]bool{}
 	for _, r := range result.refusals {
 		reason := r.reason()
-		if reason == "LaunchFailed" {
-			reason = cmp.Or(r.code, reason)
+		if reason == unknownReason {
+			reason = cmp.Or(reasonsToWarn[r.code], r.code, reason)
 		}
 		places := r.places
 		if len(places) == 0 {

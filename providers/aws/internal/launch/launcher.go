@@ -196,6 +196,11 @@ func (l *Launcher) learn(ctx context.Context, result outcome) {
 	if len(shortages) > 0 {
 		log.FromContext(ctx).Info("Avoiding offerings that EC2 could not supply", "count", len(shortages), "capacityType", result.order.CapacityType, "codes", lo.Uniq(codes))
 		l.Stock.Add(shortages)
+		if zones := soldOut(result, l.Stock.Current()); len(zones) > 0 {
+			log.FromContext(ctx).Info("Avoiding zones that seem sold out", "capacityType", result.order.CapacityType,
+				"zones", lo.MapToSlice(zones, func(scope stock.Scope, _ time.Duration) string { return scope.Zone }))
+			l.Stock.Add(zones)
+		}
 	}
 }
 

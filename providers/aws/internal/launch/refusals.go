@@ -25,6 +25,8 @@ const (
 	unsupportedTTL = 30 * time.Minute
 	// pauseTTL is shorter, since nothing at all is launched meanwhile.
 	pauseTTL = time.Minute
+	// soldOutTTL is shorter, since it rests on a guess.
+	soldOutTTL = time.Minute
 )
 
 // refusal is one of EC2's reasons for not launching.
@@ -118,6 +120,7 @@ var reasonsByMessage = [][2]string{
 	{"belong to different networks", "SecurityGroupSubnetVPCMismatch"},
 	{"User data is limited to", "UserDataSizeLimitExceeded"},
 	{"Not authorized for images", "AMIAuthorizationFailure"},
+	{"not eligible for Free Tier", "FreeTierIneligible"},
 }
 
 var reasonsByCode = map[string]string{

@@ -3,15 +3,21 @@ package launch_test
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/samber/lo"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 )
 
 var _ = Describe("A refusal of an on-demand m5.xlarge in one zone", func() {
@@ -87,3 +93,63 @@ var _ = It("An instance that has died is not found, with EC2's reason", func(ctx
 	w.ec2.Instances[0].StateReason = &types.StateReason{Message: new("Client.InvalidKMSKey.InvalidState")}
 	Expect(w.Instances.Get(ctx, id)).Error().To(MatchError(And(ContainSubstring("not found"), ContainSubstring("InvalidKMSKey"))))
 })
+
+var _ = Describe("A zone that refuses type after type", func() {
+	var w *world
+	short := func(instanceType, zone, capacityType string) bool {
+		return w.Stock.Current().HasOffering("default", instanceType, zone, capacityType)
+	}
+	// offerMany gives the claim hundreds of types in zone B, of which so many have run out.
+	offerMany := func(missing int) {
+		w = newWorld("")
+		w.choices = nil
+		w.offer("on-demand", lo.FilterMap(lo.Must(instancetype.Offline(w.class)).InstanceTypes, func(t *cloudprovider.InstanceType, _ int) (string, bool) {
+			return t.Name, (t.Name[0] == 'c' || t.Name[0] == 'm') && !strings.Contains(t.Name, "metal")
+		})...)
+		w.choices = lo.Filter(w.choices, func(c cloudprovider.Choice, _ int) bool { return c.Offering.Zone == zoneB })
+		gone := lo.Map(lo.Slice(w.choices, 0, missing), func(c cloudprovider.Choice, _ int) string { return c.Type.Name })
+		w.ec2.Refuse = func(_ string, o override) string {
+			return lo.Ternary(slices.Contains(gone, string(o.InstanceType)), "InsufficientInstanceCapacity", "")
+		}
+	}
+
+	It("is taken to be sold out of ordinary types after two calls, for a minute", func() {
+		offerMany(1000)
+		Expect(w.launch()).Error().To(outOfCapacity)
+		Expect(w.ec2.Fleets).To(HaveLen(2))
+		Expect(short("r5.large", zoneB, "on-demand")).To(BeTrue())
+		Expect([]bool{short("g5.xlarge", zoneB, "on-demand"), short("r5.large", zoneB, "spot"), short("r5.large", zoneA, "on-demand")}).To(HaveEach(false))
+		w.clock.Step(time.Minute)
+		Expect(short("r5.large", zoneB, "on-demand")).To(BeFalse())
+	})
+
+	It("is not while it still supplies one", func() {
+		offerMany(110)
+		w.launchAnother()
+		Expect(short("r5.large", zoneB, "on-demand")).To(BeFalse())
+	})
+})
+
+var _ = DescribeTable("A refusal is counted under Karpenter's name for it", func(code, message, reason string) {
+	w, counter := newWorld(""), metrics.LaunchFailures.WithLabelValues(zoneB, "use1-az2", "on-demand", reason)
+	var before, after dto.Metric
+	Expect(counter.Write(&before)).To(Succeed())
+	w.ec2.Fail["CreateFleet"] = fake.Error(400, code, message)
+	Expect(w.launch()).Error().To(HaveOccurred())
+	Expect(counter.Write(&after)).To(Succeed())
+	Expect(after.GetCounter().GetValue()).To(BeNumerically(">", before.GetCounter().GetValue()))
+},
+	func(_, _, reason string) string { return reason },
+	Entry(nil, "VcpuLimitExceeded", "", "VCPULimitExceeded"),
+	Entry(nil, "MaxSpotInstanceCountExceeded", "", "SpotQuotaExceeded"),
+	Entry(nil, "MaxFleetCountExceeded", "", "FleetQuotaExceeded"),
+	Entry(nil, "InsufficientFreeAddressesInSubnet", "", "InsufficientFreeAddressesInSubnet"),
+	Entry(nil, "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "", "SpotSLRCreationFailed"),
+	Entry(nil, "InvalidAMIID.NotFound", "", "AMINotFound"),
+	Entry(nil, "InvalidAMIID.Malformed", "", "InvalidAMIID"),
+	Entry(nil, "InvalidParameter", "They belong to different networks", "SecurityGroupSubnetVPCMismatch"),
+	Entry(nil, "InvalidUserData.Malformed", "User data is limited to 16384 bytes", "UserDataSizeLimitExceeded"),
+	Entry(nil, "AuthFailure", "Not authorized for images: [ami-1]", "AMIAuthorizationFailure"),
+	Entry(nil, "PendingVerification", "", "AccountPendingVerification"),
+	Entry(nil, "InvalidParameterCombination", "The type is not eligible for Free Tier", "FreeTierIneligible"),
+)

@@ -12,6 +12,14 @@ func QuotaOf(instanceType, capacityType string) Scope {
 	return Scope{CapacityType: capacityType, quota: familyGroup(instanceType), smallest: size(instanceType)}
 }
 
+// Ordinary widens a scope from its type to all types without an accelerator or a quota of their own.
+func (s Scope) Ordinary() Scope {
+	s.InstanceType, s.quota = "", standardGroup
+	return s
+}
+
+const standardGroup = "standard"
+
 // familyGroup names the families that share a quota.
 func familyGroup(instanceType string) string {
 	series := instanceType
@@ -20,7 +28,7 @@ func familyGroup(instanceType string) string {
 	}
 	switch series {
 	case "a", "c", "d", "h", "i", "im", "is", "m", "r", "t", "z":
-		return "standard"
+		return standardGroup
 	case "gr", "vt":
 		return "g"
 	}

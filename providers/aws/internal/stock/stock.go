@@ -46,6 +46,14 @@ func (s Shortages) HasOffering(class, instanceType, zone, capacityType string) b
 	return slices.ContainsFunc(s.byType[instanceType], covers) || slices.ContainsFunc(s.byType[""], covers)
 }
 
+// TypesIn counts the types within the scope that have run out one by one.
+func (s Shortages) TypesIn(wide Scope) int {
+	return lo.CountBy(lo.Keys(s.until), func(one Scope) bool {
+		return one.InstanceType != "" && one.Zone == wide.Zone && one.CapacityType == wide.CapacityType && one.Class == wide.Class &&
+			wide.covers(one.Class, one.InstanceType, one.Zone, one.CapacityType)
+	})
+}
+
 // HasZone reports whether the whole zone is avoided, as it is in a zonal shift.
 func (s Shortages) HasZone(zone string) bool {
 	return lo.HasKey(s.until, Scope{Zone: zone}) && zone != ""
