@@ -71,7 +71,7 @@ test: build tools ## Run the tests, the end-to-end ones included
 	hack/test.sh $(PACKAGES)
 
 long: build tools ## Run the tests that are too slow for CI
-	DOVETAIL_LONG=1 go test -p 1 -count 1 -timeout 60m ./test/e2e ./core/internal/controllers \
+	DOVETAIL_LONG=1 go test -p 1 -count 1 -timeout 60m ./test/e2e ./core/internal/controllers ./core/engine \
 		./providers/aws/internal/migrate/convert ./providers/aws/internal/migrate/inplace -ginkgo.label-filter long
 	DOVETAIL_LONG=1 go test -count 1 ./test/admission
 

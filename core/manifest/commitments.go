@@ -11,6 +11,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -73,7 +74,7 @@ func decodeCommitments(text []byte) ([]cloudprovider.Commitment, error) {
 	case file.Version != commitmentsVersion && (err == nil || file.Version != 0):
 		return nil, fmt.Errorf("version: must be %d, the only one that this release reads", commitmentsVersion)
 	case err != nil:
-		return nil, locate(text, goType, err)
+		return nil, decoding.Locate(text, goType, err)
 	case len(faults) > 0:
 		return nil, errors.Join(lo.Map(faults, func(fault error, _ int) error {
 			if at, ok := fault.(kjson.FieldError); ok && strings.HasPrefix(fault.Error(), "unknown") { //nolint:errorlint // Strict faults are not wrapped.

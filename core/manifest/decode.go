@@ -25,7 +25,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 )
 
 // item is one object on its way from JSON to a typed Object.
@@ -180,19 +180,19 @@ func (d *decoder) decode(ctx context.Context, it *item) error {
 		namespace = cmp.Or(head.Metadata.Namespace, d.namespace)
 		it.name = namespace + "/" + it.name
 	}
-	if err := quantity.Check(it.raw); err != nil {
-		return err
-	}
 	if k.custom != nil {
 		if err := k.custom.admit(ctx, it, k); err != nil {
 			return err
 		}
 	}
 
+	if err := decoding.CheckQuantities(it.raw, k.goType); err != nil {
+		return err
+	}
 	object := reflect.New(k.goType).Interface().(Object)
 	strict, err := kjson.UnmarshalStrict(it.raw, object)
 	if err != nil {
-		return locate(it.raw, k.goType, err)
+		return decoding.Locate(it.raw, k.goType, err)
 	}
 	for _, fault := range strict {
 		var at kjson.FieldError
@@ -210,8 +210,16 @@ func (d *decoder) decode(ctx context.Context, it *item) error {
 	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 	object.SetNamespace(namespace)
 	object.SetManagedFields(nil)
-	if errs := append(checkName(object), admitBuiltin(object)...); len(errs) > 0 {
+	if errs := checkName(object); len(errs) > 0 {
 		return errs.ToAggregate()
+	}
+	errs := admitBuiltin(object)
+	if object.GetUID() == "" && len(errs) > 0 {
+		return errs.ToAggregate()
+	}
+	// A server has admitted it, and one such pod must not make a whole cluster's export unreadable.
+	for _, fault := range errs {
+		it.warnings = append(it.warnings, fault.Error())
 	}
 	it.object = object
 	switch checked := object.(type) {

@@ -116,7 +116,7 @@ var _ = DescribeTable("an error names the place and the cause",
 	Entry("of a malformed quantity", edit(web, "500m", "2 cores"), `containers[0].resources.requests.cpu: Invalid value: "2 cores": must be a quantity`),
 	Entry("of a negative request", edit(web, "500m", "-1"), "requests.cpu: Invalid value"),
 	Entry("of a request that would overflow", edit(web, "500m", "1e30"), "from 0 to 1Pi"),
-	Entry("of a request too minute to parse", edit(web, "500m", `"1e-999999999"`), `cpu: Invalid value: "1e-999999999": the exponent must be above -1000`),
+	Entry("of a request too minute to parse", edit(web, "500m", `"1e-999999999"`), `cpu: Invalid value: "1e-999999999": may have at most 40 digits in a row, and an exponent from -999 to 999`),
 	Entry("of a request above its limit", edit(web, "{requests", "{limits: {cpu: 100m}, requests"), "must not exceed"),
 	Entry("of a spread without a skew", webWith("topologySpreadConstraints: [{topologyKey: a, whenUnsatisfiable: DoNotSchedule}]"), "maxSkew"),
 	Entry("of an unknown affinity operator", webWith("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+

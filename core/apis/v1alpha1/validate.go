@@ -20,6 +20,9 @@ const mostFigure = 1e9
 
 // Validate makes the checks that the CRD's schema cannot. An overlay that fails them is not used.
 func (o *NodeOverlay) Validate() error {
+	if err := v1.Unreadable(o); err != nil {
+		return err
+	}
 	var errs field.ErrorList
 	spec := field.NewPath("spec")
 	for i, r := range o.Spec.Requirements {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 )
 
 const (
@@ -61,11 +62,11 @@ func decodeCatalog(source io.Reader, sold []string) (*cloudprovider.Catalog, err
 	if err != nil {
 		return nil, err
 	}
-	if err := quantity.Check(text); err != nil {
-		return nil, err
-	}
 	if len(text) > maxCatalogBytes {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxCatalogBytes>>20)
+	}
+	if err := decoding.CheckQuantities(text, reflect.TypeFor[catalogFile]()); err != nil {
+		return nil, err
 	}
 	var file catalogFile
 	unknown, err := kjson.UnmarshalStrict(text, &file, kjson.DisallowUnknownFields)

@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 )
 
 const (
@@ -68,6 +69,7 @@ func (f *follower) watch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	config.Wrap(salvage.Transport(scheme))
 	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: func(object any) (any, error) {
 		if o, ok := object.(client.Object); ok {
 			cluster.Strip(o)

@@ -32,6 +32,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
@@ -113,6 +114,7 @@ func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host 
 	config.QPS, config.Burst = 50, 100
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	log.SetLogger(logr.Discard())
+	config.Wrap(salvage.Transport(scheme))
 	if reader, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return nil, "", fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}

@@ -24,6 +24,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 )
 
 // Pause returns the command that stops removals.
@@ -121,6 +122,7 @@ func addClusterFlags(cmd *cobra.Command) func() (client.Client, error) {
 			return nil, err
 		}
 		log.SetLogger(logr.Discard())
+		config.Wrap(salvage.Transport(scheme))
 		return client.New(config, client.Options{Scheme: scheme})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/panics"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -32,14 +33,20 @@ type classCatalog struct {
 
 // ClassReady reports whether the class exists and can launch.
 func ClassReady(class cloudprovider.NodeClass) bool {
-	return class != nil && class.GetDeletionTimestamp() == nil && meta.IsStatusConditionTrue(class.StatusConditions(), v1.ConditionReady)
+	return class != nil && class.GetDeletionTimestamp() == nil && v1.Unreadable(class) == nil &&
+		meta.IsStatusConditionTrue(class.StatusConditions(), v1.ConditionReady)
 }
 
 // Catalog returns what the class can launch, with allocatable corrected by what real nodes have reported.
 func (c *Cluster) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	given, err := c.config.Provider.Catalog(ctx, class)
+	var given *cloudprovider.Catalog
+	var err error
+	// A class that the provider fails on must not take the others down with it.
+	if recovered := panics.Try(func() { given, err = c.config.Provider.Catalog(ctx, class) }); recovered != nil {
+		err = recovered.AsError()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("getting the catalogue of %s %s: %w", c.config.ClassKind.Kind, class.GetName(), err)
 	}

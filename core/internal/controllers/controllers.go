@@ -85,11 +85,11 @@ func (s source) Start(_ context.Context, queue workqueue.TypedRateLimitingInterf
 }
 
 // Loop adds a controller that looks at the whole cluster at once. run is called on the
-// leader, once the view is synced, and returns when ctx ends.
+// leader, once the view is synced, and returns when ctx ends. After a panic it is called again.
 func Loop(mgr manager.Manager, view *cluster.Cluster, name string, run func(ctx context.Context)) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if view.WaitForSync(ctx) == nil {
-			run(log.IntoContext(metrics.WithController(ctx, name), mgr.GetLogger().WithValues("controller", name)))
+			persist(log.IntoContext(metrics.WithController(ctx, name), mgr.GetLogger().WithValues("controller", name)), run)
 		}
 		return nil
 	}))
@@ -111,7 +111,7 @@ func Each[T any](ctx context.Context, items []T, what string, step func(context.
 	steps.SetLimit(concurrentSteps)
 	for _, item := range items {
 		steps.Go(func() error {
-			if err := step(ctx, item); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+			if err := Survive(func() error { return step(ctx, item) }); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, what)
 			}
 			return nil

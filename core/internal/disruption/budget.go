@@ -11,6 +11,7 @@ import (
 	_ "time/tzdata" // The controller's image need not have the zones.
 
 	"github.com/robfig/cron/v3"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -19,6 +20,12 @@ import (
 
 // Unlimited is the allowance of a pool with no active budget.
 const Unlimited = math.MaxInt32
+
+// A pool that was stored under an older CRD may have others.
+var (
+	policies = []v1.ConsolidationPolicy{"", v1.ConsolidationPolicyWhenEmpty, v1.ConsolidationPolicyWhenEmptyOrUnderutilized, v1.ConsolidationPolicyBalanced}
+	reasons  = []v1.DisruptionReason{v1.DisruptionReasonEmpty, v1.DisruptionReasonUnderutilized, v1.DisruptionReasonDrifted}
+)
 
 // Allowance returns how many of a pool's size nodes may be disrupted at once for the reason.
 // A budget that cannot be read allows none, whatever reasons it names. Schedules are in UTC.
@@ -33,6 +40,9 @@ func PoolAllowance(pool *v1.NodePool, reason v1.DisruptionReason, size int, now 
 	if err != nil || name == "Local" {
 		return 0, fmt.Errorf("annotation %s: %q is not a time zone, such as Europe/Berlin", AnnotationTimeZone, name)
 	}
+	if policy := pool.Spec.Disruption.ConsolidationPolicy; reason != v1.DisruptionReasonDrifted && !slices.Contains(policies, policy) {
+		return 0, fmt.Errorf("spec.disruption.consolidationPolicy: %q is not a policy", policy)
+	}
 	return allowanceIn(zone, pool.Spec.Disruption.Budgets, reason, size, now)
 }
 
@@ -43,6 +53,9 @@ func allowanceIn(zone *time.Location, budgets []v1.Budget, reason v1.DisruptionR
 		nodes, nodesErr := budgetNodes(budget.Nodes, size)
 		if err := errors.Join(scheduleErr, nodesErr); err != nil {
 			return 0, fmt.Errorf("spec.disruption.budgets[%d]: %w", i, err)
+		}
+		if unknown := lo.Without(budget.Reasons, reasons...); len(unknown) > 0 {
+			return 0, fmt.Errorf("spec.disruption.budgets[%d]: %q is not a reason", i, unknown[0])
 		}
 		if active && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, reason)) {
 			allowed = min(allowed, nodes)

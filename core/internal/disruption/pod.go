@@ -10,6 +10,7 @@ package disruption
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,6 +77,9 @@ type Protection struct {
 	Until time.Time
 	// Invalid is set for a value that is neither "true" nor a positive duration.
 	Invalid bool
+	// Doubtful is set for an invalid value that may be meant to protect, such as "True" or "7d".
+	// No move is started on its account, but it holds up no drain.
+	Doubtful bool
 }
 
 // ProtectionOf reads the pod's do-not-disrupt annotation.
@@ -87,12 +91,17 @@ func ProtectionOf(pod *corev1.Pod, now time.Time) Protection {
 	period, err := time.ParseDuration(value)
 	switch {
 	case err != nil || period <= 0:
-		return Protection{Invalid: true}
+		return Protection{Invalid: true, Doubtful: err != nil && !slices.Contains([]string{"", "false", "no"}, strings.ToLower(value))}
 	case pod.Status.StartTime == nil:
 		return Protection{Active: true}
 	}
 	until := pod.Status.StartTime.Add(period)
 	return Protection{Active: now.Before(until), Until: until}
+}
+
+func doubt(pod *corev1.Pod) string {
+	return fmt.Sprintf(`pod %s/%s has the annotation %s: %.60q, which is not "true", "false" or a duration such as 36h`,
+		pod.Namespace, pod.Name, v1.AnnotationDoNotDisrupt, pod.Annotations[v1.AnnotationDoNotDisrupt])
 }
 
 // PDBs are a cluster's PodDisruptionBudgets, by namespace.
@@ -101,17 +110,37 @@ type PDBs map[string][]pdb
 type pdb struct {
 	*policyv1.PodDisruptionBudget
 	selector labels.Selector
+	// fault is why a part of the selector was left out.
+	fault error
 }
 
-// NewPDBs indexes the budgets. One whose selector cannot be read covers no pod, as in the Eviction API.
+// NewPDBs indexes the budgets. The Eviction API passes over one whose selector cannot be read, so
+// nothing else protects its pods. Here it holds every pod that the rest of its selector matches.
 func NewPDBs(budgets []policyv1.PodDisruptionBudget) PDBs {
 	pdbs := PDBs{}
 	for i := range budgets {
-		if selector, err := metav1.LabelSelectorAsSelector(budgets[i].Spec.Selector); err == nil {
-			pdbs[budgets[i].Namespace] = append(pdbs[budgets[i].Namespace], pdb{&budgets[i], selector})
+		selector, err := metav1.LabelSelectorAsSelector(budgets[i].Spec.Selector)
+		if err != nil {
+			selector = readablePart(budgets[i].Spec.Selector)
 		}
+		pdbs[budgets[i].Namespace] = append(pdbs[budgets[i].Namespace], pdb{&budgets[i], selector, err})
 	}
 	return pdbs
+}
+
+func readablePart(whole *metav1.LabelSelector) labels.Selector {
+	parts := []*metav1.LabelSelector{{MatchLabels: whole.MatchLabels}}
+	for i := range whole.MatchExpressions {
+		parts = append(parts, &metav1.LabelSelector{MatchExpressions: whole.MatchExpressions[i : i+1]})
+	}
+	readable := labels.NewSelector()
+	for _, part := range parts {
+		if selector, err := metav1.LabelSelectorAsSelector(part); err == nil {
+			demands, _ := selector.Requirements()
+			readable = readable.Add(demands...)
+		}
+	}
+	return readable
 }
 
 func (p PDBs) covering(pod *corev1.Pod) []pdb {
@@ -128,7 +157,9 @@ func (p PDBs) covering(pod *corev1.Pod) []pdb {
 func (p PDBs) refusal(pod *corev1.Pod) string { return refusal(p.covering(pod), pod) }
 
 func refusal(covering []pdb, pod *corev1.Pod) string {
-	switch {
+	switch i := slices.IndexFunc(covering, func(b pdb) bool { return b.fault != nil }); {
+	case i >= 0:
+		return fmt.Sprintf("PodDisruptionBudget %s/%s may be meant for pod %s, and its spec.selector cannot be read: %.200s", pod.Namespace, covering[i].Name, pod.Name, covering[i].fault)
 	case len(covering) > 1:
 		return fmt.Sprintf("pod %s/%s is under more than one PodDisruptionBudget", pod.Namespace, pod.Name)
 	case len(covering) == 1 && covering[0].Status.DisruptionsAllowed <= 0 && !covering[0].exempts(pod):
@@ -155,5 +186,5 @@ func (b pdb) neverAllows() bool {
 // launched for it would stand idle.
 func Pinned(pod *corev1.Pod, pdbs PDBs, now time.Time) bool {
 	return pod.DeletionTimestamp == nil && (ProtectionOf(pod, now).Active ||
-		slices.ContainsFunc(pdbs.covering(pod), func(b pdb) bool { return b.neverAllows() && !b.exempts(pod) }))
+		slices.ContainsFunc(pdbs.covering(pod), func(b pdb) bool { return b.fault == nil && b.neverAllows() && !b.exempts(pod) }))
 }

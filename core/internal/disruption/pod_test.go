@@ -58,6 +58,14 @@ func pdb(allowed int32, spec policyv1.PodDisruptionBudgetSpec) policyv1.PodDisru
 	}
 }
 
+func garbled(matchLabels map[string]string) policyv1.PodDisruptionBudget {
+	budget := pdb(1, policyv1.PodDisruptionBudgetSpec{})
+	budget.Spec.Selector = &metav1.LabelSelector{
+		MatchLabels: matchLabels, MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "tier", Operator: metav1.LabelSelectorOpIn, Values: []string{"a b"}}},
+	}
+	return budget
+}
+
 var _ = DescribeTable("A pod keeps its node from being empty",
 	func(p *corev1.Pod, want bool) { Expect(disruption.Movable(p)).To(Equal(want)) },
 	Entry("when it is ordinary", pod("p"), true),
@@ -88,6 +96,10 @@ var _ = DescribeTable("Voluntary disruption",
 	},
 	Entry("is blocked by a protected daemon pod", pod("p", daemon, protected("true")), "shop/p has the"),
 	Entry("is not blocked by a protected pod that has finished", pod("p", finished, protected("true")), "^$"),
+	Entry("is blocked by a protection that cannot be read", pod("p", protected("7d")), `shop/p has the annotation .*"7d", which is not`),
+	Entry("is not blocked by a protection that is turned off", pod("p", protected("False")), "^$"),
+	Entry("is blocked by a PDB whose selector cannot be read", pod("p"), "shop/guard .* spec.selector cannot be read", garbled(nil)),
+	Entry("is not blocked by such a PDB if the rest of its selector rules the pod out", pod("p"), "^$", garbled(map[string]string{"app": "other"})),
 	Entry("is blocked by a spent PDB", pod("p"), "shop/guard allows no", pdb(0, policyv1.PodDisruptionBudgetSpec{})),
 	Entry("is not blocked by a PDB with room", pod("p"), "^$", pdb(1, policyv1.PodDisruptionBudgetSpec{})),
 	Entry("is blocked by two PDBs", pod("p"), "more than one", pdb(1, policyv1.PodDisruptionBudgetSpec{}), pdb(1, policyv1.PodDisruptionBudgetSpec{})),

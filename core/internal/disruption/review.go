@@ -104,6 +104,10 @@ func (r *review) exempt(node *model.Node) *Stay {
 		return stayf(Leaving, "it is already on its way out")
 	case r.Snapshot.Pool(node.Pool) == nil:
 		return stayf(Unmanaged, "it belongs to no NodePool that exists")
+	case v1.Unreadable(node.Claim) != nil:
+		return stayf(Unreadable, "NodeClaim %s cannot be read: %v", node.Claim.Name, v1.Unreadable(node.Claim))
+	case v1.Unreadable(r.Snapshot.Pool(node.Pool)) != nil:
+		return stayf(Unreadable, "NodePool %s cannot be read: %v", node.Pool, v1.Unreadable(r.Snapshot.Pool(node.Pool)))
 	case !node.Initialized || node.Held:
 		if c := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionInitialized); c != nil && !node.Initialized && c.Message != "" {
 			return stayf(Starting, "it is still starting (%s)", c.Message)
@@ -166,6 +170,8 @@ func (r *review) protects(pod *model.Pod, autoscaler bool) *Stay {
 		return stayf(DoNotDisrupt, "pod %s has the %s annotation, until %s", pod, v1.AnnotationDoNotDisrupt, stamp(protection.Until))
 	case protection.Active:
 		return stayf(DoNotDisrupt, "pod %s has the %s annotation", pod, v1.AnnotationDoNotDisrupt)
+	case protection.Doubtful:
+		return &Stay{Code: DoNotDisrupt, Detail: doubt(pod.Object)}
 	case autoscaler && pod.Movable() && pod.Object.Annotations[AnnotationSafeToEvict] == "false":
 		return stayf(DoNotDisrupt, "pod %s has the annotation %s: \"false\"", pod, AnnotationSafeToEvict)
 	}
@@ -203,6 +209,8 @@ func (r *review) unsettled(node *model.Node) *Stay {
 		return stayf(Policy, "NodePool %s is static, and is never consolidated", pool.Name)
 	case !ok && pool.Spec.Disruption.ConsolidateAfter == "Never":
 		return stayf(Policy, "NodePool %s has consolidateAfter: Never", pool.Name)
+	case !ok && pool.Spec.Disruption.ConsolidateAfter != "" && !lo.T2(pool.Spec.Disruption.ConsolidateAfter.Duration()).B:
+		return stayf(Unreadable, "NodePool %s has consolidateAfter %.60q, which is not a length of time", pool.Name, pool.Spec.Disruption.ConsolidateAfter)
 	case !ok:
 		return stayf(Starting, "it is still starting")
 	case at.After(r.now):

@@ -40,10 +40,10 @@ type Tally struct {
 	Surplus       int
 }
 
-// Tallies counts each static pool that is not being deleted.
+// Tallies counts each static pool that is not being deleted, and whose replicas can be trusted.
 func Tallies(snap *model.Snapshot, underway []Underway) []Tally {
 	return lo.FilterMap(snap.Pools, func(pool *model.Pool, _ int) (Tally, bool) {
-		if pool.Spec.Replicas == nil || pool.DeletionTimestamp != nil {
+		if pool.Spec.Replicas == nil || *pool.Spec.Replicas < 0 || pool.DeletionTimestamp != nil || v1.Unreadable(pool) != nil {
 			return Tally{}, false
 		}
 		return tallyOf(snap, pool, underway), true

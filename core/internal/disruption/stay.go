@@ -6,6 +6,7 @@ type Code string
 // Reasons to stay.
 const (
 	Unmanaged    Code = "Unmanaged"
+	Unreadable   Code = "Unreadable"
 	Starting     Code = "Starting"
 	Leaving      Code = "Leaving"
 	Paused       Code = "Paused"
@@ -42,5 +43,5 @@ func (s Stay) String() string { return s.Detail }
 
 // Blocked reports whether something that a user set or can mend holds the node back.
 func (s Stay) Blocked() bool {
-	return s.Code == DoNotDisrupt || s.Code == PDB || s.Code == Budget || s.Code == NoRoom && s.Wanted != ""
+	return s.Code == DoNotDisrupt || s.Code == PDB || s.Code == Budget || s.Code == Unreadable || s.Code == NoRoom && s.Wanted != ""
 }

@@ -70,7 +70,7 @@ func SurgeObstacle(pod *corev1.Pod, deployment *appsv1.Deployment, volumeClaim f
 // ready. One that is short of healthy pods already would need more than that.
 func (r *review) surgesPast(pod *model.Pod) bool {
 	covering := r.covering(pod)
-	if r.Surges == nil || len(covering) != 1 {
+	if r.Surges == nil || len(covering) != 1 || covering[0].fault != nil {
 		return false
 	}
 	status := &covering[0].Status

@@ -41,6 +41,8 @@ type Needs struct {
 	// Unmodelled is set when more decides the pod's place than we know of, such as another
 	// scheduler or an inline disk. Such a pod gets capacity, but is never seated.
 	Unmodelled bool
+	// Fault names a hard constraint that kube-scheduler cannot parse. No node helps such a pod.
+	Fault string
 }
 
 // ClassOf returns the pod's class, not interned.

@@ -24,7 +24,7 @@ func NewPlaceholder(namespace, buffer string, template *corev1.PodTemplateSpec) 
 	pod.Labels, pod.Annotations = lo.Assign(pod.Labels, map[string]string{labelBuffer: buffer}), nil
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: kindBuffer, Name: buffer}}
 	pod.Spec.Priority, pod.Spec.NodeName, pod.Spec.SchedulingGates, pod.Spec.Volumes = new(int32(math.MinInt32)), "", nil, nil
-	return newPod(pod, ClassOf(pod), 1)
+	return newPod(pod, vetted(ClassOf(pod)), 1)
 }
 
 // Placeholder reports whether the record stands for a buffer's room, and for no pod.

@@ -49,7 +49,7 @@ func (x *podIndex) add(object *corev1.Pod, count int) *Pod {
 	class := ClassOf(object)
 	shared := x.classes[class.Key]
 	if shared == nil {
-		shared = &sharedClass{Class: class}
+		shared = &sharedClass{Class: vetted(class)}
 		x.classes[class.Key] = shared
 	}
 	shared.users++

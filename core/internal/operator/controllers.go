@@ -104,6 +104,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		}).Register(ctx, mgr),
 		(&collection.Controller{Cluster: view, Provider: measured, Timing: timing}).Register(mgr),
 		controllers.Loop(mgr, view, "status", func(context.Context) {
+			view.Subscribe(recorder.Unreadable)
 			if !opts.DisableClusterStateObservability {
 				view.Subscribe(recorder.Transitions)
 			}

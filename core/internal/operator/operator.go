@@ -38,6 +38,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 )
 
 // Provider is the part of a provider's definition that the controller needs.
@@ -134,6 +135,7 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 	restConfig.QPS, restConfig.Burst, restConfig.RateLimiter = float32(opts.KubeClientQPS), opts.KubeClientBurst, nil
 	restConfig.UserAgent = cluster.FieldManager
 	restConfig.Wrap(metrics.Transport)
+	restConfig.Wrap(salvage.Transport(scheme))
 
 	mgr, err := manager.New(restConfig, manager.Options{
 		Scheme:                        scheme,

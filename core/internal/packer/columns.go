@@ -4,7 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
+
+	"github.com/sourcegraph/conc"
 )
 
 const (
@@ -97,7 +98,7 @@ func (p *patterns) solve(ctx context.Context) {
 	var pricers [lanes]pricer
 	for round := 0; round < patternRounds && ctx.Err() == nil; round++ {
 		values := p.master.values()
-		var group sync.WaitGroup
+		var group conc.WaitGroup
 		for lane := range pricers {
 			group.Go(func() { pricers[lane].price(p, lane, values, most) })
 		}

@@ -4,7 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
+
+	"github.com/sourcegraph/conc"
 )
 
 // lanes is how many searches run side by side. It is fixed, so that results do not depend on the machine.
@@ -56,7 +57,7 @@ func bestOf(solutions []*solution) *solution {
 // inLanes runs the function once for each builder, side by side.
 func inLanes(builders []*builder, run func(lane int, b *builder) *solution) []*solution {
 	out := make([]*solution, len(builders))
-	var group sync.WaitGroup
+	var group conc.WaitGroup
 	for lane, b := range builders {
 		group.Go(func() { out[lane] = run(lane, b) })
 	}

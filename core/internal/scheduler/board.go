@@ -4,8 +4,8 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 
+	"github.com/sourcegraph/conc"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -52,7 +52,7 @@ func newBoard(p *problem) *board {
 		added: map[nodeCounter]int32{}, attached: map[nodeClaim]bool{}, tally: p.standingTally,
 	}
 	// On a large cluster both passes wait on memory, and they write to different fields.
-	var measuring sync.WaitGroup
+	var measuring conc.WaitGroup
 	measuring.Go(func() {
 		for i := range p.nodes {
 			b.measure(i)

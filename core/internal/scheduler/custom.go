@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
@@ -71,7 +72,10 @@ func statesOf(key string, allowed requirements.Requirement, demands *labelDemand
 			values = []string{example}
 		}
 		for _, value := range values {
-			states = append(states, labelState{value, true})
+			// A preference or a DaemonSet may name a value that no claim could be labelled with.
+			if len(validation.IsValidLabelValue(value)) == 0 {
+				states = append(states, labelState{value, true})
+			}
 		}
 	}
 	if allowed.AllowsAbsence() && (len(states) == 0 || len(asked) > 0) {

@@ -55,6 +55,9 @@ func (p *problem) newGroup(r *request) *group {
 	if class.ClaimsDevices {
 		g.refusal = "it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"
 	}
+	if class.Fault != "" {
+		g.refusal = "kube-scheduler cannot read its " + class.Fault
+	}
 	g.fullSize = slices.Clone(g.size)
 	for _, a := range r.volumes.attachments {
 		d := slices.Index(p.dims, attachResource(a.driver))

@@ -5,9 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
@@ -31,7 +31,7 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 	}
 
 	var bound float64
-	var bounding sync.WaitGroup
+	var bounding conc.WaitGroup
 	relaxed := p.boundProblem(best.placements)
 	bounding.Go(func() { bound = packer.Bound(relaxed) })
 

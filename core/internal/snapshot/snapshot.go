@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
 )
 
 // version is the format that is written, and the newest that is read.
@@ -58,12 +59,12 @@ func Parse(text []byte) (*Header, error) {
 	if stamp.Version > version {
 		return nil, fmt.Errorf("the snapshot is of version %d, and this program reads up to version %d; use a newer dovetail", stamp.Version, version)
 	}
-	if err := quantity.Check(text); err != nil {
+	if err := decoding.CheckQuantities(text, reflect.TypeFor[Header]()); err != nil {
 		return nil, err
 	}
 	var header Header
 	if err := json.Unmarshal(text, &header); err != nil {
-		return nil, err
+		return nil, decoding.Locate(text, reflect.TypeFor[Header](), err)
 	}
 	if header.Time.IsZero() {
 		return nil, errors.New("time is missing")

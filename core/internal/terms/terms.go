@@ -10,12 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/quantity"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
@@ -80,10 +79,7 @@ func parseLimits(text string) (corev1.ResourceList, error) {
 		}
 		name, figure, _ := strings.Cut(pair, "=")
 		name, figure = strings.TrimSpace(name), strings.TrimSpace(figure)
-		if err := quantity.Check(fmt.Appendf(nil, "{%q:%q}", name, figure)); err != nil {
-			return nil, fmt.Errorf("--cluster-limits: %w", err)
-		}
-		amount, err := resource.ParseQuantity(figure)
+		amount, err := decoding.ParseQuantity(figure)
 		if err != nil || amount.Sign() < 0 || len(validation.IsQualifiedName(name)) > 0 {
 			return nil, fmt.Errorf("--cluster-limits has %q; each entry must be a resource and a quantity of 0 or more, such as cpu=1000 or memory=4Ti", pair)
 		}

@@ -7,11 +7,16 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
 
 // Validate makes the checks that the CRD's schema, which other autoscalers share, does not.
 // A buffer that fails them keeps no room.
 func (b *CapacityBuffer) Validate() error {
+	if err := v1.Unreadable(b); err != nil {
+		return err
+	}
 	var errs field.ErrorList
 	spec, at := &b.Spec, field.NewPath("spec")
 	if strategy := lo.FromPtrOr(spec.ProvisioningStrategy, StrategyActiveCapacity); strategy != StrategyActiveCapacity {
@@ -29,6 +34,11 @@ func (b *CapacityBuffer) Validate() error {
 	}
 	if spec.Replicas == nil && spec.Percentage == nil && len(spec.Limits) == 0 {
 		errs = append(errs, field.Required(at.Child("replicas"), "replicas, percentage or limits must give the placeholders' number"))
+	}
+	for i, n := range []*int32{spec.Replicas, spec.Percentage} {
+		if lo.FromPtr(n) < 0 {
+			errs = append(errs, field.Invalid(at.Child([]string{"replicas", "percentage"}[i]), *n, "must not be negative"))
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Limits)) {
 		if amount := spec.Limits[name]; amount.Sign() < 0 {

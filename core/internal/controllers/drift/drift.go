@@ -76,6 +76,9 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	if pool == nil || pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion || disruption.Foreign(claim.Annotations) {
 		return 0, nil
 	}
+	if v1.Unreadable(pool) != nil || v1.Unreadable(claim) != nil {
+		return 0, nil
+	}
 	again := wait.Jitter(c.Timing.DriftPoll*9/10, 0.1)
 	reason := disruption.PoolDrift(claim, pool, c.Labels)
 	if at, ever := ExpiringFrom(claim, c.BeforeExpiry); ever && time.Until(at) > 0 {

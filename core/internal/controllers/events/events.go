@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 )
@@ -61,6 +62,16 @@ func (r *Recorder) Publish(object client.Object, event Event) {
 	}
 	r.recent.Set(key, nil, cmp.Or(event.Quiet, defaultQuiet))
 	r.sink.Event(object, lo.Ternary(event.Warning, corev1.EventTypeWarning, corev1.EventTypeNormal), event.Reason, event.Message)
+}
+
+// Unreadable tells of a pool, claim or class that was read without some of its fields.
+func (r *Recorder) Unreadable(change cluster.Change) {
+	switch change.New.(type) {
+	case *v1.NodePool, *v1.NodeClaim, cloudprovider.NodeClass:
+		if err := v1.Unreadable(change.New); err != nil {
+			r.Publish(change.New, Event{Reason: "Unreadable", Warning: true, Subject: err.Error(), Message: "It is set aside until this is mended: " + err.Error()})
+		}
+	}
 }
 
 // Transitions publishes the changes of status in a node's, claim's or pool's conditions,

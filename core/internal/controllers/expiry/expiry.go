@@ -87,7 +87,7 @@ func (c *Controller) pass(ctx context.Context) {
 
 // due returns why the claim must go now, or "".
 func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
-	if claim.DeletionTimestamp != nil {
+	if claim.DeletionTimestamp != nil || v1.Unreadable(claim) != nil {
 		return "", ""
 	}
 	if life, ends := claim.Spec.ExpireAfter.Duration(); ends && time.Since(claim.CreationTimestamp.Time) >= life {

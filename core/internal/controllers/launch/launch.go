@@ -114,6 +114,9 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 	if err != nil {
 		return nil, err
 	}
+	if err := v1.Unreadable(claim); err != nil && recorded == nil {
+		return nil, fmt.Errorf("the claim cannot be read: %w", err)
+	}
 	ref := claim.Spec.NodeClassRef
 	class := c.Cluster.Class(ref.Name)
 	if class == nil || recorded == nil && !cluster.ClassReady(class) {

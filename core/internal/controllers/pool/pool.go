@@ -68,7 +68,8 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		c.Health.judge(pool, classGeneration)
 		pool.Status.Resources, pool.Status.Nodes = usage(c.Cluster.Snapshot(), name)
 	})
-	if err != nil {
+	// The hash of what is left of an unreadable pool would drift all its nodes.
+	if err != nil || v1.Unreadable(pool) != nil {
 		return 0, err
 	}
 	return 0, c.stamp(ctx, pool)
@@ -85,6 +86,8 @@ func judgeClass(set conditions.Set, ref v1.NodeClassReference, class cloudprovid
 	switch ready := meta.FindStatusCondition(class.StatusConditions(), v1.ConditionReady); {
 	case class.GetDeletionTimestamp() != nil:
 		notReady("NodeClassTerminating", "is being deleted")
+	case v1.Unreadable(class) != nil:
+		notReady("NodeClassUnreadable", "cannot be read: "+v1.Unreadable(class).Error())
 	case ready == nil || ready.Status == metav1.ConditionUnknown:
 		notReady("NodeClassReadinessUnknown", "has not been found ready yet")
 	case ready.Status == metav1.ConditionFalse:

@@ -49,7 +49,9 @@ func adopt(node *corev1.Node, claim *v1.NodeClaim) {
 	ref := claim.Spec.NodeClassRef
 	node.Labels = lo.Assign(node.Labels, claim.Labels, map[string]string{ref.LabelKey(): ref.Name, v1.LabelRegistered: "true"})
 	node.Annotations = lo.Assign(node.Annotations,
-		lo.OmitByKeys(claim.Annotations, []string{model.AnnotationForecast, model.AnnotationLaunch, move.Annotation, disruption.AnnotationInherited, corev1.LastAppliedConfigAnnotation}))
+		lo.OmitByKeys(claim.Annotations, []string{
+			model.AnnotationForecast, model.AnnotationLaunch, move.Annotation, disruption.AnnotationInherited, v1.AnnotationUnreadable, corev1.LastAppliedConfigAnnotation,
+		}))
 }
 
 // Complete reports whether the node is initialized, or lacks nothing to be.

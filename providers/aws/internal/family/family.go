@@ -4,9 +4,8 @@ package family
 import (
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/amount"
 )
 
 // Family is how one kind of image sizes a node.
@@ -88,7 +87,7 @@ func DiskBytes(mapping awsv1.BlockDeviceMapping) int64 {
 	if mapping.EBS == nil {
 		return 0
 	}
-	size, err := resource.ParseQuantity(mapping.EBS.VolumeSize)
+	size, err := amount.Parse(mapping.EBS.VolumeSize)
 	if err != nil {
 		return 0
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/amount"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
 )
@@ -46,8 +47,17 @@ type sizer struct {
 	memoryFloor, storageFloor    threshold
 }
 
+// Validate names a kubelet setting by which no node can be sized.
+func Validate(spec *awsv1.EC2NodeClassSpec) error {
+	_, err := newSizer(spec, DefaultSettings)
+	return err
+}
+
 func newSizer(spec *awsv1.EC2NodeClassSpec, settings Settings) (*sizer, error) {
 	s := &sizer{Settings: settings, spec: spec, family: family.Of(spec), kubelet: lo.FromPtr(spec.Kubelet), dataDiskBytes: family.DataDiskBytes(spec)}
+	if n := lo.FromPtr(s.kubelet.MaxPods); n < 0 {
+		return nil, fmt.Errorf("spec.kubelet.maxPods: %d must not be negative", n)
+	}
 	var err error
 	if s.kubeReserved, err = parseReservations(s.kubelet.KubeReserved); err != nil {
 		return nil, fmt.Errorf("spec.kubelet.kubeReserved.%w", err)
@@ -154,8 +164,8 @@ func size(bytes int64) resource.Quantity { return *resource.NewQuantity(bytes, r
 
 func parseReservations(amounts awsv1.Reservations) (corev1.ResourceList, error) {
 	list := corev1.ResourceList{}
-	for name, amount := range amounts {
-		quantity, err := resource.ParseQuantity(string(amount))
+	for name, text := range amounts {
+		quantity, err := amount.Parse(string(text))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -173,10 +183,13 @@ type threshold struct {
 func parseThreshold(text awsv1.Threshold) (threshold, error) {
 	if number, ok := strings.CutSuffix(string(text), "%"); ok {
 		percent, err := strconv.ParseFloat(number, 64)
+		if err != nil || !(percent >= 0 && percent <= 100) {
+			return threshold{}, fmt.Errorf("%.60q must be a percentage from 0 to 100", text)
+		}
 		// The kubelet takes 100% to mean no threshold.
-		return threshold{percent: lo.Ternary(percent == 100, 0, percent)}, err
+		return threshold{percent: lo.Ternary(percent == 100, 0, percent)}, nil
 	}
-	quantity, err := resource.ParseQuantity(string(text))
+	quantity, err := amount.Parse(string(text))
 	return threshold{bytes: quantity.Value()}, err
 }
 
