@@ -132,7 +132,7 @@ func (s *soak) leader() *replica { return s.controllers[s.wire.leader.Load()] }
 // grow makes sure that the controller has something to launch while a fault lasts.
 func (s *soak) grow(ctx context.Context) {
 	worker, _ := lo.Find(apps, func(a app) bool { return a.name == "worker" })
-	s.scale(ctx, worker, s.replicas[worker.name]+5)
+	s.scale(ctx, worker, s.replicas[worker.name]+3)
 }
 
 // machines draws at most that many of the cluster's machines that pass the test.

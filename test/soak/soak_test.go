@@ -60,6 +60,10 @@ type soak struct {
 	replicas      map[string]int
 	troubles      sync.WaitGroup
 	seated        atomic.Int32
+
+	eyes     sync.Mutex
+	lookedAt time.Time
+	latest   *view
 }
 
 var _ = It("The controller keeps its promises under faults, and the fleet settles once they stop", func(ctx context.Context) {
@@ -155,9 +159,18 @@ func (s *soak) beginRoll(ctx context.Context) {
 	Eventually(ctx, s.observer.Disrupted, patience).ShouldNot(BeEmpty())
 }
 
-// looking passes on a fresh view, unless the API server is down.
+// looking passes on a view that was taken after the call, unless the API server is down. Callers
+// that wait together share one, or their lists would swamp the server.
 func (s *soak) looking(use func(*view)) {
-	if v, err := observer.Look(context.Background(), s.kube, s.cluster.AWS); err == nil {
+	asked := time.Now()
+	s.eyes.Lock()
+	if s.lookedAt.Before(asked) {
+		s.lookedAt = time.Now()
+		s.latest, _ = observer.Look(context.Background(), s.kube, s.cluster.AWS)
+	}
+	v := s.latest
+	s.eyes.Unlock()
+	if v != nil {
 		use(v)
 	}
 }

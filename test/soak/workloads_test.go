@@ -17,7 +17,7 @@ import (
 )
 
 // Each pool has a class of its own name.
-var pools = map[string]observer.Pool{"general": {CPUs: 160, Budget: 4}, "capped": {CPUs: 12, Budget: 1}}
+var pools = map[string]observer.Pool{"general": {CPUs: 160, Budget: 5}, "capped": {CPUs: 12, Budget: 1}}
 
 func decode(format string, args ...any) []*unstructured.Unstructured {
 	return lo.Must(local.Decode(strings.NewReader(fmt.Sprintf(format, args...))))

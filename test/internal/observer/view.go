@@ -63,9 +63,11 @@ func Look(ctx context.Context, kube kubernetes.Interface, account *awssim.Simula
 	if err := errors.Join(claimsErr, nodesErr, podsErr); err != nil {
 		return nil, err
 	}
-	err := json.Unmarshal(raw, &claims)
+	if err := json.Unmarshal(raw, &claims); err != nil {
+		return nil, err
+	}
 	v.Claims, v.Nodes, v.Pods = claims.Items, nodes.Items, pods.Items
-	return v, err
+	return v, nil
 }
 
 func (v *View) instance(providerID string) (awssim.Instance, bool) {
