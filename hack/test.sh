@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the packages' tests in two lanes. Those that can start a cluster run one at a time, and
-# mostly wait. The others run meanwhile, at a low priority.
+# mostly wait. The others run meanwhile, at a low priority. Tests labelled long are left out.
 #
 # Usage: hack/test.sh PACKAGE...
 set -euo pipefail
@@ -28,9 +28,10 @@ done < <(go list -test -f '{{if and (eq .Name "main") (not .ForTest)}}{{.ImportP
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 run=(go test -count 1 -vet=off -timeout 30m)
-nice -n 19 "${run[@]}" -p 1 "${plain[@]}" >"$scratch/plain.log" 2>&1 &
+quick='-ginkgo.label-filter=!long'
+nice -n 19 "${run[@]}" -p 1 "${plain[@]}" "$quick" >"$scratch/plain.log" 2>&1 &
 status=0
-"${run[@]}" -p 2 -exec "'$(cd "$(dirname "$0")" && pwd)/test.sh' --alone '$scratch'" "${clustered[@]}" || status=$?
+"${run[@]}" -p 2 -exec "'$(cd "$(dirname "$0")" && pwd)/test.sh' --alone '$scratch'" "${clustered[@]}" "$quick" || status=$?
 wait $! || status=$?
 cat "$scratch/plain.log"
 exit $status

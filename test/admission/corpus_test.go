@@ -148,11 +148,7 @@ var _ = It("the CRDs bound every 32-bit number, since the controller cannot deco
 	}
 })
 
-var _ = It("validate refuses exactly the manifests that the API server refuses", func(ctx context.Context) {
-	size := 500
-	if os.Getenv("DOVETAIL_LONG") == "1" {
-		size = 2000
-	}
+var _ = DescribeTable("validate refuses exactly the manifests that the API server refuses", func(ctx context.Context, size int) {
 	sound := lo.Must(local.Decode(strings.NewReader(soundManifests)))
 	r, dir := rand.New(rand.NewPCG(1, 2)), GinkgoT().TempDir()
 	corpus := lo.Times(size, func(i int) *unstructured.Unstructured {
@@ -195,4 +191,7 @@ var _ = It("validate refuses exactly the manifests that the API server refuses",
 		size, len(refused), len(disagreements), strings.Join(disagreements, "\n")))
 	Expect(disagreements).To(BeEmpty())
 	Expect(len(refused)).To(BeNumerically("~", size/2, size*2/5), "the corpus needs both good and bad manifests")
-})
+},
+	Entry("among 500", 500),
+	Entry("among 2,000", Label("long"), 2000),
+)

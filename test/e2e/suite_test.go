@@ -5,9 +5,7 @@ package e2e_test
 import (
 	"context"
 	"maps"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,12 +58,6 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(cluster.Stop)
 	create(ctx, setting)
-})
-
-var _ = BeforeEach(func() {
-	if slices.Contains(CurrentSpecReport().Labels(), "long") && os.Getenv("DOVETAIL_LONG") == "" {
-		Skip("run `make long`")
-	}
 })
 
 // A missing permission is the likely cause of whatever else went wrong, so it is named at once.

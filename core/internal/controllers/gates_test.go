@@ -1,8 +1,6 @@
 package controllers_test
 
 import (
-	"os"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -48,9 +46,6 @@ var _ = Describe("Behind its gate", func() {
 	})
 
 	It("a static pool replaces a deleted node, and keeps its size while a drifted node's replacement is sold out", Label("long"), func() {
-		if os.Getenv("DOVETAIL_LONG") != "1" {
-			Skip("set DOVETAIL_LONG=1 to run it")
-		}
 		opts.FeatureGates = "StaticCapacity=true"
 		pool := newPool("fixed", only("small"), func(pool *v1.NodePool) { pool.Spec.Replicas = new(int64(2)) })
 		start()

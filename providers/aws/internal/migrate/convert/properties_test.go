@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -165,9 +164,6 @@ var _ = Describe("generated manifests", func() {
 	})
 
 	It("are accepted by a real API server once converted", Label("long"), func(ctx context.Context) {
-		if os.Getenv("DOVETAIL_LONG") == "" {
-			Skip("set DOVETAIL_LONG=1")
-		}
 		_, plain := corpus(2, 100)
 		objects := objectsIn(pipe(plain))
 		Expect(len(objects)).To(BeNumerically(">", 400))

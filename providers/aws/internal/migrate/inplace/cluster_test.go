@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/url"
-	"os"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -25,9 +24,6 @@ import (
 // start runs an API server whose CRDs have a v1beta1 without a schema, as shape leaves them.
 func start(ctx context.Context, shape func(*crd)) *Migration {
 	GinkgoHelper()
-	if os.Getenv("DOVETAIL_LONG") == "" {
-		Skip("set DOVETAIL_LONG=1")
-	}
 	crds := lo.Filter(admission.CRDs(), func(c *crd, _ int) bool { return older.Knows(c.Spec.Group+"/"+beta, c.Spec.Names.Kind) })
 	for _, c := range crds {
 		c.Spec.Versions = append(c.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: beta, Served: true, Schema: &apiextensionsv1.CustomResourceValidation{
