@@ -49,7 +49,7 @@ var _ = DescribeTable("An operator allows",
 
 var _ = Describe("Requirements on one key", func() {
 	It("combine to what each allows, survive the API's form, and give an allowed example", func() {
-		random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // The cases must be repeatable.
+		random := rand.New(rand.NewPCG(1, 1))
 		operators := []corev1.NodeSelectorOperator{"In", "NotIn", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"}
 		for range 3000 {
 			var entries []v1.Requirement

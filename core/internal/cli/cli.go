@@ -17,8 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
 // Provider is the part of a provider's definition that the commands need.
@@ -32,6 +34,13 @@ type Provider struct {
 	AccountCatalog func(ctx context.Context, warn func(error)) (cloudprovider.CatalogFunc, error)
 	Defaults       func() (*v1.NodePool, cloudprovider.NodeClass)
 	Survey         cloudprovider.Survey
+}
+
+// reading returns the options with which the command reads manifests.
+func (p Provider) reading(cmd *cobra.Command) (manifest.Options, error) {
+	scheme := runtime.NewScheme()
+	err := errors.Join(apis.AddToScheme(scheme), p.AddToScheme(scheme))
+	return manifest.Options{CRDs: p.CRDs(), Scheme: scheme, CapacityTypes: p.Labels.CapacityTypes, Stdin: cmd.InOrStdin()}, err
 }
 
 // ErrUnplaced is returned after an answer has been printed in which some pod has no place.

@@ -15,9 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
@@ -82,13 +80,11 @@ func readClass(cmd *cobra.Command, provider Provider, files []string, name strin
 		_, class := provider.Defaults()
 		return class, nil, nil
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(apis.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+	options, err := provider.reading(cmd)
+	if err != nil {
 		return nil, nil, err
 	}
-	read, err := manifest.Read(cmd.Context(), files, manifest.Options{
-		CRDs: provider.CRDs(), Scheme: scheme, CapacityTypes: provider.Labels.CapacityTypes, Namespace: corev1.NamespaceDefault, Stdin: cmd.InOrStdin(),
-	})
+	read, err := manifest.Read(cmd.Context(), files, options)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,9 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
@@ -95,11 +93,11 @@ func validate(cmd *cobra.Command, files []string, provider Provider, advisor clo
 	if len(files) == 0 {
 		return &verdict{Findings: []lint.Finding{}}, nil
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(apis.AddToScheme(scheme), provider.AddToScheme(scheme)); err != nil {
+	options, err := provider.reading(cmd)
+	if err != nil {
 		return nil, err
 	}
-	kinds, _, err := scheme.ObjectKinds(provider.NodeClass)
+	kinds, _, err := options.Scheme.ObjectKinds(provider.NodeClass)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +111,7 @@ func validate(cmd *cobra.Command, files []string, provider Provider, advisor clo
 			return nil, err
 		}
 	}
-	entries, err := manifest.Inspect(cmd.Context(), files, manifest.Options{
-		CRDs: provider.CRDs(), Scheme: scheme, CapacityTypes: provider.Labels.CapacityTypes, Stdin: cmd.InOrStdin(),
-	})
+	entries, err := manifest.Inspect(cmd.Context(), files, options)
 	if err != nil {
 		return nil, err
 	}

@@ -58,7 +58,7 @@ type prospect struct {
 }
 
 func newBuilder(s *stage, seed, stream uint64) *builder {
-	b := &builder{stage: s, random: rand.New(rand.NewPCG(seed, stream))} //nolint:gosec // The search must be repeatable.
+	b := &builder{stage: s, random: rand.New(rand.NewPCG(seed, stream))}
 	b.filler = filler{room: newRoom(s.problem.Tags, s.dims), pile: &b.pile}
 	return b
 }

@@ -114,7 +114,7 @@ var _ = Describe("Pack", func() {
 
 // randomProblem has from a few bins to hundreds, so that every stage of the search is used.
 func randomProblem(seed uint64) *packer.Problem {
-	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // The cases must be repeatable.
+	random := rand.New(rand.NewPCG(seed, 0))
 	problem := &packer.Problem{Tags: 3, Effort: 0.1}
 	var groups []int32
 	for i := range 12 {

@@ -81,7 +81,7 @@ const categoryKey = "karpenter.k8s.aws/instance-category"
 
 func tenPods(b *testing.B, only *v1.NodePool) {
 	const nodes, perNode, workloads = 2000, 30, 4000
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The input must be repeatable.
+	random := rand.New(rand.NewPCG(1, 2))
 	constraints := func(i int, app string) string {
 		return []string{"", "", spreads(spreading(zoneKey, app, "")), affinity(apart(hostKey, app))}[i%4]
 	}
@@ -123,7 +123,7 @@ func tenPods(b *testing.B, only *v1.NodePool) {
 
 // BenchmarkDistinctPods plans for 5,000 pods of which no two are alike.
 func BenchmarkDistinctPods(b *testing.B) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The input must be repeatable.
+	random := rand.New(rand.NewPCG(1, 2))
 	all := slices.Concat(lo.Times(5000, func(i int) replicas {
 		return pods(fmt.Sprint("app", i), 1, fmt.Sprintf("cpu: %dm, memory: %dMi", 50+random.IntN(4000), 64+random.IntN(12000)), "")
 	})...)

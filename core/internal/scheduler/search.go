@@ -65,7 +65,7 @@ func (p *problem) search(ctx context.Context, start *outcome) *outcome {
 			break
 		}
 		t := tactic{seed: uint64(i), effort: retryEffort}
-		random := rand.New(rand.NewPCG(t.seed, 0)) //nolint:gosec // The search must be repeatable.
+		random := rand.New(rand.NewPCG(t.seed, 0))
 		if !rescue || i > leastRescues {
 			t.random = random
 		}

@@ -2,7 +2,7 @@ package awssim
 
 import (
 	"context"
-	"crypto/md5" //nolint:gosec // SQS's checksum.
+	"crypto/md5"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -81,7 +81,7 @@ func (s *Simulator) receiveMessage(p params) (reply, error) {
 	for _, m := range s.messages {
 		if len(got.Messages) < most && time.Now().After(m.visible) {
 			m.handle, m.visible = s.newID("receipt"), time.Now().Add(time.Duration(lo.CoalesceOrEmpty(p.number("VisibilityTimeout"), 30))*time.Second)
-			got.Messages = append(got.Messages, receipt{m.id, m.handle, m.body, fmt.Sprintf("%x", md5.Sum([]byte(m.body)))}) //nolint:gosec // As above.
+			got.Messages = append(got.Messages, receipt{m.id, m.handle, m.body, fmt.Sprintf("%x", md5.Sum([]byte(m.body)))})
 		}
 	}
 	return got, nil

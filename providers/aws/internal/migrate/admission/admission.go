@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"sync"
 
 	"github.com/samber/lo"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -27,19 +29,29 @@ func CRDs() []*apiextensionsv1.CustomResourceDefinition {
 	return append(coreapis.CRDs(coreapis.Options{WellKnown: labels.WellKnown, RestrictedDomains: labels.RestrictedDomains}), apis.CRDs()...)
 }
 
+var reading = sync.OnceValue(func() manifest.Options {
+	scheme := runtime.NewScheme()
+	lo.Must0(errors.Join(v1.AddToScheme(scheme), awsv1.AddToScheme(scheme)))
+	return manifest.Options{Scheme: scheme, CRDs: CRDs()}
+})
+
+// Inspect returns every document of the paths, with its faults by those definitions.
+func Inspect(ctx context.Context, paths []string, stdin io.Reader) ([]manifest.Entry, error) {
+	options := reading()
+	options.Stdin = stdin
+	return manifest.Inspect(ctx, paths, options)
+}
+
 // Check returns the faults of each v1 pool, claim or class.
 func Check(ctx context.Context, objects []edit.Value) ([][]error, error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	var input bytes.Buffer
-	scheme := runtime.NewScheme()
-	err := errors.Join(v1.AddToScheme(scheme), awsv1.AddToScheme(scheme),
-		json.NewEncoder(&input).Encode(lo.Map(objects, func(object edit.Value, _ int) any { return object.Data() })))
+	input, err := json.Marshal(lo.Map(objects, func(object edit.Value, _ int) any { return object.Data() }))
 	if err != nil {
 		return nil, err
 	}
-	entries, err := manifest.Inspect(ctx, []string{"-"}, manifest.Options{CRDs: CRDs(), Scheme: scheme, Stdin: &input})
+	entries, err := Inspect(ctx, []string{"-"}, bytes.NewReader(input))
 	if err != nil {
 		return nil, err
 	}

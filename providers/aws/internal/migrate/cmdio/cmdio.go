@@ -4,24 +4,17 @@ package cmdio
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 
-	coreapis "github.com/dovetail-autoscaler/dovetail/core/apis"
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/apis"
-	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/admission"
 )
 
 // Flag adds -f.
@@ -37,19 +30,11 @@ func NoArguments(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-var reading = sync.OnceValue(func() manifest.Options {
-	scheme, keys := runtime.NewScheme(), instancetype.LabelKeys()
-	lo.Must0(errors.Join(v1.AddToScheme(scheme), awsv1.AddToScheme(scheme)))
-	return manifest.Options{Scheme: scheme, CRDs: append(coreapis.CRDs(coreapis.Options{WellKnown: keys.WellKnown, RestrictedDomains: keys.RestrictedDomains}), apis.CRDs()...)}
-})
-
 // Read returns every document of the paths, with its faults by Dovetail's CRDs. It gives up when
 // the context ends, even while blocked on a read.
 func Read(ctx context.Context, paths []string, stdin io.Reader) ([]manifest.Entry, error) {
-	options := reading()
-	options.Stdin = stdin
 	select {
-	case read := <-lo.Async2(func() ([]manifest.Entry, error) { return manifest.Inspect(ctx, paths, options) }):
+	case read := <-lo.Async2(func() ([]manifest.Entry, error) { return admission.Inspect(ctx, paths, stdin) }):
 		return read.Unpack()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
