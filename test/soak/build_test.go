@@ -36,9 +36,8 @@ var haste = []edit{
 // sabotage is a fault put into the controller, to show that the observer can fail.
 type sabotage struct {
 	effect string
-	// rule is the one that must be broken, or none if the fleet must fail to settle.
-	rule  observer.Rule
-	edits []edit
+	rule   observer.Rule
+	edits  []edit
 }
 
 var sabotages = map[string]*sabotage{
@@ -57,7 +56,7 @@ var sabotages = map[string]*sabotage{
 	"tokens": {"repeats a launch under a new token", observer.NoDuplicate, []edit{
 		{"providers/aws/internal/launch/order.go", "&record.ID,", "aws.String(lo.RandomString(20, lo.LettersCharset)),"},
 	}},
-	"cordons": {"never lifts its cordons", "", []edit{
+	"cordons": {"never lifts its cordons", observer.NoLeftover, []edit{
 		{"core/internal/controllers/seating/holds.go", "node.Spec.Unschedulable = false", "node.Spec.Unschedulable = true"},
 	}},
 }

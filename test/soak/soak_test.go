@@ -36,6 +36,8 @@ const (
 	// quiet outlasts every wait before a move, so a fleet that rests for that long has settled.
 	quiet    = 12 * time.Second
 	patience = 4 * time.Minute
+	// calm is how long a sabotaged controller runs before the first fault.
+	calm = 20 * time.Second
 )
 
 func TestSoak(t *testing.T) {
@@ -76,11 +78,15 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	s := start(ctx, seed, build(ctx, broken))
 	Expect(s.deploy(ctx)).To(Succeed())
 	s.beginRoll(ctx)
+	// A fault could cut short the very act that the observer should notice.
+	if broken != nil && wait.PollUntilContextTimeout(ctx, time.Second, calm, true, func(context.Context) (bool, error) { return s.caught(broken), nil }) == nil {
+		return
+	}
 
 	for _, fault := range schedule(s.random) {
 		next := time.After(beat)
 		if broken != nil && s.caught(broken) {
-			return
+			break
 		}
 		s.say("%s", fault.name)
 		fault.begin(ctx, s)
@@ -96,7 +102,7 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	unrest := s.settle(ctx, broken)
 	s.observer.Tally()
 	if broken != nil {
-		Expect(s.caught(broken) || broken.rule == "" && len(unrest) > 0).To(BeTrue(), "the observer missed a controller that %s", broken.effect)
+		Expect(s.caught(broken)).To(BeTrue(), "the observer missed a controller that %s", broken.effect)
 		return
 	}
 	Expect(lo.Map(s.observer.Violations(), func(v observer.Violation, _ int) string { return v.String() })).To(BeEmpty(), "seed %d", seed)

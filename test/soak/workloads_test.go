@@ -73,7 +73,7 @@ var apps = []app{
 	{name: "worker", cpu: "1500m", memory: "2Gi", most: 16, calm: 16},
 	{name: "ledger", cpu: "250m", memory: "1Gi", most: 2, calm: 2, annotations: `karpenter.sh/do-not-disrupt: "true"`},
 	{name: "single", cpu: "250m", memory: "512Mi", most: 1, calm: 1},
-	{name: "batch", cpu: "1700m", memory: "1Gi", most: 10, calm: 3, spec: "nodeSelector: {example.com/pool: capped}, tolerations: [{key: example.com/batch, operator: Exists}],"},
+	{name: "batch", cpu: "1700m", memory: "1Gi", most: 13, calm: 3, spec: "nodeSelector: {example.com/pool: capped}, tolerations: [{key: example.com/batch, operator: Exists}],"},
 }
 
 func (a app) deployment(replicas int) *unstructured.Unstructured {

@@ -32,6 +32,7 @@ const (
 	WithinBudget Rule = "no budget is exceeded"
 	NoForce      Rule = "no healthy node or pod is removed by force"
 	NoProtected  Rule = "no protected pod is disturbed"
+	NoLeftover   Rule = "no cordon is left behind"
 )
 
 // Violation is a broken promise.
@@ -122,7 +123,18 @@ func (o *Observer) see(v *View) {
 	o.last = v
 	o.checkInstances(v)
 	o.checkPools(v)
+	o.checkCordons(v)
 	o.followPods(v)
+}
+
+// checkCordons looks for a cordon without the mark by which the controller would lift it. Nobody
+// else here cordons nodes.
+func (o *Observer) checkCordons(v *View) {
+	for _, node := range v.Nodes {
+		if node.Spec.Unschedulable && node.Annotations[holdMark] == "" {
+			o.violate(NoLeftover, "node %s is cordoned, and nothing says until when", node.Name)
+		}
+	}
 }
 
 func (o *Observer) checkInstances(v *View) {
