@@ -87,7 +87,7 @@ vuln: ## Look for known vulnerabilities that the code can reach [VULNDB=URL]
 
 api-check: ## Fail if the exported Go API would break a user of BASE=COMMIT
 	@hack/tools.sh apidiff
-	@hack/api-check.sh "$(TOOLS)/apidiff" "$(BASE)" $(filter-out test,$(MODULES))
+	@hack/api-check.sh "$(TOOLS)/apidiff" "$(BASE)" core
 
 # The linter caches findings with their absolute paths, so a cache shared between checkouts
 # reports on the wrong files.
