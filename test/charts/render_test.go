@@ -105,6 +105,12 @@ var _ = Describe("The chart", func() {
 		}
 	})
 
+	It("names the values that have no effect, and none of its own", func(ctx context.Context) {
+		Expect(template(ctx, "dovetail", "--set=global.a=b,settings.featureGates.NodeRepair=true")).NotTo(ContainSubstring("WARNING"))
+		Expect(template(ctx, "dovetail", usersValues, "--set=replica=1,settings.aws.interruptionQueueName=a,settings.awsFeatureGates.nodeClassCEL=true")).To(
+			ContainSubstring("have no effect: replica, settings.aws, settings.awsFeatureGates.nodeClassCEL, settings.featureGates.drift, webhook\n"))
+	})
+
 	It("takes values that were written for Karpenter's chart", func(ctx context.Context) {
 		rendered := decode(template(ctx, "karpenter", usersValues, "--set=dovetail.seatPods=false,dovetail.initializationTimeout=0"))
 		env := environment(rendered)

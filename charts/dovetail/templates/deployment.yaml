@@ -20,6 +20,10 @@
   {{- $mounts = append $mounts (dict "name" "commitments" "mountPath" "/etc/dovetail" "readOnly" true) -}}
 {{- end -}}
 
+{{- /* GitOps tools do not show the notes. */ -}}
+{{- with include "dovetail.ignored" . -}}
+# WARNING: these values have no effect: {{ . }}
+{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "dovetail.metadata" (dict "root" .) }}
