@@ -30,13 +30,17 @@ func productOf(repository string) string {
 	return ""
 }
 
+func splitImage(image string) (repository, tag string) {
+	repository, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
+		return repository[:colon], repository[colon+1:]
+	}
+	return repository, ""
+}
+
 func (s *survey) addController(o object, template *corev1.PodTemplateSpec) {
 	for _, container := range template.Spec.Containers {
-		repository, _, _ := strings.Cut(container.Image, "@")
-		tag := ""
-		if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
-			repository, tag = repository[:colon], repository[colon+1:]
-		}
+		repository, tag := splitImage(container.Image)
 		product, labels := productOf(repository), o.GetLabels()
 		// An image under a name of the user's own is known by the chart that installed it.
 		if chart := labels["helm.sh/chart"]; product == "" && container.Name == "controller" {
@@ -69,6 +73,9 @@ func (s *survey) checkSettings(o object, controller *corev1.Container) {
 		case setting == "--ignore-dra-requests=false":
 			s.find(blocker, "device-allocation", "Karpenter is set to buy nodes for pods with resource claims, which Dovetail does not do",
 				"Keep those pods on a node group, and remove IGNORE_DRA_REQUESTS=false", o.String())
+		case strings.Contains(strings.ToLower(setting), "nodeclasscel=true"):
+			s.find(warning, "kubelet-expressions", "the NodeClassCEL gate is on, and Dovetail takes no expressions in a class's kubelet settings",
+				"Give maxPods and the reserved amounts as numbers", o.String())
 		case strings.HasPrefix(setting, "--assume-role-arn"):
 			s.find(blocker, "assume-role", "the controller assumes a second role, a setting that ended with Karpenter 1.0", "Give its service account that role directly", o.String())
 		case strings.Contains(strings.ToLower(setting), "drift=false"):
@@ -79,18 +86,20 @@ func (s *survey) checkSettings(o object, controller *corev1.Container) {
 
 // addRelease finds a chart that Flux or Argo CD is to install.
 func (s *survey) addRelease(o object) {
-	type chart struct{ Chart, TargetRevision string }
-	charts, _ := part[[]chart](o, "spec.sources")
+	charts, _ := part[[]helmSource](o, "spec.sources")
+	var own helmSource
 	switch o.GetKind() {
 	case "Application":
-		charts = append(charts, chart{o.text("spec.source.chart"), o.text("spec.source.targetRevision")})
+		own, _ = part[helmSource](o, "spec.source")
 	case "HelmRelease":
-		charts = append(charts, chart{o.text("spec.chart.spec.chart"), o.text("spec.chart.spec.version")})
+		own.Chart, own.TargetRevision = o.text("spec.chart.spec.chart"), o.text("spec.chart.spec.version")
+		own.Helm.ValuesObject = objectAt(o, "spec.values").Object
 	case "OCIRepository":
-		charts = append(charts, chart{o.text("spec.url"), o.text("spec.ref.tag")})
+		own.Chart, own.TargetRevision = o.text("spec.url"), o.text("spec.ref.tag")
 	}
-	for _, c := range charts {
+	for _, c := range append(charts, own) {
 		s.addInstalled(c.Chart, c.TargetRevision, o.String())
+		s.addValues(objectOf(c.values()), o.String(), productOf(c.Chart) == karpenter)
 	}
 }
 

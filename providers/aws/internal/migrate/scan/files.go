@@ -37,6 +37,9 @@ func surveyFiles(ctx context.Context, paths []string, stdin io.Reader) (*survey,
 		case entry.Kind == "":
 			s.addPolicy(o.place, entry.JSON)
 			s.addChart(o)
+			s.addValues(o, o.place, false)
+			// A parent chart keeps them under the dependency's name.
+			s.addValues(objectAt(o, "karpenter"), o.place, true)
 			if len(entry.Errors) > 0 {
 				s.omit(o.place, "%s", fault)
 			}

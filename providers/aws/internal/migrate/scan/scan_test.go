@@ -61,6 +61,10 @@ func pod(annotations, fields string) string {
 	return "---\n{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {" + annotations + "}}, spec: {containers: [{name: a}], " + fields + "}}\n"
 }
 
+func role(group, resources string) string {
+	return "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}, rules: [{apiGroups: [" + group + "], resources: [" + resources + "]}]}\n"
+}
+
 func policy(tags ...string) string {
 	conditions := lo.SliceToMap(tags, func(tag string) (string, string) { return "aws:RequestTag/" + tag, "*" })
 	return `---
@@ -97,6 +101,18 @@ var _ = DescribeTable("A scan of files finds",
 	Entry("pods that Cluster Autoscaler kept", controller("mirror.example/autoscaling/cluster-autoscaler:v1.30.0", "")+
 		pod(`cluster-autoscaler.kubernetes.io/safe-to-evict: "false"`, "")+pod("", "volumes: [{name: a, emptyDir: {}}]"),
 		"blocker node-groups", "warning autoscaler-annotation", "warning local-storage", "warning no-controller"),
+	Entry("a role for Provisioners alone", running("1.8.0")+role("karpenter.sh", "provisioners, provisioners/status"), "warning old-rbac"),
+	Entry("nothing in a role that has pools too", running("1.8.0")+role("karpenter.sh", "provisioners, nodepools")),
+	Entry("nothing in a role for another project's machines", running("1.8.0")+role("cluster.x-k8s.io", "machines")),
+	Entry("an image in an early chart's values", running("1.8.0")+"---\ncontroller: {image: 'mirror.example/karpenter/controller:v0.16.3'}", "warning old-image"),
+	Entry("a tag in a parent chart's values", running("1.8.0")+"---\nkarpenter: {controller: {image: {tag: 1.8.0}}}", "warning old-image"),
+	Entry("a digest in a Flux resource", "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, "+
+		"spec: {chart: {spec: {chart: karpenter, version: 1.7.0}}, values: {controller: {image: {digest: 'sha256:0'}}}}}", "warning old-image"),
+	Entry("an image in an Argo CD resource", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, "+
+		"spec: {source: {chart: karpenter, targetRevision: 1.7.0, helm: {values: 'controller: {image: {repository: a/karpenter}}'}}}}", "warning old-image"),
+	Entry("nothing in another chart's image, or Dovetail's", running("1.8.0")+"---\ncontroller: {image: {tag: v1}}\n"+
+		"---\nkarpenter: {controller: {image: {repository: a/dovetail, tag: v1}}}"),
+	Entry("expressions turned on", controller("karpenter/controller:1.14.0", `env: [{name: AWS_FEATURE_GATES, value: NodeClassCEL=true}]`), "warning kubelet-expressions"),
 	Entry("a file that cannot be parsed", running("1.8.0")+"---\na: [", "invalid syntax"),
 	Entry("the release in a Flux resource", "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {chart: {spec: {chart: karpenter, version: 1.7.0}}}}\n"+
 		pool("v1", "replicas: 1"), "invalid too-new"),

@@ -113,6 +113,8 @@ func (s *survey) add(o object) {
 		a.InUse = sets.List(sets.New(a.InUse...).Insert(s.writtenIn(o)...))
 	case kind.Kind == "CustomResourceDefinition":
 		s.addCRD(o)
+	case kind.Kind == "ClusterRole":
+		s.addRole(o)
 	case kind.Kind == "Node":
 		s.mark(o.String(), nodeMarks, &corev1.PodTemplateSpec{ObjectMeta: metaOf(o)})
 	case kind.Kind == "ConfigMap" && o.GetName() == "karpenter-global-settings":
