@@ -44,6 +44,11 @@ var _ = Describe("Drift", func() {
 		Consistently(cloud.launched).Should(Equal(4), "a roll starts with one node")
 		Expect(evicted()).To(BeEmpty())
 
+		By("letting a node expire all the same")
+		aged := newClaim("aged", inPool("general"), func(claim *v1.NodeClaim) { claim.Spec.ExpireAfter = "1s" })
+		Eventually(exists(aged)).Should(BeFalse())
+		Eventually(past).Should(ContainElement(HaveField("Cause", "Expired")))
+
 		cloud.set(faults{})
 		useImage("mended")
 		Eventually(images).Should(ConsistOf("mended", "mended", "mended"))
@@ -98,6 +103,21 @@ var _ = Describe("Drift", func() {
 		awaitAtRest("small", "small")
 		Expect(lo.Uniq(lo.Map(pods(), func(pod *corev1.Pod, _ int) string { return pod.Spec.NodeName }))).To(HaveLen(2))
 		Expect(evicted()).To(HaveLen(1))
+	})
+
+	It("keeps a small pod off a drifted node while the replacements are held for large ones", func() {
+		opts.Timing.HoldInitialized = 3 * time.Second
+		pool := newPool("general", only("medium"))
+		anchor, filler := newPod("anchor", "3500m", doNotDisrupt), newPod("filler", "500m")
+		launchFor(2)
+		newDeployment("large", 2, "1500m")
+		newDeployment("little", 1, "400m")
+		Eventually(running).Should(HaveLen(5))
+		remove(filler)
+		update(pool, only("small"))
+		Eventually(instanceTypes).Should(ConsistOf("medium", "small", "small"))
+		Eventually(running).Should(HaveLen(4))
+		Expect(lo.CountBy(pods(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == fresh(anchor).Spec.NodeName })).To(Equal(1))
 	})
 
 	It("stops when a pod that needed no replacement is not ready on its new node", func() {

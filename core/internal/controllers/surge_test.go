@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/surge"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
@@ -90,6 +92,21 @@ var _ = Describe("A Deployment's only pod", func() {
 			HaveField("UID", old.UID), HaveField("Labels", old.Labels), HaveField("Annotations", BeEmpty()),
 			HaveField("OwnerReferences", ConsistOf(HaveField("UID", old.OwnerReferences[0].UID))))))
 		Expect(running()).To(ConsistOf(old.Name))
+	})
+
+	It("is evicted without a successor when the cloud is about to take its node", func() {
+		newPool("general", only("small"))
+		newDeployment("web", 1, "100m", surging)
+		launchFor(1)
+		old, claim := pods()[0], claims()[0]
+		podsStall.Store(true)
+		remove(claim)
+		Eventually(pods).Should(HaveLen(2))
+		Expect(evicted()).To(BeEmpty())
+		update(claim, func(claim *v1.NodeClaim) {
+			claim.Annotations[cloudprovider.AnnotationReclaimedAt] = time.Now().Add(5 * time.Second).Format(time.RFC3339)
+		})
+		Eventually(evicted).Should(ConsistOf(old.Name))
 	})
 
 	It("waits for a successor when its node is deleted, unless two must not run at once, or it has been scaled meanwhile", func() {

@@ -5,13 +5,13 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
-// Bill returns the hourly price, disks included, of each node that its pool's catalogue lists.
+// Bill returns the hourly price, disks included, of each node that its pool's catalogue prices.
 // It is before commitments.
 func Bill(snap *model.Snapshot) map[*model.Node]float64 {
-	list := model.NewPriceList(snap)
+	list := newAppraiser(snap)
 	bill := map[*model.Node]float64{}
 	for _, node := range snap.Nodes {
-		if c := costOf(list, node); c.known {
+		if c := list.costOf(node); c.known {
 			bill[node] = c.price
 		}
 	}

@@ -43,10 +43,11 @@ type proposal struct {
 // shortlistOthers puts first the nodes that waste the most for each pod that they hold.
 func (p *pass) shortlistOthers() {
 	p.others = lo.Filter(p.others, func(c *candidate, _ int) bool {
-		if !c.known {
+		priced := c.known || c.price > 0
+		if !priced {
 			p.keep(c.Node, c.cause, stayf(NoSaving, "its price is not in the catalogue of NodePool %s", c.Pool))
 		}
-		return c.known
+		return priced
 	})
 	waste := lo.SliceToMap(p.others, func(c *candidate) (*candidate, float64) {
 		return c, c.price * (idle(c.Node, corev1.ResourceCPU) + idle(c.Node, corev1.ResourceMemory)) / (1 + c.disturbance)
@@ -163,7 +164,7 @@ func (p *pass) nodesIn(pool string) []*model.Node {
 }
 
 func (p *pass) priceOfAll(nodes []*model.Node) float64 {
-	return lo.SumBy(nodes, func(node *model.Node) float64 { return costOf(p.prices, node).price })
+	return lo.SumBy(nodes, func(node *model.Node) float64 { return p.prices.costOf(node).price })
 }
 
 // weigh returns the trial of a move that is allowed and worth making, or nil.
@@ -174,10 +175,16 @@ func (p *pass) weigh(ctx context.Context, set []*candidate, rough bool) *schedul
 	}
 	freed := p.freed(set)
 	price, most := freed.price, min(p.worthPaying(set), p.balancedPrice(set))
+	estimated := slices.ContainsFunc(set, func(c *candidate) bool { return !c.known })
+	if estimated {
+		most = min(most, 0)
+	}
 	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: p.shunned, Most: max(most, 0), Rough: rough})
 	switch {
 	case trial.Stuck != nil:
 		p.refuse(set, noRoom(trial.Stuck))
+	case estimated && (trial.Price > 0 || trial.Buys()):
+		p.refuse(set, stayf(NoSaving, "its pods do not all fit on other nodes, and its price is not known"))
 	case trial.Price >= price && priceOf(set)-price > 5e-5:
 		p.refuse(set, stayf(NoSaving, "a commitment would go on charging $%.4f of its $%.4f an hour, and nothing that holds its pods costs less than the rest",
 			priceOf(set)-price, priceOf(set)))

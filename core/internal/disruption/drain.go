@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
 // stuckAfter is how long past its deletion timestamp a pod is still awaited.
@@ -79,4 +80,14 @@ func GraceUntil(pod *corev1.Pod, deadline, now time.Time) int64 {
 		now = pod.DeletionTimestamp.Add(-time.Duration(lo.FromPtr(pod.DeletionGracePeriodSeconds)) * time.Second)
 	}
 	return max(int64(deadline.Sub(now).Seconds()), 1)
+}
+
+// TooLateToSurge reports whether the pod must be evicted now, successor or not, to stop before
+// the cloud takes the claim's instance. The claim may be nil.
+func TooLateToSurge(pod *corev1.Pod, claim *v1.NodeClaim, now time.Time) bool {
+	// A longer grace would leave the successor no part of a notice of two minutes.
+	const mostGrace, margin = 60, 10
+	ends, err := time.Parse(time.RFC3339, lo.FromPtr(claim).Annotations[cloudprovider.AnnotationReclaimedAt])
+	grace := lo.FromPtrOr(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	return err == nil && ends.Sub(now).Seconds() <= float64(min(grace, mostGrace)+margin)
 }

@@ -68,6 +68,8 @@ type Input struct {
 type Roll struct {
 	// Proven is set once a replacement and its pods have become ready. Budgets alone then set the pace.
 	Proven bool
+	// Elsewhere is set if that replacement is in another pool, and so says nothing of this one's new nodes.
+	Elsewhere bool
 	// BackOffUntil is the time before which no drifted node with pods is replaced.
 	BackOffUntil time.Time
 }

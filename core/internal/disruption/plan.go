@@ -18,7 +18,7 @@ const turn = time.Minute
 // pass is one run of the planner.
 type pass struct {
 	*review
-	prices                *model.PriceList
+	prices                *appraiser
 	patiences, goingRates map[string]float64
 	whatIf                *scheduler.WhatIf
 	result                *Result
@@ -30,6 +30,8 @@ type pass struct {
 	doomed map[*model.Node]bool
 	// recent nodes are inside their consolidateAfter, or empty and shielded.
 	recent map[*model.Node]bool
+	// untried pools have a roll that has worked elsewhere, and now needs their own new nodes.
+	untried map[string]bool
 	// staticTries counts the static nodes for which a replacement was sought.
 	staticTries int
 }
@@ -52,7 +54,7 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 	p := &pass{
 		review: r, result: &Result{Stays: map[string]Stay{}}, doomed: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
 		goingRates: map[string]float64{}, patiences: map[string]float64{},
-		prices: model.NewPriceList(r.Snapshot),
+		prices: newAppraiser(r.Snapshot), untried: map[string]bool{},
 	}
 	outgrown := scheduler.Outgrown(r.Snapshot)
 	for _, node := range r.Snapshot.Nodes {
@@ -129,7 +131,7 @@ func (p *pass) admit(node *model.Node, outgrown bool) {
 		}
 		if stay == nil {
 			list := lo.Ternary(cause == CauseUnderutilized, &p.others, lo.Ternary(cause == CauseEmpty, &p.empties, &p.stale))
-			*list = append(*list, &candidate{Node: node, cost: costOf(p.prices, node), cause: cause, disturbance: disturbance(node, leastPodCost)})
+			*list = append(*list, &candidate{Node: node, cost: p.prices.costOf(node), cause: cause, disturbance: disturbance(node, leastPodCost)})
 			return
 		}
 		// A node that only awaits its turn to be replaced is not consolidated in the meantime.
@@ -182,7 +184,7 @@ func (p *pass) removeEmpties(ctx context.Context) {
 			p.keep(c.Node, c.cause, stayf(AwaitsPods, "pods that are pending or being moved need its room"))
 		default:
 			p.keep(c.Node, c.cause, stayf(NoRoom, "its pods cost nothing to evict, but have no room on other nodes"))
-			if c.cause = CauseUnderutilized; c.known && p.unfit(c.Node, c.cause) == nil {
+			if c.cause = CauseUnderutilized; c.price > 0 && p.unfit(c.Node, c.cause) == nil {
 				p.others = append(p.others, c)
 			}
 		}

@@ -64,9 +64,9 @@ func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 }
 
 func stillSaves(snap *model.Snapshot, whatIf *scheduler.WhatIf, nodes []*model.Node, trial *scheduler.Trial) bool {
-	list := model.NewPriceList(snap)
+	list := newAppraiser(snap)
 	covered, _ := whatIf.Covered(nodes)
-	return trial.Price < lo.SumBy(nodes, func(node *model.Node) float64 { return costOf(list, node).price })-covered
+	return trial.Price < lo.SumBy(nodes, func(node *model.Node) float64 { return list.costOf(node).price })-covered
 }
 
 // afresh returns the move's nodes as they are now, or why one of them must stay.

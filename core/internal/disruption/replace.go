@@ -70,23 +70,38 @@ func (p *pass) replaceStale(ctx context.Context) {
 		case c.disturbance == 0:
 			p.replace(ctx, []*candidate{c}, p.isDoomed)
 		case p.whatIf.Packs() >= lastPack:
-		case c.cause == CauseDrifted && !p.Rolls[c.Pool].Proven && rolling[c.Pool]:
-			p.keep(c.Node, c.cause, stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", c.Pool))
-		case c.cause == CauseDrifted && !p.Rolls[c.Pool].Proven:
-			// Only a new node with pods on it can show that the pool's new nodes work.
-			p.whatIf.Settle()
-			rolling[c.Pool] = p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) ||
-				!p.static(c.Node) && p.replace(ctx, []*candidate{c}, p.isDoomed)
-			p.whatIf.Settle()
-		case slices.Contains(alone, c):
-			p.replace(ctx, []*candidate{c}, p.isDoomed)
 		default:
-			if set := p.batch(p.stale[i:]); !p.replace(ctx, set, p.isDoomed) && len(set) > 1 {
-				alone = append(alone, set...)
-				p.replace(ctx, set[:1], p.isDoomed)
+			if !p.onTrial(c) {
+				alone = p.replaceFirst(ctx, p.stale[i:], alone)
+			}
+			// That may have shown the pool to be untried.
+			if p.onTrial(c) && rolling[c.Pool] {
+				p.keep(c.Node, c.cause, stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", c.Pool))
+			} else if p.onTrial(c) {
+				// Only a new node with pods on it can show that the pool's new nodes work.
+				p.whatIf.Settle()
+				rolling[c.Pool] = p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) ||
+					!p.static(c.Node) && p.replace(ctx, []*candidate{c}, p.isDoomed)
+				p.whatIf.Settle()
 			}
 		}
 	}
+}
+
+// onTrial reports whether the node's roll may go only one node at a time.
+func (p *pass) onTrial(c *candidate) bool {
+	return c.cause == CauseDrifted && (!p.Rolls[c.Pool].Proven || p.untried[c.Pool])
+}
+
+// replaceFirst replaces the first candidate, if it can with others. alone are those whose batch has failed.
+func (p *pass) replaceFirst(ctx context.Context, candidates, alone []*candidate) []*candidate {
+	if slices.Contains(alone, candidates[0]) {
+		p.replace(ctx, candidates[:1], p.isDoomed)
+	} else if set := p.batch(candidates); !p.replace(ctx, set, p.isDoomed) && len(set) > 1 && !p.onTrial(set[0]) {
+		alone = append(alone, set...)
+		p.replace(ctx, set[:1], p.isDoomed)
+	}
+	return alone
 }
 
 func (p *pass) isDoomed(node *model.Node) bool { return p.doomed[node] }
@@ -115,6 +130,11 @@ func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.
 	add, ok := trial.Nodes(math.Inf(1))
 	if !ok {
 		p.keep(set[0].Node, set[0].cause, stayf(NoRoom, "too few instance types hold its pods to meet minValues"))
+		return false
+	}
+	if c := set[0]; c.cause == CauseDrifted && c.disturbance > 0 && p.Rolls[c.Pool].Elsewhere && !p.onTrial(c) &&
+		slices.ContainsFunc(add, func(n *scheduler.NewNode) bool { return n.Pool.Name == c.Pool }) {
+		p.untried[c.Pool] = true
 		return false
 	}
 	p.commit(set, trial, add)

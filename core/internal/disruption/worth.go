@@ -53,20 +53,6 @@ func evictions(node *model.Node) int {
 	return lo.SumBy(node.Pods, func(pod *model.Pod) int { return lo.Ternary(pod.Movable() && !pod.Placeholder(), pod.Count, 0) })
 }
 
-// cost is a node's hourly price, and the same as offerings are compared.
-type cost struct {
-	price, rank float64
-	known       bool
-}
-
-func costOf(list *model.PriceList, node *model.Node) cost {
-	quote, known := list.Own(node)
-	if !known {
-		return cost{}
-	}
-	return cost{quote.Price(), quote.Offering.Rank() + quote.Type.DiskPrice, true}
-}
-
 // freed is how far the bill would fall without the nodes: their price, less what commitments
 // would go on charging for them.
 func (p *pass) freed(set []*candidate) cost {

@@ -54,6 +54,11 @@ func healthyWorkloads(snap *model.Snapshot, old []*model.Node) []string {
 	return sets.List(ready.Difference(ailing))
 }
 
+// succeeds reports whether the pod may have taken the place of one that the move evicted.
+func succeeds(m *move.Move, pod *model.Pod) bool {
+	return !pod.Object.CreationTimestamp.Time.Before(m.Started) && !pod.Terminating() && slices.Contains(m.Watch, workloadOf(pod))
+}
+
 // verdict is how the new nodes of a roll's move are doing since the old ones began to drain.
 type verdict struct {
 	// starting is set while some moved pod is not ready.
@@ -71,9 +76,7 @@ func (c *Controller) verdictOn(snap *model.Snapshot, m *move.Move) verdict {
 	if node, found := lo.Find(m.New, func(node *model.Node) bool { return node.Broken }); found {
 		return verdict{starting: true, reason: reasonReplacement, message: fmt.Sprintf("node %s, launched by move %s, is not Ready", node.Name, m.ID)}
 	}
-	moved := func(pod *model.Pod) bool {
-		return !pod.Object.CreationTimestamp.Time.Before(m.Started) && !pod.Terminating() && !surge.PodReady(pod.Object) && slices.Contains(m.Watch, workloadOf(pod))
-	}
+	moved := func(pod *model.Pod) bool { return !surge.PodReady(pod.Object) && succeeds(m, pod) }
 	overdue := func(pod *model.Pod) bool { return snap.Now.Sub(pod.Object.CreationTimestamp.Time) > c.Timing.PodsReady }
 	// A pod that stays pending is no evidence against the new nodes.
 	v := verdict{starting: slices.ContainsFunc(snap.Pending, func(pod *model.Pod) bool { return moved(pod) && !overdue(pod) })}
@@ -109,7 +112,10 @@ func (c *Controller) judgeRoll(snap *model.Snapshot, m *move.Move) (done bool) {
 		case v.reason != "":
 			r.proof, r.reason, r.message = "", v.reason, v.message
 		case done && len(m.New) > 0:
-			*r = roll{proof: m.New[0].Claim.Name}
+			*r = roll{proof: r.proof}
+			if node := disruption.Proof(pool, snap.Nodes, m.New, func(pod *model.Pod) bool { return pod.Movable() && succeeds(m, pod) }); node != nil {
+				r.proof = node.Claim.Name
+			}
 		}
 	}
 	if done {
@@ -166,8 +172,10 @@ func (c *Controller) restrain(in *disruption.Input, moves []*move.Move) {
 	defer c.memory.mu.Unlock()
 	for _, pool := range snap.Pools {
 		r := c.memory.roll(pool.Name)
+		proof := c.Cluster.Claim(r.proof)
 		in.Rolls[pool.Name] = disruption.Roll{
-			Proven: disruption.Proves(c.Cluster.Claim(r.proof), pool.Name, snap.Nodes), BackOffUntil: r.ends(c.editionOf(pool.Name)),
+			Proven: disruption.Proves(proof, pool.Name, snap.Nodes), Elsewhere: proof != nil && proof.Labels[v1.LabelNodePool] != pool.Name,
+			BackOffUntil: r.ends(c.editionOf(pool.Name)),
 		}
 	}
 	// A move that is trying the new nodes out holds the others up, whatever their cause: a

@@ -26,9 +26,11 @@ func (c *Controller) steer(ctx context.Context, snap *model.Snapshot, m *move.Mo
 		return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
 	})
 	lures := lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
-		return drifted(node) && !node.Departing && node.Object != nil && lo.SomeBy(pods, func(pod *model.Pod) bool { return hasRoom(node, pod) })
+		return drifted(node) && !node.Departing && node.Object != nil && lo.SomeBy(pods, func(pod *model.Pod) bool { return move.HasRoom(node, pod) })
 	})
-	if len(lures) == 0 {
+	// A replacement that is left empty proves nothing, and kube-scheduler prefers an empty node that is open.
+	takesAll := len(m.New) == 1 && lo.Sum(lo.Values(m.New[0].Seats)) >= len(pods)
+	if len(lures) == 0 && (!takesAll || !m.New[0].Held) {
 		return false
 	}
 	controllers.Each(ctx, lures, "steering pods away from a drifted node", func(ctx context.Context, node *model.Node) error {
@@ -41,9 +43,9 @@ func (c *Controller) steer(ctx context.Context, snap *model.Snapshot, m *move.Mo
 	})
 	// A held replacement gets only the pods that fit nowhere else. Opening it gives up its seats,
 	// so that is done only if they do not matter, or each pod has a drifted node to fall back on.
-	takesAll := len(m.New) == 1 && lo.Sum(lo.Values(m.New[0].Seats)) >= len(pods)
+	// Otherwise the drain keeps the pods that have one back until the hold ends.
 	if takesAll || lo.EveryBy(pods, func(pod *model.Pod) bool {
-		return lo.SomeBy(lures, func(node *model.Node) bool { return hasRoom(node, pod) })
+		return lo.SomeBy(lures, func(node *model.Node) bool { return move.HasRoom(node, pod) })
 	}) {
 		controllers.Each(ctx, m.New, "opening a replacement", func(ctx context.Context, node *model.Node) error {
 			_, err := cluster.Patch(ctx, c.Cluster, node.Object, c.Holds.Lift)
@@ -55,15 +57,6 @@ func (c *Controller) steer(ctx context.Context, snap *model.Snapshot, m *move.Mo
 }
 
 func steers(taint corev1.Taint) bool { return taint.MatchTaint(&model.DriftedTaint) }
-
-func hasRoom(node *model.Node, pod *model.Pod) bool {
-	for name, amount := range pod.Class.Requests {
-		if node.Requested[name]+amount > node.Allocatable[name] {
-			return false
-		}
-	}
-	return true
-}
 
 // stopSteering takes the taint off nodes that are no longer drifted, and off all once no drift
 // move has run for a while. A roll that has stopped must not steer pods to its new nodes.

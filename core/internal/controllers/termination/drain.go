@@ -54,6 +54,10 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, claim *v1.Nod
 	if len(step.Awaited) == 0 {
 		return 0, c.setCondition(ctx, claim, v1.ConditionDrained, metav1.ConditionTrue, "", "")
 	}
+	if record, _ := move.Of(claim); record.Cause == disruption.CauseDrifted && now.Before(record.Deadline) && len(step.Evict) > 0 {
+		lured := move.Lured(c.Cluster.Snapshot(), claim)
+		step.Evict = lo.Reject(step.Evict, func(pod *corev1.Pod, _ int) bool { return lured.Has(pod.UID) && !surge.Released(pod) })
+	}
 
 	var calls errgroup.Group
 	calls.SetLimit(concurrentEvictions)
@@ -88,7 +92,7 @@ func (c *Controller) evict(ctx context.Context, node *corev1.Node, claim *v1.Nod
 		return
 	}
 	// The node goes whatever happens, so a surge that fails only ends the wait.
-	if state, err := c.Surger.Advance(ctx, pod); state == surge.Waiting {
+	if state, err := c.Surger.Advance(ctx, pod); state == surge.Waiting && !disruption.TooLateToSurge(pod, claim, time.Now()) {
 		if c.evictions.tried(string(pod.UID)); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "starting a pod's successor")
 		}
@@ -154,8 +158,7 @@ func (c *Controller) explainProtection(node *corev1.Node, pod *corev1.Pod, now t
 	protection := disruption.ProtectionOf(pod, now)
 	switch {
 	case protection.Invalid:
-		c.Events.Publish(pod, events.Event{Reason: "InvalidDoNotDisruptAnnotation", Warning: true, Message: fmt.Sprintf(
-			`Ignoring %s: %q is neither "true" nor a positive duration`, v1.AnnotationDoNotDisrupt, pod.Annotations[v1.AnnotationDoNotDisrupt])})
+		c.Events.InvalidProtection(pod)
 	case protection.Until.IsZero():
 	case protection.Active:
 		c.Events.Publish(pod, events.Event{Reason: "DoNotDisruptUntil", Message: "The pod is protected until " + protection.Until.UTC().Format(time.RFC3339)})

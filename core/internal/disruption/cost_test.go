@@ -1,0 +1,32 @@
+package disruption_test
+
+import (
+	"slices"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+)
+
+var _ = DescribeTable("A node of unknown price is not taken to be free, and no replacement is bought on a guess",
+	func(forget func(*cloudprovider.Catalog)) {
+		w := newWorld(1, catalogOf(m5))
+		unpriced := w.add("m5.8xlarge", cpus(400))
+		forget(w.catalog)
+		Expect(w.stay(unpriced)).To(because(disruption.NoSaving, "its price is not known"))
+		Expect(disruption.Bill(w.snapshot())).To(BeEmpty())
+
+		w.add("m5.large", cpus(1000, protected("true")))
+		result := w.plan()
+		Expect(told(result)).To(ConsistOf("Underutilized: m5.8xlarge >"))
+		Expect(result.Moves[0].Saving).To(BeNumerically("~", 32*m5.perCPU, 1e-9))
+	},
+	Entry("if its type is not listed", func(c *cloudprovider.Catalog) { c.InstanceTypes = slices.Delete(c.InstanceTypes, 4, 5) }),
+	Entry("if it is listed without a price", func(c *cloudprovider.Catalog) {
+		for i := range c.InstanceTypes[4].Offerings {
+			c.InstanceTypes[4].Offerings[i].Price, c.InstanceTypes[4].Offerings[i].Unavailable = 0, true
+		}
+	}),
+)
