@@ -42,12 +42,35 @@ var _ = Describe("A claim", func() {
 		node := nodes()[0]
 		Expect(node.Spec.Unschedulable).To(BeFalse(), "a node with nothing to seat is not held")
 		Expect(node.Labels).To(HaveKeyWithValue("team", "a"))
-		ungate(node)
+		update(node, func(node *corev1.Node) {
+			node.Spec.Taints = []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: "NoSchedule"}}
+		})
+		Eventually(condition(claim, v1.ConditionInitialized)).Should(Equal("Unknown/KnownEphemeralTaintsExist"))
+		update(node, func(node *corev1.Node) { node.Spec.Taints = nil })
 		Eventually(condition(claim, v1.ConditionInitialized)).Should(Equal("Unknown/ResourceNotRegistered"))
 		updateStatus(node, func(node *corev1.Node) { node.Status.Allocatable[gpu] = resource.MustParse("1") })
 		Eventually(condition(claim, v1.ConditionReady)).Should(Equal("True/Ready"))
 		updateStatus(node, func(node *corev1.Node) { node.Status.Allocatable[gpu] = resource.MustParse("0") })
 		Consistently(condition(claim, v1.ConditionReady), "500ms").Should(Equal("True/Ready"))
+
+		By("putting back the class's label, which nodes of old releases lack")
+		update(node, func(node *corev1.Node) { delete(node.Labels, classRef.LabelKey()) })
+		Eventually(func() map[string]string { return fresh(node).Labels }).Should(HaveKeyWithValue(classRef.LabelKey(), "default"))
+	})
+
+	It("registers neither of two nodes that have its provider ID", func() {
+		cloud.set(faults{boot: neverJoins})
+		claim := newClaim("by-hand")
+		start()
+		Eventually(condition(claim, v1.ConditionRegistered)).Should(Equal("Unknown/NodeNotFound"))
+		stop()
+		twins := lo.Map([]string{"first", "second"}, func(name string, _ int) *corev1.Node {
+			return create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: fresh(claim).Status.ProviderID}})
+		})
+		start()
+		Eventually(condition(claim, v1.ConditionRegistered)).Should(Equal("False/MultipleNodesFound"))
+		remove(twins[0])
+		Eventually(condition(claim, v1.ConditionInitialized)).Should(Equal("Unknown/NodeNotReady"))
 	})
 
 	It("registers a node that lacks the unregistered taint with a warning, and copies no taints if told not to", func() {

@@ -58,9 +58,13 @@ var _ = Describe("Termination", func() {
 	})
 
 	It("launches capacity for a departing node's pods before they are evicted, but not for a protected pod", func() {
-		_, claim, node, _ := runningNode(only("small"))
+		_, claim, node, first := runningNode(only("small"))
 		newPDB("first", 1)
-		protected := newPod("protected", "1", boundTo(node), doNotDisrupt)
+		protection := func(value string) func(*corev1.Pod) {
+			return func(pod *corev1.Pod) { pod.Annotations = map[string]string{v1.AnnotationDoNotDisrupt: value} }
+		}
+		update(first, protection("yes"))
+		protected := newPod("protected", "1", boundTo(node), protection("1h"))
 		Eventually(running).Should(HaveLen(2))
 		remove(claim)
 		Eventually(claims).Should(HaveLen(2))
@@ -68,6 +72,24 @@ var _ = Describe("Termination", func() {
 		Expect(replacement.Spec.Resources.Requests.Cpu().String()).To(Equal("1"))
 		Consistently(claims).Should(HaveLen(2))
 		Expect(wire.podsSent("eviction")).NotTo(ContainElement(protected.Name))
+		Eventually(eventsOf(protected)).Should(ContainElement(HavePrefix("DoNotDisruptUntil")))
+		Eventually(eventsOf(first)).Should(ContainElement(HavePrefix("InvalidDoNotDisruptAnnotation")))
+	})
+
+	It("waits for a volume only until a deadline that is on record", func() {
+		pool, claim, node, _ := runningNode()
+		launchNoMore(pool)
+		attachment := create(&storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "stuck"}, Spec: storagev1.VolumeAttachmentSpec{
+			Attacher: csiDriver, NodeName: node.Name, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")},
+		}})
+		remove(claim)
+		Eventually(condition(claim, v1.ConditionVolumesDetached)).Should(Equal("Unknown/AwaitingVolumeDetachment"))
+		update(claim, func(claim *v1.NodeClaim) {
+			claim.Annotations[v1.AnnotationTerminationTimestamp] = time.Now().Format(time.RFC3339)
+		})
+		awaitNothingLeft()
+		Eventually(eventsOf(claim)).Should(ContainElements(ContainSubstring("TerminationGracePeriodElapsed"), HavePrefix("Finalized")))
+		remove(attachment)
 	})
 
 	It("deletes a protected pod in time for the termination grace period", func() {

@@ -2,7 +2,10 @@ package operator
 
 import (
 	"context"
+	"maps"
+	"slices"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -21,6 +24,12 @@ const (
 func (o *Options) on(gate string) bool {
 	gates, _ := o.gates()
 	return gates[gate]
+}
+
+// unknownGates are let through, since a later Karpenter's values may have them. ReservedCapacity is the provider's to read.
+func (o *Options) unknownGates() []string {
+	gates, _ := o.gates()
+	return lo.Without(slices.Sorted(maps.Keys(gates)), gateCapacityBuffer, gateNodeRepair, gateStaticCapacity, gateSpotToSpot, "NodeOverlay", "ReservedCapacity")
 }
 
 // addBuffers returns nil while the gate is off, and the CRD need not exist then.

@@ -87,6 +87,9 @@ func Run(ctx context.Context, opts *Options, provider Provider) error {
 // nothing that the process shares, but for adding to its counters.
 func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider Provider) error {
 	logger := log.FromContext(ctx)
+	if gates := opts.unknownGates(); len(gates) > 0 {
+		logger.Info("ignoring unknown feature gates", "gates", gates)
+	}
 	if opts.ObserveOnly {
 		return observe(ctx, restConfig, opts, provider)
 	}

@@ -24,3 +24,8 @@ var _ = DescribeTable("The disruption planner is given",
 	Entry("leave to ignore Cluster Autoscaler's annotations", "--eviction-cost=0 --ignore-cluster-autoscaler-annotations",
 		disruption.Settings{IgnoreAutoscalerAnnotations: true}),
 )
+
+var _ = It("Feature gates that are misspelt or unknown are named", func() {
+	opts := &Options{FeatureGates: "NodeOverlay=true,ReservedCapacity=false,NodeRepiar=true,Drift=false"}
+	Expect(opts.unknownGates()).To(HaveExactElements("Drift", "NodeRepiar"))
+})

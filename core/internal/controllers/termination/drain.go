@@ -158,7 +158,8 @@ func (c *Controller) explainProtection(node *corev1.Node, pod *corev1.Pod, now t
 	protection := disruption.ProtectionOf(pod, now)
 	switch {
 	case protection.Invalid:
-		c.Events.InvalidProtection(pod)
+		c.Events.Publish(pod, events.Event{Reason: "InvalidDoNotDisruptAnnotation", Warning: true, Message: fmt.Sprintf(
+			`Ignoring %s: %q is neither "true" nor a positive duration`, v1.AnnotationDoNotDisrupt, pod.Annotations[v1.AnnotationDoNotDisrupt])})
 	case protection.Until.IsZero():
 	case protection.Active:
 		c.Events.Publish(pod, events.Event{Reason: "DoNotDisruptUntil", Message: "The pod is protected until " + protection.Until.UTC().Format(time.RFC3339)})

@@ -9,6 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -36,6 +38,17 @@ var _ = Describe("A template", func() {
 	placed := func(labels ...string) launchtemplate.Variant {
 		return launchtemplate.Variant{Placement: launchtemplate.PlacementOf(new(choice(labels...).Offering))}
 	}
+
+	It("turns enclaves on only for pods that ask, and passes the class's hardware settings on", func(ctx context.Context) {
+		data := content(ctx, "cpuOptions: {nestedVirtualization: enabled}\nconnectionTracking: {udpTimeout: 45}", launchtemplate.Variant{})
+		Expect(data.EnclaveOptions).To(BeNil())
+		Expect(data.CpuOptions.NestedVirtualization).To(BeEquivalentTo("enabled"))
+		Expect(data.NetworkInterfaces[0].ConnectionTrackingSpecification.UdpTimeout).To(HaveValue(BeEquivalentTo(45)))
+		claim := &v1.NodeClaim{}
+		claim.Spec.Resources.Requests = corev1.ResourceList{"eks.amazonaws.com/nip-slots": resource.MustParse("1")}
+		data = lo.Must(templates.Content(ctx, fake.Class("amiSelectorTerms: [{alias: bottlerocket@latest}]"), claim, launchtemplate.Variant{}))
+		Expect(data.EnclaveOptions.Enabled).To(HaveValue(BeTrue()))
+	})
 
 	DescribeTable("names its reservation",
 		func(ctx context.Context, kind, interruptible, market, fleetType string) {

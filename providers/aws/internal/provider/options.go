@@ -64,6 +64,18 @@ func (o *options) reservedCapacity() bool {
 	return on
 }
 
+// idleGates returns the provider's gates that are turned on. None of them has an effect.
+func (o *options) idleGates() []string {
+	var names []string
+	for pair := range strings.SplitSeq(o.awsGates, ",") {
+		name, value, _ := strings.Cut(pair, "=")
+		if on, _ := strconv.ParseBool(strings.TrimSpace(value)); on {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	return names
+}
+
 func (o *options) validate() error {
 	faults := []error{o.fleet.validate()}
 	check := func(ok bool, format string, args ...any) {

@@ -35,3 +35,7 @@ var _ = DescribeTable("Flags",
 	Entry("refuse a gate without a value", "--aws-feature-gates=NodeClassCEL", MatchError(ContainSubstring("Name=true"))),
 	Entry("refuse a short subnet interval", "--subnet-refresh-interval=0", MatchError(ContainSubstring("at least 1m"))),
 )
+
+var _ = It("The gates that are on and have no effect are named", func() {
+	Expect((&options{awsGates: "Earlier=false, NodeClassCEL=true,"}).idleGates()).To(ConsistOf("NodeClassCEL"))
+})

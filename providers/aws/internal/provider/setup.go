@@ -46,6 +46,9 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	if err := flags.validate(); err != nil {
 		return nil, err
 	}
+	if gates := flags.idleGates(); len(gates) > 0 {
+		log.FromContext(ctx).Info("These --aws-feature-gates have no effect: a class's kubelet settings take no expressions", "gates", gates)
+	}
 	cfg, err := sdk.LoadConfig(ctx)
 	if err != nil {
 		return nil, err
