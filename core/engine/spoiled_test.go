@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"reflect"
@@ -200,6 +201,17 @@ var _ = DescribeTable("A malformed pod gets no node, and is told why",
 	Entry("for a spread that cannot be parsed", "topologySpreadConstraints[0].labelSelector.matchLabels.app", `"a b"`, "topologySpreadConstraints[0].labelSelector"),
 	Entry("for 1e30 cores", "containers[0].resources.requests.cpu", `"1e30"`, "needs"),
 	Entry("for the most devices that can be counted", "containers[0].resources.requests.example.com/device", `"9223372036854775807"`, "needs"),
+)
+
+var _ = DescribeTable("A catalogue is refused",
+	func(price float64) {
+		in := inputOf(deployment("", 1, template))
+		in.Catalogs["general"].InstanceTypes[0].Offerings[0].Price = price
+		Expect(engine.Provision(context.Background(), in)).Error().To(MatchError(ContainSubstring("NodePool general: instance type large has a price of")))
+	},
+	Entry("with a price that is no number", math.NaN()),
+	Entry("with an infinite price", math.Inf(1)),
+	Entry("with a negative price", -1.0),
 )
 
 var _ = DescribeTable("An underused node",

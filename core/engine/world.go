@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -55,8 +56,11 @@ func load(in Input) (*world, error) {
 			w.state.Set(object)
 		}
 	}
-	for name, catalog := range in.Catalogs {
-		w.state.SetCatalog(name, catalog)
+	for _, name := range slices.Sorted(maps.Keys(in.Catalogs)) {
+		if err := model.CheckPrices(lo.CoalesceOrEmpty(in.Catalogs[name], &cloudprovider.Catalog{})); err != nil {
+			return nil, fmt.Errorf("the catalogue of NodePool %s: %w", name, err)
+		}
+		w.state.SetCatalog(name, in.Catalogs[name])
 	}
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

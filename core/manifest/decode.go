@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
@@ -251,6 +254,17 @@ func checkName(object Object) field.ErrorList {
 	return errs
 }
 
+// workloadKinds has every kind of the API versions that hold workloads and their budgets.
+var workloadKinds = sync.OnceValue(func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	lo.Must0(errors.Join(appsv1.AddToScheme(scheme), batchv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
+	return scheme
+})
+
+func misspelt(kind schema.GroupVersionKind) bool {
+	return workloadKinds().IsVersionRegistered(kind.GroupVersion()) && !workloadKinds().Recognizes(kind)
+}
+
 // passOver lets an unrelated object go, but never silently one that was meant for the plan.
 func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
 	group := it.GroupVersionKind().Group
@@ -276,7 +290,7 @@ func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
 	case it.Kind == "NodeOverlay" || it.Kind == "CapacityBuffer":
 		it.warnings = append(it.warnings, "this kind is not supported, so the plan leaves it out")
 	case strings.HasSuffix(it.Kind, "List"):
-	case d.customGroups[group] && it.GroupVersionKind().Version == "v1":
+	case d.customGroups[group] && it.GroupVersionKind().Version == "v1", misspelt(it.GroupVersionKind()):
 		return fmt.Errorf("%s has no kind %q", it.APIVersion, it.Kind)
 	case d.customGroups[group]:
 		return fmt.Errorf("apiVersion %q with kind %q is not supported; objects of Karpenter's older APIs must be converted to v1, and `dovetail validate` says how", it.APIVersion, it.Kind)

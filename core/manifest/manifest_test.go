@@ -69,6 +69,11 @@ func list(items ...string) string {
 func edit(text, old, replacement string) string { return strings.Replace(text, old, replacement, 1) }
 func webWith(line string) string                { return web + "      " + line + "\n" }
 
+var _ = It("reads, with a warning, what a server has admitted though a file may not ask for it", func() {
+	exported := edit(edit(web, "{name: web}", "{name: web, uid: a}"), "500m", `"1e30"`)
+	Expect(mustRead(exported)).To(And(HaveField("Objects", HaveLen(1)), HaveField("Warnings", ConsistOf(ContainSubstring("requests.cpu")))))
+})
+
 var _ = DescribeTable("the same objects are read",
 	func(text string) { Expect(mustRead(text)).To(Equal(mustRead(both))) },
 	Entry("with CRLF and a byte order mark", "\ufeff"+strings.ReplaceAll(both, "\n", "\r\n")),
@@ -100,6 +105,8 @@ var _ = DescribeTable("an error names the place and the cause",
 	Entry("of a fault found after admission", edit(pool, "[]", "[{key: a, operator: In, values: [b c]}]"), "NodePool general: spec.template.spec.requirements[0].values[0]"),
 	Entry("of an older pool", edit(pool, "/v1", "/v1beta1"), `NodePool general: apiVersion "karpenter.sh/v1beta1"`),
 	Entry("of a Provisioner", "{apiVersion: karpenter.sh/v1alpha5, kind: Provisioner, metadata: {name: a}}", "converted to v1"),
+	Entry("of a misspelt workload kind", edit(web, "Deployment", "Deploymnet"), `apps/v1 has no kind "Deploymnet"`),
+	Entry("of a request too vast to compare", edit(web, "500m", `"0e999999999"`), `requests.cpu: Invalid value: "0e999999999"`),
 	Entry("of a misspelt kind of ours", edit(pool, "NodePool", "NodePol"), `has no kind "NodePol"`),
 	Entry("of an older Deployment", edit(web, "apps/v1", "extensions/v1beta1"), `write it as apiVersion "apps/v1"`),
 	Entry("of a kind in lower case", edit(web, "Deployment", "deployment"), `kind "Deployment"`),

@@ -119,7 +119,7 @@ func blameType(text []byte, cause error) error {
 	for i, raw := range file.InstanceTypes {
 		var instanceType cloudprovider.InstanceType
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &instanceType); err != nil {
-			return fmt.Errorf("instanceTypes[%d] (%s): %w", i, instanceType.Name, err)
+			return fmt.Errorf("instanceTypes[%d] (%s): %w", i, instanceType.Name, decoding.Locate(raw, reflect.TypeOf(instanceType), err))
 		}
 	}
 	return cause

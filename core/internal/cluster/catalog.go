@@ -54,6 +54,9 @@ func (c *Cluster) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*
 	defer c.mu.Unlock()
 	known := c.catalogs[class.GetName()]
 	if known == nil || known.given != given && (given.Version == "" || known.given.Version != given.Version) {
+		if err := model.CheckPrices(given); err != nil {
+			return nil, fmt.Errorf("the catalogue of %s %s: %w", c.config.ClassKind.Kind, class.GetName(), err)
+		}
 		known = &classCatalog{given: given, corrected: c.correct(class.GetName(), given)}
 		c.catalogs[class.GetName()] = known
 	}

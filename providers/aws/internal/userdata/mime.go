@@ -1,13 +1,13 @@
 package userdata
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"mime"
 	"mime/multipart"
-	"net/mail"
 	"net/textproto"
 	"slices"
 	"strings"
@@ -55,20 +55,22 @@ func userParts(text, mapType string) ([]part, error) {
 }
 
 func readArchive(text string) ([]part, error) {
-	message, err := mail.ReadMessage(strings.NewReader(text))
-	if err != nil {
+	// net/mail would let through a header that the node could not read once it is a part's.
+	rest := bufio.NewReader(strings.NewReader(text))
+	header, err := textproto.NewReader(rest).ReadMIMEHeader()
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("reading the MIME header: %w", err)
 	}
-	mediaType, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
+	mediaType, parameters, err := mime.ParseMediaType(header.Get("Content-Type"))
 	if err != nil {
 		return nil, fmt.Errorf("reading the Content-Type header: %w", err)
 	}
 	if !strings.HasPrefix(mediaType, "multipart/") {
-		body, err := io.ReadAll(message.Body)
-		return []part{{textproto.MIMEHeader(message.Header), string(body)}}, err
+		body, err := io.ReadAll(rest)
+		return []part{{header, string(body)}}, err
 	}
 	var parts []part
-	reader := multipart.NewReader(message.Body, parameters["boundary"])
+	reader := multipart.NewReader(rest, parameters["boundary"])
 	for {
 		// A raw part keeps its transfer encoding, to go with the header that names it.
 		next, err := reader.NextRawPart()
