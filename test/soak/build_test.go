@@ -37,26 +37,29 @@ var haste = []edit{
 type sabotage struct {
 	effect string
 	rule   observer.Rule
+	// faults are those that it takes to show.
+	faults []fault
 	edits  []edit
 }
 
 var sabotages = map[string]*sabotage{
-	"budgets": {"ignores budgets", observer.WithinBudget, []edit{
+	"budgets": {"ignores budgets", observer.WithinBudget, nil, []edit{
 		{"core/internal/disruption/review.go", "-r.usage[pool].Disrupted, 0)", "-r.usage[pool].Disrupted, 5)"},
 	}},
-	"limits": {"ignores limits", observer.WithinLimit, []edit{
+	"limits": {"ignores limits", observer.WithinLimit, nil, []edit{
 		{"core/internal/scheduler/limits.go", "-used[name], 0)", "-used[name]/4, 0)"},
 	}},
-	"protection": {"ignores do-not-disrupt", observer.NoProtected, []edit{
+	"protection": {"ignores do-not-disrupt", observer.NoProtected, nil, []edit{
 		{"core/internal/disruption/pod.go", "v1.AnnotationDoNotDisrupt", `"example.com/other"`},
 	}},
-	"ownership": {"takes any cluster's instance for its own", observer.NoForeign, []edit{
+	"ownership": {"takes any cluster's instance for its own", observer.NoForeign, nil, []edit{
 		{"providers/aws/internal/tags/tags.go", "return name == cluster", `return name != ""`},
+		{"providers/aws/internal/instance/instances.go", `sdk.Filter("tag:"+tags.ClusterName, s.Cluster), `, ""},
 	}},
-	"tokens": {"repeats a launch under a new token", observer.NoDuplicate, []edit{
-		{"providers/aws/internal/launch/order.go", "&record.ID,", "aws.String(lo.RandomString(20, lo.LettersCharset)),"},
+	"records": {"forgets a launch that was cut short", observer.NoDuplicate, []fault{killInLaunch}, []edit{
+		{"providers/aws/internal/launch/launcher.go", "if request.Recorded != nil {", "if false {"},
 	}},
-	"cordons": {"never lifts its cordons", observer.NoLeftover, []edit{
+	"cordons": {"never lifts its cordons", observer.NoLeftover, nil, []edit{
 		{"core/internal/controllers/seating/holds.go", "node.Spec.Unschedulable = false", "node.Spec.Unschedulable = true"},
 	}},
 }

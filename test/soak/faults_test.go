@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
@@ -45,12 +46,21 @@ func schedule(random *rand.Rand) []fault {
 	return all
 }
 
+var killInLaunch = fault{"the leader is killed while EC2 holds its replies", func(ctx context.Context, s *soak) {
+	hold, before := s.cluster.AWS.HoldReplies("CreateFleet"), s.cluster.AWS.Calls()["CreateFleet"]
+	s.grow(ctx)
+	s.later(0, func() {
+		// Other faults may keep the launch from coming, and then the kill is a plain one.
+		_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 15*time.Second, false, func(context.Context) (bool, error) {
+			return s.cluster.AWS.Calls()["CreateFleet"] > before, nil
+		})
+		s.leader().end((*testenv.Process).Kill)
+		hold.Release()
+	})
+}}
+
 var mishaps = []fault{
-	{"the leader is killed while EC2 holds its replies", func(ctx context.Context, s *soak) {
-		hold := s.cluster.AWS.HoldReplies("CreateFleet")
-		s.grow(ctx)
-		s.later(3*time.Second, func() { s.leader().end((*testenv.Process).Kill); hold.Release() })
-	}},
+	killInLaunch,
 	{"the leader is killed among the writes of its next move", func(_ context.Context, s *soak) {
 		s.wire.ambush.Store(newAmbush("dovetail.sh/move", s.random.Int32N(20)))
 	}},
@@ -74,7 +84,7 @@ var mishaps = []fault{
 	{"EC2 fails", failingEC2("InternalError")},
 	{"EC2's replies are lost, and its reads lag", func(ctx context.Context, s *soak) {
 		s.cluster.AWS.SetLag(8 * time.Second)
-		s.cluster.AWS.LoseReplies("CreateFleet", 4)
+		s.cluster.AWS.LoseReplies("CreateFleet", 7)
 		s.cluster.AWS.LoseReplies("TerminateInstances", 2)
 		s.grow(ctx)
 		s.later(12*time.Second, func() { s.cluster.AWS.SetLag(time.Second) })
@@ -131,8 +141,7 @@ func (s *soak) leader() *replica { return s.controllers[s.wire.leader.Load()] }
 
 // grow makes sure that the controller has something to launch while a fault lasts.
 func (s *soak) grow(ctx context.Context) {
-	worker, _ := lo.Find(apps, func(a app) bool { return a.name == "worker" })
-	s.scale(ctx, worker, s.replicas[worker.name]+3)
+	s.scale(ctx, giant, s.replicas[giant.name]+2)
 }
 
 // machines draws at most that many of the cluster's machines that pass the test.

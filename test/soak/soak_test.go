@@ -36,8 +36,6 @@ const (
 	// quiet outlasts every wait before a move, so a fleet that rests for that long has settled.
 	quiet    = 12 * time.Second
 	patience = 4 * time.Minute
-	// calm is how long a sabotaged controller runs before the first fault.
-	calm = 20 * time.Second
 )
 
 func TestSoak(t *testing.T) {
@@ -78,16 +76,14 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	s := start(ctx, seed, build(ctx, broken))
 	Expect(s.deploy(ctx)).To(Succeed())
 	s.beginRoll(ctx)
-	// A fault could cut short the very act that the observer should notice.
-	if broken != nil && wait.PollUntilContextTimeout(ctx, time.Second, calm, true, func(context.Context) (bool, error) { return s.caught(broken), nil }) == nil {
-		return
-	}
 
-	for _, fault := range schedule(s.random) {
+	faults := schedule(s.random)
+	if broken != nil {
+		// Any other could cut short the very act that the observer should notice.
+		faults = broken.faults
+	}
+	for _, fault := range faults {
 		next := time.After(beat)
-		if broken != nil && s.caught(broken) {
-			break
-		}
 		s.say("%s", fault.name)
 		fault.begin(ctx, s)
 		s.churn(ctx)

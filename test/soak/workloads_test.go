@@ -59,18 +59,22 @@ spec:
 // app is a Deployment. Its annotations and spec are YAML, for its pods.
 type app struct {
 	name, cpu, memory, annotations, spec string
-	// most is the most replicas that it is scaled to, and calm the most that can all run.
+	// most is the most replicas that churn gives it, and calm the most that it keeps once faults stop.
 	most, calm int
 }
 
 const onGeneral = "nodeSelector: {example.com/pool: general}, "
 
+// giant's pods seldom fit on a node that was launched for others.
+var giant = app{name: "giant", cpu: "3", memory: "2Gi", most: 2, calm: 5}
+
 var apps = []app{
+	giant,
 	{name: "web", cpu: "900m", memory: "1Gi", most: 18, calm: 18, spec: onGeneral +
 		"topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}],"},
 	{name: "cache", cpu: "500m", memory: "3Gi", most: 5, calm: 5, spec: "nodeSelector: {karpenter.sh/capacity-type: on-demand}, " +
 		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}},"},
-	{name: "worker", cpu: "1500m", memory: "2Gi", most: 16, calm: 16},
+	{name: "worker", cpu: "1500m", memory: "2Gi", most: 12, calm: 12},
 	{name: "ledger", cpu: "250m", memory: "1Gi", most: 2, calm: 2, annotations: `karpenter.sh/do-not-disrupt: "true"`},
 	{name: "single", cpu: "250m", memory: "512Mi", most: 1, calm: 1},
 	{name: "batch", cpu: "1700m", memory: "1Gi", most: 13, calm: 3, spec: "nodeSelector: {example.com/pool: capped}, tolerations: [{key: example.com/batch, operator: Exists}],"},
