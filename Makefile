@@ -71,9 +71,8 @@ test: build tools ## Run the tests, the end-to-end ones included
 	hack/test.sh $(PACKAGES)
 
 long: build tools ## Run the tests that are too slow for CI
-	DOVETAIL_LONG=1 go test -p 1 -count 1 -timeout 60m ./test/e2e ./core/internal/controllers ./core/engine \
-		./providers/aws/internal/migrate/convert ./providers/aws/internal/migrate/inplace -ginkgo.label-filter long
-	DOVETAIL_LONG=1 go test -count 1 ./test/admission
+	go test -p 1 -count 1 -timeout 60m \
+		$(sort $(dir $(shell grep -rlF --include='*_test.go' 'Label("long")' $(MODULES:%=./%)))) -ginkgo.label-filter long
 
 soak: build tools ## Run the controller under seeded faults [SEED=N RACE=true SABOTAGE=NAME]
 	DOVETAIL_SEED="$(SEED)" DOVETAIL_RACE="$(RACE)" DOVETAIL_SABOTAGE="$(SABOTAGE)" go test -v -count 1 -timeout 30m ./test/soak -ginkgo.v
