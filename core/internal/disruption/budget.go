@@ -27,13 +27,9 @@ var (
 	reasons  = []v1.DisruptionReason{v1.DisruptionReasonEmpty, v1.DisruptionReasonUnderutilized, v1.DisruptionReasonDrifted}
 )
 
-// Allowance returns how many of a pool's size nodes may be disrupted at once for the reason.
-// A budget that cannot be read allows none, whatever reasons it names. Schedules are in UTC.
-func Allowance(budgets []v1.Budget, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
-	return allowanceIn(time.UTC, budgets, reason, size, now)
-}
-
-// PoolAllowance is Allowance in the pool's time zone. A zone that is not known allows none.
+// PoolAllowance returns how many of a pool's size nodes may be disrupted at once for the reason.
+// Schedules are in the pool's time zone. A zone that is not known allows none, and so does a
+// budget that cannot be read, whatever reasons it names.
 func PoolAllowance(pool *v1.NodePool, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
 	name := pool.Annotations[AnnotationTimeZone]
 	zone, err := time.LoadLocation(name)
@@ -43,12 +39,8 @@ func PoolAllowance(pool *v1.NodePool, reason v1.DisruptionReason, size int, now 
 	if policy := pool.Spec.Disruption.ConsolidationPolicy; reason != v1.DisruptionReasonDrifted && !slices.Contains(policies, policy) {
 		return 0, fmt.Errorf("spec.disruption.consolidationPolicy: %q is not a policy", policy)
 	}
-	return allowanceIn(zone, pool.Spec.Disruption.Budgets, reason, size, now)
-}
-
-func allowanceIn(zone *time.Location, budgets []v1.Budget, reason v1.DisruptionReason, size int, now time.Time) (int, error) {
 	allowed := Unlimited
-	for i, budget := range budgets {
+	for i, budget := range pool.Spec.Disruption.Budgets {
 		active, scheduleErr := budgetActive(budget, now.In(zone))
 		nodes, nodesErr := budgetNodes(budget.Nodes, size)
 		if err := errors.Join(scheduleErr, nodesErr); err != nil {

@@ -13,6 +13,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
+func poolWith(budgets ...v1.Budget) *v1.NodePool {
+	return &v1.NodePool{Spec: v1.NodePoolSpec{Disruption: v1.Disruption{Budgets: budgets}}}
+}
+
 func TestDisruption(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Disruption")
@@ -31,7 +35,7 @@ func claimWith(kinds ...string) *v1.NodeClaim {
 
 var _ = DescribeTable("The allowance of 11 nodes for emptiness",
 	func(want int, budgets ...v1.Budget) {
-		Expect(disruption.Allowance(budgets, v1.DisruptionReasonEmpty, 11, now)).To(Equal(want))
+		Expect(disruption.PoolAllowance(poolWith(budgets...), v1.DisruptionReasonEmpty, 11, now)).To(Equal(want))
 	},
 	Entry("is unlimited without a budget", disruption.Unlimited),
 	Entry("rounds a percentage up", 2, v1.Budget{Nodes: "10%"}),
@@ -48,7 +52,7 @@ var _ = DescribeTable("The allowance of 11 nodes for emptiness",
 
 var _ = DescribeTable("A budget that cannot be read allows nothing, and is named",
 	func(budget v1.Budget, message string) {
-		allowed, err := disruption.Allowance([]v1.Budget{{Nodes: "5"}, budget}, v1.DisruptionReasonEmpty, 11, now)
+		allowed, err := disruption.PoolAllowance(poolWith(v1.Budget{Nodes: "5"}, budget), v1.DisruptionReasonEmpty, 11, now)
 		Expect(err).To(MatchError(And(ContainSubstring("budgets[1]"), ContainSubstring(message))))
 		Expect(allowed).To(BeZero())
 	},

@@ -130,7 +130,7 @@ func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, now time.T
 func Proof(pool string, nodes, added []*model.Node, moved func(*model.Pod) bool) *model.Node {
 	hosts := lo.Filter(nodes, func(node *model.Node, _ int) bool { return slices.ContainsFunc(node.Pods, moved) })
 	proofs := lo.Filter(lo.CoalesceSliceOrEmpty(hosts, added), func(node *model.Node, _ int) bool {
-		return node.Claim != nil && !node.Departing && !drifted(node) && (node.Pool == pool || slices.Contains(added, node))
+		return node.Claim != nil && !node.Departing && !node.Drifted() && (node.Pool == pool || slices.Contains(added, node))
 	})
 	return lo.MaxBy(proofs, func(a, b *model.Node) bool {
 		return lo.Ternary(a.Pool == b.Pool, a.Claim.CreationTimestamp.After(b.Claim.CreationTimestamp.Time), a.Pool == pool)
@@ -145,7 +145,7 @@ func Proves(proof *v1.NodeClaim, pool string, nodes []*model.Node) bool {
 		return false
 	}
 	return !slices.ContainsFunc(nodes, func(node *model.Node) bool {
-		return node.Pool == pool && drifted(node) && driftedSince(node).After(proof.CreationTimestamp.Time) &&
+		return node.Pool == pool && node.Drifted() && driftedSince(node).After(proof.CreationTimestamp.Time) &&
 			meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted).Reason != ReasonExpiring
 	})
 }

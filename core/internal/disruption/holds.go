@@ -64,9 +64,6 @@ func Surging(objects []runtime.Object, snap *model.Snapshot, all bool) func(*cor
 	}
 }
 
-// Empty reports whether no pod on the node minds being moved.
-func Empty(node *model.Node) bool { return empty(node) }
-
 // coarseness is about how far above the bound a node or two for the pods of one move come.
 const coarseness = 0.15
 

@@ -95,10 +95,10 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 func (p *pass) admit(node *model.Node, outgrown bool) {
 	var causes []Cause
 	if node.Claim != nil && node.Initialized && !node.Departing {
-		if empty(node) {
+		if Empty(node) {
 			causes = append(causes, CauseEmpty)
 		}
-		if drifted(node) {
+		if node.Drifted() {
 			causes = append(causes, CauseDrifted)
 		} else if outgrown {
 			causes = append(causes, CauseOutgrown)
@@ -106,7 +106,7 @@ func (p *pass) admit(node *model.Node, outgrown bool) {
 		if pool := p.Snapshot.Pool(node.Pool); pool != nil {
 			at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.PodEvents[node.Claim.Name])
 			// An empty node goes for nothing once its shield ends, unless pods are moved onto it first.
-			p.recent[node] = ok && (at.After(p.now) || empty(node) && p.Shielded[node.Claim.Name])
+			p.recent[node] = ok && (at.After(p.now) || Empty(node) && p.Shielded[node.Claim.Name])
 		}
 	}
 	if stay := p.exempt(node); stay != nil {

@@ -37,6 +37,12 @@ func Ready(node *corev1.Node) bool {
 	})
 }
 
+func podReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
 // Finished reports whether the pod has run to its end.
 func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -170,9 +176,7 @@ func refusal(covering []pdb, pod *corev1.Pod) string {
 
 func (b pdb) exempts(pod *corev1.Pod) bool {
 	policy := b.Spec.UnhealthyPodEvictionPolicy
-	return policy != nil && *policy == policyv1.AlwaysAllow && !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return policy != nil && *policy == policyv1.AlwaysAllow && !podReady(pod)
 }
 
 func (b pdb) neverAllows() bool {

@@ -58,7 +58,7 @@ func (p *pass) replaceStale(ctx context.Context) {
 	// A pool is in rolling while a drifted node of its own is on the way out with pods.
 	rolling := map[string]bool{}
 	for _, node := range p.Snapshot.Nodes {
-		rolling[node.Pool] = rolling[node.Pool] || node.Departing && drifted(node) && evictions(node) > 0
+		rolling[node.Pool] = rolling[node.Pool] || node.Departing && node.Drifted() && evictions(node) > 0
 	}
 	lastPack := p.whatIf.Packs() + stalePacks
 	var alone []*candidate

@@ -223,9 +223,9 @@ func (r *review) unsettled(node *model.Node) *Stay {
 func (r *review) unfit(node *model.Node, cause Cause) *Stay {
 	pool := r.Snapshot.Pool(node.Pool)
 	switch {
-	case cause == CauseEmpty && !empty(node):
+	case cause == CauseEmpty && !Empty(node):
 		return stayf(ClusterMoved, "it is no longer empty")
-	case cause == CauseDrifted && !drifted(node):
+	case cause == CauseDrifted && !node.Drifted():
 		return stayf(ClusterMoved, "it is no longer drifted")
 	case cause == CauseUnderutilized && pool.Spec.Disruption.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty && !r.static(node):
 		if pod := bufferOn(node); pod != nil {
@@ -247,10 +247,6 @@ func (r *review) early(node *model.Node, cause Cause) *Stay {
 		return stayf(RollWaits, "replacements in NodePool %s have failed, so its roll is stopped for now", node.Pool)
 	}
 	return r.inherited(node, cause)
-}
-
-func drifted(node *model.Node) bool {
-	return node.Claim != nil && meta.IsStatusConditionTrue(node.Claim.Status.Conditions, v1.ConditionDrifted)
 }
 
 func (r *review) allowance(pool string, cause Cause) allowance {

@@ -83,7 +83,7 @@ func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 		cost                       float64
 	}
 	nodes := lo.Map(t.Members, func(node *model.Node, _ int) *ranked {
-		r := &ranked{Node: node, cost: disturbance(node, leastPodCost), soundness: lo.Count([]bool{node.Initialized, !node.Broken, !drifted(node)}, true)}
+		r := &ranked{Node: node, cost: disturbance(node, leastPodCost), soundness: lo.Count([]bool{node.Initialized, !node.Broken, !node.Drifted()}, true)}
 		if life, ends := node.Claim.Spec.ExpireAfter.Duration(); ends && life > 0 {
 			r.cost *= lo.Clamp(1-float64(snap.Now.Sub(node.Claim.CreationTimestamp.Time))/float64(life), 0, 1)
 		}

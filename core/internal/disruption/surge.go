@@ -31,10 +31,7 @@ func DeploymentOf(pod *corev1.Pod) string {
 // successor started first. all is the answer for a Deployment that does not say.
 func AsksSurge(pod *corev1.Pod, deployment *appsv1.Deployment, all bool) bool {
 	choice := lo.CoalesceOrEmpty(deployment.Annotations[AnnotationSurge], pod.Annotations[AnnotationSurge])
-	return (choice == "true" || all && choice != "false") && lo.FromPtrOr(deployment.Spec.Replicas, 1) == 1 &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+	return (choice == "true" || all && choice != "false") && lo.FromPtrOr(deployment.Spec.Replicas, 1) == 1 && podReady(pod)
 }
 
 // SurgeObstacle says why two of the Deployment's pods must not run at once, or returns "".

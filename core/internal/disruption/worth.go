@@ -44,8 +44,8 @@ func disturbance(node *model.Node, floor float64) float64 {
 	return float64(sum) / 1e6
 }
 
-// empty reports whether no pod on the node minds being moved, and no buffer counts on it.
-func empty(node *model.Node) bool {
+// Empty reports whether no pod on the node minds being moved, and no buffer counts on it.
+func Empty(node *model.Node) bool {
 	return !lo.SomeBy(node.Pods, func(pod *model.Pod) bool { return pod.Movable() && podCost(pod) > 0 || pod.Placeholder() })
 }
 

@@ -190,6 +190,11 @@ func (n *Node) reported(list corev1.ResourceList, expected Resources) Resources 
 	return amounts
 }
 
+// Drifted reports whether the node's claim has been found to have drifted.
+func (n *Node) Drifted() bool {
+	return n.Claim != nil && meta.IsStatusConditionTrue(n.Claim.Status.Conditions, v1.ConditionDrifted)
+}
+
 func hasTaint(taints []corev1.Taint, key string) bool {
 	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == key })
 }

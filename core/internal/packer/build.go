@@ -200,7 +200,7 @@ func (b *builder) listProspects(anchor *lot) {
 	}
 	b.prospects = b.prospects[:0]
 	for _, o := range b.stage.offers {
-		if !anchor.accepts(o) || !within(anchor.size, o.room) || !affordable(o.draws, b.ledger) {
+		if !anchor.accepts(o) || !within(anchor.size, o.room) || !Affordable(o.draws, b.ledger) {
 			continue
 		}
 		scale := 1 / (o.price + st.thrift*p.value*b.strain(o))
@@ -276,7 +276,7 @@ func (b *builder) closeOut(under float64) *bin {
 		if o.price >= under {
 			break
 		}
-		if !within(p.total, o.room) || !affordable(o.draws, b.ledger) || slices.Contains(b.seen, p.signatures[o.market]) {
+		if !within(p.total, o.room) || !Affordable(o.draws, b.ledger) || slices.Contains(b.seen, p.signatures[o.market]) {
 			continue
 		}
 		// The room is enough, so whatever else stands in the way does so in the whole market.

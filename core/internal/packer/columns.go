@@ -150,7 +150,7 @@ func (p *patterns) round() (*solution, []load) {
 	space := newRoom(s.problem.Tags, s.dims)
 	for i, j := range p.master.basis {
 		c := &p.master.columns[j]
-		for n := math.Floor(p.master.amounts[i] + 1e-6); c.offer != nil && n > 0 && affordable(c.offer.draws, partial.ledger); n-- {
+		for n := math.Floor(p.master.amounts[i] + 1e-6); c.offer != nil && n > 0 && Affordable(c.offer.draws, partial.ledger); n-- {
 			if b := p.realize(c, rest, &space); len(b.loads) > 0 {
 				b.book(partial.ledger, 1)
 				partial.bins = append(partial.bins, b)

@@ -145,7 +145,7 @@ func (s *stage) chooseOffers() {
 	signatures := s.signatures()
 	all := make([]int, 0, len(signatures))
 	for id, signature := range signatures {
-		if signature != 0 && affordable(s.problem.Offers[id].Draws, s.ledger) {
+		if signature != 0 && Affordable(s.problem.Offers[id].Draws, s.ledger) {
 			all = append(all, id)
 		}
 	}
@@ -212,14 +212,15 @@ func (s *stage) signatures() []uint64 {
 
 func beaten(o *offer, cheaper []*offer) bool {
 	for _, other := range slices.Backward(cheaper) {
-		if within(o.room, other.room) && drawsNoMore(other.draws, o.draws) {
+		if within(o.room, other.room) && DrawsNoMore(other.draws, o.draws) {
 			return true
 		}
 	}
 	return false
 }
 
-func drawsNoMore(a, b []Draw) bool {
+// DrawsNoMore reports whether b draws at least as much as a on every limit.
+func DrawsNoMore(a, b []Draw) bool {
 	for _, draw := range a {
 		if !slices.ContainsFunc(b, func(d Draw) bool { return d.Limit == draw.Limit && d.Amount >= draw.Amount }) {
 			return false
@@ -228,7 +229,8 @@ func drawsNoMore(a, b []Draw) bool {
 	return true
 }
 
-func affordable(draws []Draw, ledger []int64) bool {
+// Affordable reports whether the ledger has enough left for every draw.
+func Affordable(draws []Draw, ledger []int64) bool {
 	for _, draw := range draws {
 		if draw.Amount > ledger[draw.Limit] {
 			return false

@@ -66,7 +66,7 @@ func arrange(start, known *outcome, pods []*variant, goal aim, steps *int) *outc
 	b := start.board
 	slices.SortStableFunc(pods, func(x, y *variant) int { return x.group.index - y.group.index })
 	a := &arranger{shelf: newShelf(b.problem, !goal.plain), aim: goal, start: start, steps: steps, pods: pods, picks: map[uint][]pick{}}
-	buyable := a.stock.and(a.stock.usable, a.stock.where(func(o *offering) bool { return affordable(o.draws, b.limits) }))
+	buyable := a.stock.and(a.stock.usable, a.stock.where(func(o *offering) bool { return packer.Affordable(o.draws, b.limits) }))
 	a.items = a.problemFor(lo.Map(pods, func(v *variant, _ int) *lot {
 		return &lot{members: []*member{{variant: v, perBundle: 1}}, count: 1, offerings: a.launchable(v, buyable)}
 	})).Items
@@ -235,7 +235,7 @@ func (a *arranger) picksFor(b bin) []pick {
 			next.lapses += a.standing(a.pods[i].group, node.offering) - tops[k]
 		}
 		k := slices.IndexFunc(picks, func(old pick) bool {
-			return old.look == next.look && old.lapses <= next.lapses && drawsNoMore(old.nodes[0].draws, node.draws)
+			return old.look == next.look && old.lapses <= next.lapses && packer.DrawsNoMore(old.nodes[0].draws, node.draws)
 		})
 		switch {
 		case k >= 0 && (picks[k].price() < next.price() || picks[k].lapses < next.lapses || !slices.Equal(picks[k].nodes[0].draws, node.draws)):
@@ -248,12 +248,6 @@ func (a *arranger) picksFor(b bin) []pick {
 	}
 	a.picks[b.pods] = picks
 	return picks
-}
-
-func drawsNoMore(draws, than []draw) bool {
-	return lo.EveryBy(draws, func(d draw) bool {
-		return slices.ContainsFunc(than, func(other draw) bool { return other.Limit == d.Limit && other.Amount >= d.Amount })
-	})
 }
 
 // buy picks a node for each new bin from k on. Equal prices balance zones.
@@ -272,7 +266,7 @@ func (a *arranger) buy(k int, cost float64, lapses int, limits []int64) {
 			return
 		}
 		node := slices.MinFunc(next.nodes, func(x, y *freshNode) int { return a.zones[x.offering.Zone] - a.zones[y.offering.Zone] })
-		if lapses+next.lapses > a.lapses || !affordable(node.draws, limits) {
+		if lapses+next.lapses > a.lapses || !packer.Affordable(node.draws, limits) {
 			continue
 		}
 		a.bins[k].node = new(*node)

@@ -111,11 +111,7 @@ func (p *problem) buyableWithin(limits []int64) mask {
 	if len(limits) == 0 {
 		return p.stock.usable
 	}
-	return p.stock.and(p.stock.usable, p.stock.where(func(o *offering) bool { return affordable(o.draws, limits) }))
-}
-
-func affordable(draws []packer.Draw, limits []int64) bool {
-	return !slices.ContainsFunc(draws, func(d packer.Draw) bool { return d.Amount > limits[d.Limit] })
+	return p.stock.and(p.stock.usable, p.stock.where(func(o *offering) bool { return packer.Affordable(o.draws, limits) }))
 }
 
 func spend(limits []int64, draws []packer.Draw, sign int64) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
@@ -119,7 +120,7 @@ func (p *problem) servesLike(planned *offering, load []placement, accepted mask,
 		return lo.Filter(set.daemons, func(d *daemon, _ int) bool { return len(d.feeds) > 0 })
 	}
 	return func(o *offering) bool {
-		return accepted.Test(uint(o.index)) && within(size, o.room) && slices.Min(o.room) >= 0 && affordable(o.draws, limits) &&
+		return accepted.Test(uint(o.index)) && within(size, o.room) && slices.Min(o.room) >= 0 && packer.Affordable(o.draws, limits) &&
 			(o.daemons == planned.daemons || slices.Equal(feeding(o.daemons), feeding(planned.daemons))) &&
 			!slices.ContainsFunc(censuses, func(c *census) bool {
 				return c.scope.offerings.Test(uint(o.index)) != c.scope.offerings.Test(uint(planned.index))

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
 
 const (
@@ -313,7 +314,7 @@ func (w *WhatIf) Holds(remove []*model.Node, add []*NewNode) (t *Trial, ok bool)
 	t = w.lift(remove)
 	for _, n := range add {
 		o, found := lo.Find(w.stock.offerings, n.is)
-		if !found || !w.stock.usable.Test(uint(o.index)) || !affordable(w.reaching(o.draws, n), t.after.limits) {
+		if !found || !w.stock.usable.Test(uint(o.index)) || !packer.Affordable(w.reaching(o.draws, n), t.after.limits) {
 			return nil, false
 		}
 		t.open(&freshNode{offering: o, room: o.room, draws: w.reaching(o.draws, n)}, lo.FilterMap(n.Pods, func(share Share, _ int) (placement, bool) {

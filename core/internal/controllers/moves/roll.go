@@ -30,10 +30,6 @@ const (
 	reasonPods        = "PodsNotReady"
 )
 
-func drifted(node *model.Node) bool {
-	return node.Claim != nil && conditions.OfClaim(node.Claim).IsTrue(v1.ConditionDrifted)
-}
-
 func workloadOf(pod *model.Pod) string {
 	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(pod.Owner.Kind+"/"+pod.Owner.Namespace+"/"+pod.Owner.Name))), 36)
 }
@@ -81,7 +77,7 @@ func (c *Controller) verdictOn(snap *model.Snapshot, m *move.Move) verdict {
 	// A pod that stays pending is no evidence against the new nodes.
 	v := verdict{starting: slices.ContainsFunc(snap.Pending, func(pod *model.Pod) bool { return moved(pod) && !overdue(pod) })}
 	for _, node := range snap.Nodes {
-		if node.Departing || drifted(node) || !slices.Contains(m.Pools, node.Pool) && !slices.Contains(m.New, node) {
+		if node.Departing || node.Drifted() || !slices.Contains(m.Pools, node.Pool) && !slices.Contains(m.New, node) {
 			continue
 		}
 		for _, pod := range node.Pods {
@@ -206,7 +202,7 @@ func (c *Controller) restrain(in *disruption.Input, moves []*move.Move) {
 		if r, found := c.memory.rests[node.Claim.Name]; found {
 			until = r.ends(c.editionOf(node.Pool))
 		}
-		if drifted(node) && slices.ContainsFunc(node.Pods, (*model.Pod).Movable) {
+		if node.Drifted() && slices.ContainsFunc(node.Pods, (*model.Pod).Movable) {
 			until = lo.Latest(until, in.Rolls[node.Pool].BackOffUntil)
 			if trial[node.Pool] != "" {
 				until = lo.Latest(until, snap.Now.Add(c.Timing.DisruptionPoll))
@@ -223,7 +219,7 @@ func (c *Controller) restrain(in *disruption.Input, moves []*move.Move) {
 func (c *Controller) reportRolls(ctx context.Context, snap *model.Snapshot) {
 	rolling := sets.New[string]()
 	for _, node := range snap.Nodes {
-		if record, _ := move.Of(node.Claim); drifted(node) || record.Roll {
+		if record, _ := move.Of(node.Claim); node.Drifted() || record.Roll {
 			rolling.Insert(node.Pool).Insert(record.Pools...)
 		}
 	}

@@ -26,7 +26,7 @@ func (c *Controller) steer(ctx context.Context, snap *model.Snapshot, m *move.Mo
 		return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
 	})
 	lures := lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
-		return drifted(node) && !node.Departing && node.Object != nil && lo.SomeBy(pods, func(pod *model.Pod) bool { return move.HasRoom(node, pod) })
+		return node.Drifted() && !node.Departing && node.Object != nil && lo.SomeBy(pods, func(pod *model.Pod) bool { return move.HasRoom(node, pod) })
 	})
 	// A replacement that is left empty proves nothing, and kube-scheduler prefers an empty node that is open.
 	takesAll := len(m.New) == 1 && lo.Sum(lo.Values(m.New[0].Seats)) >= len(pods)
@@ -66,7 +66,7 @@ func (c *Controller) stopSteering(ctx context.Context, moves []*move.Move) {
 	}
 	over := time.Since(c.rolledAt) > c.Timing.Trust
 	stale := lo.Filter(c.Cluster.Snapshot().Nodes, func(node *model.Node, _ int) bool {
-		return node.Claim != nil && node.Object != nil && slices.ContainsFunc(node.Object.Spec.Taints, steers) && (over || !drifted(node))
+		return node.Claim != nil && node.Object != nil && slices.ContainsFunc(node.Object.Spec.Taints, steers) && (over || !node.Drifted())
 	})
 	controllers.Each(ctx, stale, "withdrawing a roll's taint", func(ctx context.Context, node *model.Node) error {
 		_, err := cluster.Patch(ctx, c.Cluster, node.Object, func(node *corev1.Node) { node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, steers) })

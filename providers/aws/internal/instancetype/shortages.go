@@ -1,9 +1,8 @@
 package instancetype
 
 import (
+	"maps"
 	"slices"
-
-	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
@@ -11,8 +10,7 @@ import (
 )
 
 func zonesWithoutAddresses(class *awsv1.EC2NodeClass, shortages stock.Shortages) []string {
-	zones := lo.Keys(zonesOf(class))
-	slices.Sort(zones)
+	zones := slices.Sorted(maps.Keys(zonesOf(class)))
 	return slices.DeleteFunc(zones, func(zone string) bool {
 		return slices.ContainsFunc(class.Status.Subnets, func(s awsv1.Subnet) bool { return s.Zone == zone && !shortages.HasSubnet(s.ID) })
 	})

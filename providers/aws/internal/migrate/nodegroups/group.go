@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/samber/lo"
+
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 )
 
@@ -160,12 +162,7 @@ func valueAt(raw json.RawMessage, path string) json.RawMessage {
 func isEmpty(raw json.RawMessage) bool {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(raw, &members) == nil {
-		for _, member := range members {
-			if !isEmpty(member) {
-				return false
-			}
-		}
-		return true
+		return lo.EveryBy(lo.Values(members), isEmpty)
 	}
 	return slices.Contains([]string{"false", `""`, "0", "[]"}, strings.Join(strings.Fields(string(raw)), ""))
 }
