@@ -76,7 +76,7 @@ func hindrance(in disruption.Input, m *move.Move) *setback {
 		return pool != nil && pool.Spec.Disruption.ConsolidateAfter == v1.Never
 	}):
 		return &setback{why: "consolidation was turned off", blameless: true}
-	case m.Roll && slices.ContainsFunc(m.New, drifted):
+	case m.Roll && slices.ContainsFunc(m.New, (*model.Node).Drifted):
 		return &setback{failure: reasonReplacement, why: "a replacement has drifted itself"}
 	}
 	return nil

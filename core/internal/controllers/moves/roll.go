@@ -66,7 +66,7 @@ type verdict struct {
 }
 
 func (c *Controller) verdictOn(snap *model.Snapshot, m *move.Move) verdict {
-	if len(m.New) == 0 && m.Replacements > 0 || slices.ContainsFunc(m.New, drifted) {
+	if len(m.New) == 0 && m.Replacements > 0 || slices.ContainsFunc(m.New, (*model.Node).Drifted) {
 		return verdict{void: true}
 	}
 	if node, found := lo.Find(m.New, func(node *model.Node) bool { return node.Broken }); found {

@@ -73,7 +73,7 @@ func (c *Controller) begin(ctx context.Context, snap *model.Snapshot, m *disrupt
 		Pools:   lo.Uniq(lo.Map(old, func(node *model.Node, _ int) string { return node.Pool })),
 		Started: time.Now(), Step: move.Waiting, Deadline: time.Now().Add(c.Timing.Replacement),
 		Roll: m.Cause == disruption.CauseDrifted && m.Evictions > 0 ||
-			len(m.Add) > 0 && (m.Cause.Reason() == v1.DisruptionReasonDrifted || slices.ContainsFunc(old, drifted)),
+			len(m.Add) > 0 && (m.Cause.Reason() == v1.DisruptionReasonDrifted || slices.ContainsFunc(old, (*model.Node).Drifted)),
 	}
 	if record.Roll {
 		record.Watch = healthyWorkloads(snap, old)
