@@ -30,7 +30,7 @@ var _ = It("A large fleet of mixed shapes is launched with no duplicate or leak"
 	s := begin(ctx, "scale")
 	s.addPool(ctx, pool{capacity: "spot, on-demand"})
 	shapes := [][2]string{{"1", "2Gi"}, {"1", "12Gi"}, {"3", "4Gi"}, {"3", "12Gi"}, {"3", "26Gi"}, {"7", "10Gi"}, {"7", "26Gi"}, {"6", "50Gi"}, {"14", "24Gi"}, {"28", "100Gi"}}
-	calls, began := cluster.AWS.Calls(), time.Now()
+	calls, bound, began := cluster.AWS.Calls(), seated(), time.Now()
 	// Each shape is wanted in each zone, both as spot and on demand.
 	const workloads = 60
 	for i := range workloads {
@@ -54,10 +54,13 @@ var _ = It("A large fleet of mixed shapes is launched with no duplicate or leak"
 		cluster.AWS.Errors()["RequestLimitExceeded"]))
 
 	Eventually(func() int { return len(s.running()) }, patience, time.Second).Should(Equal(nodes))
+	AddReportEntry("Pods", fmt.Sprintf("all run %.0f s after the first Deployment, and Dovetail seated %d", time.Since(began).Seconds(), seated()-bound))
+	Eventually(s.nodes(closed), patience, time.Second).Should(BeEmpty())
 	Expect(launched()).To(Equal(nodes))
 	named, err := claims(ctx, s)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(named).To(HaveLen(nodes))
 	Expect(lo.Without(s.live(), named...)).To(BeEmpty(), "instances that no claim names")
 	Expect(lo.UniqBy(all, func(i awssim.Instance) string { return i.Zone })).To(HaveLen(min(nodes, 3)))
+	By("deleting the fleet, since every claim has one instance and every instance one claim")
 })

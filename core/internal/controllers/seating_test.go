@@ -288,7 +288,23 @@ var _ = Describe("Seating", func() {
 		}),
 	)
 
-	It("has a new leader lift every hold, even with seating off, and every pod still runs", func() {
+	It("binds nothing just after registration, and has a new leader seat the pods of the nodes that it finds held", func() {
+		opts.Timing.FirstBinding = time.Hour
+		node := heldNode()
+		ungate(node)
+		Eventually(condition(awaitClaim(), v1.ConditionInitialized)).Should(HavePrefix("True"))
+		Consistently(seated, "700ms").Should(BeEmpty())
+		stop()
+		// A large rollout, or a long wait for the Lease, leaves the deadline behind.
+		update(node, func(node *corev1.Node) { node.Annotations[model.AnnotationHeldUntil] = "2020-01-01T00:00:00Z" })
+		opts.Timing.FirstBinding = 0
+		start()
+		Eventually(running).Should(HaveLen(2))
+		Expect(seated()).To(HaveLen(2))
+		awaitReleased()
+	})
+
+	It("has a new leader with seating off lift every hold, and every pod still runs", func() {
 		node := heldNode()
 		stop()
 		opts.SeatPods = false

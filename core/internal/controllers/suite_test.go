@@ -92,7 +92,7 @@ var _ = BeforeEach(func() {
 	timing := &opts.Timing
 	timing.Replan, timing.MinShield, timing.MinDrain, timing.InstancePoll = 2*brief, 0, 0, brief
 	timing.Reconsider, timing.TaintSettle, timing.DisruptionPoll = 0, brief, brief
-	timing.BackOff = brief
+	timing.BackOff, timing.FirstBinding = brief, 0
 	timing.Collection, timing.FirstCollections, timing.OrphanAge = brief, brief, 0
 	// No spec may pass because a hold ran out, unless it says so.
 	timing.HoldInitialized = time.Hour

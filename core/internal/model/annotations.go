@@ -14,7 +14,7 @@ const (
 	// AnnotationLaunch, on a claim, holds a launch whose outcome is not yet known, as versioned JSON.
 	AnnotationLaunch = "dovetail.sh/launch"
 	// AnnotationHeldUntil, on a node, marks its cordon as ours and holds the RFC 3339 time
-	// at which to lift it.
+	// at which to lift it, unless pods are still being bound.
 	AnnotationHeldUntil = "dovetail.sh/held-until"
 )
 

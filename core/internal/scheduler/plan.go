@@ -118,7 +118,7 @@ type Seating struct {
 type Binding struct {
 	Pod  *model.Pod
 	Node string
-	// Ordered is set when the binding takes part in a spread or an affinity. Make these one
-	// after another and stop at a failure. The others may be made in any order.
-	Ordered bool
+	// Lane is the same, and not 0, for bindings that a spread or an affinity ties together. Make
+	// those one after another and stop at a failure. All else may be made in any order.
+	Lane int
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -21,7 +22,8 @@ func Seat(snap *model.Snapshot, policy Policy, nodes ...string) Seating {
 	policy.IgnorePreferences = true
 	p := compile(snap, pods, policy, seating)
 	u := &usher{board: newBoard(p), hands: newHands(p.groups), result: Seating{Waiting: map[string]bool{}}, seatsLeft: map[string]int{}}
-	u.pods = seatsOf(u.hands)
+	u.pods, u.lanes = seatsOf(u.hands), lanesOf(p.groups)
+	named := sets.New(nodes...)
 	for i, node := range p.nodes {
 		if node.Departing || node.Broken {
 			continue
@@ -29,7 +31,7 @@ func Seat(snap *model.Snapshot, policy Policy, nodes ...string) Seating {
 		for seat, count := range node.Seats {
 			u.seatsLeft[seat] += count
 		}
-		if node.Held && node.Initialized && slices.Contains(nodes, node.Name) {
+		if node.Held && node.Initialized && named.Has(node.Name) {
 			u.rows = append(u.rows, &row{spot: i, seats: maps.Clone(node.Seats)})
 		}
 	}
@@ -56,6 +58,7 @@ func Seat(snap *model.Snapshot, policy Policy, nodes ...string) Seating {
 type usher struct {
 	*board
 	hands []*hand
+	lanes []int
 	// pods are those not bound yet, by seat. seatsLeft counts that seat on every node, ready or not.
 	pods      map[string][]seated
 	seatsLeft map[string]int
@@ -74,7 +77,36 @@ type row struct {
 	paused, released bool
 }
 
-func seatable(g *group) bool { return g.refusal == "" && !g.class.Unmodelled && !g.volumes.unbound }
+// SoughtSeats returns the seats that a pod which is pending, or soon will be, could be bound to.
+func SoughtSeats(snap *model.Snapshot) sets.Set[string] {
+	sought := sets.New[string]()
+	note := func(pods []*model.Pod) {
+		for _, pod := range pods {
+			if seatable(snap, pod) {
+				sought.Insert(pod.Seat)
+			}
+		}
+	}
+	note(snap.Pending)
+	for _, node := range snap.Nodes {
+		if node.Departing {
+			note(node.Pods)
+		}
+	}
+	return sought
+}
+
+// seatable reports whether we know all that decides the pod's place, and its volumes exist.
+func seatable(snap *model.Snapshot, pod *model.Pod) bool {
+	return !pod.Class.Unmodelled && !pod.Class.ClaimsDevices && !slices.ContainsFunc(pod.VolumeClaims, func(name string) bool {
+		claim := snap.VolumeClaims[claimKey(pod, name)]
+		return claim == nil || claim.Spec.VolumeName == ""
+	})
+}
+
+func (u *usher) mayBind(next seated) bool {
+	return next.group.refusal == "" && seatable(u.snap, next.Pod)
+}
 
 // fill binds pods of the priority to their seats until none is admitted. One pod may let another in.
 func (u *usher) fill(priority int32) {
@@ -108,7 +140,7 @@ func (u *usher) giveWay(priority int32, seats []string) {
 				continue
 			}
 			if g := u.pods[seat][0].group; g.volumes.refusal == "" && u.admits(g, r.spot, 1) > 0 {
-				r.paused, r.released = true, r.released || !seatable(g)
+				r.paused, r.released = true, r.released || !u.mayBind(u.pods[seat][0])
 			}
 		}
 	}
@@ -120,12 +152,12 @@ func (u *usher) bind(r *row, seat string) bool {
 	}
 	next := u.pods[seat][0]
 	g := next.group
-	if !seatable(g) || u.admits(g, r.spot, 1) == 0 {
+	if !u.mayBind(next) || u.admits(g, r.spot, 1) == 0 {
 		return false
 	}
 	u.place(g, r.spot, 1)
 	u.pods[seat] = u.pods[seat][1:]
-	u.result.Bindings = append(u.result.Bindings, Binding{Pod: next.Pod, Node: u.nodes[r.spot].Name, Ordered: g.ordered()})
+	u.result.Bindings = append(u.result.Bindings, Binding{Pod: next.Pod, Node: u.nodes[r.spot].Name, Lane: u.lanes[g.index]})
 	return true
 }
 
@@ -133,7 +165,7 @@ func (u *usher) bind(r *row, seat string) bool {
 func (u *usher) awaits(r *row, test func(*group) bool) bool {
 	for seat, count := range r.seats {
 		if count > 0 && len(u.pods[seat]) > 0 {
-			if g := u.pods[seat][0].group; test(g) && seatable(g) && u.keeps(g, r.spot, 1) > 0 {
+			if g := u.pods[seat][0].group; test(g) && u.mayBind(u.pods[seat][0]) && u.keeps(g, r.spot, 1) > 0 {
 				return true
 			}
 		}

@@ -22,13 +22,45 @@ type turn struct {
 }
 
 // ordered reports whether it matters when the group's pods are bound.
-func (g *group) ordered() bool {
+func (g *group) ordered() bool { return len(g.ties()) > 0 }
+
+// ties returns the counters through which the order of the group's pods matters.
+func (g *group) ties() []*counter {
 	another := func(other *group) bool { return other != g }
-	matters := func(c *counter) bool {
-		return c.kind == attract ||
-			c.kind == spread && (c.axis != nil || slices.ContainsFunc(c.feeders, another) || slices.ContainsFunc(c.readers, another))
+	read := lo.Map(g.rules, func(r rule, _ int) *counter { return r.counter })
+	return slices.DeleteFunc(append(read, g.feeds...), func(c *counter) bool {
+		return c.kind == repel || c.kind == spread && c.axis == nil && !slices.ContainsFunc(c.feeders, another) && !slices.ContainsFunc(c.readers, another)
+	})
+}
+
+// lanesOf gives the same number to groups that are tied, directly or through others, and 0 to
+// those without ties. The result is indexed as the groups are.
+func lanesOf(groups []*group) []int {
+	tied := map[*counter][]*group{}
+	for _, g := range groups {
+		for _, c := range g.ties() {
+			tied[c] = append(tied[c], g)
+		}
 	}
-	return slices.ContainsFunc(g.feeds, matters) || slices.ContainsFunc(g.rules, func(r rule) bool { return matters(r.counter) })
+	lanes := make([]int, len(groups))
+	var join func(g *group, lane int)
+	join = func(g *group, lane int) {
+		if lanes[g.index] != 0 {
+			return
+		}
+		for _, c := range g.ties() {
+			others := tied[c]
+			delete(tied, c)
+			lanes[g.index] = lane
+			for _, other := range others {
+				join(other, lane)
+			}
+		}
+	}
+	for _, g := range groups {
+		join(g, g.index+1)
+	}
+	return lanes
 }
 
 func (n *NewNode) noteTurn(share Share, position int) {

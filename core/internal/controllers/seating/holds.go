@@ -5,52 +5,50 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
-// Holds edits our cordon into nodes, and remembers which cordons this process made. It is
-// safe for concurrent use.
+// soughtLife is how long one look at the pending pods serves the nodes that register. A node
+// that is held for pods which have since gone is released as soon as it is initialized.
+const soughtLife = time.Second
+
+// Holds edits our cordon into nodes. It is safe for concurrent use.
 type Holds struct {
 	Cluster *cluster.Cluster
 	Enabled bool
 	Timing  controllers.Timing
 
-	placed sync.Map // of node UIDs
+	mu       sync.Mutex
+	sought   sets.Set[string]
+	soughtAt time.Time
 }
 
 // Place cordons a node that is being registered, if it has pods to seat and nobody else
 // has cordoned it. The caller writes the node.
 func (h *Holds) Place(node *corev1.Node, claim *v1.NodeClaim) {
-	if !h.Enabled || node.Spec.Unschedulable || !h.anyToSeat(model.ForecastOf(claim).Seats) {
-		return
+	if h.Enabled && !node.Spec.Unschedulable && h.anySought(lo.Keys(model.ForecastOf(claim).Seats)) {
+		node.Spec.Unschedulable = true
+		setDeadline(node, h.Timing.Hold)
 	}
-	h.placed.Store(node.UID, nil)
-	node.Spec.Unschedulable = true
-	setDeadline(node, h.Timing.Hold)
 }
 
-// anyToSeat reports whether a pod that is pending, or soon will be, could be bound to one of the seats.
-func (h *Holds) anyToSeat(seats map[string]int) bool {
-	if len(seats) == 0 {
-		return false
+func (h *Holds) anySought(seats []string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(seats) > 0 && (time.Since(h.soughtAt) > soughtLife || !h.sought.HasAny(seats...)) {
+		h.sought, h.soughtAt = scheduler.SoughtSeats(h.Cluster.Snapshot()), time.Now()
 	}
-	snap := h.Cluster.Snapshot()
-	seatable := func(pod *model.Pod) bool {
-		return seats[pod.Seat] > 0 && !pod.Class.Unmodelled && !slices.ContainsFunc(pod.VolumeClaims, func(name string) bool {
-			volume := snap.VolumeClaims[types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}]
-			return volume == nil || volume.Spec.VolumeName == ""
-		})
-	}
-	return slices.ContainsFunc(snap.Pending, seatable) ||
-		slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return node.Departing && slices.ContainsFunc(node.Pods, seatable) })
+	return h.sought.HasAny(seats...)
 }
 
 // Initialized starts the short deadline of a held node, unless its pods cannot leave their
@@ -77,15 +75,14 @@ func awaitsMove(moves []*move.Move, node *model.Node) bool {
 	})
 }
 
-func (h *Holds) forget(node types.UID) { h.placed.Delete(node) }
-
-// deadline returns when the hold must end. It is zero for a hold that must end now: one that
-// an earlier leader left, or whose cordon is no longer ours alone.
+// deadline returns the end of the hold as the node has it, whichever leader wrote it. It is zero
+// for a hold that must end now: seating is off, the cordon is no longer ours alone, or no hold
+// would last that long.
 func (h *Holds) deadline(node *corev1.Node) time.Time {
-	if _, ours := h.placed.Load(node.UID); !ours || !node.Spec.Unschedulable || cluster.CordonedByOthers(node) {
+	deadline, _ := time.Parse(time.RFC3339, node.Annotations[model.AnnotationHeldUntil])
+	if !h.Enabled || !node.Spec.Unschedulable || cluster.CordonedByOthers(node) || time.Until(deadline) > 2*max(h.Timing.Hold, h.Timing.HoldInitialized) {
 		return time.Time{}
 	}
-	deadline, _ := time.Parse(time.RFC3339, node.Annotations[model.AnnotationHeldUntil])
 	return deadline
 }
 

@@ -8,16 +8,21 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -44,15 +49,24 @@ type Controller struct {
 	Policy  scheduler.Policy
 
 	changed controllers.Signal
+	// announcements keeps a large rollout from filling the queue of events, which drops what does not fit.
+	announcements *rate.Limiter
+	// turns belongs to the loop. A restart loses it, and so gives each ready node its time again.
+	turns map[types.UID]turn
 
 	mu     sync.Mutex
 	marked sets.Set[string] // may name nodes that have since lost the mark
 }
 
+// turn is a ready node's time to have its pods bound. It is kept in memory, since the deadline on
+// the node says nothing of how far behind a large rollout or a restart has left the bindings,
+// and a write to move it would only add to their queue.
+type turn struct{ began, ends time.Time }
+
 // Register adds the controller to the manager. It runs with seating off too, to lift the
 // cordons of an earlier leader.
 func (c *Controller) Register(mgr manager.Manager) error {
-	c.changed, c.marked = controllers.NewSignal(), sets.New[string]()
+	c.changed, c.marked, c.announcements = controllers.NewSignal(), sets.New[string](), rate.NewLimiter(5, 200)
 	return controllers.Loop(mgr, c.Cluster, "seating", func(ctx context.Context) {
 		c.Cluster.Subscribe(c.notice)
 		var poll <-chan time.Time
@@ -75,10 +89,8 @@ func (c *Controller) Register(mgr manager.Manager) error {
 func (c *Controller) notice(change cluster.Change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if before, after, _ := cluster.As[*corev1.Node](change); marked(after) {
+	if _, after, _ := cluster.As[*corev1.Node](change); marked(after) {
 		c.marked.Insert(after.Name)
-	} else if before != nil && (after == nil || marked(before)) {
-		c.Holds.forget(before.UID)
 	}
 	if len(c.marked) > 0 {
 		c.changed.Raise()
@@ -100,56 +112,74 @@ func (c *Controller) markedNodes() []*corev1.Node {
 }
 
 func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
-	snap := c.Cluster.Snapshot()
+	snap, timing := c.Cluster.Snapshot(), c.Holds.Timing
 	var done []*corev1.Node
-	var ready []string
+	var ready []*model.Node
+	turns := map[types.UID]turn{}
 	for _, node := range nodes {
 		record := snap.Node(node.Name)
+		if record == nil || record.Object == nil {
+			continue
+		}
+		deadline := c.Holds.deadline(record.Object)
 		switch {
-		case record == nil || record.Object == nil:
 		case record.Deleting && record.Claim != nil && node.DeletionTimestamp == nil:
 			// Lifting the cordon now would open the node for a moment before it is tainted.
 		case record.Deleting:
-			if disruption.Tainted(node) || !snap.Now.Before(c.Holds.deadline(node)) {
+			if disruption.Tainted(node) || !snap.Now.Before(deadline) {
 				done = append(done, node)
 			}
-		case !snap.Now.Before(c.Holds.deadline(record.Object)):
-			done = append(done, node)
-		case record.Held && record.Initialized && !record.Broken && !record.Departing:
-			ready = append(ready, node.Name)
-		}
-	}
-	if len(ready) > 0 {
-		seating := scheduler.Seat(snap, c.Policy, ready...)
-		progressed, allowed := c.bind(ctx, seating.Bindings)
-		busy := sets.New[string]()
-		for _, binding := range seating.Bindings {
-			busy.Insert(binding.Node)
-		}
-		moves := move.Gather(snap.Nodes)
-		for _, name := range ready {
-			// kube-scheduler must see our bindings before it sees the node open, or it would
-			// give their room away. Our own watch is the best sign that it has.
-			if !allowed || !seating.Waiting[name] && !busy.Has(name) && !c.Cluster.BindingsInFlight(name) && !awaitsMove(moves, snap.Node(name)) {
-				done = append(done, snap.Node(name).Object)
-			} else if progressed && busy.Has(name) {
-				c.prolong(ctx, snap.Node(name).Object)
+		case deadline.IsZero() || !record.Held || !record.Initialized || record.Broken || record.Departing:
+			if !snap.Now.Before(deadline) {
+				done = append(done, node)
 			}
+		case settled(record.Claim, snap.Now, timing.FirstBinding):
+			ready = append(ready, record)
+			turns[record.Object.UID] = lo.ValueOr(c.turns, record.Object.UID, turn{snap.Now, snap.Now.Add(timing.HoldInitialized)})
+		case snap.Now.Sub(deadline) > timing.Hold:
+			done = append(done, node)
 		}
 	}
-	c.release(ctx, done)
+	c.turns = turns
+	c.release(ctx, append(done, c.seat(ctx, snap, ready)...))
 }
 
-// prolong moves a deadline that is near while the node's pods are still being bound. A large
-// rollout takes longer to bind than a hold may sit idle, and opening its nodes would spoil the plan.
-func (c *Controller) prolong(ctx context.Context, node *corev1.Node) {
-	timing := c.Holds.Timing
-	if time.Until(c.Holds.deadline(node)) > timing.HoldInitialized*2/3 || time.Since(node.CreationTimestamp.Time) > timing.Hold {
-		return
+// settled reports whether kube-controller-manager has had time to see the unregistered taint go.
+// Until it has, it deletes any pod that it sees bound to the node.
+func settled(claim *v1.NodeClaim, now time.Time, wait time.Duration) bool {
+	if claim == nil {
+		return true
 	}
-	if _, err := cluster.Patch(ctx, c.Cluster, node, c.Holds.CountDown); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "prolonging our cordon", "Node", node.Name)
+	set := conditions.OfClaim(claim)
+	return set.IsTrue(v1.ConditionRegistered) && now.Sub(set.Get(v1.ConditionRegistered).LastTransitionTime.Time) >= wait
+}
+
+// seat binds pods to the ready nodes, and returns those that are to be released.
+func (c *Controller) seat(ctx context.Context, snap *model.Snapshot, ready []*model.Node) (done []*corev1.Node) {
+	if len(ready) == 0 {
+		return nil
 	}
+	seating := scheduler.Seat(snap, c.Policy, lo.Map(ready, func(node *model.Node, _ int) string { return node.Name })...)
+	progressed, allowed := c.bind(ctx, seating.Bindings)
+	busy := sets.New[string]()
+	for _, binding := range seating.Bindings {
+		busy.Insert(binding.Node)
+	}
+	moves, timing := move.Gather(snap.Nodes), c.Holds.Timing
+	for _, node := range ready {
+		t := c.turns[node.Object.UID]
+		if progressed && busy.Has(node.Name) && snap.Now.Sub(t.began) < timing.Hold {
+			t.ends = time.Now().Add(timing.HoldInitialized)
+			c.turns[node.Object.UID] = t
+		}
+		// kube-scheduler must see our bindings before it sees the node open, or it would
+		// give their room away. Our own watch is the best sign that it has.
+		waits := seating.Waiting[node.Name] || busy.Has(node.Name) || c.Cluster.BindingsInFlight(node.Name) || awaitsMove(moves, node)
+		if !allowed || !waits || snap.Now.After(lo.Latest(t.ends, c.Holds.deadline(node.Object))) {
+			done = append(done, node.Object)
+		}
+	}
+	return done
 }
 
 // bind makes as many of the bindings as fit in a pass, and reports whether it made any. allowed
@@ -158,12 +188,14 @@ func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (pr
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
 	var bound, failed, forbidden atomic.Bool
-	bind := func(binding scheduler.Binding) error {
+	bind := func(binding scheduler.Binding) {
 		err := c.Cluster.Bind(ctx, binding.Pod.Object, binding.Node)
 		if err == nil {
 			bound.Store(true)
-			c.Events.Publish(binding.Pod.Object, events.Event{Reason: "Seated", Message: "Bound to " + binding.Node + ", which was launched for pods like this one"})
-			return nil
+			c.Events.Publish(binding.Pod.Object, events.Event{
+				Reason: "Seated", Message: "Bound to " + binding.Node + ", which was launched for pods like this one", Limiter: c.announcements,
+			})
+			return
 		}
 		failed.Store(true)
 		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && ctx.Err() == nil {
@@ -172,26 +204,28 @@ func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (pr
 		if denied(err) {
 			forbidden.Store(true)
 		}
-		return nil
 	}
 	ends := time.Now().Add(passLength)
-	var last *model.Pod
-	for _, binding := range bindings {
-		if last != nil && binding.Pod.Class.Priority < last.Class.Priority {
-			// A less important pod gets room only once the more important ones have theirs.
-			_ = writes.Wait()
+	for _, equals := range lo.PartitionBy(bindings, func(b scheduler.Binding) int32 { return b.Pod.Class.Priority }) {
+		for _, lane := range inLanes(equals) {
+			writes.Go(func() error {
+				for i := 0; i < len(lane) && !failed.Load() && time.Now().Before(ends); i++ {
+					bind(lane[i])
+				}
+				return nil
+			})
 		}
-		if last = binding.Pod; failed.Load() || time.Now().After(ends) {
-			break
-		}
-		if binding.Ordered {
-			_ = bind(binding)
-		} else {
-			writes.Go(func() error { return bind(binding) })
-		}
+		// A less important pod gets room only once the more important ones have theirs.
+		_ = writes.Wait()
 	}
-	_ = writes.Wait()
 	return bound.Load(), !forbidden.Load()
+}
+
+// inLanes splits bindings into runs that can be made side by side. The long runs come first,
+// since they cannot be hurried later.
+func inLanes(bindings []scheduler.Binding) [][]scheduler.Binding {
+	free, tied := lo.FilterReject(bindings, func(b scheduler.Binding, _ int) bool { return b.Lane == 0 })
+	return append(lo.PartitionBy(tied, func(b scheduler.Binding) int { return b.Lane }), lo.Chunk(free, 1)...)
 }
 
 // denied reports whether RBAC or an admission policy refuses a binding, and would again.

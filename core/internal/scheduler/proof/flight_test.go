@@ -105,8 +105,10 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 		if len(lo.UniqBy(bindings, func(b scheduler.Binding) *model.Pod { return b.Pod })) < len(bindings) {
 			return errors.New("a pod is seated twice")
 		}
-		ordered, free := lo.FilterReject(bindings, func(b scheduler.Binding, _ int) bool { return b.Ordered })
-		for _, order := range [][]scheduler.Binding{slices.Concat(ordered, free), slices.Concat(free, ordered)} {
+		byLane := func(sign int) []scheduler.Binding {
+			return slices.SortedStableFunc(slices.Values(bindings), func(a, b scheduler.Binding) int { return sign * (a.Lane - b.Lane) })
+		}
+		for _, order := range [][]scheduler.Binding{byLane(1), byLane(-1)} {
 			steps := lo.Map(order, func(b scheduler.Binding, _ int) proof.Step { return proof.Step{Pod: b.Pod.Object, Node: b.Node} })
 			if err := c.Replay(purchases[:up], steps); err != nil {
 				return fmt.Errorf("with %d nodes up: %w", up, err)
