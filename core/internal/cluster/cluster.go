@@ -54,6 +54,8 @@ type Cluster struct {
 	config Config
 	synced chan struct{}
 
+	gate gate
+
 	watchOnce sync.Once
 	watchErr  error
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,14 +28,16 @@ var conflictBackoff = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Fac
 // CreateClaim names the claim from its GenerateName and creates it. If the outcome is
 // unknown, the claim counts as existing until the API server says otherwise.
 func (c *Cluster) CreateClaim(ctx context.Context, claim *v1.NodeClaim) (*v1.NodeClaim, error) {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
 	claim = claim.DeepCopy()
 	// The name is chosen here, since a lost reply would leave no way to ask for the claim.
 	// It must fit in a label's value, as tags and hostnames are made from it.
 	claim.Name = claim.GenerateName[:min(len(claim.GenerateName), 58)] + rand.String(5)
 	created := claim.DeepCopy()
-	err := c.config.Client.Create(ctx, created, client.FieldOwner(FieldManager))
+	err := c.gate.pass(ctx, creating, func() error {
+		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+		defer cancel()
+		return c.config.Client.Create(ctx, created, client.FieldOwner(FieldManager))
+	})
 	if err == nil {
 		c.observed(created)
 		return created, nil
@@ -65,11 +68,19 @@ func (c *Cluster) Latest(claim *v1.NodeClaim) *v1.NodeClaim {
 	return claim
 }
 
+// latest returns the view's version of the object, if that is a later one.
+func latest[T client.Object](c *Cluster, object T) T {
+	if known := get[T](c, object.GetName()); !lo.IsNil(known) && known.GetUID() == object.GetUID() && compareVersions(known, object) > 0 {
+		return known
+	}
+	return object
+}
+
 // Patch writes what edit changes in a claim, node or pool, if anything, and returns the result.
 //
-// The write is made under an optimistic lock. After a conflict, edit is run again on the API
-// server's version, so it must check its own preconditions. An object that has been replaced
-// by another of its name is not found.
+// The write is made under an optimistic lock. edit is run on the latest version known, and after
+// a conflict again on the API server's, so it must check its own preconditions. An object that
+// has been replaced by another of its name is not found.
 func Patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T)) (T, error) {
 	return patch(ctx, c, object, edit, func(edited T, patch client.Patch) error {
 		return c.config.Client.Patch(ctx, edited, patch, client.FieldOwner(FieldManager))
@@ -85,6 +96,14 @@ func PatchStatus[T client.Object](ctx context.Context, c *Cluster, object T, edi
 
 func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T), send func(T, client.Patch) error) (T, error) {
 	stale := false
+	// edited is nil if the edit changes nothing.
+	var edited client.Object
+	prepare := func() {
+		object = latest(c, object)
+		next := object.DeepCopyObject().(T)
+		edit(next)
+		edited = lo.Ternary[client.Object](equality.Semantic.DeepEqual(object, next), nil, next)
+	}
 	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		if stale {
 			fresh, err := Refresh(ctx, c, object)
@@ -94,16 +113,23 @@ func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func
 			object = fresh
 		}
 		stale = true
-		edited := object.DeepCopyObject().(T)
-		if edit(edited); equality.Semantic.DeepEqual(object, edited) {
+		if prepare(); edited == nil {
 			return nil
 		}
-		if err := send(edited, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
-			return err
-		}
-		c.observed(edited)
-		object = edited
-		return nil
+		return c.gate.send(ctx, object, func() error {
+			// Another write may have gone through the gate meanwhile.
+			if latest(c, object).GetResourceVersion() != object.GetResourceVersion() {
+				if prepare(); edited == nil {
+					return nil
+				}
+			}
+			if err := send(edited.(T), client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
+				return err
+			}
+			c.observed(edited)
+			object = edited.(T)
+			return nil
+		})
 	})
 	return object, err
 }
@@ -111,7 +137,7 @@ func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func
 // Refresh returns the API server's version of a claim, node or pool, and takes it into the view.
 func Refresh[T client.Object](ctx context.Context, c *Cluster, object T) (T, error) {
 	live := empty(object)
-	err := c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live)
+	err := c.gate.send(ctx, object, func() error { return c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live) })
 	if err == nil && live.GetUID() != object.GetUID() {
 		err = apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
 	}

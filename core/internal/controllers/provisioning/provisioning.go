@@ -32,7 +32,7 @@ import (
 )
 
 const (
-	concurrentCreates = 32
+	concurrentCreates = 128
 	// refillGap bounds how often pods that bind have the buffers planned again.
 	refillGap = 3 * time.Second
 )

@@ -101,20 +101,24 @@ func (c *Controller) register(ctx context.Context, claim *v1.NodeClaim, node *co
 			adopt(node, claim)
 			c.Holds.Place(node, claim)
 		}
+		// When registration has fallen behind, the same two writes initialize the node as well.
+		c.markInitialized(node, claim)
 	})
 	if err != nil || node.DeletionTimestamp != nil {
 		return err
 	}
-	_, err = cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
+	claim, err = cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
 		claim.Status.NodeName = node.Name
 		conditions.OfClaim(claim).True(v1.ConditionLaunched)
 		conditions.OfClaim(claim).True(v1.ConditionRegistered)
+		noteInitialization(claim, node)
 	})
 	if err != nil {
 		return err
 	}
 	c.Health.Registered(claim)
 	log.FromContext(ctx).Info("registered nodeclaim", "Node", node.Name)
+	logInitialized(ctx, claim)
 	return nil
 }
 
@@ -127,28 +131,44 @@ func (c *Controller) initialize(ctx context.Context, claim *v1.NodeClaim, node *
 		}
 		return c.checkCapacity(ctx, claim, node)
 	}
-	if reason, message := awaited(node, claim); reason != "" && node.Labels[v1.LabelInitialized] != "true" {
-		return c.notInitialized(ctx, claim, reason, message)
-	}
-	_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
-		if node.Labels[v1.LabelInitialized] != "true" {
-			metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelInitialized, "true")
-			c.Holds.Initialized(node, claim)
-		}
-	})
+	node, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { c.markInitialized(node, claim) })
 	if err != nil {
 		return err
 	}
-	if _, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-		conditions.OfClaim(claim).True(v1.ConditionInitialized)
-		if shortfall(claim, node) == "" {
-			conditions.OfClaim(claim).True(v1.ConditionConsistentStateFound)
-		}
-	}); err != nil {
+	if claim, err = cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) { noteInitialization(claim, node) }); err != nil {
 		return err
 	}
-	log.FromContext(ctx).Info("initialized nodeclaim", "Node", node.Name)
+	logInitialized(ctx, claim)
 	return nil
+}
+
+// markInitialized labels a node that lacks nothing. The caller writes the node.
+func (c *Controller) markInitialized(node *corev1.Node, claim *v1.NodeClaim) {
+	if node.Labels[v1.LabelInitialized] != "true" && Complete(node, claim) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelInitialized, "true")
+		c.Holds.Initialized(node, claim)
+	}
+}
+
+// noteInitialization says on the claim that its node is initialized, or what it lacks.
+func noteInitialization(claim *v1.NodeClaim, node *corev1.Node) {
+	switch set := conditions.OfClaim(claim); {
+	case set.IsTrue(v1.ConditionInitialized):
+	case node.Labels[v1.LabelInitialized] != "true":
+		reason, message := awaited(node, claim)
+		set.Put(v1.ConditionInitialized, metav1.ConditionUnknown, reason, message)
+	default:
+		set.True(v1.ConditionInitialized)
+		if shortfall(claim, node) == "" {
+			set.True(v1.ConditionConsistentStateFound)
+		}
+	}
+}
+
+func logInitialized(ctx context.Context, claim *v1.NodeClaim) {
+	if conditions.OfClaim(claim).IsTrue(v1.ConditionInitialized) {
+		log.FromContext(ctx).Info("initialized nodeclaim", "Node", claim.Status.NodeName)
+	}
 }
 
 func (c *Controller) notInitialized(ctx context.Context, claim *v1.NodeClaim, reason, message string) error {
