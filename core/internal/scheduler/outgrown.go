@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -13,9 +15,10 @@ import (
 // So is a node whose daemons have not grown since it was planned. Other pods took their room,
 // as they would on its replacement, and on that one's.
 func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
-	if !slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool {
+	crowded := lo.Keyify(lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
 		return slices.ContainsFunc(snap.Daemons, func(d *model.Daemon) bool { return crowdedOut(d, node) })
-	}) {
+	}))
+	if len(crowded) == 0 {
 		return nil
 	}
 	p, outgrown := compile(snap, nil, Policy{}, planning), map[*model.Node]model.Owner{}
@@ -27,7 +30,7 @@ func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
 		}
 		for i := range d.scope.nodes.EachSet() {
 			node := p.nodes[i]
-			if !pools[node.Pool] {
+			if !lo.HasKey(crowded, node) || !pools[node.Pool] {
 				continue
 			}
 			if demands[node] == nil {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,11 +32,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
-const (
-	longestTick = time.Second
-	// restFactor keeps planning to a fifth of one core, however large the cluster.
-	restFactor = 4
-)
+const longestTick = time.Second
 
 // Controller is the only one to taint a node that is not deleting, and finishes each tick
 // before the next. So any such taint outside a recorded move is a leftover.
@@ -56,9 +54,12 @@ type Controller struct {
 
 	// A restart loses what follows, and so starts each wait again and each roll with one node.
 	memory *memory
-	// proposed are the consolidations that wait to be rechecked at nextPlan.
+	// proposed are the consolidations that wait to be rechecked when the next plan is due.
 	proposed []*disruption.Move
-	nextPlan time.Time
+	pace     pace
+	// told holds, by claim, the reason of the last event that said why its node stays.
+	told      map[types.UID]string
+	reminders *rate.Limiter
 	// rolledAt is when a drift move last had an old node.
 	rolledAt time.Time
 	reminded reminder
@@ -68,8 +69,9 @@ type Controller struct {
 
 // Register adds the controller to the manager.
 func (c *Controller) Register(mgr manager.Manager) error {
-	c.memory = newMemory(c.Timing.BackOff)
+	c.memory, c.reminders = newMemory(c.Timing.BackOff), rate.NewLimiter(rate.Every(10*time.Second), 10)
 	return controllers.Loop(mgr, c.Cluster, "disruption", func(ctx context.Context) {
+		c.Cluster.Subscribe(c.pace.notice)
 		for ok := true; ok; ok = controllers.Sleep(ctx, min(c.Timing.DisruptionPoll, longestTick)) {
 			if err := c.tick(ctx); err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "disrupting nodes")
@@ -83,10 +85,14 @@ func (c *Controller) tick(ctx context.Context) error {
 		c.clearLeftovers(ctx)
 		return nil
 	}
+	if !c.pace.tickDue(time.Now()) {
+		return nil
+	}
 	in, moves, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
+	c.pace.ticked(in.Snapshot.Now, lo.Ternary(len(moves) > 0, 0, c.Timing.DisruptionPoll))
 	c.memory.prune(in.Snapshot, moves)
 	controllers.Each(ctx, moves, "advancing a move", func(ctx context.Context, m *move.Move) error {
 		if err := c.advance(logging(ctx, m.Record), in, m); err != nil {
@@ -98,7 +104,7 @@ func (c *Controller) tick(ctx context.Context) error {
 	c.stopSteering(ctx, moves)
 	c.reportRolls(ctx, in.Snapshot)
 	c.scaleStatic(ctx)
-	if time.Now().Before(c.nextPlan) {
+	if !c.pace.planDue(time.Now()) {
 		return nil
 	}
 	if proposed := c.proposed; len(proposed) > 0 {
@@ -152,6 +158,7 @@ func (c *Controller) look(ctx context.Context) (disruption.Input, []*move.Move, 
 // plan starts the replacement of drifted nodes at once. Other moves wait to be rechecked, so
 // that a passing dip in load costs no node.
 func (c *Controller) plan(ctx context.Context) error {
+	c.pace.planning()
 	in, _, err := c.look(ctx)
 	if err != nil {
 		return err
@@ -160,7 +167,7 @@ func (c *Controller) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.nextPlan = time.Now().Add(max(c.Timing.DisruptionPoll, restFactor*time.Since(in.Snapshot.Now)))
+	c.pace.planned(in.Snapshot, time.Now(), c.Timing.DisruptionPoll, len(result.Moves) == 0)
 	c.explain(in.Snapshot, result.Stays)
 	c.weighed(in.Snapshot, result)
 	var urgent []*disruption.Move
@@ -169,7 +176,8 @@ func (c *Controller) plan(ctx context.Context) error {
 			urgent = append(urgent, m)
 			continue
 		}
-		c.proposed, c.nextPlan = append(c.proposed, m), time.Now().Add(c.Timing.Reconsider)
+		c.proposed = append(c.proposed, m)
+		c.pace.planAt(time.Now().Add(c.Timing.Reconsider))
 		for _, node := range m.Remove {
 			c.publish(node, events.Event{Reason: "ConsolidationCandidate", Message: fmt.Sprintf(
 				"The node is %s, and goes if that still holds in %s", m.Cause, c.Timing.Reconsider)})
@@ -178,22 +186,31 @@ func (c *Controller) plan(ctx context.Context) error {
 	return errors.Join(c.start(ctx, urgent), c.remind(ctx, in))
 }
 
+// explain tells at once of each new reason to stay. Reminders share one slow limit, so that an
+// idle cluster's writes do not grow with its nodes; the map's order gives each node its chance.
 func (c *Controller) explain(snap *model.Snapshot, stays map[string]disruption.Stay) {
-	for _, node := range snap.Nodes {
-		stay, found := stays[node.Name]
-		if !found || node.Claim == nil {
+	told := make(map[types.UID]string, len(c.told))
+	for name, stay := range stays {
+		node := snap.Node(name)
+		if node == nil || node.Claim == nil {
 			continue
 		}
+		event, uid := events.Event{Message: "The node stays: " + stay.String()}, node.Claim.UID
 		switch {
 		case stay.Blocked() || (stay.Code == disruption.Paused || stay.Code == disruption.CannotLaunch || stay.Code == disruption.Inherited) && stay.Wanted != "":
-			c.publish(node, events.Event{Reason: "DisruptionBlocked", Message: "The node stays: " + stay.String()})
+			event.Reason = "DisruptionBlocked"
 		case stay.Code == disruption.NoSaving || stay.Code == disruption.NotWorthIt || stay.Code == disruption.SpotToSpot || stay.Code == disruption.NoRoom:
-			c.publish(node, events.Event{Reason: "Unconsolidatable", Quiet: 15 * time.Minute, Message: "The node stays: " + stay.String()})
+			event.Reason, event.Quiet = "Unconsolidatable", 15*time.Minute
+		}
+		if told[uid] = c.told[uid]; event.Reason != "" {
+			event.Limiter, told[uid] = lo.Ternary(told[uid] == event.Reason, c.reminders, nil), event.Reason
+			c.publish(node, event)
 		}
 		if pool := snap.Pool(node.Pool); pool != nil && stay.Code == disruption.Budget {
 			c.Events.Publish(pool.NodePool, events.Event{Reason: "DisruptionBlocked", Quiet: time.Minute, Message: "Nodes stay: " + stay.String()})
 		}
 	}
+	c.told = told
 }
 
 func (c *Controller) publish(node *model.Node, event events.Event) {
