@@ -70,12 +70,7 @@ func (f *follower) watch(ctx context.Context) error {
 		return err
 	}
 	config.Wrap(salvage.Transport(scheme))
-	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: func(object any) (any, error) {
-		if o, ok := object.(client.Object); ok {
-			cluster.Strip(o)
-		}
-		return object, nil
-	}})
+	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: cluster.Transform()})
 	if err != nil {
 		return fmt.Errorf("watching %s: %w", config.Host, err)
 	}

@@ -186,3 +186,33 @@ var _ = It("strips a pod of its bulk without changing how it schedules", func() 
 	Expect(model.ClassOf(pod)).To(Equal(before))
 	Expect(pod.String()).NotTo(Or(ContainSubstring("secret"), ContainSubstring("kubectl"), ContainSubstring("token")))
 })
+
+var _ = DescribeTable("keeps what a pod holds, and its containers' statuses only if they tell of it",
+	func(allocated, actual string, statuses int, holds int64) {
+		cpu := func(amount string) corev1.ResourceList {
+			return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+		}
+		pod := podAt("1", "node")
+		pod.Spec.Containers = []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: cpu("1")}}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", AllocatedResources: cpu(allocated), Resources: &corev1.ResourceRequirements{Requests: cpu(actual)}}}
+		Strip(pod)
+		Expect(pod.Status.ContainerStatuses).To(HaveLen(statuses))
+		Expect(model.ClassOf(pod).Requests[corev1.ResourceCPU]).To(Equal(holds))
+	},
+	Entry("at rest", "1", "1000m", 0, int64(1000)),
+	Entry("before the kubelet has accepted a smaller size", "2", "2", 1, int64(2000)),
+	Entry("before the container has shrunk", "1", "2", 1, int64(2000)),
+)
+
+var _ = It("has replicas share their containers, and other pods keep their own", func() {
+	transform := Transform()
+	arriving := func(port int32) *corev1.Pod {
+		pod := podAt("1", "")
+		pod.Spec.Containers = []corev1.Container{{Name: "app", Ports: []corev1.ContainerPort{{HostPort: port}}}}
+		Expect(transform(pod)).To(BeIdenticalTo(pod))
+		return pod
+	}
+	first, other, second := arriving(80), arriving(81), arriving(80)
+	Expect(&second.Spec.Containers[0]).To(BeIdenticalTo(&first.Spec.Containers[0]))
+	Expect(other.Spec.Containers[0].Ports).To(ConsistOf(HaveField("HostPort", int32(81))))
+})

@@ -2,11 +2,17 @@ package cluster
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -22,6 +28,7 @@ func Strip(object client.Object) {
 	case *corev1.Pod:
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 		stripPodSpec(&o.Spec)
+		stripPodStatus(o)
 	case *appsv1.DaemonSet:
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 		stripPodSpec(&o.Spec.Template.Spec)
@@ -36,15 +43,78 @@ func Strip(object client.Object) {
 }
 
 func stripPodSpec(spec *corev1.PodSpec) {
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i, c := range containers {
-			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	strip := func(containers []corev1.Container) (stripped []corev1.Container) {
+		for _, c := range containers {
+			stripped = append(stripped, corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy})
 		}
+		return stripped
 	}
-	spec.EphemeralContainers = nil
-	spec.Volumes = slices.Clone(slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
+	spec.InitContainers, spec.Containers = strip(spec.InitContainers), strip(spec.Containers)
+	spec.EphemeralContainers, spec.SecurityContext = nil, nil
+	// Clone would keep the old array alive if nothing is left.
+	spec.Volumes = slices.Concat(slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
 		return v.Projected != nil || v.Secret != nil || v.ConfigMap != nil || v.DownwardAPI != nil || v.EmptyDir != nil
 	}))
+}
+
+// stripPodStatus keeps the containers' statuses only during a resize, when they say what the pod holds.
+func stripPodStatus(pod *corev1.Pod) {
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	resizing := func(status corev1.ContainerStatus) bool {
+		container, _ := lo.Find(containers, func(c corev1.Container) bool { return c.Name == status.Name })
+		differs := func(held corev1.ResourceList) bool {
+			return held != nil && !maps.EqualFunc(held, container.Resources.Requests, resource.Quantity.Equal)
+		}
+		return differs(status.AllocatedResources) || differs(lo.FromPtr(status.Resources).Requests)
+	}
+	status := &pod.Status
+	if !slices.ContainsFunc(status.ContainerStatuses, resizing) && !slices.ContainsFunc(status.InitContainerStatuses, resizing) {
+		status.ContainerStatuses, status.InitContainerStatuses = nil, nil
+	}
+	status.Conditions = slices.Concat(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodInitialized || c.Type == corev1.ContainersReady || c.Type == corev1.PodReadyToStartContainers
+	}))
+	status.EphemeralContainerStatuses, status.PodIPs, status.HostIPs = nil, nil, nil
+}
+
+// Transform returns a cache's transform. It strips each object, and has replicas share what is
+// equal in them, which would otherwise be most of a large cluster's memory.
+func Transform() toolscache.TransformFunc {
+	// A list comes sorted by name, so few workloads need to be remembered at once.
+	const remembered = 4096
+	specs, names, notes := lru.New(remembered), lru.New(remembered), lru.New(remembered)
+	return func(object any) (any, error) {
+		if o, ok := object.(client.Object); ok {
+			Strip(o)
+		}
+		pod, ok := object.(*corev1.Pod)
+		if !ok {
+			return object, nil
+		}
+		own := &pod.Spec
+		spec := shared(specs, &corev1.PodSpec{
+			InitContainers: own.InitContainers, Containers: own.Containers,
+			Tolerations: own.Tolerations, NodeSelector: own.NodeSelector, TopologySpreadConstraints: own.TopologySpreadConstraints,
+		})
+		own.InitContainers, own.Containers = spec.InitContainers, spec.Containers
+		own.Tolerations, own.NodeSelector, own.TopologySpreadConstraints = spec.Tolerations, spec.NodeSelector, spec.TopologySpreadConstraints
+		meta := shared(names, &metav1.ObjectMeta{Labels: pod.Labels, OwnerReferences: pod.OwnerReferences})
+		pod.Labels, pod.OwnerReferences = meta.Labels, meta.OwnerReferences
+		// Apart from the labels, since some network plugins give each pod its own.
+		pod.Annotations = shared(notes, &metav1.ObjectMeta{Annotations: pod.Annotations}).Annotations
+		return pod, nil
+	}
+}
+
+// shared returns a recent value that equals own, or else own.
+func shared[T interface{ Marshal() ([]byte, error) }](recent *lru.Cache, own T) T {
+	// The generated encoder is deterministic, and fails only for a buffer that is too small.
+	key := sha256.Sum256(lo.Must(own.Marshal()))
+	if known, found := recent.Get(key); found {
+		return known.(T)
+	}
+	recent.Add(key, own)
+	return own
 }
 
 // cordonOwners keeps just the names of those who have set spec.unschedulable.

@@ -3,7 +3,6 @@ package model
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -33,21 +32,4 @@ func (p *Pod) Placeholder() bool { return p.Owner.Kind == kindBuffer && p.Object
 // SetPlaceholders replaces the records of all buffers.
 func (s *State) SetPlaceholders(pods []*Pod) {
 	s.placeholders = slices.SortedFunc(slices.Values(pods), ComparePods)
-}
-
-// With returns a copy of the node on which count more pods like the given one run.
-func (n *Node) With(pod *Pod, count int) *Node {
-	with := *n
-	with.Pods, with.Classes, with.Requested = slices.Clone(n.Pods), slices.Clone(n.Classes), lo.Assign(n.Requested)
-	with.Requested.Add(pod.Class.Requests, count)
-	for range count {
-		one := *pod
-		one.Count = 1
-		with.Pods, with.Classes = append(with.Pods, &one), append(with.Classes, pod.Class)
-	}
-	if pod.Class.Affinity.PodAntiAffinity != nil {
-		with.Repelling = slices.Concat(n.Repelling, slices.Repeat([]*Class{pod.Class}, count))
-		slices.SortFunc(with.Repelling, func(a, b *Class) int { return strings.Compare(a.Key, b.Key) })
-	}
-	return &with
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,10 @@ type podIndex struct {
 	byNode   podSets[string] // unbound pods are under ""
 	byDaemon podSets[Owner]
 	classes  map[string]*sharedClass
+	// queue is the pending pods as last listed, sorted. arrived and left are the changes since:
+	// a large rollout is listed many times a second, and few of its pods change in between.
+	queue         []*Pod
+	arrived, left map[*Pod]bool
 }
 
 type sharedClass struct {
@@ -42,6 +47,8 @@ func newPodIndex() podIndex {
 		byNode:   podSets[string]{},
 		byDaemon: podSets[Owner]{},
 		classes:  map[string]*sharedClass{},
+		arrived:  map[*Pod]bool{},
+		left:     map[*Pod]bool{},
 	}
 }
 
@@ -58,6 +65,9 @@ func (x *podIndex) add(object *corev1.Pod, count int) *Pod {
 	if pod.Daemon() {
 		x.byDaemon.add(pod.Owner, pod)
 	}
+	if pod.pending() {
+		x.arrived[pod] = true
+	}
 	return pod
 }
 
@@ -69,6 +79,11 @@ func (x *podIndex) remove(key types.NamespacedName) *Pod {
 	delete(x.byName, key)
 	x.byNode.remove(pod.Object.Spec.NodeName, pod)
 	x.byDaemon.remove(pod.Owner, pod)
+	if x.arrived[pod] {
+		delete(x.arrived, pod)
+	} else if pod.pending() {
+		x.left[pod] = true
+	}
 	shared := x.classes[pod.Class.Key]
 	if shared.users--; shared.users == 0 {
 		delete(x.classes, pod.Class.Key)
@@ -76,15 +91,19 @@ func (x *podIndex) remove(key types.NamespacedName) *Pod {
 	return pod
 }
 
+func (p *Pod) pending() bool {
+	return p.Object.Spec.NodeName == "" && !p.Daemon() && !p.Static() && !p.Terminating() && len(p.Object.Spec.SchedulingGates) == 0
+}
+
 func (x *podIndex) pending() []*Pod {
-	var pods []*Pod
-	for pod := range x.byNode[""] {
-		if !pod.Daemon() && !pod.Static() && !pod.Terminating() && len(pod.Object.Spec.SchedulingGates) == 0 {
-			pods = append(pods, pod)
-		}
+	stayed := slices.DeleteFunc(x.queue, func(pod *Pod) bool { return x.left[pod] })
+	x.queue = nil
+	for _, pod := range slices.SortedFunc(maps.Keys(x.arrived), ComparePods) {
+		before, _ := slices.BinarySearchFunc(stayed, pod, ComparePods)
+		x.queue, stayed = append(append(x.queue, stayed[:before]...), pod), stayed[before:]
 	}
-	slices.SortFunc(pods, ComparePods)
-	return pods
+	x.queue, x.arrived, x.left = append(x.queue, stayed...), map[*Pod]bool{}, map[*Pod]bool{}
+	return slices.Clone(x.queue)
 }
 
 func (x *podIndex) newestOf(daemonSet Owner) *Pod {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // WithAll returns a copy of the node that holds these pods as well. Their objects still name the
@@ -21,6 +23,15 @@ func (n *Node) WithAll(pods ...*Pod) *Node {
 	}
 	slices.SortFunc(more.Repelling, compareClasses)
 	return &more
+}
+
+// With is WithAll for count pods like the given one.
+func (n *Node) With(pod *Pod, count int) *Node {
+	return n.WithAll(lo.Times(count, func(int) *Pod {
+		one := *pod
+		one.Count = 1
+		return &one
+	})...)
 }
 
 func compareClasses(a, b *Class) int { return strings.Compare(a.Key, b.Key) }

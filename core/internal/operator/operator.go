@@ -151,12 +151,7 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 		LeaderElectionNamespace:       opts.LeaderElectionNamespace,
 		LeaderElectionReleaseOnCancel: true,
 		Controller:                    config.Controller{SkipNameValidation: new(true)},
-		Cache: cache.Options{DefaultTransform: func(object any) (any, error) {
-			if o, ok := object.(client.Object); ok {
-				cluster.Strip(o)
-			}
-			return object, nil
-		}},
+		Cache:                         cache.Options{DefaultTransform: cluster.Transform()},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("setting up the controller for %s: %w", restConfig.Host, err)
