@@ -1,4 +1,4 @@
-// Command local is behind make demo, up, down and bench-live.
+// Command local is behind make demo, up, down, bench-live and load.
 package main
 
 import (
@@ -33,6 +33,7 @@ func run() int {
 		command("down", "Stop the cluster that up started", down),
 		command("serve", "Run the cluster of up in the foreground", serve),
 		benchCommand(),
+		loadCommand(),
 	)
 	err := root.ExecuteContext(ctx)
 	switch {

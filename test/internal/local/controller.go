@@ -118,6 +118,9 @@ func (c *Cluster) KillController() {
 	}
 }
 
+// ControllerPID is the process ID of the controller that runs.
+func (c *Cluster) ControllerPID() int { return c.controller.PID() }
+
 // Err reports a controller that has ended unasked.
 func (c *Cluster) Err() error {
 	if c.controller == nil {
