@@ -127,7 +127,7 @@ var _ = Describe("A claim", func() {
 		Expect(cloud.launched()).To(Equal(1))
 	})
 
-	It("is given up when it does not launch or register in time, which marks its pool until the pool is edited", func() {
+	It("is given up when it does not launch or register in time, which marks its pool until the pool or its class is edited", func() {
 		opts.Timing.Launch, opts.Timing.Registration = time.Second, 2*time.Second
 		cloud.set(faults{refuse: "refused", boot: neverJoins})
 		refused, silent := newPool("refused"), newPool("silent")
@@ -142,6 +142,10 @@ var _ = Describe("A claim", func() {
 		awaitNothingLeft()
 		update(silent, only("small"))
 		Eventually(condition(silent, v1.ConditionNodeRegistrationHealthy)).Should(Equal("Unknown/AwaitingReconciliation"))
+		Expect(condition(refused, v1.ConditionNodeRegistrationHealthy)()).To(Equal("False/Unauthorized"))
+		useImage("second")
+		Eventually(condition(refused, v1.ConditionNodeRegistrationHealthy)).Should(Equal("Unknown/AwaitingReconciliation"))
+		Expect(fresh(refused).Status.NodeClassObservedGeneration).To(Equal(fresh(defaultClass()).Generation))
 	})
 
 	It("is given up at once when its class is missing, and left alone when it is another provider's", func() {

@@ -151,6 +151,8 @@ var _ = Describe("A move", func() {
 		id := ContainSubstring("move " + entries[0].ID)
 		Eventually(eventsOf(old[0])).Should(ContainElement(And(HavePrefix("DisruptionTerminating"), id)))
 		Eventually(eventsOf(claims()[0])).Should(ContainElement(And(HavePrefix("DisruptionLaunching"), id)))
+		Eventually(eventsOf(old[0])).Should(ContainElement(HavePrefix("ConsolidationCandidate")))
+		Eventually(eventsOf(claims()[0])).Should(ContainElement(HavePrefix("Unconsolidatable")))
 		Eventually(eventsOf(moved[0])).Should(ContainElement(And(HavePrefix("Evicted"), id)))
 	})
 

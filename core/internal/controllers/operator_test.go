@@ -40,6 +40,7 @@ var _ = Describe("The controller process", func() {
 	It("is ready but does nothing while another holds Karpenter's Lease, and acts once it is free", func() {
 		opts.DisableLeaderElection, opts.DisableControllerWarmup, opts.LeaderElectionNamespace = false, false, namespace
 		opts.MetricsPort, opts.HealthProbePort = freePort(), freePort()
+		opts.EnableProfiling = true
 		lease := create(&coordinationv1.Lease{
 			ObjectMeta: named("karpenter-leader-election"),
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("karpenter"), LeaseDurationSeconds: new(int32(3600))},
@@ -55,6 +56,7 @@ var _ = Describe("The controller process", func() {
 		Eventually(running).Should(HaveLen(1))
 		Eventually(condition(pool, v1.ConditionReady)).Should(HavePrefix("True"))
 		Expect(page(opts.MetricsPort, "/metrics")()).To(ContainSubstring("controller_runtime_reconcile_total"))
+		Expect(page(opts.MetricsPort, "/debug/pprof/")()).To(ContainSubstring("goroutine"))
 		stop()
 		Expect(fresh(lease).Spec.HolderIdentity).To(HaveValue(BeEmpty()))
 	})

@@ -175,5 +175,10 @@ var _ = Describe("Provisioning", func() {
 		update(class, func(class *FakeClass) { class.Conditions = classReady(metav1.ConditionTrue, "Ready") })
 		Expect(awaitClaim().Labels).To(HaveKeyWithValue(v1.LabelNodePool, "waiting"))
 		Expect(fresh(foreign).ResourceVersion).To(Equal(foreign.ResourceVersion))
+
+		update(class, func(class *FakeClass) { class.Finalizers = []string{"example.com/keep"} })
+		remove(class)
+		Eventually(condition(waiting, v1.ConditionNodeClassReady)).Should(Equal("False/NodeClassTerminating"))
+		update(class, func(class *FakeClass) { class.Finalizers = nil })
 	})
 })

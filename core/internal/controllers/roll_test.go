@@ -39,6 +39,9 @@ var _ = Describe("Drift", func() {
 		pool := fleet()
 		cloud.set(faults{boot: neverJoins})
 		useImage("broken")
+		var replacements []*v1.NodeClaim
+		Eventually(claims).Should(ContainElement(HaveField("Status.ImageID", "broken"), &replacements))
+		Eventually(eventsOf(replacements[0])).Should(ContainElement(HavePrefix("DisruptionWaitingReadiness")))
 		Eventually(condition(pool, move.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
 		awaitAtRest("small", "small", "small")
 		Consistently(cloud.launched).Should(Equal(4), "a roll starts with one node")

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,7 +35,16 @@ var _ = Describe("Termination", func() {
 		newPod("critical", "10m", boundTo(node), func(pod *corev1.Pod) { pod.Spec.PriorityClassName = "system-cluster-critical" })
 		newPod("tolerant", "10m", boundTo(node), func(pod *corev1.Pod) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+			pod.Spec.Volumes = []corev1.Volume{{Name: "kept", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "kept"}}}}
 		})
+		// The volume of a pod that stays never detaches, and is not waited for.
+		create(&corev1.PersistentVolumeClaim{ObjectMeta: named("kept"), Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, VolumeName: "kept",
+			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		}})
+		kept := create(&storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "kept"}, Spec: storagev1.VolumeAttachmentSpec{
+			Attacher: csiDriver, NodeName: node.Name, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("kept")},
+		}})
 		Eventually(running).Should(HaveLen(4))
 		pdb := newPDB("first", 1)
 		attachment := create(&storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "disk"}, Spec: storagev1.VolumeAttachmentSpec{
@@ -55,6 +65,7 @@ var _ = Describe("Termination", func() {
 		Expect(cloud.running()).To(HaveLen(1))
 		remove(attachment)
 		awaitNothingLeft()
+		remove(kept)
 	})
 
 	It("launches capacity for a departing node's pods before they are evicted, but not for a protected pod", func() {
@@ -104,6 +115,7 @@ var _ = Describe("Termination", func() {
 		Eventually(func() map[string]string { deleting = fresh(claim); return deleting.Annotations }).Should(HaveKey(v1.AnnotationTerminationTimestamp))
 		Expect(disruption.Deadline(deleting)).To(BeTemporally("==", deleting.DeletionTimestamp.Add(32*time.Second)))
 		Eventually(eventsOf(pod)).Should(ContainElement(HavePrefix("Disrupted")))
+		Eventually(eventsOf(claim)).Should(ContainElement(HavePrefix("TerminationGracePeriodExpiring")))
 		update(claim, func(claim *v1.NodeClaim) { claim.Finalizers = lo.Without(claim.Finalizers, keep) })
 		awaitNothingLeft()
 	})

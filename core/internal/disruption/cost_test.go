@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
@@ -30,3 +31,12 @@ var _ = DescribeTable("A node of unknown price is not taken to be free, and no r
 		}
 	}),
 )
+
+var _ = It("A pod's priority adds to the cost of evicting it", func() {
+	for priority, moves := range map[int32]int{0: 1, 1_000_000_000: 0} {
+		w := newWorld(1, catalogOf(m5))
+		w.in.EvictionCost = 0.02
+		w.add("m5.xlarge", cpus(400, func(pod *corev1.Pod) { pod.Spec.Priority = &priority }))
+		Expect(w.plan().Moves).To(HaveLen(moves))
+	}
+})

@@ -14,6 +14,7 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/interruption"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
@@ -168,20 +170,25 @@ var _ = Describe("Interruption handling", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	DescribeTable("deletes the claim once, however often it is told", func(body, reason string) {
+	DescribeTable("deletes the claim once, however often it is told", func(body, reason, messageType string) {
+		var before, after dto.Metric
+		Expect(metrics.MessagesReceived.WithLabelValues(messageType).Write(&before)).To(Succeed())
 		for _, body := range []string{body, body, event(rebalance, ours)} {
 			w.hear(body)
 		}
 		Expect([]int{w.deletions, w.consumed}).To(Equal([]int{1, 3}))
+		Expect(metrics.MessagesReceived.WithLabelValues(messageType).Write(&after)).To(Succeed())
+		Expect(after.GetCounter().GetValue() - before.GetCounter().GetValue()).To(Equal(2.0))
 		Expect(w.reasons()).To(ConsistOf(reason, "TerminatingOnInterruption"))
 		Expect(w.poolAvoided()).To(Equal(reason == "SpotInterrupted"))
 		Expect(w.claim.Annotations["dovetail.sh/reclaimed-at"]).To(Equal(lo.Ternary(strings.HasSuffix(reason, "Interrupted"), "2020-01-02T03:06:05Z", "")))
 	},
-		Entry("of a spot warning", event(warning, ours), "SpotInterrupted"),
-		Entry("of a stop", event(change, ours+`,"state":"stopping"`), "InstanceStopping"),
-		Entry("of a termination", event(change, ours+`,"state":"terminated"`), "InstanceTerminating"),
-		Entry("of maintenance", event(health, scheduled), "InstanceUnhealthy"),
-		Entry("of a reservation's recall", event("EC2 Capacity Reservation Instance Interruption Warning", ours), "CapacityReservationInstanceInterrupted"),
+		Entry("of a spot warning", event(warning, ours), "SpotInterrupted", "spot_interrupted"),
+		Entry("of a stop", event(change, ours+`,"state":"stopping"`), "InstanceStopping", "instance_stopped"),
+		Entry("of a termination", event(change, ours+`,"state":"terminated"`), "InstanceTerminating", "instance_terminated"),
+		Entry("of maintenance", event(health, scheduled), "InstanceUnhealthy", "scheduled_change"),
+		Entry("of a reservation's recall", event("EC2 Capacity Reservation Instance Interruption Warning", ours),
+			"CapacityReservationInstanceInterrupted", "capacity_reservation_interrupted"),
 	)
 
 	DescribeTable("only discards a message", func(body string) {
