@@ -19,7 +19,7 @@ VULNDB    ?= https://vuln.go.dev
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale long soak fuzz vuln api-check differential bin/local
+.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -107,12 +107,17 @@ chart-crds: build
 bench: build ## Measure the cost, time and memory of offline plans
 	go run ./test/bench
 	go test -run '^$$' -bench . ./core/internal/scheduler/
+	go test -run '^$$' -bench . ./core/internal/cluster/
 
 bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink SEAT_PODS=false SEED=N]
 	@bin/local bench --scenario="$(SCENARIO)" --story="$(STORY)" --seat-pods="$(SEAT_PODS)" --seed="$(SEED)"
 
 scale: build tools ## Launch a large fleet under EC2's throttling [NODES=1000 FAULTS=true]
 	DOVETAIL_NODES="$(NODES)" DOVETAIL_FAULTS="$(FAULTS)" go test -v -count 1 -timeout 60m ./test/e2e -ginkgo.v -ginkgo.label-filter scale
+
+load: build tools bin/local ## Measure the controller's CPU, memory and calls at a tenth of NODES, and at NODES [NODES=1000]
+	@bin/local load --nodes="$$(( $(NODES) / 10 ))"
+	@bin/local load --nodes="$(NODES)"
 
 differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
 	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/
