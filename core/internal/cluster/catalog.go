@@ -104,12 +104,7 @@ type prediction struct {
 	amount              int64
 }
 
-type shortfall struct {
-	actual int64
-	seen   time.Time
-}
-
-type shortfalls map[prediction]shortfall
+type shortfalls map[prediction]witness
 
 // Devices are left out: a node reports none until their plugin runs.
 var learnedResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
@@ -149,17 +144,17 @@ func (s shortfalls) note(claim *v1.NodeClaim, node *corev1.Node, now time.Time) 
 		actual := model.Amount(name, node.Status.Allocatable[name])
 		if known, ok := s[key]; actual > 0 && actual < key.amount && (!ok || actual <= known.actual) {
 			news = news || !ok || actual < known.actual
-			s[key] = shortfall{actual, now}
+			s[key] = witness{claim.Name, actual, now}
 		}
 	}
 	return news
 }
 
-// expire returns the classes that lost a shortfall.
-func (s shortfalls) expire(now time.Time) (classes []string) {
-	for key, known := range s {
+// expire drops what no node has reported for long, and returns the classes that it concerned.
+func expire(learned map[prediction]witness, now time.Time) (classes []string) {
+	for key, known := range learned {
 		if now.Sub(known.seen) > shortfallLife {
-			delete(s, key)
+			delete(learned, key)
 			classes = append(classes, key.class)
 		}
 	}

@@ -27,15 +27,21 @@ const (
 	creating urgency = iota
 	// launching is a write that an instance waits for. The rest can be made while it boots.
 	launching
+	// following takes a launched claim further. It comes before noting so that the first nodes to
+	// join get their pods without waiting for every other claim to learn of its instance.
 	following
+	noting
 	urgencies
 )
 
 func urgencyOf(claim *v1.NodeClaim) urgency {
-	if claim.Status.ProviderID == "" && claim.Annotations[model.AnnotationLaunch] == "" {
-		return launching
+	switch {
+	case claim.Status.ProviderID != "":
+		return following
+	case claim.Annotations[model.AnnotationLaunch] != "":
+		return noting
 	}
-	return following
+	return launching
 }
 
 // gate lets writes through in order of urgency, and then of arrival.

@@ -205,7 +205,7 @@ func (c *Cluster) audit(ctx context.Context, now time.Time) {
 	maps.DeleteFunc(c.podEvents, func(node string, _ time.Time) bool {
 		return c.objects[reflect.TypeFor[*corev1.Node]()][types.NamespacedName{Name: node}] == nil
 	})
-	for _, class := range append(c.shortfalls.expire(now), c.surpluses.expire(now)...) {
+	for _, class := range append(expire(c.shortfalls, now), expire(c.surpluses, now)...) {
 		c.recorrect(class)
 	}
 	c.mu.Unlock()

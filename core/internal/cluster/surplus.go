@@ -43,17 +43,6 @@ func (s surpluses) note(claim *v1.NodeClaim, node *corev1.Node, now time.Time) b
 	return max(s[key].actual, key.amount) != max(known.actual, key.amount)
 }
 
-// expire returns the classes that lost a surplus.
-func (s surpluses) expire(now time.Time) (classes []string) {
-	for key, known := range s {
-		if now.Sub(known.seen) > shortfallLife {
-			delete(s, key)
-			classes = append(classes, key.class)
-		}
-	}
-	return classes
-}
-
 // apply returns the catalogue itself if no surplus concerns it.
 func (s surpluses) apply(class string, catalog *cloudprovider.Catalog) *cloudprovider.Catalog {
 	const memory = corev1.ResourceMemory
