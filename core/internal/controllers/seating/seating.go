@@ -36,6 +36,9 @@ const (
 	passLength = time.Second
 	// passGap keeps a busy cluster from causing a snapshot for every event.
 	passGap = 100 * time.Millisecond
+	// longestTurn bounds a ready node's wait behind other bindings. At the default rate of
+	// requests it is enough for 150,000 pods.
+	longestTurn = 15 * time.Minute
 	// pollInterval is how often deadlines are looked at while nothing changes.
 	pollInterval = 500 * time.Millisecond
 )
@@ -168,7 +171,7 @@ func (c *Controller) seat(ctx context.Context, snap *model.Snapshot, ready []*mo
 	moves, timing := move.Gather(snap.Nodes), c.Holds.Timing
 	for _, node := range ready {
 		t := c.turns[node.Object.UID]
-		if progressed && busy.Has(node.Name) && snap.Now.Sub(t.began) < timing.Hold {
+		if progressed && busy.Has(node.Name) && snap.Now.Sub(t.began) < longestTurn {
 			t.ends = time.Now().Add(timing.HoldInitialized)
 			c.turns[node.Object.UID] = t
 		}
