@@ -5,6 +5,7 @@
 # Usage: hack/fuzz.sh TIME PATTERN [TEST FLAG...]
 set -euo pipefail
 
+readonly root=github.com/dovetail-autoscaler/dovetail
 length=$1 pattern=$2
 shift 2
 scratch=$(mktemp -d)
@@ -17,7 +18,8 @@ while IFS=': (' read -r file _ name _; do
   package=${file%/*}
   echo "$name in $package"
   # go test -fuzz would compile every library again, and spend the time on exploring those.
-  go test -c -vet=off -ldflags '-s -w' -gcflags 'github.com/dovetail-autoscaler/dovetail/...=-d=libfuzzer' -o "$scratch/test" "./$package"
+  # The packer reads no input, and its loops would run several times slower.
+  go test -c -vet=off -ldflags '-s -w' -gcflags "$root/...=-d=libfuzzer" -gcflags "$root/core/internal/packer=" -o "$scratch/test" "./$package"
   (cd "$package" && "$scratch/test" -test.run '^$' -test.fuzz "^$name\$" -test.fuzztime "$length" -test.fuzzminimizetime 20x \
     -test.fuzzcachedir "$(go env GOCACHE)/fuzz/dovetail/$package" "$@" </dev/null) || status=1
 done < <(grep -r --include '*_test.go' '^func Fuzz' core providers)
