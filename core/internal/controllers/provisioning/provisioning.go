@@ -53,6 +53,7 @@ type Controller struct {
 	Buffers *buffers.Keeper
 
 	batch       *batch
+	quarantine  quarantine
 	nominations *rate.Limiter
 	refills     *rate.Limiter
 	planned     atomic.Bool
@@ -63,7 +64,7 @@ type Controller struct {
 // Register adds the controller to the manager.
 func (c *Controller) Register(mgr manager.Manager) error {
 	c.batch, c.nominations = newBatch(c.BatchIdle, c.BatchMax), rate.NewLimiter(5, 10)
-	c.refills = rate.NewLimiter(rate.Every(refillGap), 1)
+	c.refills, c.quarantine = rate.NewLimiter(rate.Every(refillGap), 1), quarantine{}
 	return controllers.Loop(mgr, c.Cluster, "provisioner", func(ctx context.Context) {
 		c.Cluster.Subscribe(c.notice)
 		if err := c.Buffers.Watch(ctx, func() { c.batch.nudge(time.Now()) }); err != nil && ctx.Err() == nil {
@@ -71,7 +72,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 		}
 		c.batch.nudge(time.Now())
 		for c.batch.wait(ctx, c.Timing.Replan) {
-			if err := c.provision(ctx); err != nil && ctx.Err() == nil {
+			if err := controllers.Survive(func() error { return c.provision(ctx) }); err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "planning capacity")
 			}
 		}
@@ -145,7 +146,9 @@ func (c *Controller) provision(ctx context.Context) error {
 		c.Buffers.Report(ctx, &scheduler.Plan{})
 		return nil
 	}
-	plan, err := scheduler.Provision(ctx, snap, slices.Concat(pods, snap.Placeholders), c.Policy)
+	plan, err := c.quarantine.plan(ctx, snap, slices.Concat(pods, snap.Placeholders), func(snap *model.Snapshot, pods []*model.Pod) (*scheduler.Plan, error) {
+		return scheduler.Provision(ctx, snap, pods, c.Policy)
+	})
 	c.Monitor.Planned(plan)
 	if err != nil {
 		return err

@@ -215,8 +215,22 @@ var _ = Describe("The class controller", func() {
 		Entry("with an unknown placement group", "placementGroupSelector: {id: pg-1}", "PlacementGroupReady", "PlacementGroupNotFound"),
 		Entry("with a tag of AWS's", "tags: {'aws:a': b}", "ValidationSucceeded", "TagValidationFailed"),
 		Entry("with too much user data", "userData: "+strings.Repeat("x", 17000), "ValidationSucceeded", "UserDataSizeLimitExceeded"),
+		Entry("with a reservation that never parses", "kubelet: {kubeReserved: {cpu: '1e-999999999'}}", "ValidationSucceeded", "InvalidKubeletConfiguration"),
 		Entry("with broken MIME", `userData: "Content-Type: multipart/mixed\n\nx"`, "ValidationSucceeded", "UserDataInvalid"),
 	)
+
+	It("neither hashes nor resolves a class that was read without some fields", func() {
+		resolve("userData: old")
+		before := class.DeepCopy()
+		class.Annotations[v1.AnnotationUnreadable], class.Spec.UserData = "spec.userData: must be a string", ""
+		class.Spec.SubnetSelectorTerms = []awsv1.SubnetSelectorTerm{{ID: "subnet-other"}}
+		Expect(api.Update(ctx, class)).To(Succeed())
+		Expect(r.Reconcile(ctx, requestFor(class))).To(BeZero())
+		Expect(api.Get(ctx, client.ObjectKeyFromObject(class), class)).To(Succeed())
+		Expect(condition(v1.ConditionReady)).To(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", ContainSubstring("spec.userData"))))
+		Expect(class.Annotations).To(HaveKeyWithValue(awsv1.AnnotationHash, before.Annotations[awsv1.AnnotationHash]))
+		Expect(class.Status.Subnets).To(Equal(before.Status.Subnets))
+	})
 
 	It("lists the active reservations that match, and is ready though one is gone", func() {
 		capacity.Reservations = lo.Map([]string{"cr-block", "cr-tagged", "cr-cancelled", "cr-other"}, func(id string, _ int) types.CapacityReservation {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -104,6 +105,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 func (r *Reconciler) reconcile(ctx context.Context, class *awsv1.EC2NodeClass) (ctrl.Result, error) {
 	if !class.DeletionTimestamp.IsZero() {
 		return r.finalize(ctx, class)
+	}
+	// What is left of it would resolve to other things, and its hash would drift every node.
+	if err := v1.Unreadable(class); err != nil {
+		before := class.DeepCopy()
+		set(class, readiness([]metav1.Condition{set(class, conditionOf(awsv1.ConditionValidationSucceeded, &verdict{"Unreadable", err.Error()}))}))
+		return ctrl.Result{}, r.Client.Status().Patch(ctx, class, patchFrom(before))
 	}
 	if err := r.stamp(ctx, class); err != nil {
 		return ctrl.Result{}, err

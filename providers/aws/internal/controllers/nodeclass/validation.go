@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
@@ -67,6 +68,9 @@ func (w *waiting) Error() string { return "waiting for " + w.condition }
 func (r *Reconciler) validateSpec(ctx context.Context, class *awsv1.EC2NodeClass) error {
 	if err := tags.Validate(class.Spec.Tags); err != nil {
 		return &verdict{"TagValidationFailed", err.Error()}
+	}
+	if err := instancetype.Validate(&class.Spec); err != nil {
+		return &verdict{"InvalidKubeletConfiguration", err.Error()}
 	}
 	_, err := r.Templates.UserData(ctx, class, &v1.NodeClaim{}, launchtemplate.Variant{CapacityType: v1.CapacityTypeOnDemand})
 	switch {

@@ -45,7 +45,7 @@ func surveyFiles(ctx context.Context, paths []string, stdin io.Reader) (*survey,
 			}
 		case entry.Kind == "ClusterConfig" && (o.has("nodeGroups") || o.has("managedNodeGroups")):
 			s.groups = append(s.groups, o.String())
-		case strings.Contains(fault, "write it as") && !slices.Contains(ownGroups, entry.GroupVersionKind().Group):
+		case (strings.Contains(fault, "write it as") || strings.Contains(fault, "has no kind")) && !slices.Contains(ownGroups, entry.GroupVersionKind().Group):
 			s.omit(o.place, "%s", fault)
 		default:
 			// The items of a typed list do not name their kind.
