@@ -82,7 +82,7 @@ fuzz: ## Fuzz each parser in turn [FUZZTIME=1m FUZZ=PATTERN]
 
 vuln: ## Look for known vulnerabilities that the code can reach [VULNDB=URL]
 	@hack/tools.sh govulncheck
-	"$(TOOLS)/govulncheck" -db "$(VULNDB)" $(PACKAGES)
+	status=0; for module in $(MODULES); do "$(TOOLS)/govulncheck" -C $$module -db "$(VULNDB)" ./... || status=1; done; exit $$status
 
 api-check: ## Fail if the exported Go API would break a user of BASE=COMMIT
 	@hack/tools.sh apidiff
