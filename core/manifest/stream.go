@@ -10,9 +10,9 @@ import (
 	"io"
 	"regexp"
 	goruntime "runtime"
+	"sync"
 
 	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -46,24 +46,22 @@ type stream struct {
 // they end on. What follows them is left unread.
 func (d *decoder) streamLists(ctx context.Context, file string, source *bufio.Reader, options Options) ([]item, int, error) {
 	var batches []*[]item
-	var workers errgroup.Group
-	workers.SetLimit(2 * goruntime.GOMAXPROCS(0))
-	s := &stream{Reader: source, place: place{file, 1}, emit: func(doc document) {
-		batch := new([]item)
-		batches = append(batches, batch)
-		workers.Go(func() error {
-			*batch = doc.items()
-			for i := range *batch {
-				d.finish(ctx, &(*batch)[i], options)
+	var workers sync.WaitGroup
+	type job struct {
+		document
+		batch *[]item
+	}
+	jobs, cut := make(chan job, 16), newUnread(options.Unread)
+	for range goruntime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for j := range jobs {
+				*j.batch = d.finishItem(ctx, j.document, cut, options)
 			}
-			// Broken JSON would pass for an unrelated object.
-			if doc.isJSON && !lo.SomeBy(*batch, func(it item) bool { return it.object != nil }) {
-				if err := json.Unmarshal(doc.text, &struct{}{}); err != nil {
-					*batch = []item{{place: doc.place, done: true, err: fmt.Errorf("the item that starts here is not valid JSON: %w", err)}}
-				}
-			}
-			return nil
 		})
+	}
+	s := &stream{Reader: source, place: place{file, 1}, emit: func(doc document) {
+		batches = append(batches, new([]item))
+		jobs <- job{doc, batches[len(batches)-1]}
 	}}
 	var err error
 	for more := true; more && err == nil; {
@@ -82,11 +80,26 @@ func (d *decoder) streamLists(ctx context.Context, file string, source *bufio.Re
 			more = false
 		}
 	}
-	_ = workers.Wait()
+	close(jobs)
+	workers.Wait()
 	if err != nil {
 		return nil, 0, fmt.Errorf("%s: %w", s.place, err)
 	}
 	return lo.FlatMap(batches, func(batch *[]item, _ int) []item { return *batch }), s.line, nil
+}
+
+func (d *decoder) finishItem(ctx context.Context, doc document, cut unread, options Options) []item {
+	items := cut.skim(doc).items()
+	for i := range items {
+		d.finish(ctx, &items[i], options)
+	}
+	// Broken JSON would pass for an unrelated object.
+	if doc.isJSON && !lo.SomeBy(items, func(it item) bool { return it.object != nil }) {
+		if err := json.Unmarshal(doc.text, &struct{}{}); err != nil {
+			return []item{{place: doc.place, done: true, err: fmt.Errorf("the item that starts here is not valid JSON: %w", err)}}
+		}
+	}
+	return items
 }
 
 // skip passes over bytes that have been peeked at.
