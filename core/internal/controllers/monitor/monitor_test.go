@@ -179,6 +179,17 @@ var _ = DescribeTable("A claim's deletion is counted once",
 	Entry("as forceful for a repair", func(claim *v1.NodeClaim) { metrics.Repairing(claim, "KernelReady") }, "nodepool=POOL,reason=unhealthy,termination_mode=forceful"),
 )
 
+var _ = It("A repair is counted once, by its condition, however often it is tried", func(ctx context.Context) {
+	w := newWorld(true).lead(ctx)
+	_, claim := w.addNode("one")
+	edit(w, claim, func(claim *v1.NodeClaim) { claim.Status.ImageID = "image" })
+	metrics.Repairing(claim, "KernelReady")
+	metrics.Repairing(claim, "KernelReady")
+	edit(w, claim, deleted)
+	w.remove(claim)
+	w.expect(map[string]float64{"karpenter_nodeclaims_unhealthy_disrupted_total{capacity_type=on-demand,condition=kernel_ready,image_id=image,nodepool=POOL}": 1})
+})
+
 func inMove(cause disruption.Cause, step move.Step) func(*v1.NodeClaim) {
 	return move.Record{ID: "m", Cause: cause, Step: step, Remove: []string{"one"}, Started: time.Now().Add(-time.Hour)}.Put
 }

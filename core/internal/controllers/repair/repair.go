@@ -40,9 +40,19 @@ type Controller struct {
 	Policies []cloudprovider.RepairPolicy
 	Timing   controllers.Timing
 
-	// blockedAt holds, by pool, when too many nodes were last unhealthy. Only pass writes it,
-	// and a restart ends the wait.
-	blockedAt map[string]time.Time
+	// Only pass uses outages, and a restart ends their waits.
+	outages outages
+}
+
+// outages holds, by pool, when a repair was last blocked because too many nodes were unhealthy.
+type outages map[string]time.Time
+
+// over notes a repair that is blocked, and reports whether its pool has been clear for long enough.
+func (o outages) over(r disruption.Repair, now time.Time) bool {
+	if r.Blocked != "" {
+		o[r.Node.Pool] = now
+	}
+	return now.Sub(o[r.Node.Pool]) >= retry
 }
 
 // Register adds the controller to the manager, if there is a policy.
@@ -50,7 +60,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 	if len(c.Policies) == 0 {
 		return nil
 	}
-	c.blockedAt = map[string]time.Time{}
+	c.outages = outages{}
 	return controllers.Loop(mgr, c.Cluster, "node.health", func(ctx context.Context) {
 		for controllers.Sleep(ctx, c.Timing.DisruptionPoll) {
 			c.pass(ctx)
@@ -62,9 +72,7 @@ func (c *Controller) pass(ctx context.Context) {
 	snap := c.Cluster.Snapshot()
 	pauses := brake.Of(snap.Namespaces[brake.Namespace])
 	due := lo.Filter(disruption.Repairs(snap, c.Policies), func(r disruption.Repair, _ int) bool {
-		if r.Blocked != "" {
-			c.blockedAt[r.Node.Pool] = snap.Now
-		}
+		over := c.outages.over(r, snap.Now)
 		if why := lo.CoalesceOrEmpty(r.Blocked, pauses.Why(r.Node.Pool)); why != "" {
 			c.Events.Publish(r.Node.Object, events.Event{
 				Reason: "NodeRepairBlocked", Warning: true, Quiet: 15 * time.Minute, Subject: fmt.Sprint(r.Blocked == ""),
@@ -72,7 +80,7 @@ func (c *Controller) pass(ctx context.Context) {
 			})
 			return false
 		}
-		return snap.Now.Sub(c.blockedAt[r.Node.Pool]) >= retry
+		return over
 	})
 	controllers.Each(ctx, due, "removing an unhealthy node", c.remove)
 }
