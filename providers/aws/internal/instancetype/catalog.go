@@ -34,7 +34,7 @@ func Offline(class *awsv1.EC2NodeClass, pools ...*v1.NodePool) (*cloudprovider.C
 	if err != nil {
 		return nil, err
 	}
-	return &cloudprovider.Catalog{Version: fmt.Sprintf("%s/%s/%t", table.Date, classVersion(class), m.dedicated), Source: m.source(), InstanceTypes: types}, nil
+	return &cloudprovider.Catalog{Version: fmt.Sprintf("%s/%s/%t", table.Date, classVersion(class), m.dedicated), Source: m.source() + licences(types), InstanceTypes: types}, nil
 }
 
 var regionOfZone = regexp.MustCompile(`^[a-z-]+[0-9]+`)

@@ -160,6 +160,11 @@ var _ = Describe("The offline catalogue", func() {
 		Expect(catalog.Source).To(ContainSubstring("standing in for those of eu-west-1"))
 	})
 
+	It("says that its prices leave out a Windows licence", func() {
+		Expect(instancetype.Offline(fake.Class(windows))).To(HaveField("Source", HaveSuffix("without its licence")))
+		Expect(instancetype.Offline(fake.Class(""))).To(HaveField("Source", Not(ContainSubstring("licence"))))
+	})
+
 	It("names a kubelet setting that it cannot read", func() {
 		Expect(instancetype.Offline(fake.Class("kubelet: {kubeReserved: {cpu: lots}}"))).Error().To(MatchError(ContainSubstring("spec.kubelet.kubeReserved.cpu")))
 	})

@@ -146,7 +146,7 @@ func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error
 		}
 		entry = cached{inStockVersion: inStockVersion, inStock: types}
 	}
-	entry.catalog = &cloudprovider.Catalog{Version: version, Source: m.source(), InstanceTypes: markShortages(class.Name, entry.inStock, shortages, fullZones)}
+	entry.catalog = &cloudprovider.Catalog{Version: version, Source: m.source() + licences(entry.inStock), InstanceTypes: markShortages(class.Name, entry.inStock, shortages, fullZones)}
 	entry.catalog.ImpairedZones = lo.Filter(slices.Sorted(maps.Keys(m.zones)), func(zone string, _ int) bool { return shortages.HasZone(zone) })
 	l.byClass = lo.Assign(l.byClass, map[string]cached{class.Name: entry})
 	return entry.catalog, nil

@@ -68,6 +68,12 @@ func (m market) source() string {
 	return text + lo.Ternary(len(m.spotPrices) > 0, "; current spot prices", "; spot counted at the on-demand price")
 }
 
+// licences adds to a source what its prices leave out for these types.
+func licences(types []*cloudprovider.InstanceType) string {
+	windows := len(types) > 0 && types[0].Labels[corev1.LabelOSStable] == string(corev1.Windows)
+	return lo.Ternary(windows, "; Windows counted at Linux prices, without its licence", "")
+}
+
 func (m market) inYuan() bool { return len(m.prices) > 0 && strings.HasPrefix(m.region, "cn-") }
 
 // price returns 0 for a type whose price is unknown.
