@@ -56,15 +56,12 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		if method.value != "auto" {
 			in.Method = report.Method(method.value)
 		}
-		if q.defaultPool != nil {
-			q.warnings = lo.Without(q.warnings, noPoolWarning(q.defaultPool))
-		}
 		r, err := report.Make(cmd.Context(), in)
 		if err != nil {
 			return err
 		}
 		steps.stop()
-		r.Warnings = slices.Concat(q.warnings, r.Warnings)
+		r.Warnings = slices.Concat(q.warningsWithoutDefaults(), r.Warnings)
 		warn(cmd, r.Warnings)
 		if *htmlFile != "" {
 			if err := source.save(*htmlFile, func(out io.Writer) error { return webpage.Write(out, r) }); err != nil {
@@ -81,6 +78,14 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		return err
 	}
 	return cmd
+}
+
+// warningsWithoutDefaults is for a command that does not use the default pool.
+func (q *question) warningsWithoutDefaults() []string {
+	if q.defaultPool == nil {
+		return q.warnings
+	}
+	return lo.Without(q.warnings, noPoolWarning(q.defaultPool))
 }
 
 // reportInput completes the question's input for a report, which infers pools where there are none.

@@ -72,7 +72,8 @@ var _ = Describe("report", func() {
 		DescribeTable("settles, when "+method+",",
 			func(input string, now, settled float64, pin string) {
 				r := savings(input, "--method", method)
-				Expect([]float64{r.CurrentCost, r.SettledCost}).To(HaveExactElements(about(now), about(settled)))
+				Expect([]float64{r.CurrentCost, r.SettledCost - r.Margin}).To(HaveExactElements(about(now), about(settled)))
+				Expect(r.Warnings).NotTo(ContainElement(ContainSubstring("left out")))
 				Expect(strings.Join(lo.Map(r.Pins, func(p report.Pin, _ int) string { return p.Kind + " " + p.Subject }), "; ")).To(Equal(pin))
 			},
 			Entry("nodes and pods alone on smaller nodes", two, 10.0, 2.0, ""),
@@ -132,6 +133,31 @@ var _ = Describe("report", func() {
 			}
 		})
 	}
+
+	It("adds to an estimate what consolidation might leave unsaved, and says so in every output", func() {
+		r := savings(two, "--method=estimated", "--eviction-cost=0.1")
+		Expect([]float64{r.SettledCost, r.Margin}).To(HaveExactElements(about(2.3), about(0.3)))
+		for _, output := range []string{"table", "json", "html"} {
+			Expect(run(two, "report", "-f", "-", "--method=estimated", "-o", output).stdout).To(ContainSubstring("The savings are estimates"))
+		}
+		Expect(savings(two)).To(And(HaveField("Margin", BeZero()), HaveField("Caveats", BeEmpty())))
+	})
+
+	It("says beside the totals that spot nodes count at the on-demand price", func() {
+		onSpot := strings.ReplaceAll(two, "labels: {kubernetes.io", "labels: {karpenter.sh/capacity-type: spot, kubernetes.io")
+		selling := func(offering string) string {
+			return tempFile(strings.Replace(toyCatalog, `"price": 5}`, `"price": 5}, {"zone": "a", "capacityType": "spot", `+offering+"}", 1))
+		}
+		Expect(savings(onSpot, "--catalog", selling(`"price": 5, "rankPrice": 3`)).Caveats).To(ConsistOf(ContainSubstring("spot nodes (2 now, 1 settled)")))
+		Expect(savings(onSpot, "--catalog", selling(`"price": 3`)).Caveats).To(BeEmpty())
+	})
+
+	It("buys a type that is dearer and no larger than another, for a pod that selects it", func() {
+		catalog := tempFile(strings.Replace(toyCatalog, `{"name": "large"`, `{"name": "fancy", "labels": {"finish": "gold"},
+ "allocatable": {"cpu": "2", "memory": "8Gi", "pods": "10"}, "offerings": [{"zone": "a", "capacityType": "on-demand", "price": 2}]}, {"name": "large"`, 1))
+		input := pool("") + strings.Replace(pooled, `nodeName: "n1"`, `nodeSelector: {finish: gold}, nodeName: "n1"`, 1)
+		Expect(savings(input, "--catalog", catalog).SettledCost).To(about(3))
+	})
 
 	It("lists a node with no price, and moves no pod onto it", func() {
 		r := savings(two + strings.Replace(machine("odd"), "large", "unheard-of", 1) + tenant("p3", "odd", 1, ""))

@@ -40,8 +40,8 @@ func savingsText(r *report.Report, wide bool, htmlFile string) string {
 	case r.CurrentNodes == 0:
 		out.WriteString("No node has a known price, so there is nothing to compare. Try --account or --catalog.\n")
 	case saving > 0:
-		fmt.Fprintf(&out, "Dovetail would save $%s a month (%s), moving %s of %s.\n",
-			monthly(saving), percent(saving, r.CurrentCost), english.Sprint(r.MovedPods), count(r.Pods, "pod"))
+		fmt.Fprintf(&out, "Dovetail would save %s$%s a month (%s), moving %s of %s.\n",
+			lo.Ternary(r.Method == report.Estimated, "an estimated ", ""), monthly(saving), percent(saving, r.CurrentCost), english.Sprint(r.MovedPods), count(r.Pods, "pod"))
 	default:
 		out.WriteString("Dovetail would keep the fleet as it is.\n")
 	}
@@ -54,6 +54,9 @@ func savingsText(r *report.Report, wide bool, htmlFile string) string {
 			total("Settled ("+string(r.Method)+")", english.Sprint(r.SettledNodes), r.SettledCost),
 			total("Lower bound", "-", r.Bound),
 		})
+	}
+	for _, text := range r.Caveats {
+		fmt.Fprintf(&out, "\n%s\n", text)
 	}
 	section(fmt.Sprintf("No known price, so left out of every figure: %s", count(len(r.Unpriced), "node")), 2, 3, []string{"NODE", "TYPE", "PODS", "WHY"},
 		lo.Map(r.Unpriced, func(n report.Unpriced, _ int) []string {

@@ -63,7 +63,7 @@ controller's settings are not the defaults, give them here too.`,
 			pool, isPool := object.(*v1.NodePool)
 			return !isPool || pool != q.defaultPool && pool.ValidateFor(provider.Labels.CapacityTypes) == nil
 		})
-		warn(cmd, q.warnings)
+		warn(cmd, q.warningsWithoutDefaults())
 		if len(args) == 0 || args[0] == "-" {
 			_, err := snapshot.Write(cmd.OutOrStdout(), header, objects)
 			return err
@@ -84,7 +84,7 @@ controller's settings are not the defaults, give them here too.`,
 // save writes a file that only its owner can read, unless it is one of the input's.
 func (s *source) save(path string, write func(io.Writer) error) error {
 	target, _ := os.Stat(path)
-	for _, input := range append([]string{s.origin.file}, s.files...) {
+	for _, input := range append([]string{s.origin.file, s.terms.CommitmentsFile}, s.files...) {
 		if info, err := os.Stat(input); err == nil && target != nil && os.SameFile(info, target) {
 			return fmt.Errorf("%s is part of the input, and is not overwritten", path)
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"os"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	"sigs.k8s.io/yaml"
 )
 
 var _ = Describe("a snapshot", func() {
@@ -44,6 +46,32 @@ var _ = Describe("a snapshot", func() {
 		Entry("to explain node", "do-not-disrupt", "explain", "node", "n1"),
 		Entry("to report", "Commitments of", "report"),
 	)
+
+	It("keeps a buffer's room, and nothing private of its template", func() {
+		input := pool("") + strings.Replace(deployment("spare", 0, 2), "image: pause", "image: private", 1) + `---
+{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: spare, annotations: {note: private}},
+ spec: {replicas: 3, scalableRef: {apiGroup: apps, kind: Deployment, name: spare}}}`
+		saved := take("-f", tempFile(input))
+		Expect(saved).NotTo(ContainSubstring("private"))
+		Expect(plan(saved, "-f", "-").Nodes).To(And(HaveLen(3), Equal(plan(input, "-f", "-").Nodes)))
+	})
+
+	It("is the same from a List so large that unread fields are cut from it", func() {
+		var items []json.RawMessage
+		for document := range strings.SplitSeq(string(lo.Must(os.ReadFile(source))), "\n---\n") {
+			items = append(items, lo.Must(yaml.YAMLToJSON([]byte(document))))
+		}
+		items = append(items, []byte(`{"apiVersion":"v1","kind":"ConfigMap","data":{"padding":"`+strings.Repeat("x", 4<<20)+`"}}`))
+		list := lo.Must(json.Marshal(struct {
+			APIVersion string            `json:"apiVersion"`
+			Items      []json.RawMessage `json:"items"`
+			Kind       string            `json:"kind"`
+		}{"v1", items, "List"}))
+		objects := func(file string) []string { return strings.Split(take("-f", file), "\n")[2:] }
+		for _, text := range [][]byte{list, lo.Must(yaml.JSONToYAML(list))} {
+			Expect(objects(tempFile(string(text)))).To(Equal(objects(source)))
+		}
+	})
 
 	It("keeps the time, and gives way to flags", func() {
 		saved := take("-f", source, "--eviction-cost=100")

@@ -152,10 +152,7 @@ func withOfferings(source *cloudprovider.Catalog, edit func(*cloudprovider.Offer
 // widen reports whether the change added anything to the pool.
 func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Labels) (changed bool) {
 	template, all := &pool.Spec.Template, pool.Catalog.InstanceTypes
-	set := requirements.FromAPI(template.Spec.Requirements, keys.Canonical)
-	for key, value := range template.Metadata.Labels {
-		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
-	}
+	set := demandsOf(pool, keys)
 	replace := func(old func(key string) bool, key string, values []string) {
 		template.Spec.Requirements = lo.Reject(template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return old(keys.Canonical(r.Key)) })
 		template.Spec.Requirements = append(template.Spec.Requirements, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
@@ -169,15 +166,13 @@ func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Lab
 	if change.Types == nil {
 		return changed
 	}
-	ofType := func(key string) bool {
-		return key == corev1.LabelInstanceTypeStable || slices.ContainsFunc(all, func(t *cloudprovider.InstanceType) bool { return lo.HasKey(t.Labels, key) })
-	}
-	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool { return !ofType(key) })
+	typed := func(key string) bool { return ofType(pool.Catalog, key) }
+	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool { return !typed(key) })
 	allowed := lo.Filter(all, func(t *cloudprovider.InstanceType, _ int) bool {
 		return set.Matches(t.NodeLabels(&cloudprovider.Offering{}))
 	})
 	if more := lo.Union(allowed, change.Types(allowed, all)); len(more) > len(allowed) {
-		replace(ofType, corev1.LabelInstanceTypeStable, lo.Map(more, func(t *cloudprovider.InstanceType, _ int) string { return t.Name }))
+		replace(typed, corev1.LabelInstanceTypeStable, lo.Map(more, func(t *cloudprovider.InstanceType, _ int) string { return t.Name }))
 	}
 	return changed
 }

@@ -14,7 +14,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
@@ -66,8 +65,6 @@ func newCluster(ctx context.Context, in Input) (*cluster, error) {
 		case *v1.NodeClaim:
 			// Claims hold only what passes: drift, waits and moves under way.
 			continue
-		case *v1beta1.CapacityBuffer:
-			c.warnings = append(c.warnings, fmt.Sprintf("CapacityBuffer %s/%s is left out, so its room counts as waste that could be saved", o.Namespace, o.Name))
 		case *v1.NodePool:
 			pools[o.Name] = in.Catalogs[o.Name] != nil
 			c.given = c.given || pools[o.Name]

@@ -26,7 +26,8 @@ const (
 // estimate does in two steps what the planner would do over hours. It removes the nodes whose pods
 // fit on others, and then replaces, all together, those of the rest that would earn their evictions.
 // Replacing first would come out far cheaper than the planner does, since many a node that has taken
-// on pods is no longer worth replacing.
+// on pods is no longer worth replacing. The planner also stops once a move would not earn its
+// evictions, so each new node carries the most that it could leave unsaved as a margin.
 func (f *fleet) estimate(ctx context.Context) error {
 	free := func(node *model.Node, _ int) bool { return len(f.held[node.Name]) == 0 }
 	// A spot node can go, but no other spot node may take its place.
@@ -55,7 +56,13 @@ func (f *fleet) estimate(ctx context.Context) error {
 			picked = f.withoutStuck(picked, plan, true)
 			continue
 		}
-		if saving := bill(f.Snapshot) - bill(next); saving > 0 && saving >= f.rules.EvictionCost*float64(len(pods)) {
+		prices = listPrices(next)
+		for _, node := range next.Nodes {
+			if f.Node(node.Name) == nil {
+				f.margins[node.Name] = disruption.Slack(node, prices[node.Name], f.rules.EvictionCost)
+			}
+		}
+		if f.costOf(next) < f.cost() && bill(f.Snapshot)-bill(next) >= f.rules.EvictionCost*float64(len(pods)) {
 			f.Snapshot = next
 			return nil
 		}

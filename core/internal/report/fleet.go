@@ -26,14 +26,23 @@ type fleet struct {
 	held map[string][]cause
 	// stuck has, by node name, a pod that has no other place.
 	stuck map[string]*model.Pod
+	// margins has, by node name, what an estimate adds to the node's price.
+	margins map[string]float64
 	// launches counts the nodes added so far, to name them.
 	launches int
 }
 
 func (f *fleet) fork() *fleet {
 	fork := *f
-	fork.held, fork.stuck = maps.Clone(f.held), map[string]*model.Pod{}
+	fork.held, fork.stuck, fork.margins = maps.Clone(f.held), map[string]*model.Pod{}, maps.Clone(f.margins)
 	return &fork
+}
+
+// cost is the bill, with an estimate's margin.
+func (f *fleet) cost() float64 { return f.costOf(f.Snapshot) }
+
+func (f *fleet) costOf(snap *model.Snapshot) float64 {
+	return bill(snap) + lo.SumBy(snap.Nodes, func(node *model.Node) float64 { return f.margins[node.Name] })
 }
 
 func (f *fleet) withNodes(nodes []*model.Node) *model.Snapshot {

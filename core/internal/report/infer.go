@@ -75,28 +75,9 @@ func valuesOf(nodes []*corev1.Node, key string) []string {
 func (c *cluster) selectedKeys(pods []*corev1.Pod) []string {
 	keys := map[string]bool{}
 	read := func(spec *corev1.PodSpec) {
-		for key := range spec.NodeSelector {
+		selected, domains := selections(spec.NodeSelector, spec.Affinity, spec.TopologySpreadConstraints)
+		for _, key := range append(domains, lo.Map(selected, func(r v1.Requirement, _ int) string { return r.Key })...) {
 			keys[key] = true
-		}
-		for _, spread := range spec.TopologySpreadConstraints {
-			keys[spread.TopologyKey] = true
-		}
-		affinity := lo.FromPtr(spec.Affinity)
-		near := lo.FromPtr(affinity.NodeAffinity)
-		terms := slices.Clip(lo.FromPtr(near.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms)
-		for _, term := range near.PreferredDuringSchedulingIgnoredDuringExecution {
-			terms = append(terms, term.Preference)
-		}
-		for _, term := range terms {
-			for _, expression := range term.MatchExpressions {
-				keys[expression.Key] = true
-			}
-		}
-		for _, term := range slices.Concat(
-			lo.FromPtr(affinity.PodAffinity).RequiredDuringSchedulingIgnoredDuringExecution,
-			lo.FromPtr(affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution,
-		) {
-			keys[term.TopologyKey] = true
 		}
 	}
 	for _, pod := range pods {

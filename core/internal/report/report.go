@@ -33,7 +33,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 		return nil, err
 	}
 	r := c.survey()
-	settled := &fleet{Snapshot: c.today, rules: c.rules, held: c.holds(), stuck: map[string]*model.Pod{}}
+	settled := &fleet{Snapshot: c.today, rules: c.rules, held: c.holds(), stuck: map[string]*model.Pod{}, margins: map[string]float64{}}
 	if c.given {
 		settled.Snapshot = shut(c.today, c.inferred)
 	}
@@ -58,9 +58,9 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 		group.Go(func() (err error) {
 			if s.fleet != nil {
 				in.Progress("Trying: " + s.Title)
-				before := bill(s.Snapshot)
+				before := s.cost()
 				err = s.settle(ctx, r.Method)
-				s.Saving = before - bill(s.Snapshot)
+				s.Saving = before - s.cost()
 			}
 			s.Cost = r.SettledCost - s.Saving
 			r.WhatIfs[i] = s.WhatIf
@@ -70,7 +70,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 	group.Go(func() error {
 		after, plan, err := settled.fork().rehouse(ctx, settled.Snapshot, c.pending)
 		if err == nil {
-			r.Pending = Pending{Pods: len(c.pending), Cost: bill(after) - r.SettledCost, Unplaced: len(plan.Unplaced)}
+			r.Pending = Pending{Pods: len(c.pending), Cost: bill(after) - bill(settled.Snapshot), Unplaced: len(plan.Unplaced)}
 		}
 		return err
 	})
@@ -83,10 +83,11 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 }
 
 func (f *fleet) settle(ctx context.Context, method Method) error {
-	if method == Simulated {
-		return f.simulate(ctx)
-	}
-	return f.estimate(ctx)
+	pools := f.Pools
+	f.Snapshot = thinned(f.Snapshot)
+	err := lo.Ternary(method == Simulated, f.simulate, f.estimate)(ctx)
+	f.Pools = pools
+	return err
 }
 
 // survey returns the part of the report that is about today.
@@ -101,8 +102,8 @@ func (c *cluster) survey() *Report {
 	if r.Method == "" {
 		r.Method = lo.Ternary(r.CurrentNodes <= mostSimulatedNodes && r.Pods <= mostSimulatedPods, Simulated, Estimated)
 	}
-	sources := lo.Compact(lo.Map(c.today.Pools, func(pool *model.Pool, _ int) string { return lo.FromPtr(pool.Catalog).Source }))
-	r.PriceSource = strings.Join(slices.Compact(slices.Sorted(slices.Values(sources))), "; ")
+	sources := lo.FlatMap(c.today.Pools, func(pool *model.Pool, _ int) []string { return strings.Split(lo.FromPtr(pool.Catalog).Source, "; ") })
+	r.PriceSource = strings.Join(lo.Compact(lo.Uniq(sources)), "; ")
 	r.Assumptions = slices.Concat(c.premises(r.Method), c.assumptions)
 	return r
 }
@@ -111,7 +112,8 @@ func (c *cluster) premises(method Method) []string {
 	premises := []string{
 		lo.Ternary(method == Simulated,
 			"The settled fleet is simulated: Dovetail's consolidation ran, move after move, until none was worth its evictions.",
-			"The settled fleet is estimated: the nodes worth their evictions were repacked all at once, which can come out some percent too low. --method=simulated runs every move, slowly."),
+			"The settled fleet is estimated: the nodes worth their evictions were repacked all at once. Consolidation stops short of such a packing, "+
+				"so the total has a margin on top of the nodes' prices: for each new node, the most that would not be worth another move."),
 		"Pods keep today's requests. Waits, pauses and budgets' schedules only delay the result, and drift is left out.",
 	}
 	const most = 5
@@ -132,7 +134,9 @@ func (c *cluster) premises(method Method) []string {
 
 // compare adds what is about the settled fleet.
 func (c *cluster) compare(r *Report, settled *fleet) {
-	r.SettledCost, r.SettledNodes, r.Pins = bill(settled.Snapshot), len(priced(settled.Snapshot)), settled.pins()
+	r.SettledCost, r.SettledNodes, r.Pins = settled.cost(), len(priced(settled.Snapshot)), settled.pins()
+	r.Margin = r.SettledCost - bill(settled.Snapshot)
+	r.Caveats = c.caveats(r, settled.Snapshot)
 	r.MovedPods = len(movable(lo.Filter(c.today.Nodes, func(node *model.Node, _ int) bool { return settled.Node(node.Name) == nil })...))
 	pinned := func(node *Node) bool { return len(settled.held[node.Name]) > 0 || settled.stuck[node.Name] != nil }
 	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Gone, node.Pinned = only, !only && pinned(node) })

@@ -29,7 +29,7 @@ type Method string
 const (
 	// Simulated runs the controller's planner, pass after pass, until it finds no move.
 	Simulated Method = "simulated"
-	// Estimated picks nodes by the planner's rule, and repacks them all at once.
+	// Estimated picks nodes by the planner's rule, repacks them all at once, and adds a margin.
 	Estimated Method = "estimated"
 )
 
@@ -38,6 +38,8 @@ type Report struct {
 	Time        time.Time `json:"time"`
 	CurrentCost float64   `json:"currentCost"`
 	SettledCost float64   `json:"settledCost"`
+	// Margin is the part of an estimated SettledCost that allows for consolidation stopping short.
+	Margin float64 `json:"margin"`
 	// Bound is what the pods would cost at least, if nothing were pinned and evictions were free.
 	Bound        float64 `json:"bound"`
 	Method       Method  `json:"method"`
@@ -56,6 +58,8 @@ type Report struct {
 	Unpriced   []Unpriced `json:"unpricedNodes"`
 	Pending    Pending    `json:"pending"`
 
+	// Caveats are shown beside the totals.
+	Caveats     []string `json:"caveats"`
 	Assumptions []string `json:"assumptions"`
 	PriceSource string   `json:"priceSource,omitempty"`
 	Warnings    []string `json:"warnings,omitempty"`

@@ -1,0 +1,165 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+)
+
+// thinned returns the snapshot without the offerings that no plan needs, since another is as
+// cheap, as large and alike to every pod and commitment. The planner's work grows with the
+// offerings, and a report runs it hundreds of times.
+func thinned(snap *model.Snapshot) *model.Snapshot {
+	t := newTastes(snap)
+	// The catalogues also price the nodes.
+	inUse := lo.Keyify(lo.Map(snap.Nodes, func(node *model.Node, _ int) string { return typeOf(node) }))
+	return withPools(snap, func(pool *model.Pool) {
+		if pool.Catalog == nil || lo.SomeBy(pool.Spec.Template.Spec.Requirements, func(r v1.Requirement) bool { return r.MinValues != nil }) {
+			return
+		}
+		needed, catalog := t.unbeaten(pool, demandsOf(pool, snap.Labels)), *pool.Catalog
+		catalog.InstanceTypes = lo.FilterMap(catalog.InstanceTypes, func(source *cloudprovider.InstanceType, _ int) (*cloudprovider.InstanceType, bool) {
+			typ := *source
+			typ.Offerings = lo.Filter(source.Offerings, func(_ cloudprovider.Offering, i int) bool {
+				return lo.HasKey(inUse, typ.Name) || needed[&source.Offerings[i]]
+			})
+			return &typ, len(typ.Offerings) > 0
+		})
+		pool.Catalog = &catalog
+	})
+}
+
+// tastes are all that the pods and commitments can tell instance types apart by.
+type tastes struct {
+	resources []corev1.ResourceName
+	tests     []requirements.Set
+	// domains are the labels that pods are spread over.
+	domains []string
+}
+
+func newTastes(snap *model.Snapshot) *tastes {
+	needs, resources, tests, domains := map[string]*model.Needs{}, model.Resources{}, map[string]requirements.Set{}, map[string]bool{}
+	for _, pod := range movable(snap.Nodes...) {
+		needs[pod.Class.Hash] = pod.Class.Needs
+	}
+	for _, daemon := range snap.Daemons {
+		needs[daemon.Class.Hash] = daemon.Class.Needs
+	}
+	test := func(all ...v1.Requirement) {
+		for _, r := range all {
+			if r.Key != corev1.LabelHostname {
+				set := requirements.FromAPI([]v1.Requirement{r}, snap.Labels.Canonical)
+				tests[set.String()] = set
+			}
+		}
+	}
+	for _, n := range needs {
+		maps.Copy(resources, n.Requests)
+		selected, spread := selections(n.NodeSelector, n.Affinity, n.Spreads)
+		test(selected...)
+		for _, key := range spread {
+			domains[snap.Labels.Canonical(key)] = true
+		}
+	}
+	for _, c := range snap.Commitments {
+		for _, r := range c.Requirements {
+			test(v1.Requirement{Key: r.Key, Operator: r.Operator, Values: r.Values})
+		}
+	}
+	return &tastes{lo.Keys(resources), lo.Values(tests), lo.Keys(domains)}
+}
+
+// unbeaten returns the offerings that the pool allows and no other beats. A spot claim needs
+// many types, so it takes that many to beat a spot offering.
+func (t *tastes) unbeaten(pool *model.Pool, demands requirements.Set) map[*cloudprovider.Offering]bool {
+	type option struct {
+		*cloudprovider.Offering
+		// merits are each better for being larger.
+		merits []float64
+	}
+	rivals, needed := map[[3]string][]option{}, map[*cloudprovider.Offering]bool{}
+	demands = lo.PickBy(demands, func(key string, _ requirements.Requirement) bool { return ofType(pool.Catalog, key) })
+	for _, typ := range pool.Catalog.InstanceTypes {
+		labels := typ.NodeLabels(&cloudprovider.Offering{})
+		if !demands.Matches(labels) {
+			continue
+		}
+		look := fmt.Sprint(lo.Map(t.tests, func(test requirements.Set, _ int) bool { return test.Matches(labels) }), lo.PickByKeys(labels, t.domains))
+		room := lo.Map(t.resources, func(name corev1.ResourceName, _ int) float64 {
+			return float64(model.Amount(name, typ.Allocatable[name]))
+		})
+		for i := range typ.Offerings {
+			o := &typ.Offerings[i]
+			if needed[o] = o.Allotment != nil; !o.Unavailable && o.Allotment == nil {
+				site := [3]string{o.Zone, o.CapacityType, look}
+				rivals[site] = append(rivals[site], option{o, append([]float64{-o.Price - typ.DiskPrice, -o.Rank() - typ.DiskPrice}, room...)})
+			}
+		}
+	}
+	for site, options := range rivals {
+		slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.merits[0], a.merits[0]) })
+		var kept []option
+		for _, o := range options {
+			beatenBy := lo.CountBy(kept, func(other option) bool {
+				return slices.EqualFunc(other.merits, o.merits, func(its, own float64) bool { return its >= own })
+			})
+			if needed[o.Offering] = beatenBy < lo.Ternary(site[1] == v1.CapacityTypeSpot, scheduler.SpotTypes, 1); needed[o.Offering] {
+				kept = append(kept, o)
+			}
+		}
+	}
+	return needed
+}
+
+// demandsOf returns the pool's requirements, with its template's labels.
+func demandsOf(pool *model.Pool, keys cloudprovider.Labels) requirements.Set {
+	set := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
+	for key, value := range pool.Spec.Template.Metadata.Labels {
+		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
+	}
+	return set
+}
+
+// ofType reports whether the label tells the catalogue's instance types apart.
+func ofType(catalog *cloudprovider.Catalog, key string) bool {
+	return key == corev1.LabelInstanceTypeStable ||
+		slices.ContainsFunc(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return lo.HasKey(t.Labels, key) })
+}
+
+// selections returns what a pod asks of nodes' labels, and the labels whose values are its domains.
+func selections(nodeSelector map[string]string, source *corev1.Affinity, spreads []corev1.TopologySpreadConstraint) (selected []v1.Requirement, domains []string) {
+	for key, value := range nodeSelector {
+		selected = append(selected, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+	}
+	affinity := lo.FromPtr(source)
+	near := lo.FromPtr(affinity.NodeAffinity)
+	terms := slices.Clip(lo.FromPtr(near.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms)
+	for _, term := range near.PreferredDuringSchedulingIgnoredDuringExecution {
+		terms = append(terms, term.Preference)
+	}
+	for _, term := range terms {
+		for _, e := range term.MatchExpressions {
+			selected = append(selected, v1.Requirement{Key: e.Key, Operator: e.Operator, Values: e.Values})
+		}
+	}
+	for _, spread := range spreads {
+		domains = append(domains, spread.TopologyKey)
+	}
+	for _, term := range slices.Concat(
+		lo.FromPtr(affinity.PodAffinity).RequiredDuringSchedulingIgnoredDuringExecution,
+		lo.FromPtr(affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution,
+	) {
+		domains = append(domains, term.TopologyKey)
+	}
+	return selected, domains
+}
