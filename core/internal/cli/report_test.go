@@ -152,6 +152,20 @@ var _ = Describe("report", func() {
 		Expect(savings(onSpot, "--catalog", selling(`"price": 3`)).Caveats).To(BeEmpty())
 	})
 
+	DescribeTable("does not grow an inferred pool, and so move others' pods to it,",
+		func(label, capacityType string) {
+			odd := strings.NewReplacer("labels: {", "labels: {"+label+", ", "large", "bargain", "status: {", `status: {capacity: {cpu: "8", memory: 32Gi}, `).
+				Replace(machine("n3")) + tenant("p3", "n3", 8, "")
+			catalog := tempFile(strings.Replace(toyCatalog, `{"name": "large"`, `{"name": "bargain", "labels": {"kubernetes.io/arch": "arm64"},
+ "capacity": {"cpu": "8", "memory": "32Gi"}, "allocatable": {"cpu": "8", "memory": "32Gi", "pods": "10"},
+ "offerings": [{"zone": "a", "capacityType": "`+capacityType+`", "price": 0.5}]}, {"name": "large", "labels": {"kubernetes.io/arch": "amd64"}`, 1))
+			catalog = tempFile(strings.Replace(string(lo.Must(os.ReadFile(catalog))), `"small",`, `"small", "labels": {"kubernetes.io/arch": "amd64"},`, 1))
+			Expect(savings(two+odd, "--catalog", catalog).SettledCost).To(about(2.5))
+		},
+		Entry("if it is spot", "karpenter.sh/capacity-type: spot", "spot"),
+		Entry("if it has another architecture", "kubernetes.io/arch: arm64", "on-demand"),
+	)
+
 	It("buys a type that is dearer and no larger than another, for a pod that selects it", func() {
 		catalog := tempFile(strings.Replace(toyCatalog, `{"name": "large"`, `{"name": "fancy", "labels": {"finish": "gold"},
  "allocatable": {"cpu": "2", "memory": "8Gi", "pods": "10"}, "offerings": [{"zone": "a", "capacityType": "on-demand", "price": 2}]}, {"name": "large"`, 1))

@@ -31,6 +31,8 @@ type cluster struct {
 	unpriced []Unpriced
 	// inferred names the pools that were made up for nodes that have none.
 	inferred map[string]bool
+	// capped names those of them that may not grow.
+	capped map[string]bool
 	// given is set if the input has NodePools, and mixed if they have some of its nodes.
 	given, mixed bool
 
@@ -42,7 +44,7 @@ func (c *cluster) assume(format string, args ...any) {
 }
 
 func newCluster(ctx context.Context, in Input) (*cluster, error) {
-	c, state := &cluster{Input: in, inferred: map[string]bool{}}, model.NewState(in.Labels)
+	c, state := &cluster{Input: in, inferred: map[string]bool{}, capped: map[string]bool{}}, model.NewState(in.Labels)
 	state.SetCommitments(in.Commitments)
 	state.SetLimits(in.ClusterLimits, in.CostLimit)
 	var (

@@ -51,12 +51,33 @@ func (c *cluster) addPools(state *model.State, nodes []*corev1.Node, pods []*cor
 		}
 		catalog := c.NodeCatalogs[SystemOf(group[0])]
 		c.inferred[name] = true
-		state.Set(c.poolLike(name, group, catalog, custom))
+		pool := c.poolLike(name, group, catalog, custom)
+		if unusual(group, nodes) {
+			pool.Spec.Limits, c.capped[name] = sizeOf(group, catalog), true
+		}
+		state.Set(pool)
 		state.SetCatalog(name, catalog)
 		for _, node := range group {
 			node.Labels[v1.LabelNodePool] = name
 		}
 	}
+}
+
+// unusual reports whether the group is spot among nodes that are not, or of another architecture
+// than most nodes. Pods that select neither have not been shown to run on such nodes.
+func unusual(group, all []*corev1.Node) bool {
+	onSpot := func(node *corev1.Node) bool { return node.Labels[v1.LabelCapacityType] == v1.CapacityTypeSpot }
+	byArch := lo.CountValuesBy(all, func(node *corev1.Node) string { return node.Labels[corev1.LabelArchStable] })
+	return lo.EveryBy(group, onSpot) && !lo.EveryBy(all, onSpot) || 2*byArch[group[0].Labels[corev1.LabelArchStable]] <= len(all)
+}
+
+// sizeOf returns the nodes' CPU and memory, as a pool's limits count them.
+func sizeOf(nodes []*corev1.Node, catalog *cloudprovider.Catalog) corev1.ResourceList {
+	size := model.Resources{}
+	for _, node := range nodes {
+		size.Add(model.ResourcesOf(listed(catalog, node).Capacity), 1)
+	}
+	return lo.PickByKeys(size.List(), []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory})
 }
 
 func sellsNear(catalog *cloudprovider.Catalog, nodes []*corev1.Node) bool {

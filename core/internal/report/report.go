@@ -68,7 +68,12 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 		})
 	}
 	group.Go(func() error {
-		after, plan, err := settled.fork().rehouse(ctx, settled.Snapshot, c.pending)
+		roomy := withPools(settled.Snapshot, func(pool *model.Pool) {
+			if c.capped[pool.Name] && !closed(pool) {
+				pool.Spec.Limits = nil
+			}
+		})
+		after, plan, err := settled.fork().rehouse(ctx, roomy, c.pending)
 		if err == nil {
 			r.Pending = Pending{Pods: len(c.pending), Cost: bill(after) - bill(settled.Snapshot), Unplaced: len(plan.Unplaced)}
 		}
@@ -128,6 +133,9 @@ func (c *cluster) premises(method Method) []string {
 	default:
 		premises = append(premises, "The input has no NodePools, so one is inferred for each group of like nodes ("+groups+"). "+
 			"It keeps their architecture, capacity type, zones, labels and taints, and may launch any comparable instance type.")
+		if len(c.capped) > 0 {
+			premises = append(premises, "Pools of spot nodes or of a minority's architecture do not grow, since other pods may not be able to run there.")
+		}
 	}
 	return premises
 }
