@@ -30,6 +30,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // like returns hostile JSON values to put in the place of a sound one.
@@ -136,7 +137,7 @@ func survives(g Gomega, changes map[string]string) {
 	for _, node := range plan.Nodes {
 		g.Expect(metavalidation.ValidateLabels(node.Labels, nil).ToAggregate()).To(Succeed(), "%v", changes)
 		for name, requested := range node.Requested {
-			g.Expect(requested.Sign() >= 0 && requested.Cmp(node.Allocatable[name]) <= 0).To(BeTrue(), "%s of %s: %v", &requested, name, changes)
+			g.Expect(requested.Sign() >= 0 && model.Amount(name, requested) <= model.Amount(name, node.Allocatable[name])).To(BeTrue(), "%s of %s: %v", &requested, name, changes)
 		}
 	}
 	moves, err := engine.Disrupt(ctx, in, engine.DisruptionSettings{})
@@ -174,6 +175,10 @@ var _ = It("No hostile value, in any one field of a cluster, keeps another pod f
 			}
 		}
 	})).To(BeEmpty())
+})
+
+var _ = It("A fraction of a device counts as one, as it does for kube-scheduler", func() {
+	survives(Default, map[string]string{"NodeOverlay/devices.spec.capacity.example.com/device": `"1n"`})
 })
 
 const (
