@@ -238,7 +238,7 @@ var _ = DescribeTable("An underused node",
 	Entry("stays under a malformed schedule", "NodePool/general.spec.disruption.budgets[0].schedule", `"61 0 * * *"`, "budgets[0]: schedule"),
 	Entry("stays under a budget for an unknown reason", "NodePool/general.spec.disruption.budgets[0].reasons[0]", `"Underused"`, "budgets[0]"),
 	Entry("stays under a negative budget", "NodePool/general.spec.disruption.budgets[0].nodes", `"-1"`, "budgets[0]: nodes"),
-	Entry("stays for a protection that cannot be read", "Pod/resident.metadata.annotations.karpenter.sh/do-not-disrupt", `"7d"`, `"7d"`),
+	Entry("goes despite a protection that cannot be read", "Pod/resident.metadata.annotations.karpenter.sh/do-not-disrupt", `"7d"`, ""),
 	Entry("stays for a PDB that cannot be read", "PodDisruptionBudget/guard.spec.selector.matchExpressions[0].values[0]", `"a b"`, "spec.selector"),
 	Entry("stays for a volume that no node can reach", "PersistentVolume/disk.spec.nodeAffinity.required.nodeSelectorTerms[0].matchExpressions[0].operator", `"Gt"`, "no place"),
 )

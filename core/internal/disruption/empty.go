@@ -40,10 +40,8 @@ func Blocker(node *corev1.Node, pods []*corev1.Pod, pdbs PDBs, now time.Time) st
 		if Finished(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if protection := ProtectionOf(pod, now); protection.Active {
+		if ProtectionOf(pod, now).Active {
 			return fmt.Sprintf("pod %s/%s has the %s annotation", pod.Namespace, pod.Name, v1.AnnotationDoNotDisrupt)
-		} else if protection.Doubtful {
-			return doubt(pod)
 		}
 		if refusal := pdbs.refusal(pod); refusal != "" && evictable(pod) {
 			return refusal

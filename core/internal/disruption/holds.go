@@ -39,8 +39,7 @@ func Holds(in Input) map[*model.Node][]Hold {
 				budgets := lo.Map(r.covering(pod), func(b pdb, _ int) *policyv1.PodDisruptionBudget { return b.PodDisruptionBudget })
 				holds[node] = append(holds[node], Hold{Pod: pod, PDBs: budgets})
 			default:
-				protection := ProtectionOf(pod.Object, r.now)
-				key := lo.Ternary(protection.Active || protection.Doubtful, v1.AnnotationDoNotDisrupt, AnnotationSafeToEvict)
+				key := lo.Ternary(ProtectionOf(pod.Object, r.now).Active, v1.AnnotationDoNotDisrupt, AnnotationSafeToEvict)
 				holds[node] = append(holds[node], Hold{Pod: pod, Annotation: key})
 			}
 		}

@@ -10,7 +10,6 @@ package disruption
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,9 +82,6 @@ type Protection struct {
 	Until time.Time
 	// Invalid is set for a value that is neither "true" nor a positive duration.
 	Invalid bool
-	// Doubtful is set for an invalid value that may be meant to protect, such as "True" or "7d".
-	// No move is started on its account, but it holds up no drain.
-	Doubtful bool
 }
 
 // ProtectionOf reads the pod's do-not-disrupt annotation.
@@ -97,17 +93,12 @@ func ProtectionOf(pod *corev1.Pod, now time.Time) Protection {
 	period, err := time.ParseDuration(value)
 	switch {
 	case err != nil || period <= 0:
-		return Protection{Invalid: true, Doubtful: err != nil && !slices.Contains([]string{"", "false", "no"}, strings.ToLower(value))}
+		return Protection{Invalid: true}
 	case pod.Status.StartTime == nil:
 		return Protection{Active: true}
 	}
 	until := pod.Status.StartTime.Add(period)
 	return Protection{Active: now.Before(until), Until: until}
-}
-
-func doubt(pod *corev1.Pod) string {
-	return fmt.Sprintf(`pod %s/%s has the annotation %s: %.60q, which is not "true", "false" or a duration such as 36h`,
-		pod.Namespace, pod.Name, v1.AnnotationDoNotDisrupt, pod.Annotations[v1.AnnotationDoNotDisrupt])
 }
 
 // PDBs are a cluster's PodDisruptionBudgets, by namespace.

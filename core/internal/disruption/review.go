@@ -170,8 +170,6 @@ func (r *review) protects(pod *model.Pod, autoscaler bool) *Stay {
 		return stayf(DoNotDisrupt, "pod %s has the %s annotation, until %s", pod, v1.AnnotationDoNotDisrupt, stamp(protection.Until))
 	case protection.Active:
 		return stayf(DoNotDisrupt, "pod %s has the %s annotation", pod, v1.AnnotationDoNotDisrupt)
-	case protection.Doubtful:
-		return &Stay{Code: DoNotDisrupt, Detail: doubt(pod.Object)}
 	case autoscaler && pod.Movable() && pod.Object.Annotations[AnnotationSafeToEvict] == "false":
 		return stayf(DoNotDisrupt, "pod %s has the annotation %s: \"false\"", pod, AnnotationSafeToEvict)
 	}
