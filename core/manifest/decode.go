@@ -262,7 +262,8 @@ var workloadKinds = sync.OnceValue(func() *runtime.Scheme {
 })
 
 func misspelt(kind schema.GroupVersionKind) bool {
-	return workloadKinds().IsVersionRegistered(kind.GroupVersion()) && !workloadKinds().Recognizes(kind)
+	// Every scheme registers the core group too, for Status alone.
+	return kind.Group != "" && workloadKinds().IsVersionRegistered(kind.GroupVersion()) && !workloadKinds().Recognizes(kind)
 }
 
 // passOver lets an unrelated object go, but never silently one that was meant for the plan.

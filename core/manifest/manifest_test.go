@@ -76,6 +76,7 @@ var _ = It("reads, with a warning, what a server has admitted though a file may 
 
 var _ = DescribeTable("the same objects are read",
 	func(text string) { Expect(mustRead(text)).To(Equal(mustRead(both))) },
+	Entry("beside a ConfigMap", both+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n"),
 	Entry("with CRLF and a byte order mark", "\ufeff"+strings.ReplaceAll(both, "\n", "\r\n")),
 	Entry("with CR alone", strings.ReplaceAll(both, "\n", "\r")),
 	Entry("when documents end in dots", pool+"...\n"+web+"...\n"),
