@@ -288,16 +288,16 @@ var _ = Describe("Seating", func() {
 		}),
 	)
 
-	It("binds nothing just after registration, and has a new leader seat the pods of the nodes that it finds held", func() {
+	It("has a new leader seat the pods of a node that it finds held and ready, even past its deadline", func() {
+		// Only kube-controller-manager's answer to the cordon can let the bindings start.
 		opts.Timing.FirstBinding = time.Hour
 		node := heldNode()
-		ungate(node)
-		Eventually(condition(awaitClaim(), v1.ConditionInitialized)).Should(HavePrefix("True"))
-		Consistently(seated, "700ms").Should(BeEmpty())
 		stop()
-		// A large rollout, or a long wait for the Lease, leaves the deadline behind.
-		update(node, func(node *corev1.Node) { node.Annotations[model.AnnotationHeldUntil] = "2020-01-01T00:00:00Z" })
-		opts.Timing.FirstBinding = 0
+		ungate(node)
+		Eventually(taintsOf(node)).Should(ConsistOf(corev1.TaintNodeUnschedulable))
+		update(node, func(node *corev1.Node) {
+			node.Labels[v1.LabelInitialized], node.Annotations[model.AnnotationHeldUntil] = "true", "2020-01-01T00:00:00Z"
+		})
 		start()
 		Eventually(running).Should(HaveLen(2))
 		Expect(seated()).To(HaveLen(2))

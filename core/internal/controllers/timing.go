@@ -17,7 +17,7 @@ type Timing struct {
 	NodeGone time.Duration
 	// Hold bounds our cordon from registration, and HoldInitialized from initialization.
 	Hold, HoldInitialized time.Duration
-	// FirstBinding is the least wait between registering a node and binding a pod to it.
+	// FirstBinding is the longest that a binding waits for kube-controller-manager to see its node registered.
 	FirstBinding time.Duration
 
 	// MinDrain gives kube-scheduler time to see the taint before a node counts as drained.
@@ -59,7 +59,7 @@ func DefaultTiming() Timing {
 		NodeGone:         5 * time.Minute,
 		Hold:             3 * time.Minute,
 		HoldInitialized:  15 * time.Second,
-		FirstBinding:     2 * time.Second,
+		FirstBinding:     15 * time.Second,
 		MinDrain:         5 * time.Second,
 		InstancePoll:     5 * time.Second,
 		Reconsider:       15 * time.Second,

@@ -4,6 +4,7 @@ package seating
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -136,7 +137,7 @@ func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
 			if !snap.Now.Before(deadline) {
 				done = append(done, node)
 			}
-		case settled(record.Claim, snap.Now, timing.FirstBinding):
+		case settled(record, snap.Now, timing.FirstBinding):
 			ready = append(ready, record)
 			turns[record.Object.UID] = lo.ValueOr(c.turns, record.Object.UID, turn{snap.Now, snap.Now.Add(timing.HoldInitialized)})
 		case snap.Now.Sub(deadline) > timing.Hold:
@@ -147,13 +148,14 @@ func (c *Controller) pass(ctx context.Context, nodes []*corev1.Node) {
 	c.release(ctx, append(done, c.seat(ctx, snap, ready)...))
 }
 
-// settled reports whether kube-controller-manager has had time to see the unregistered taint go.
-// Until it has, it deletes any pod that it sees bound to the node.
-func settled(claim *v1.NodeClaim, now time.Time, wait time.Duration) bool {
-	if claim == nil {
+// settled reports whether kube-controller-manager has seen the unregistered taint go. Until it
+// has, it deletes any pod that it sees bound to the node. The same write cordoned the node, so the
+// taint with which it answers a cordon is the proof. Without that, it is given time.
+func settled(node *model.Node, now time.Time, wait time.Duration) bool {
+	if node.Claim == nil || slices.ContainsFunc(node.Object.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable }) {
 		return true
 	}
-	set := conditions.OfClaim(claim)
+	set := conditions.OfClaim(node.Claim)
 	return set.IsTrue(v1.ConditionRegistered) && now.Sub(set.Get(v1.ConditionRegistered).LastTransitionTime.Time) >= wait
 }
 
