@@ -43,7 +43,7 @@ type Options struct {
 	// Both are called from several goroutines.
 	Trim      func(Object)
 	Unrelated func(kind metav1.TypeMeta, json []byte) error
-	// Unread lists fields that Trim would drop, as "Pod.spec.containers.env". In a large List they
+	// Unread lists fields that Trim would drop, as "Pod.spec.containers.env". In a large JSON List they
 	// are neither checked nor decoded.
 	Unread []string
 

@@ -25,13 +25,9 @@ func newUnread(paths []string) unread {
 	return root
 }
 
-// skim returns a List's item without the unread fields, or else as it is.
+// skim returns a List's item without the unread fields. YAML must be parsed whole, so it gains nothing.
 func (u unread) skim(doc document) document {
-	if !doc.isJSON {
-		if text, ok := blockToJSON(doc.text, u); ok {
-			doc.text, doc.isJSON = text, true
-		}
-	} else if len(u) > 0 {
+	if doc.isJSON && len(u) > 0 {
 		doc.text = u.cutJSON(doc.text)
 	}
 	return doc
