@@ -163,7 +163,7 @@ var _ = Describe("A node that is smaller than predicted", func() {
 
 	It("is forgotten a day after it was last seen", func() {
 		joins("8Gi", "7Gi")
-		Expect(expire(known, time.Now().Add(25 * time.Hour))).To(ConsistOf("class"))
+		Expect(expire(known, time.Now().Add(25*time.Hour))).To(ConsistOf("class"))
 		Expect(planned("class", "8Gi")).To(Equal("8Gi"))
 	})
 })
