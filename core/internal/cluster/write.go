@@ -59,15 +59,6 @@ func refused(err error) bool {
 	return errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError
 }
 
-// Latest returns the view's version of the claim, or the claim itself if the view has none. It
-// saves a write from a conflict with our own last one.
-func (c *Cluster) Latest(claim *v1.NodeClaim) *v1.NodeClaim {
-	if known := c.Claim(claim.Name); known != nil && known.UID == claim.UID {
-		return known
-	}
-	return claim
-}
-
 // latest returns the view's version of the object, if that is a later one.
 func latest[T client.Object](c *Cluster, object T) T {
 	if known := get[T](c, object.GetName()); !lo.IsNil(known) && known.GetUID() == object.GetUID() && compareVersions(known, object) > 0 {

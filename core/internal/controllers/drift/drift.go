@@ -77,7 +77,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, nil
 	}
 	if v1.Unreadable(pool) != nil || v1.Unreadable(claim) != nil {
-		return 0, nil
+		return 0, nil //nolint:nilerr // Only an edit can mend it, and an edit brings the claim back.
 	}
 	again := wait.Jitter(c.Timing.DriftPoll*9/10, 0.1)
 	reason := disruption.PoolDrift(claim, pool, c.Labels)

@@ -159,7 +159,7 @@ func affordable(claim *v1.NodeClaim, choices []cloudprovider.Choice) []cloudprov
 
 // launched writes the provider ID last: whoever sees it also sees the instance's labels.
 func (c *Controller) launched(ctx context.Context, claim *v1.NodeClaim, instance *cloudprovider.Instance) error {
-	claim, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
+	claim, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
 		ref := claim.Spec.NodeClassRef
 		claim.Labels = lo.Assign(c.impliedLabels(claim), instance.Labels, map[string]string{ref.LabelKey(): ref.Name}, claim.Labels)
 		claim.Annotations = lo.Assign(claim.Annotations, instance.Annotations)
@@ -209,7 +209,7 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 		log.FromContext(ctx).Info("giving up nodeclaim", "cause", cause.Error())
 		reason := lo.Ternary(isType[*cloudprovider.ClassNotReadyError](cause), "NodeClassNotReady", "InsufficientCapacityError")
 		c.Events.Publish(claim, events.Event{Reason: reason, Warning: true, Message: fmt.Sprintf("NodeClaim %s was given up: %v", claim.Name, cause)})
-		claim, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) { delete(claim.Annotations, model.AnnotationLaunch) })
+		claim, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) { delete(claim.Annotations, model.AnnotationLaunch) })
 		if err != nil {
 			return err
 		}
@@ -229,7 +229,7 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 		c.Health.Failed(claim, reason, cause.Error())
 		return nil
 	}
-	_, err := cluster.PatchStatus(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
+	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
 		if claim.Status.ProviderID == "" {
 			conditions.OfClaim(claim).Put(v1.ConditionLaunched, metav1.ConditionUnknown, reason, cause.Error())
 		}
@@ -253,7 +253,7 @@ func (c *Controller) abandon(ctx context.Context, claim *v1.NodeClaim) error {
 			log.FromContext(ctx).Error(err, "leaving a launch that cannot be settled to garbage collection")
 		}
 	}
-	_, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
+	_, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
 		if claim.Status.ProviderID == "" {
 			controllerutil.RemoveFinalizer(claim, v1.TerminationFinalizer)
 		}

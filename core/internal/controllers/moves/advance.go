@@ -197,7 +197,7 @@ func refusal(in disruption.Input, m *move.Move, pods []*corev1.Pod) string {
 func (c *Controller) enter(ctx context.Context, m *move.Move, step move.Step, period time.Duration) error {
 	m.Step, m.Deadline = step, time.Now().Add(period)
 	for _, node := range slices.Concat(m.New, m.Old) {
-		_, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(node.Claim), func(claim *v1.NodeClaim) {
+		_, err := cluster.Patch(ctx, c.Cluster, node.Claim, func(claim *v1.NodeClaim) {
 			if record, found := move.Of(claim); found && record.ID == m.ID {
 				record.Step, record.Deadline = m.Step, m.Deadline
 				record.Put(claim)
@@ -287,7 +287,7 @@ func (c *Controller) resume(ctx context.Context, in disruption.Input, m *move.Mo
 // forget takes the nodes out of their move. clearLeftovers then withdraws their marks.
 func (c *Controller) forget(ctx context.Context, nodes []*model.Node) error {
 	return errors.Join(lo.Map(nodes, func(node *model.Node, _ int) error {
-		_, err := cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(node.Claim), func(claim *v1.NodeClaim) { delete(claim.Annotations, move.Annotation) })
+		_, err := cluster.Patch(ctx, c.Cluster, node.Claim, func(claim *v1.NodeClaim) { delete(claim.Annotations, move.Annotation) })
 		return client.IgnoreNotFound(err)
 	})...)
 }

@@ -107,7 +107,7 @@ func (c *Controller) mark(ctx context.Context, record move.Record, old []*model.
 				node.Spec.Taints = append(node.Spec.Taints, disruption.Taint)
 			}
 		})
-		_, err := cluster.PatchStatus(ctx, c.Cluster, c.Cluster.Latest(node.Claim), func(claim *v1.NodeClaim) {
+		_, err := cluster.PatchStatus(ctx, c.Cluster, node.Claim, func(claim *v1.NodeClaim) {
 			conditions.OfClaim(claim).Put(v1.ConditionDisruptionReason, metav1.ConditionTrue, string(record.Cause.Reason()), "move "+record.ID)
 		})
 		if err := errors.Join(taintErr, err); err != nil {

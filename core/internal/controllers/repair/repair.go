@@ -114,7 +114,7 @@ func (c *Controller) remove(ctx context.Context, r disruption.Repair) error {
 		defer c.History.Put(ctx, entry)
 	}
 	// The deadline comes second. Left on a claim whose node recovered, it would cut some later drain short.
-	_, err = cluster.Patch(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) {
+	_, err = cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1.AnnotationTerminationTimestamp, time.Now().UTC().Format(time.RFC3339))
 	})
 	return err

@@ -158,6 +158,6 @@ func (c *Controller) setCondition(ctx context.Context, claim *v1.NodeClaim, kind
 	if claim == nil {
 		return nil
 	}
-	_, err := cluster.PatchStatus(ctx, c.Cluster, c.Cluster.Latest(claim), func(claim *v1.NodeClaim) { conditions.OfClaim(claim).Put(kind, status, reason, message) })
+	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) { conditions.OfClaim(claim).Put(kind, status, reason, message) })
 	return client.IgnoreNotFound(err)
 }
