@@ -51,6 +51,9 @@ linters:
         path-except: ^core/internal/(model|packer|scheduler|disruption)/[^/]+\.go$
       - linters: [forbidigo, noctx]
         path: _test\.go$
+      # Users' roles grant the core Events API only, and their alerts select on its source.
+      - linters: [staticcheck]
+        text: GetEventRecorderFor is deprecated
 
   settings:
     forbidigo:

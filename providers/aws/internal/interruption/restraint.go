@@ -29,6 +29,9 @@ const (
 // restrained returns, by instance ID, the claims that must stay though they fail their checks.
 // EC2 is not taking those instances away, so their removal is our choice and can be a mistake.
 func (s *StatusChecks) restrained(ctx context.Context, failing sets.Set[string]) (map[string]restraint, error) {
+	if failing.Len() == 0 {
+		return nil, nil
+	}
 	var list v1.NodeClaimList
 	if err := s.Handler.Client.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)

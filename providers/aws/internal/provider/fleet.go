@@ -69,7 +69,7 @@ func (o *fleetOptions) validate() error {
 
 // watchFleet completes the launcher, and adds what looks after running instances.
 func (p *provider) watchFleet(ctx context.Context, mgr manager.Manager, cfg aws.Config, flags options, profiles *profile.Profiles) error {
-	launcher, recorder := p.launcher, mgr.GetEventRecorderFor("karpenter") //nolint:staticcheck // Users' alerts select on this source.
+	launcher, recorder := p.launcher, mgr.GetEventRecorderFor("karpenter")
 	launcher.Batching, launcher.ClaimOf = launch.DefaultBatching, claimOf(mgr.GetClient())
 	launcher.Warn = func(claim *v1.NodeClaim, reason, message string) {
 		recorder.Event(claim, corev1.EventTypeWarning, reason, message)

@@ -90,7 +90,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 
 	classes := &nodeclass.Reconciler{
 		Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Clock: now,
-		Recorder:  mgr.GetEventRecorderFor("karpenter"), //nolint:staticcheck // Users' roles grant the core Events API only.
+		Recorder:  mgr.GetEventRecorderFor("karpenter"),
 		Network:   vpc,
 		Images:    imageResolver(cfg, flags, home),
 		Profiles:  &profile.Profiles{API: iam.NewFromConfig(cfg), Cluster: home.Name, Region: cfg.Region, Isolated: flags.isolatedVPC},
