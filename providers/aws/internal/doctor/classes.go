@@ -20,14 +20,20 @@ import (
 const fewAddresses = 256
 
 func (d *Doctor) checkClasses(ctx context.Context) {
+	const classChecks = "subnets, images, the node role and launching"
 	var classes awsv1.EC2NodeClassList
 	if err := d.Kubernetes.List(ctx, &classes); err != nil || len(classes.Items) == 0 {
 		d.section("EC2NodeClasses")
-		d.skip("subnets, images, the node role and launching", cmp.Or(err, errors.New("the cluster has no EC2NodeClass")))
+		d.skip(classChecks, cmp.Or(err, errors.New("the cluster has no EC2NodeClass")))
 	}
 	for i := range classes.Items {
 		class := &classes.Items[i]
 		d.section("EC2NodeClass " + class.Name)
+		// What is left of it would resolve to other things.
+		if !d.readable(awsv1.Kind, class) {
+			d.skip(classChecks, errors.New("the class cannot be read"))
+			continue
+		}
 		resolved := d.checkSelectors(ctx, class)
 		d.checkNodeRole(ctx, class)
 		d.checkLaunching(ctx, class, resolved)

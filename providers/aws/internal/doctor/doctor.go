@@ -54,6 +54,7 @@ type STSAPI interface {
 
 // Doctor serves one Run.
 type Doctor struct {
+	// Kubernetes must mark the objects that do not decode, and not fail their lists.
 	Kubernetes client.Reader
 	EC2        EC2API
 	EKS        EKSAPI
@@ -93,6 +94,7 @@ func (d *Doctor) Run(ctx context.Context, out io.Writer) error {
 	d.out, d.counts = out, map[outcome]int{}
 	d.section("Kubernetes")
 	d.checkCRDs(ctx)
+	d.checkReadable(ctx)
 	d.checkWebhooks(ctx)
 	d.checkAutoscalers(ctx)
 	d.section("AWS, in " + d.Region)

@@ -29,6 +29,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/app"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
@@ -109,7 +110,7 @@ func newDoctor(ctx context.Context, cfg aws.Config, config *rest.Config, flags o
 	if _, err := server.ServerVersion(); err != nil {
 		return nil, fmt.Errorf("reaching the API server at %s: %w", config.Host, err)
 	}
-	reader, err := client.New(config, client.Options{Scheme: scheme})
+	reader, err := client.New(app.Tolerant(config, scheme), client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
 	}
