@@ -146,6 +146,7 @@ settings:
   batchIdleDuration: 1s
   preferencePolicy: Respect
   minValuesPolicy: Strict
+  # false has no effect: nothing is launched for pods with resource claims.
   ignoreDRARequests: true
   disableClusterStateObservability: false
   # kube-scheduler's podTopologySpread.defaultConstraints, as a map or as text.

@@ -35,5 +35,7 @@ for an older chart of Karpenter's must still install. global, enabled and tags a
 {{- range $gate, $on := .Values.settings.awsFeatureGates -}}
   {{- if eq (toString $on) "true" }}{{ $ignored = append $ignored (print "settings.awsFeatureGates." $gate) }}{{ end -}}
 {{- end -}}
+{{- /* Like any false setting, it is left out of the environment. */ -}}
+{{- if eq (toJson .Values.settings.ignoreDRARequests) "false" }}{{ $ignored = append $ignored "settings.ignoreDRARequests" }}{{ end -}}
 {{- regexReplaceAll "[^ -~]" (sortAlpha $ignored | join ", ") "?" -}}
 {{- end -}}

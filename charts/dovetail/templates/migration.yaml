@@ -22,7 +22,7 @@
   "securityContext" (dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "allowPrivilegeEscalation" false
     "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL"))) -}}
 {{- $pod := dict "serviceAccountName" $name "restartPolicy" "Never" "containers" (list $container) -}}
-{{- $fields := pick .Values "priorityClassName" "imagePullSecrets" "hostNetwork" "dnsPolicy" "nodeSelector" "tolerations" -}}
+{{- $fields := pick .Values "priorityClassName" "schedulerName" "imagePullSecrets" "hostNetwork" "dnsPolicy" "dnsConfig" "nodeSelector" "tolerations" -}}
 {{- range $field, $value := merge $fields (dict "securityContext" .Values.podSecurityContext "affinity" (pick (.Values.affinity | default dict) "nodeAffinity")) -}}
   {{- if $value }}{{ $_ := set $pod $field $value }}{{ end -}}
 {{- end -}}
