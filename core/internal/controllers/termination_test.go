@@ -85,6 +85,10 @@ var _ = Describe("Termination", func() {
 		Expect(wire.podsSent("eviction")).NotTo(ContainElement(protected.Name))
 		Eventually(eventsOf(protected)).Should(ContainElement(HavePrefix("DoNotDisruptUntil")))
 		Eventually(eventsOf(first)).Should(ContainElement(HavePrefix("InvalidDoNotDisruptAnnotation")))
+
+		By("evicting the pod once its protection has run out")
+		update(protected, protection("1ms"))
+		Eventually(eventsOf(protected)).Should(ContainElements(HavePrefix("DoNotDisruptGracePeriodElapsed"), HavePrefix("Evicted")))
 	})
 
 	It("waits for a volume only until a deadline that is on record", func() {

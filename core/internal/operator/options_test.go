@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -72,7 +73,7 @@ var _ = It("reads default spreads from YAML and JSON alike", func() {
 	Expect(operator.ParseSchedulerConfig(`{"podTopologySpread":{"defaultConstraints":[{"maxSkew":2,"topologyKey":"zone","whenUnsatisfiable":"ScheduleAnyway"}]}}`)).To(Equal(fromYAML))
 })
 
-var _ = It("logs as JSON, and says when the cluster cannot be reached", func(ctx context.Context) {
+var _ = It("logs as JSON, keeps the heap under the memory limit, and says when the cluster cannot be reached", func(ctx context.Context) {
 	dir := GinkgoT().TempDir()
 	kubeconfig, logs := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "log")
 	server := httptest.NewServer(nil)
@@ -81,9 +82,11 @@ var _ = It("logs as JSON, and says when the cluster cannot be reached", func(ctx
 		"clusters": [{"name": "c", "cluster": {"server": "`+server.URL+`"}}]}`), 0o600)).To(Succeed())
 	GinkgoT().Setenv("KUBECONFIG", kubeconfig)
 
-	opts := parse("--log-output-paths="+logs, "--metrics-port=0", "--health-probe-port=0")
+	DeferCleanup(func(limit int64) { debug.SetMemoryLimit(limit) }, debug.SetMemoryLimit(-1))
+	opts := parse("--log-output-paths="+logs, "--memory-limit=10000000000", "--metrics-port=0", "--health-probe-port=0")
 	err := operator.Run(ctx, opts, operator.Provider{AddToScheme: func(*runtime.Scheme) error { return nil }})
 	Expect(err).To(MatchError(ContainSubstring("reaching the API server at " + server.URL)))
+	Expect(debug.SetMemoryLimit(-1)).To(BeEquivalentTo(9_000_000_000))
 
 	log.Log.Info("gave up", "server", server.URL)
 	text, err := os.ReadFile(logs)

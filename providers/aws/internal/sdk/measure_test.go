@@ -44,4 +44,9 @@ var _ = It("A call that is throttled twice counts as one request and three attem
 	Expect(read(metrics.Attempts.WithLabelValues("SQS", "GetQueueUrl", "200")).GetCounter().GetValue()).To(Equal(1.0))
 	Expect(read(metrics.Attempts.WithLabelValues("SQS", "GetQueueUrl", "503")).GetCounter().GetValue()).To(Equal(2.0))
 	Expect(read(metrics.Retries.WithLabelValues("SQS", "GetQueueUrl", "200").(prometheus.Metric)).GetHistogram().GetSampleSum()).To(Equal(2.0))
+
+	call := read(metrics.RequestDuration.WithLabelValues("SQS", "GetQueueUrl", "200").(prometheus.Metric)).GetHistogram()
+	refused := read(metrics.AttemptDuration.WithLabelValues("SQS", "GetQueueUrl", "503").(prometheus.Metric)).GetHistogram()
+	Expect([]uint64{call.GetSampleCount(), refused.GetSampleCount()}).To(Equal([]uint64{1, 2}))
+	Expect(refused.GetSampleSum()).To(And(BeNumerically(">", 0), BeNumerically("<", call.GetSampleSum())), "a call's time covers its attempts")
 })
