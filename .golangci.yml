@@ -137,12 +137,12 @@ linters:
           allow:
             - &apis github.com/dovetail-autoscaler/dovetail/core/apis
         requirements:
-          files: ["**/core/requirements/**", "!$test"]
+          files: ["**/core/requirements/**", "**/core/internal/requirements/**", "!$test"]
           list-mode: lax
           deny: *upward
           allow:
             - *apis
-            - &requirements github.com/dovetail-autoscaler/dovetail/core/requirements
+            - &requirements github.com/dovetail-autoscaler/dovetail/core/internal/requirements
         cloudprovider:
           files: ["**/core/cloudprovider/*.go", "!$test"]
           list-mode: lax
@@ -151,6 +151,13 @@ linters:
             - *apis
             - *requirements
             - &cloudprovider github.com/dovetail-autoscaler/dovetail/core/cloudprovider
+        validate:
+          files: ["**/core/internal/validate/**", "!$test"]
+          list-mode: lax
+          deny: *upward
+          allow:
+            - *apis
+            - *cloudprovider
         model:
           files: ["**/core/internal/model/**", "!$test"]
           list-mode: lax
@@ -159,6 +166,7 @@ linters:
             - *apis
             - *requirements
             - *cloudprovider
+            - github.com/dovetail-autoscaler/dovetail/core/internal/validate
             - &model github.com/dovetail-autoscaler/dovetail/core/internal/model
         packer:
           files: ["**/core/internal/packer/**", "!$test"]
@@ -220,7 +228,7 @@ linters:
           deny:
             - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cli, desc: the controller does not depend on the commands}
         manifest:
-          files: ["**/core/manifest/**", "!$test"]
+          files: ["**/core/manifest/**", "**/core/internal/manifest/**", "!$test"]
           deny:
             - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cluster, desc: reading files needs no cluster}
             - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/controllers, desc: imports run one way}

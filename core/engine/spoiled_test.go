@@ -31,6 +31,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // like returns hostile JSON values to put in the place of a sound one.
@@ -110,7 +111,7 @@ func spoiled(changes map[string]string) engine.Input {
 		if meta := object.(metav1.Object); len(faults) > 0 {
 			meta.SetAnnotations(lo.Assign(meta.GetAnnotations(), map[string]string{v1.AnnotationUnreadable: faults[0].Error()}))
 		}
-		if pool, ok := object.(*v1.NodePool); ok && pool.ValidateFor(nil) == nil && pool.Spec.Template.Spec.NodeClassRef.LabelKey() == class.LabelKey() {
+		if pool, ok := object.(*v1.NodePool); ok && validate.Pool(pool, nil) == nil && pool.Spec.Template.Spec.NodeClassRef.LabelKey() == class.LabelKey() {
 			in.Catalogs[pool.Name] = catalog
 		}
 		in.Objects = append(in.Objects, object)

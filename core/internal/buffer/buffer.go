@@ -15,6 +15,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // mostPlaceholders bounds one buffer, so that a slip of the finger cannot stall every plan.
@@ -46,7 +47,7 @@ type Resolution struct {
 // SourceOf returns an object of the kind and name that the buffer takes its shape from, with
 // nothing else set. It returns nil for a buffer that is not valid.
 func SourceOf(b *v1beta1.CapacityBuffer) Object {
-	if b.Validate() != nil {
+	if validate.Buffer(b) != nil {
 		return nil
 	}
 	if ref := b.Spec.PodTemplateRef; ref != nil {
@@ -66,7 +67,7 @@ func IsSource(source Object, object runtime.Object) bool {
 
 // Resolve returns the buffer's placeholders, or why it has none. The source is nil if it does not exist.
 func Resolve(b *v1beta1.CapacityBuffer, source runtime.Object) Resolution {
-	if err := b.Validate(); err != nil {
+	if err := validate.Buffer(b); err != nil {
 		return Resolution{Reason: ResolutionFailed, Message: err.Error()}
 	}
 	template, replicas, generation := shapeOf(source)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/buffer"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // withBuffers returns the changes, and after them the cluster's buffers. A cluster's workloads

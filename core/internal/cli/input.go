@@ -17,10 +17,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // source holds the flags that say what to ask the engine about.
@@ -185,7 +186,7 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 			q.warnf("NodePool %s is not used: its nodeClassRef has group %q and kind %q, not %q and %q", pool.Name, ref.Group, ref.Kind, kinds[0].Group, kinds[0].Kind)
 			continue
 		}
-		if err := pool.ValidateFor(s.provider.Labels.CapacityTypes); err != nil {
+		if err := validate.Pool(pool, s.provider.Labels.CapacityTypes); err != nil {
 			q.warnf("NodePool %s is not used: %v", pool.Name, err)
 			continue
 		}

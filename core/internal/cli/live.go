@@ -32,9 +32,9 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
 // connection holds the flags that say whether to read a cluster, and which.

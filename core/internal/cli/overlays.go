@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // withoutDormant drops a cluster's overlays that no controller has looked at, which is the only

@@ -21,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // savedFlags are the settings that a snapshot records.
@@ -61,7 +62,7 @@ controller's settings are not the defaults, give them here too.`,
 		}
 		objects := lo.Filter(q.Objects, func(object runtime.Object, _ int) bool {
 			pool, isPool := object.(*v1.NodePool)
-			return !isPool || pool != q.defaultPool && pool.ValidateFor(provider.Labels.CapacityTypes) == nil
+			return !isPool || pool != q.defaultPool && validate.Pool(pool, provider.Labels.CapacityTypes) == nil
 		})
 		warn(cmd, q.warningsWithoutDefaults())
 		if len(args) == 0 || args[0] == "-" {

@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // Catalog returns the command that lists instance types.

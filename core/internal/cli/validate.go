@@ -13,8 +13,8 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 )
 
 // ErrFindings is returned after the faults that a command looked for have been printed.
@@ -65,7 +65,7 @@ not be made; and 0 otherwise.`,
 		var err error
 		// A read of standard input does not end with the context.
 		select {
-		case done := <-lo.Async2(func() (*verdict, error) { return validate(cmd, *files, provider, advisor, origin) }):
+		case done := <-lo.Async2(func() (*verdict, error) { return verdictOn(cmd, *files, provider, advisor, origin) }):
 			if report, err = done.Unpack(); err != nil {
 				return err
 			}
@@ -89,7 +89,7 @@ not be made; and 0 otherwise.`,
 	return cmd
 }
 
-func validate(cmd *cobra.Command, files []string, provider Provider, advisor cloudprovider.Advisor, origin *catalogOrigin) (*verdict, error) {
+func verdictOn(cmd *cobra.Command, files []string, provider Provider, advisor cloudprovider.Advisor, origin *catalogOrigin) (*verdict, error) {
 	if len(files) == 0 {
 		return &verdict{Findings: []lint.Finding{}}, nil
 	}

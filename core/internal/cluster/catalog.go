@@ -18,6 +18,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 const (
@@ -193,5 +194,5 @@ func (s shortfalls) apply(class string, catalog *cloudprovider.Catalog) *cloudpr
 
 // Validate reports why the provider cannot use the pool as it is written.
 func (c *Cluster) Validate(pool *v1.NodePool) error {
-	return pool.ValidateFor(c.config.Labels.CapacityTypes)
+	return validate.Pool(pool, c.config.Labels.CapacityTypes)
 }

@@ -19,7 +19,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // AnnotationIgnore, on any object, lists with commas the warnings that `dovetail validate` is not to give about it.

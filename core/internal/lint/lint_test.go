@@ -21,7 +21,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 func TestLint(t *testing.T) {

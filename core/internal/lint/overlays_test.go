@@ -13,7 +13,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 func nodeOverlay(name, change string, requirements ...string) string {

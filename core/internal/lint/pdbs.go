@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // What a drain is assumed to wait for: a new node, and then each replacement to start.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // mostCommitments lets a set of them be the bits of one word.
@@ -54,7 +55,7 @@ func validateCommitment(c *cloudprovider.Commitment, at *field.Path) field.Error
 		errs = metavalidation.ValidateLabelName(c.Name, at.Child("name"))
 	}
 	for i, r := range c.Requirements {
-		errs = append(errs, r.Validate(at.Child("requirements").Index(i))...)
+		errs = append(errs, validate.Requirement(r, at.Child("requirements").Index(i))...)
 	}
 	checkFigure := func(name string, figure float64) {
 		if !(figure >= 0 && figure <= 1e9) {

@@ -14,7 +14,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // Reasons for which an overlay is not used.
@@ -149,7 +150,7 @@ func judgeOverlays(sources []*v1alpha1.NodeOverlay, shops []shop, keys cloudprov
 	for _, peers := range lo.PartitionBy(overlays, (*Overlay).weight) {
 		owners := map[touch]*Overlay{}
 		for _, o := range peers {
-			if err := o.Validate(); err != nil {
+			if err := validate.Overlay(o.NodeOverlay); err != nil {
 				o.Refusal, o.Why = OverlayInvalid, err.Error()
 				continue
 			}

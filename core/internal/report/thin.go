@@ -12,8 +12,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
 // thinned returns the snapshot without the offerings that no plan needs, since another is as

@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 func TestSalvage(t *testing.T) {
@@ -56,8 +57,8 @@ var _ = DescribeTable("A list and a watch go on past a pool, and mark it",
 		}
 		for _, pools := range [][]*v1.NodePool{lo.ToSlicePtr(list.Items), watched} {
 			Expect(pools).To(And(HaveLen(2), HaveEach(And(HaveField("Spec.Weight", HaveValue(BeEquivalentTo(7))), HaveField("Annotations", HaveKey("a"))))))
-			Expect(pools[0].ValidateFor(nil)).To(MatchError(ContainSubstring(field + ": Invalid value")))
-			Expect(pools[1].ValidateFor(nil)).To(Succeed())
+			Expect(validate.Pool(pools[0], nil)).To(MatchError(ContainSubstring(field + ": Invalid value")))
+			Expect(validate.Pool(pools[1], nil)).To(Succeed())
 		}
 	},
 	Entry("with a quantity that only the schema accepts", `"limits":{"cpu":"1e1.5"}`, "spec.limits.cpu"),

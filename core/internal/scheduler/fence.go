@@ -6,7 +6,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 // fence is what every new node of an outcome must keep to, whatever its own pods.

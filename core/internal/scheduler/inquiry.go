@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 // inquiry puts every demand of a pool and a pod to the pool's whole catalogue, one at a time.

@@ -9,7 +9,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 // options returns the requirements that a node with that load must meet, and the offerings,

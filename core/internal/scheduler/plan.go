@@ -9,7 +9,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 // Policy holds the settings that change a plan. The zero value is the default.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 // request is pods of one class whose volumes ask the same, before the stock is known.

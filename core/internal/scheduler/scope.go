@@ -14,7 +14,7 @@ import (
 	"k8s.io/klog/v2" //nolint:depguard // Only for the empty logger that the taint helper demands.
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 // scope is the nodes, existing and possible, that meet some demands on labels and taints.

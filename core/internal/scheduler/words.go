@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 func (q *inquiry) members(m mask) []*offering {

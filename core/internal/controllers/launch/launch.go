@@ -27,8 +27,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
 const callTimeout = 2 * time.Minute

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 )
 
 const provisioner = "provisioner"

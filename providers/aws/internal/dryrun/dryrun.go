@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -150,8 +149,8 @@ func (c *Checker) sample(class *awsv1.EC2NodeClass) (*v1.NodeClaim, cloudprovide
 	pools := lo.Filter(c.Pools(), func(p *v1.NodePool, _ int) bool { return p.Spec.Template.Spec.NodeClassRef.Name == class.Name })
 	pool := lo.FromPtr(lo.MinBy(pools, func(a, b *v1.NodePool) bool { return a.Name < b.Name }))
 	keys := instancetype.LabelKeys()
-	needs := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
-	maps.DeleteFunc(needs, func(key string, _ requirements.Requirement) bool { return !keys.IsWellKnown(key) })
+	known := lo.Filter(pool.Spec.Template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return keys.IsWellKnown(r.Key) })
+	needs := requirements.FromAPI(known, keys.Canonical)
 
 	price := func(o cloudprovider.Offering) float64 { return cmp.Or(o.Price, math.MaxFloat64) }
 	var best cloudprovider.Choice

@@ -2,6 +2,10 @@
 package image
 
 import (
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 )
@@ -18,10 +22,10 @@ type candidate struct {
 func NewPicker(images []awsv1.AMI) Picker {
 	picker := make(Picker, len(images))
 	for i, image := range images {
-		picker[i] = candidate{image.ID, requirements.Set{}}
-		for _, r := range image.Requirements {
-			picker[i].needs.Add(r.Key, requirements.New(r.Operator, r.Values...))
-		}
+		needs := lo.Map(image.Requirements, func(r corev1.NodeSelectorRequirement, _ int) v1.Requirement {
+			return v1.Requirement{Key: r.Key, Operator: r.Operator, Values: r.Values}
+		})
+		picker[i] = candidate{image.ID, requirements.FromAPI(needs, nil)}
 	}
 	return picker
 }

@@ -91,7 +91,7 @@ func wantDedicated(class *awsv1.EC2NodeClass, pools []*v1.NodePool) bool {
 		template := &pool.Spec.Template
 		return template.Spec.NodeClassRef.Name == class.Name && (template.Metadata.Labels[awsv1.LabelInstanceTenancy] == tenancyDedicated ||
 			slices.ContainsFunc(template.Spec.Requirements, func(r v1.Requirement) bool {
-				return r.Key == awsv1.LabelInstanceTenancy && requirements.New(r.Operator, r.Values...).Allows(tenancyDedicated)
+				return r.Key == awsv1.LabelInstanceTenancy && requirements.FromAPI([]v1.Requirement{r}, nil).Allows(r.Key, tenancyDedicated)
 			}))
 	})
 }

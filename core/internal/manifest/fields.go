@@ -2,12 +2,12 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 )
@@ -21,16 +21,21 @@ func unknownField(goType reflect.Type, path string) error {
 			fields = decoding.Fields(next)
 			continue
 		}
-		best, least := "", min(len(name)/3+1, 4)+1
-		for _, candidate := range slices.Sorted(maps.Keys(fields)) {
-			if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance < least {
-				best, least = candidate, distance
-			}
-		}
-		if best != "" {
+		if best := nearest(name, lo.Keys(fields)); best != "" {
 			return fmt.Errorf("unknown field %q; did you mean %q?", path, best)
 		}
 		break
 	}
 	return fmt.Errorf("unknown field %q", path)
+}
+
+// nearest returns the candidate that name is probably a misspelling of, or "".
+func nearest(name string, candidates []string) string {
+	best, least := "", min(len(name)/3+1, 4)+1
+	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance < least {
+			best, least = candidate, distance
+		}
+	}
+	return best
 }

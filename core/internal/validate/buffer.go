@@ -1,4 +1,4 @@
-package v1beta1
+package validate
 
 import (
 	"maps"
@@ -8,19 +8,19 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
 
-// Validate makes the checks that the CRD's schema, which other autoscalers share, does not.
-// A buffer that fails them keeps no room.
-func (b *CapacityBuffer) Validate() error {
+// Buffer checks a buffer, whose schema other autoscalers share. One that fails keeps no room.
+func Buffer(b *v1beta1.CapacityBuffer) error {
 	if err := v1.Unreadable(b); err != nil {
 		return err
 	}
 	var errs field.ErrorList
 	spec, at := &b.Spec, field.NewPath("spec")
-	if strategy := lo.FromPtrOr(spec.ProvisioningStrategy, StrategyActiveCapacity); strategy != StrategyActiveCapacity {
-		errs = append(errs, field.NotSupported(at.Child("provisioningStrategy"), strategy, []string{StrategyActiveCapacity}))
+	if strategy := lo.FromPtrOr(spec.ProvisioningStrategy, v1beta1.StrategyActiveCapacity); strategy != v1beta1.StrategyActiveCapacity {
+		errs = append(errs, field.NotSupported(at.Child("provisioningStrategy"), strategy, []string{v1beta1.StrategyActiveCapacity}))
 	}
 	if ref := spec.ScalableRef; ref != nil {
 		if ref.APIGroup != "" && ref.APIGroup != appsv1.GroupName {

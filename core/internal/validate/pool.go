@@ -1,10 +1,10 @@
-package v1
+// Package validate makes the checks on custom resources that their CRDs' schemas cannot.
+package validate
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -12,21 +12,22 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
 // mostReplicas is beyond any cluster, and stops a slip of the finger from launching without end.
 const mostReplicas = 100_000
 
-// ValidateFor makes the checks that the CRD's schema cannot, or that an older schema did not, for a
-// provider that sells the given capacity types: none means on-demand, spot and reserved. A pool
-// that fails them is not used. Equal pools give equal messages.
-func (p *NodePool) ValidateFor(capacityTypes []string) error {
-	if err := Unreadable(p); err != nil {
+// Pool checks a pool, which an older schema may have admitted, for a provider that sells the given
+// capacity types: none means on-demand, spot and reserved. A pool that fails is not used. Equal
+// pools give equal messages.
+func Pool(p *v1.NodePool, capacityTypes []string) error {
+	if err := v1.Unreadable(p); err != nil {
 		return err
 	}
-	if len(capacityTypes) == 0 {
-		capacityTypes = []string{CapacityTypeOnDemand, CapacityTypeSpot, CapacityTypeReserved}
-	}
+	capacityTypes = cloudprovider.Labels{CapacityTypes: capacityTypes}.Sold()
 	template, path := &p.Spec.Template, field.NewPath("spec", "template")
 	// The name becomes a label's value on every claim and node.
 	errs := invalid(field.NewPath("metadata", "name"), p.Name, validation.IsValidLabelValue)
@@ -45,16 +46,16 @@ func (p *NodePool) ValidateFor(capacityTypes []string) error {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "replicas"), n, fmt.Sprintf("must be from 0 to %d", mostReplicas)))
 	}
 	errs = append(errs, invalid(path.Child("spec", "nodeClassRef", "name"), template.Spec.NodeClassRef.Name, validation.IsValidLabelValue)...)
-	errs = append(errs, template.Spec.ExpireAfter.validate(path.Child("spec", "expireAfter"), "", Never)...)
-	errs = append(errs, template.Spec.TerminationGracePeriod.validate(path.Child("spec", "terminationGracePeriod"), "")...)
-	errs = append(errs, template.Spec.validateTaints(path.Child("spec"))...)
+	errs = append(errs, span(template.Spec.ExpireAfter, path.Child("spec", "expireAfter"), "", v1.Never)...)
+	errs = append(errs, span(template.Spec.TerminationGracePeriod, path.Child("spec", "terminationGracePeriod"), "")...)
+	errs = append(errs, poolTaints(&template.Spec, path.Child("spec"))...)
 	for i, requirement := range template.Spec.Requirements {
-		errs = append(errs, requirement.validate(path.Child("spec", "requirements").Index(i), capacityTypes)...)
+		errs = append(errs, poolRequirement(requirement, path.Child("spec", "requirements").Index(i), capacityTypes)...)
 	}
 	return errs.ToAggregate()
 }
 
-func (s Span) validate(path *field.Path, special ...Span) field.ErrorList {
+func span(s v1.Span, path *field.Path, special ...v1.Span) field.ErrorList {
 	if _, ok := s.Duration(); ok || slices.Contains(special, s) {
 		return nil
 	}
@@ -63,7 +64,7 @@ func (s Span) validate(path *field.Path, special ...Span) field.ErrorList {
 
 var taintEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 
-func (s *NodeClaimTemplateSpec) validateTaints(path *field.Path) field.ErrorList {
+func poolTaints(s *v1.NodeClaimTemplateSpec, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
 	seen := map[string]bool{}
 	check := func(path *field.Path, taints []corev1.Taint) {
@@ -85,32 +86,16 @@ func (s *NodeClaimTemplateSpec) validateTaints(path *field.Path) field.ErrorList
 	return errs
 }
 
-func (r Requirement) validate(path *field.Path, capacityTypes []string) field.ErrorList {
-	errs := invalid(path.Child("key"), r.Key, validation.IsQualifiedName)
-	for i, value := range r.Values {
-		errs = append(errs, invalid(path.Child("values").Index(i), value, validation.IsValidLabelValue)...)
-	}
-	switch r.Operator {
-	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
-	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, NodeSelectorOpGte, NodeSelectorOpLte:
-		if _, err := strconv.ParseUint(strings.Join(r.Values, ","), 10, 63); err != nil {
-			errs = append(errs, field.Invalid(path.Child("values"), r.Values, "must be exactly one whole number of 0 or more"))
-		}
-	default:
-		errs = append(errs, field.NotSupported(path.Child("operator"), r.Operator, []string{"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"}))
-	}
+func poolRequirement(r v1.Requirement, path *field.Path, capacityTypes []string) field.ErrorList {
+	errs := syntax(r, path)
 	if n := lo.FromPtrOr(r.MinValues, 1); n < 1 || n > 50 {
 		errs = append(errs, field.Invalid(path.Child("minValues"), n, "must be from 1 to 50"))
 	}
-	if r.Key == LabelCapacityType && r.Operator == corev1.NodeSelectorOpIn {
+	if r.Key == v1.LabelCapacityType && r.Operator == corev1.NodeSelectorOpIn {
 		if need := max(1, lo.FromPtr(r.MinValues)); len(lo.Intersect(capacityTypes, lo.Uniq(r.Values))) < need {
 			errs = append(errs, field.Invalid(path.Child("values"), r.Values,
 				fmt.Sprintf("must name at least %d of %q", need, capacityTypes)))
 		}
 	}
 	return errs
-}
-
-func invalid(path *field.Path, value string, check func(string) []string) field.ErrorList {
-	return lo.Map(check(value), func(problem string, _ int) *field.Error { return field.Invalid(path, value, problem) })
 }

@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"sync"
 
-	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,13 +20,15 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
 // item is one object on its way from JSON to a typed Object.
@@ -226,12 +226,12 @@ func (d *decoder) decode(ctx context.Context, it *item) error {
 	}
 	it.object = object
 	switch checked := object.(type) {
-	case interface {
-		ValidateFor(capacityTypes []string) error
-	}:
-		return checked.ValidateFor(d.capacityTypes)
-	case interface{ Validate() error }:
-		return checked.Validate()
+	case *v1.NodePool:
+		return validate.Pool(checked, d.capacityTypes)
+	case *v1alpha1.NodeOverlay:
+		return validate.Overlay(checked)
+	case *v1beta1.CapacityBuffer:
+		return validate.Buffer(checked)
 	}
 	return nil
 }
@@ -252,51 +252,4 @@ func checkName(object Object) field.ErrorList {
 		}
 	}
 	return errs
-}
-
-// workloadKinds has every kind of the API versions that hold workloads and their budgets.
-var workloadKinds = sync.OnceValue(func() *runtime.Scheme {
-	scheme := runtime.NewScheme()
-	lo.Must0(errors.Join(appsv1.AddToScheme(scheme), batchv1.AddToScheme(scheme), policyv1.AddToScheme(scheme)))
-	return scheme
-})
-
-func misspelt(kind schema.GroupVersionKind) bool {
-	// Every scheme registers the core group too, for Status alone.
-	return kind.Group != "" && workloadKinds().IsVersionRegistered(kind.GroupVersion()) && !workloadKinds().Recognizes(kind)
-}
-
-// passOver lets an unrelated object go, but never silently one that was meant for the plan.
-func (d *decoder) passOver(it *item, namesake kind, hasNamesake bool) error {
-	group := it.GroupVersionKind().Group
-	ours := d.customGroups[group] || group == namesake.Group || !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
-	var body struct {
-		Spec *struct {
-			Template struct {
-				Spec struct{ Containers []struct{} }
-			}
-		}
-	}
-	_ = json.Unmarshal(it.raw, &body)
-	switch {
-	case it.Kind == "" && (body.Spec != nil || it.APIVersion != "" && it.name != ""):
-		return errors.New("an object has no kind")
-	case it.Kind == "":
-		it.warnings = append(it.warnings, "passed over a document that is not a Kubernetes object")
-	case it.Kind == "PodDisruptionBudget":
-		it.warnings = append(it.warnings, "only policy/v1 is read, so the plan leaves it out")
-	case hasNamesake && (ours || namesake.custom != nil && body.Spec != nil && strings.Contains(group, "karpenter")):
-		return fmt.Errorf("apiVersion %q with kind %q is not supported; write it as apiVersion %q, kind %q",
-			it.APIVersion, it.Kind, namesake.GroupVersion(), namesake.Kind)
-	case it.Kind == "NodeOverlay" || it.Kind == "CapacityBuffer":
-		it.warnings = append(it.warnings, "this kind is not supported, so the plan leaves it out")
-	case strings.HasSuffix(it.Kind, "List"):
-	case d.customGroups[group] && it.GroupVersionKind().Version == "v1", misspelt(it.GroupVersionKind()):
-		return fmt.Errorf("%s has no kind %q", it.APIVersion, it.Kind)
-	case d.customGroups[group]:
-		return fmt.Errorf("apiVersion %q with kind %q is not supported; objects of Karpenter's older APIs must be converted to v1, and `dovetail validate` says how", it.APIVersion, it.Kind)
-	case body.Spec != nil && len(body.Spec.Template.Spec.Containers) > 0:
-		it.warnings = append(it.warnings, "this is not a standard workload kind, so the plan leaves its pod template out")
-	}
-	return nil
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 func TestManifest(t *testing.T) {
@@ -107,6 +107,11 @@ var _ = DescribeTable("an error names the place and the cause",
 	Entry("of an older pool", edit(pool, "/v1", "/v1beta1"), `NodePool general: apiVersion "karpenter.sh/v1beta1"`),
 	Entry("of a Provisioner", "{apiVersion: karpenter.sh/v1alpha5, kind: Provisioner, metadata: {name: a}}", "converted to v1"),
 	Entry("of a misspelt workload kind", edit(web, "Deployment", "Deploymnet"), `apps/v1 has no kind "Deploymnet"`),
+	Entry("of a mangled core kind", "{apiVersion: v1, kind: Node., metadata: {name: a}}", `v1 has no kind "Node."; did you mean "Node"?`),
+	Entry("of a core kind in the plural", "{apiVersion: v1, kind: Pods, metadata: {name: a}}", `did you mean "Pod"?`),
+	Entry("of a misspelt storage kind", "{apiVersion: storage.k8s.io/v1, kind: StorageClas, metadata: {name: a}}", `did you mean "StorageClass"?`),
+	Entry("of a misspelt buffer", "{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBufer, metadata: {name: a}}", `did you mean "CapacityBuffer"?`),
+	Entry("of a kind that no API could have", "{apiVersion: example.com/v1, kind: Wid get, metadata: {name: a}}", `has no kind "Wid get"`),
 	Entry("of a request too vast to compare", edit(web, "500m", `"0e999999999"`), `requests.cpu: Invalid value: "0e999999999"`),
 	Entry("of a misspelt kind of ours", edit(pool, "NodePool", "NodePol"), `has no kind "NodePol"`),
 	Entry("of an older Deployment", edit(web, "apps/v1", "extensions/v1beta1"), `write it as apiVersion "apps/v1"`),
@@ -145,6 +150,7 @@ var _ = DescribeTable("a warning is enough",
 	Entry("for an unknown field in a workload", edit(web, "replicas", "replica"), `Deployment default/web: unknown field "spec.replica"; did you mean "replicas"?`),
 	Entry("for a repeated key", edit(web, "  replicas: 3", "  replicas: 3\n  replicas: 4"), `line 6: "replicas" is given twice`),
 	Entry("for an object that replaces another", web+"---\n"+edit(web, "3", "4"), "replaces the one at standard input"),
+	Entry("for a core kind that is like none that is read", web+"---\n{apiVersion: v1, kind: Config}", "Config: v1 has no such kind"),
 	Entry("for a file of values", web+"---\nimage: {tag: latest}", "not a Kubernetes object"),
 	Entry("for a workload of another project", web+"---\n"+edit(edit(web, "apps/v1", "argoproj.io/v1alpha1"), "Deployment", "Rollout"), "Rollout web"),
 )

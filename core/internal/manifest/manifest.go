@@ -1,0 +1,174 @@
+// Package manifest reads objects, and commitments, from files. The public package of this name
+// offers the part that other modules need.
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	goruntime "runtime"
+
+	"github.com/samber/lo"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// Object is a typed Kubernetes object.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Options says how to read.
+type Options struct {
+	// CRDs are the custom resources to read, and Scheme holds their Go types.
+	CRDs   []*apiextensionsv1.CustomResourceDefinition
+	Scheme *runtime.Scheme
+	// CapacityTypes are those that a NodePool may ask for. Empty means on-demand, spot and reserved.
+	CapacityTypes []string
+	// Namespace is given to objects that need one and name none. Empty means "default".
+	Namespace string
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// Trim, if set, may drop what the caller does not need from each object, as soon as it is read.
+	// Unrelated, if set, is shown the JSON of each object that is passed over, and may refuse it.
+	// Both are called from several goroutines.
+	Trim      func(Object)
+	Unrelated func(kind metav1.TypeMeta, json []byte) error
+	// Unread lists fields that Trim would drop, as "Pod.spec.containers.env". In a large JSON List they
+	// are neither checked nor decoded.
+	Unread []string
+
+	keepJSON bool
+}
+
+// Result is what was read.
+type Result struct {
+	// Objects are in the order of the input. Of two with the same kind, namespace and name,
+	// the later is kept.
+	Objects []Object
+	// Warnings name input that was not used as written.
+	Warnings []string
+}
+
+const maxErrors = 20
+
+// Read reads YAML or JSON from each path. A directory stands for the .yaml, .yml and .json
+// files at any depth below it, except hidden ones. The error names the file, object and
+// field of each fault.
+func Read(ctx context.Context, paths []string, options Options) (*Result, error) {
+	items, err := readItems(ctx, paths, options)
+	if err != nil {
+		return nil, err
+	}
+	return collect(items)
+}
+
+func readItems(ctx context.Context, paths []string, options Options) ([]item, error) {
+	d := newDecoder(options)
+	documents, err := d.readDocuments(ctx, paths, options)
+	if err != nil {
+		return nil, err
+	}
+	var items []item
+	// One document at a time, so that the memory a parse takes is needed only once.
+	size := 0
+	for _, doc := range documents {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		more := doc.items()
+		if size += lo.SumBy(more, func(it item) int { return len(it.raw) }); size > maxInputBytes {
+			return nil, fmt.Errorf("%s: %w", more[0].place, errTooLarge)
+		}
+		items = append(items, more...)
+	}
+	workqueue.ParallelizeUntil(ctx, goruntime.GOMAXPROCS(0), len(items), func(i int) { d.finish(ctx, &items[i], options) })
+	return items, ctx.Err()
+}
+
+func (d *decoder) finish(ctx context.Context, it *item, options Options) {
+	if it.done || it.decoded {
+		return
+	}
+	written := it.raw
+	switch it.err = d.decode(ctx, it); {
+	case it.object != nil && options.Trim != nil:
+		options.Trim(it.object)
+	case it.object == nil && it.err == nil && options.Unrelated != nil:
+		it.err = options.Unrelated(it.TypeMeta, written)
+	}
+	it.raw, it.decoded = lo.Ternary(options.keepJSON, written, nil), true
+}
+
+func collect(items []item) (*Result, error) {
+	type first struct {
+		index int
+		place string
+	}
+	var (
+		result Result
+		errs   []error
+		pods   int64
+		seen   = map[string]first{}
+	)
+	for i := range items {
+		it := &items[i]
+		for _, warning := range it.warnings {
+			result.Warnings = append(result.Warnings, it.String()+": "+warning)
+		}
+		if it.err != nil {
+			for _, err := range split(it.err) {
+				errs = append(errs, fmt.Errorf("%s: %w", it, err))
+			}
+			continue
+		}
+		if it.object == nil {
+			continue
+		}
+		if it.object.GetName() == "" {
+			it.object.SetName(fmt.Sprintf("%s%d", it.object.GetGenerateName(), i))
+		}
+		key := it.Kind + "/" + it.object.GetNamespace() + "/" + it.object.GetName()
+		if earlier, ok := seen[key]; ok {
+			if !equality.Semantic.DeepEqual(result.Objects[earlier.index], it.object) {
+				result.Warnings = append(result.Warnings, fmt.Sprintf("%s: replaces the one at %s", it, earlier.place))
+			}
+			result.Objects[earlier.index] = it.object
+			seen[key] = first{earlier.index, it.place.String()}
+			continue
+		}
+		seen[key] = first{len(result.Objects), it.place.String()}
+		result.Objects = append(result.Objects, it.object)
+	}
+	for _, object := range result.Objects {
+		pods += int64(workloadOf(object).count())
+	}
+	if pods > maxPods {
+		errs = append(errs, fmt.Errorf("the workloads ask for %d pods; the limit is %d", pods, maxPods))
+	}
+	if len(errs) > maxErrors {
+		errs = append(errs[:maxErrors], fmt.Errorf("and %d more faults", len(errs)-maxErrors))
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return &result, nil
+}
+
+// split takes a list of errors apart, so that each can be given its place.
+func split(err error) []error {
+	var joined interface{ Unwrap() []error }
+	var aggregate interface{ Errors() []error }
+	switch {
+	case errors.As(err, &joined):
+		return joined.Unwrap()
+	case errors.As(err, &aggregate):
+		return aggregate.Errors()
+	}
+	return []error{err}
+}
