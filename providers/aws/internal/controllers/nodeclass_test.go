@@ -1,12 +1,9 @@
-// Package controllers_test runs the provider's reconcilers against one real API server.
 package controllers_test
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,22 +15,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	coreapis "github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/testenv"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/apis"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/tagging"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
@@ -46,53 +35,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
-
-func TestControllers(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "AWS controllers")
-}
-
-var (
-	api    client.Client
-	config *rest.Config
-	ctx    = context.Background()
-)
-
-var _ = BeforeSuite(func() {
-	env, err := testenv.Start(ctx, testenv.Options{CRDs: slices.Concat(apis.CRDs(), coreapis.CRDs(coreapis.Options{}))})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(env.Stop)
-	scheme := runtime.NewScheme()
-	Expect(errors.Join(v1.AddToScheme(scheme), awsv1.AddToScheme(scheme), corev1.AddToScheme(scheme))).To(Succeed())
-	config = env.Config
-	api = lo.Must(client.New(config, client.Options{Scheme: scheme}))
-})
-
-func newClaim(class, hash, version string, conditions ...string) *v1.NodeClaim {
-	GinkgoHelper()
-	claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{
-		GenerateName: "claim-", Annotations: map[string]string{awsv1.AnnotationHash: hash, awsv1.AnnotationHashVersion: version},
-	}}
-	claim.Spec.Requirements = []v1.Requirement{}
-	claim.Spec.NodeClassRef = v1.NodeClassReference{Group: awsv1.Group, Kind: awsv1.Kind, Name: class}
-	Expect(api.Create(ctx, claim)).To(Succeed())
-	claim.Status.ProviderID, claim.Status.NodeName = "aws:///z/i-1", "node"
-	for _, name := range conditions {
-		meta.SetStatusCondition(&claim.Status.Conditions, metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: name})
-	}
-	Expect(api.Status().Update(ctx, claim)).To(Succeed())
-	return claim
-}
-
-func requestFor(object client.Object) reconcile.Request {
-	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(object)}
-}
-
-func annotationsOf(claim *v1.NodeClaim) map[string]string {
-	GinkgoHelper()
-	Expect(api.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
-	return claim.Annotations
-}
 
 var _ = Describe("The class controller", func() {
 	const parameters = "/aws/service/eks/optimized-ami/1.33/amazon-linux-2023/"
@@ -396,35 +338,5 @@ var _ = Describe("The class controller", func() {
 		Expect(lo.Keys(iam)).To(ConsistOf("theirs"))
 		Expect(ec2.Templates).To(BeEmpty())
 		Expect(api.Get(ctx, client.ObjectKeyFromObject(class), class)).To(MatchError(ContainSubstring("not found")))
-	})
-})
-
-var _ = It("tags an instance once, after its node has registered", func() {
-	var added []map[string]string
-	r := &tagging.Reconciler{Client: api, Cluster: "demo", AddTags: func(_ context.Context, _ string, tags map[string]string) error {
-		added = append(added, tags)
-		return nil
-	}}
-	early, registered := newClaim("any", "", ""), newClaim("any", "", "", v1.ConditionRegistered)
-	for _, claim := range []*v1.NodeClaim{early, registered, registered} {
-		Expect(r.Reconcile(ctx, requestFor(claim))).To(BeZero())
-	}
-	Expect(added).To(ConsistOf(map[string]string{"Name": "node", "karpenter.sh/nodeclaim": registered.Name, "eks:eks-cluster-name": "demo"}))
-})
-
-var _ = Describe("Discovering the cluster", func() {
-	It("takes the endpoint from EKS, and the rest from the API server", func() {
-		home := &cluster.Cluster{Name: "demo", EKS: &fake.EKS{Endpoint: "https://eks.example"}, Server: discovery.NewDiscoveryClientForConfigOrDie(config)}
-		Expect(home.Discover(ctx, config, api)).To(Succeed())
-		Expect(home.Endpoint).To(Equal("https://eks.example"))
-		Expect(home.CABundle).NotTo(BeEmpty())
-		Expect(home.Version(ctx)).To(MatchRegexp(`^1\.\d+$`))
-	})
-
-	It("needs no EKS once the endpoint is given", func() {
-		home := &cluster.Cluster{Name: "demo", EKS: &fake.EKS{}}
-		Expect(home.Discover(ctx, config, api)).To(MatchError(ContainSubstring("set --cluster-endpoint")))
-		home.Endpoint = "https://own.example"
-		Expect(home.Discover(ctx, config, api)).To(Succeed())
 	})
 })
