@@ -128,7 +128,7 @@ func (o *Observer) see(v *View) {
 }
 
 // checkCordons looks for a cordon without the mark by which the controller would lift it. Nobody
-// else here cordons nodes.
+// else here cordons nodes. A mark that stays is for [Observer.Unrest] to find.
 func (o *Observer) checkCordons(v *View) {
 	for _, node := range v.Nodes {
 		if node.Spec.Unschedulable && node.Annotations[holdMark] == "" {

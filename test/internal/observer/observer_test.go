@@ -152,7 +152,9 @@ var _ = DescribeTable("A fleet is not at rest",
 	Entry("with a drifted node that could go", "has drifted", func(v *view) {
 		v.Claims[0].Status.Conditions = []metav1.Condition{{Type: "Drifted", Status: metav1.ConditionTrue}}
 	}),
-	Entry("with a cordon", "cordoned", func(v *view) { v.Nodes[0].Spec.Unschedulable = true }),
+	Entry("with a hold that is never lifted", "still held", func(v *view) {
+		v.Nodes[0].Spec.Unschedulable, v.Nodes[0].Annotations = true, map[string]string{"dovetail.sh/held-until": "2026-01-01T00:00:00Z"}
+	}),
 	Entry("with a taint", "taints", func(v *view) { v.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted"}} }),
 	Entry("with a move's record", "dovetail.sh/move", func(v *view) { v.Claims[0].Annotations["dovetail.sh/move"] = "{}" }),
 	Entry("with a pending pod", "does not run", func(v *view) { v.Pods[0].Status.Phase = corev1.PodPending }),
