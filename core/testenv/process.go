@@ -56,9 +56,6 @@ func (c *Cluster) Run(name string, cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// PID is the program's process ID.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
 // Kill ends the program with SIGKILL and waits for it.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()

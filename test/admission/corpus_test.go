@@ -149,7 +149,7 @@ var _ = It("the CRDs bound every 32-bit number, since the controller cannot deco
 })
 
 var _ = DescribeTable("validate refuses exactly the manifests that the API server refuses", func(ctx context.Context, size int) {
-	sound := lo.Must(local.Decode(strings.NewReader(soundManifests)))
+	sound := local.MustDecode(soundManifests)
 	r, dir := rand.New(rand.NewPCG(1, 2)), GinkgoT().TempDir()
 	corpus := lo.Times(size, func(i int) *unstructured.Unstructured {
 		object := sound[i%5%len(sound)].DeepCopy()

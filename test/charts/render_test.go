@@ -41,7 +41,7 @@ func template(ctx context.Context, release string, args ...string) (string, erro
 func decode(text string, err error) objects {
 	GinkgoHelper()
 	Expect(err).NotTo(HaveOccurred())
-	return lo.Must(local.Decode(strings.NewReader(text)))
+	return local.MustDecode(text)
 }
 
 // all refuses fields that the type lacks.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 const zoneA, zoneB, zoneC = "us-east-1a", "us-east-1b", "us-east-1c"
@@ -18,16 +19,7 @@ const zoneA, zoneB, zoneC = "us-east-1a", "us-east-1b", "us-east-1c"
 // addClass makes a class, named as the story is, from lines of its spec that choose at least an image.
 func (s story) addClass(ctx context.Context, spec string) string {
 	GinkgoHelper()
-	create(ctx, fmt.Sprintf(`
-apiVersion: karpenter.k8s.aws/v1
-kind: EC2NodeClass
-metadata: {name: %s}
-spec:
-  role: node
-  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
-  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
-  %s
-`, s, spec))
+	Expect(cluster.Create(ctx, local.Class(string(s), spec))).To(Succeed())
 	return string(s)
 }
 

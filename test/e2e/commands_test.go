@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
 // doctorsDenials counts by code the calls beyond the controller's policy that doctor made.
@@ -55,8 +56,8 @@ var _ = Describe("A command", func() {
 	It("catalog prints the account's types as a file with which any class can be planned", func(ctx context.Context) {
 		tags := awssim.Tags{"story": "catalog"}
 		cluster.AWS.Reserve(awssim.Reservation{Type: "r6i.large", Zone: zoneA, Count: 3, Tags: tags})
-		class := strings.Replace(setting, "  role: node\n", "  role: node\n  capacityReservationSelectorTerms: [{tags: {story: catalog}}]\n", 1)
-		Expect(cluster.Command(ctx, class, "catalog", "--account", "-f", "-", "r6i.large")).To(And(
+		class := local.Class("default", local.LatestImage+"\n  capacityReservationSelectorTerms: [{tags: {story: catalog}}]")
+		Expect(cluster.Command(ctx, string(lo.Must(class.MarshalJSON())), "catalog", "--account", "-f", "-", "r6i.large")).To(And(
 			MatchRegexp(`r6i.large .* 3 free`), ContainSubstring("current AWS list prices for "+awssim.Region+"; current spot prices"),
 		))
 

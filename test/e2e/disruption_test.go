@@ -8,8 +8,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
-	k8stypes "k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
@@ -19,7 +17,7 @@ func (s story) editPool(ctx context.Context, spec string) {
 	GinkgoHelper()
 	pool := object("karpenter.sh/v1", "NodePool")
 	pool.SetName(string(s) + ".main")
-	Expect(cluster.Client.Patch(ctx, pool, client.RawPatch(k8stypes.MergePatchType, []byte(`{"spec": `+spec+`}`)))).To(Succeed())
+	Expect(cluster.Merge(ctx, pool, `{"spec": `+spec+`}`)).To(Succeed())
 }
 
 func (s story) liveTypes() []string {

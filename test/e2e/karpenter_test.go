@@ -53,9 +53,7 @@ type karpenter struct {
 	launches     int
 }
 
-func decodeOne(text string) *unstructured.Unstructured {
-	return lo.Must(local.Decode(strings.NewReader(text)))[0]
-}
+func decodeOne(text string) *unstructured.Unstructured { return local.MustDecode(text)[0] }
 
 func newKarpenter(ctx context.Context, s story) *karpenter {
 	GinkgoHelper()
@@ -106,8 +104,9 @@ func (k *karpenter) tags() map[string]string {
 }
 
 func (k *karpenter) addClass(ctx context.Context, profiles *iam.Client) {
-	class := decodeOne(strings.Replace(setting, "{name: default}", fmt.Sprintf(
-		`{name: %s, finalizers: [karpenter.k8s.aws/termination], annotations: {%s: "555", %[2]s-version: v5}}`, k.story, classHash), 1))
+	class := local.Class(string(k.story), local.LatestImage)
+	class.SetFinalizers([]string{"karpenter.k8s.aws/termination"})
+	class.SetAnnotations(map[string]string{classHash: "555", classHash + "-version": "v5"})
 	Expect(k.kube.Create(ctx, class)).To(Succeed())
 	DeferCleanup(func(ctx context.Context) error { return k.kube.Delete(ctx, class) })
 	lo.Must(profiles.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{

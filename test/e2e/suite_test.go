@@ -5,8 +5,6 @@ package e2e_test
 import (
 	"context"
 	"maps"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,16 +24,7 @@ func TestEndToEnd(t *testing.T) {
 
 var cluster *local.Cluster
 
-const setting = `
-apiVersion: karpenter.k8s.aws/v1
-kind: EC2NodeClass
-metadata: {name: default}
-spec:
-  role: node
-  amiSelectorTerms: [{alias: al2023@latest}]
-  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
-  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
----
+const daemon = `
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: logs, namespace: kube-system}
@@ -49,15 +38,15 @@ spec:
 `
 
 var _ = BeforeSuite(func(ctx context.Context) {
-	root, err := local.Root()
-	Expect(err).NotTo(HaveOccurred())
-	logDir := filepath.Join(root, ".local", "e2e")
+	logDir := local.LogDir("e2e")
 	AddReportEntry("Logs", logDir)
+	var err error
 	// A new node is kept for twice the batch window, so a shorter one lets empty nodes go sooner.
 	cluster, err = local.Start(ctx, local.Options{LogDir: logDir, BootSpread: 2 * time.Second, ControllerFlags: []string{"--batch-max-duration=5s"}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(cluster.Stop)
-	create(ctx, setting)
+	Expect(cluster.Create(ctx, local.Class("default", local.LatestImage))).To(Succeed())
+	create(ctx, daemon)
 })
 
 // A missing permission is the likely cause of whatever else went wrong, so it is named at once.
@@ -87,7 +76,5 @@ var _ = AfterSuite(func(ctx context.Context) {
 
 func create(ctx context.Context, manifests string) {
 	GinkgoHelper()
-	objects, err := local.Decode(strings.NewReader(manifests))
-	Expect(err).NotTo(HaveOccurred())
-	Expect(cluster.Create(ctx, objects...)).To(Succeed())
+	Expect(cluster.Create(ctx, local.MustDecode(manifests)...)).To(Succeed())
 }

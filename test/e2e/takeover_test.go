@@ -27,7 +27,7 @@ const withLease = "--disable-leader-election=false"
 // logOf returns what a program of the cluster has logged so far.
 func logOf(name string) func() (string, error) {
 	return func() (string, error) {
-		text, err := os.ReadFile(filepath.Join(lo.Must(local.Root()), ".local", "e2e", name+".log"))
+		text, err := os.ReadFile(filepath.Join(local.LogDir("e2e"), name+".log"))
 		return string(text), err
 	}
 }

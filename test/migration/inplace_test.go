@@ -79,10 +79,9 @@ func conditions(o *object) []string {
 }
 
 var _ = It("takes a v1beta1 cluster to stored v1 with the same instances and no eviction", func(ctx context.Context) {
-	root, err := local.Root()
-	Expect(err).NotTo(HaveOccurred())
-	logDir := filepath.Join(root, ".local", "migration")
+	logDir := local.LogDir("migration")
 	AddReportEntry("Logs", logDir)
+	var err error
 	cluster, err = local.Start(ctx, local.Options{LogDir: logDir, HelmArgs: []string{"--set=conversionWebhook.enabled=true"}})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(cluster.Stop)
@@ -90,9 +89,9 @@ var _ = It("takes a v1beta1 cluster to stored v1 with the same instances and no 
 	dovetails := specs(ctx)
 
 	By("having the API server accept what `migrate convert` makes of the sample tree")
-	samples := filepath.Join(root, "providers", "aws", "internal", "migrate", "convert", "testdata", "after")
+	samples := filepath.Join(lo.Must(local.Root()), "providers", "aws", "internal", "migrate", "convert", "testdata", "after")
 	for _, name := range []string{"alpha/provisioners.yaml", "alpha/template.yaml", "beta/pools.yaml", "beta/class.json", "beta/export.yaml", "apps/worker.yaml", "apps/settings.yaml"} {
-		for _, o := range decode(string(lo.Must(os.ReadFile(filepath.Join(samples, name))))) {
+		for _, o := range local.MustDecode(string(lo.Must(os.ReadFile(filepath.Join(samples, name))))) {
 			o.SetNamespace(metav1.NamespaceDefault)
 			Expect(cluster.Client.Create(ctx, o, client.DryRunAll, client.FieldValidation("Strict"))).To(Succeed(), name)
 		}
@@ -102,14 +101,14 @@ var _ = It("takes a v1beta1 cluster to stored v1 with the same instances and no 
 	manifests := string(lo.Must(os.ReadFile("testdata/v1beta1.yaml")))
 	converted, err := cluster.Command(ctx, manifests, "migrate", "convert", "-f", "-", "--write")
 	Expect(err).NotTo(HaveOccurred())
-	Expect(cluster.Create(ctx, decode(converted+workload("api")+workload("batch"))...)).To(Succeed())
+	Expect(cluster.Create(ctx, local.MustDecode(converted+workload("api")+workload("batch"))...)).To(Succeed())
 	Eventually(runningPods).Should(HaveLen(4))
 	Eventually(func() [][]string {
 		return lo.Map(list(ctx, "NodeClaim"), func(o *object, _ int) []string { return conditions(o) })
 	}).Should(And(HaveLen(4), HaveEach(ContainElement(v1.ConditionInitialized))))
 	cluster.KillController()
 	pods, instances := runningPods(), liveInstances()
-	turnBackTime(ctx, decode(manifests))
+	turnBackTime(ctx, local.MustDecode(manifests))
 	karpenters := specs(ctx)
 
 	By("refusing while a pod relies on an annotation that v1 ignores")
@@ -136,7 +135,7 @@ var _ = It("takes a v1beta1 cluster to stored v1 with the same instances and no 
 	Eventually(func() []string { return crds(ctx)["EC2NodeClass"].Status.StoredVersions }).Should(HaveLen(2))
 	// This write stores one pool as v1, in the form that the webhook alone gives it.
 	Eventually(func() error {
-		return cluster.Client.Patch(ctx, decode(manifests)[2], client.RawPatch(types.MergePatchType, []byte(`{"spec": {"weight": 5}}`)))
+		return cluster.Merge(ctx, local.MustDecode(manifests)[2], `{"spec": {"weight": 5}}`)
 	}).Should(Succeed())
 	Expect(killed.Process.Kill()).To(Succeed())
 	Expect(killed.Wait()).NotTo(Succeed())
@@ -167,7 +166,7 @@ var _ = It("takes a v1beta1 cluster to stored v1 with the same instances and no 
 	})).To(Equal([]string{"default 2000h", "default 2000h", "default-batch Never", "default-batch Never"}))
 
 	By("finding that the converted files say what the cluster now holds")
-	for _, file := range decode(converted) {
+	for _, file := range local.MustDecode(converted) {
 		live, _ := lo.Find(everything, func(o *object) bool { return o.GetName() == file.GetName() })
 		Expect(cluster.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(file), client.FieldOwner("gitops"), client.ForceOwnership)).To(Succeed())
 		Expect(field(file, "spec")).To(Equal(field(live, "spec")))

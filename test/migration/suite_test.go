@@ -17,7 +17,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -41,13 +40,6 @@ var (
 
 type object = unstructured.Unstructured
 
-func decode(text string) []*object {
-	GinkgoHelper()
-	objects, err := local.Decode(strings.NewReader(text))
-	Expect(err).NotTo(HaveOccurred())
-	return objects
-}
-
 func list(ctx context.Context, kind string) []*object {
 	GinkgoHelper()
 	_, group, _ := strings.Cut(crdNames[kind], ".")
@@ -63,7 +55,7 @@ func field(o *object, path string) any {
 
 func patch(ctx context.Context, o client.Object, merge string) {
 	GinkgoHelper()
-	Expect(cluster.Client.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(merge)))).To(Succeed())
+	Expect(cluster.Merge(ctx, o, merge)).To(Succeed())
 }
 
 func crds(ctx context.Context) map[string]*apiextensionsv1.CustomResourceDefinition {

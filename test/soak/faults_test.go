@@ -122,7 +122,7 @@ var losses = []fault{
 			if i == 0 {
 				s.remove(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.NodeName}})
 			} else if owners := m.Node.OwnerReferences; len(owners) > 0 {
-				s.remove(ctx, decode(`{"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": {"name": %q}}`, owners[0].Name)[0])
+				s.remove(ctx, decode(`{"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": {"name": %q}}`, owners[0].Name))
 			}
 		}
 	}},

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -118,7 +117,7 @@ func start(ctx context.Context, seed uint64, binary string) *soak {
 	GinkgoHelper()
 	s := &soak{
 		random: rand.New(rand.NewPCG(seed, 0)), draws: rand.New(rand.NewPCG(seed, 1)), began: time.Now(),
-		logDir: filepath.Join(lo.Must(local.Root()), ".local", "soak"), replicas: map[string]int{},
+		logDir: local.LogDir("soak"), replicas: map[string]int{},
 	}
 	AddReportEntry("Logs", s.logDir)
 	var err error

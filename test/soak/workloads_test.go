@@ -3,13 +3,11 @@ package soak_test
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
@@ -19,22 +17,11 @@ import (
 // Each pool has a class of its own name.
 var pools = map[string]observer.Pool{"general": {CPUs: 160, Budget: 5}, "capped": {CPUs: 12, Budget: 1}}
 
-func decode(format string, args ...any) []*unstructured.Unstructured {
-	return lo.Must(local.Decode(strings.NewReader(fmt.Sprintf(format, args...))))
+func decode(format string, args ...any) *unstructured.Unstructured {
+	return local.MustDecode(fmt.Sprintf(format, args...))[0]
 }
 
-func classNamed(name string) *unstructured.Unstructured {
-	return decode(`
-apiVersion: karpenter.k8s.aws/v1
-kind: EC2NodeClass
-metadata: {name: %s}
-spec:
-  role: node
-  amiSelectorTerms: [{alias: al2023@latest}]
-  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
-  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: demo}}]
-`, name)[0]
-}
+func classNamed(name string) *unstructured.Unstructured { return local.Class(name, local.LatestImage) }
 
 func poolNamed(name string) *unstructured.Unstructured {
 	return decode(`
@@ -53,7 +40,7 @@ spec:
         - {key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}
         - {key: karpenter.k8s.aws/instance-family, operator: In, values: [c5, m5, r5, c6i, m6i]}
         - {key: karpenter.k8s.aws/instance-cpu, operator: Lt, values: ["9"]}
-`, name, pools[name].CPUs, pools[name].Budget, lo.Ternary(name == "capped", "{key: example.com/batch, effect: NoSchedule}", ""))[0]
+`, name, pools[name].CPUs, pools[name].Budget, lo.Ternary(name == "capped", "{key: example.com/batch, effect: NoSchedule}", ""))
 }
 
 // app is a Deployment. Its annotations and spec are YAML, for its pods.
@@ -91,7 +78,7 @@ spec:
   template:
     metadata: {labels: {app: %[1]s}, annotations: {%[3]s}}
     spec: {%[4]s containers: [{name: main, image: pause, resources: {requests: {cpu: %[5]s, memory: %[6]s}}}]}
-`, a.name, replicas, a.annotations, a.spec, a.cpu, a.memory)[0]
+`, a.name, replicas, a.annotations, a.spec, a.cpu, a.memory)
 }
 
 const scenery = `
@@ -114,7 +101,7 @@ spec:
 `
 
 func (s *soak) deploy(ctx context.Context) error {
-	objects := decode("%s", scenery)
+	objects := local.MustDecode(scenery)
 	for name := range pools {
 		objects = append(objects, classNamed(name), poolNamed(name))
 	}
@@ -144,7 +131,5 @@ func (s *soak) scale(ctx context.Context, a app, replicas int) {
 }
 
 func (s *soak) patch(ctx context.Context, object client.Object, format string, args ...any) {
-	s.insist(ctx, func() error {
-		return s.cluster.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
-	})
+	s.insist(ctx, func() error { return s.cluster.Merge(ctx, object, fmt.Sprintf(format, args...)) })
 }

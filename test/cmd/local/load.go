@@ -7,7 +7,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -68,7 +67,7 @@ func (l *load) run(ctx context.Context, dir string) error {
 	defer l.cluster.Stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, storyTimeout, fmt.Errorf("the load has not finished after %s", storyTimeout))
 	defer cancel()
-	if err := l.cluster.Create(ctx, lo.Must(local.Decode(strings.NewReader(loadSetting)))...); err != nil {
+	if err := l.cluster.Create(ctx, local.MustDecode(loadSetting)...); err != nil {
 		return err
 	}
 

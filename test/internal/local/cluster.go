@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -52,6 +54,7 @@ type Cluster struct {
 	watches    informers.SharedInformerFactory
 	cancel     context.CancelFunc
 	controller *testenv.Process
+	command    *exec.Cmd
 	pod        *Pod
 }
 
@@ -68,6 +71,9 @@ func Root() (string, error) {
 	}
 	return "", errors.New("the working directory is not in Dovetail's repository")
 }
+
+// LogDir returns the directory for the logs of a suite. It panics outside the repository.
+func LogDir(suite string) string { return filepath.Join(lo.Must(Root()), ".local", suite) }
 
 // Start returns once the controller has been started. The context bounds only the start-up.
 func Start(ctx context.Context, options Options) (*Cluster, error) {

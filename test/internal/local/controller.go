@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -92,13 +93,21 @@ func (c *Cluster) writeKubeconfig(ctx context.Context, path, serviceAccount stri
 // RunPod runs bin/dovetail as the pod would, with further flags, and logs to NAME.log. The probe
 // and metrics servers are off unless the flags give them ports, since they listen beyond loopback.
 func (c *Cluster) RunPod(name string, pod *Pod, flags ...string) (*testenv.Process, error) {
+	cmd, err := c.podCommand(pod, flags)
+	if err != nil {
+		return nil, err
+	}
+	return c.Run(name, cmd)
+}
+
+func (c *Cluster) podCommand(pod *Pod, flags []string) (*exec.Cmd, error) {
 	cmd, err := command(context.Background(), slices.Concat(pod.Args, []string{"--metrics-port=0", "--health-probe-port=0"}, flags)...)
 	if err != nil {
 		return nil, err
 	}
 	cmd.Path = cmp.Or(pod.Program, cmd.Path)
 	cmd.Env = slices.Concat(cmd.Env, pod.Env, []string{"KUBECONFIG=" + pod.Kubeconfig, "AWS_ENDPOINT_URL=" + c.endpoint.URL})
-	return c.Run(name, cmd)
+	return cmd, nil
 }
 
 // StartController runs the release's pod with further flags, first killing the one that runs. It
@@ -106,7 +115,10 @@ func (c *Cluster) RunPod(name string, pod *Pod, flags ...string) (*testenv.Proce
 // keep its successor waiting.
 func (c *Cluster) StartController(flags ...string) (err error) {
 	c.KillController()
-	c.controller, err = c.RunPod("dovetail", c.pod, slices.Concat([]string{"--disable-leader-election"}, c.flags, flags)...)
+	if c.command, err = c.podCommand(c.pod, slices.Concat([]string{"--disable-leader-election"}, c.flags, flags)); err != nil {
+		return err
+	}
+	c.controller, err = c.Run("dovetail", c.command)
 	return err
 }
 
@@ -119,7 +131,7 @@ func (c *Cluster) KillController() {
 }
 
 // ControllerPID is the process ID of the controller that runs.
-func (c *Cluster) ControllerPID() int { return c.controller.PID() }
+func (c *Cluster) ControllerPID() int { return c.command.Process.Pid }
 
 // Err reports a controller that has ended unasked.
 func (c *Cluster) Err() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -52,6 +53,28 @@ func Decode(reader io.Reader) ([]*unstructured.Unstructured, error) {
 			objects = append(objects, decoded)
 		}
 	}
+}
+
+// MustDecode is [Decode] for text that a test wrote. It panics on a fault.
+func MustDecode(text string) []*unstructured.Unstructured {
+	return lo.Must(Decode(strings.NewReader(text)))
+}
+
+// LatestImage is a line for [Class].
+const LatestImage = "amiSelectorTerms: [{alias: al2023@latest}]"
+
+// Class returns an EC2NodeClass for the simulated account, from lines of its spec that choose at least an image.
+func Class(name, spec string) *unstructured.Unstructured {
+	return MustDecode(fmt.Sprintf(`
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: %[1]s}
+spec:
+  role: node
+  subnetSelectorTerms: [{tags: {karpenter.sh/discovery: %[2]s}}]
+  securityGroupSelectorTerms: [{tags: {karpenter.sh/discovery: %[2]s}}]
+  %[3]s
+`, name, ClusterName, spec))[0]
 }
 
 // IsWorkload reports whether the object makes pods that need nodes of their own.
@@ -126,5 +149,10 @@ func (c *Cluster) awaitReady(ctx context.Context, object *unstructured.Unstructu
 // Scale sets a Deployment's replicas.
 func (c *Cluster) Scale(ctx context.Context, namespace, name string, replicas int) error {
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	return c.Client.Patch(ctx, deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)))
+	return c.Merge(ctx, deployment, fmt.Sprintf(`{"spec":{"replicas":%d}}`, replicas))
+}
+
+// Merge applies a JSON merge patch to the object.
+func (c *Cluster) Merge(ctx context.Context, object client.Object, patch string) error {
+	return c.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(patch)))
 }
