@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"strings"
 	"time"
 
@@ -124,14 +125,12 @@ func sleep(ctx context.Context, duration time.Duration) bool {
 
 // persist repeats a write until it succeeds, as a kubelet does, and reports whether it did.
 func persist(ctx context.Context, what string, write func() error) bool {
-	for pause := 200 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
+	backoff := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt}
+	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := write()
-		if err == nil {
-			return true
+		if err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Simulated kubelet failed at "+what)
 		}
-		if !sleep(ctx, pause) {
-			return false
-		}
-		klog.FromContext(ctx).Error(err, "Simulated kubelet failed at "+what)
-	}
+		return err == nil, nil
+	}) == nil
 }

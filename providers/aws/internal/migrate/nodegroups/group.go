@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,22 +125,22 @@ func decode[T any](g *group, subject string, raw []byte, into *T, immaterial ...
 
 // plainly words a decoder's error without Go's names.
 func plainly(err error) string {
-	_, rest, isType := strings.Cut(err.Error(), " into Go struct field ")
-	field, want, _ := strings.Cut(rest, " of type ")
-	_, field, _ = strings.Cut(field, ".")
-	switch {
-	case !isType:
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok || mismatch.Field == "" {
 		return err.Error()
-	case want == "string":
-		return field + ": must be a string; put it in quotes"
-	case strings.HasPrefix(want, "int"):
-		return field + ": must be a whole number"
-	case want == "bool":
-		return field + ": must be true or false"
-	case strings.HasPrefix(want, "[]"):
-		return field + ": must be a list"
 	}
-	return field + ": must be a map"
+	switch mismatch.Type.Kind() {
+	case reflect.String:
+		return mismatch.Field + ": must be a string; put it in quotes"
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		return mismatch.Field + ": must be a whole number"
+	case reflect.Bool:
+		return mismatch.Field + ": must be true or false"
+	case reflect.Slice:
+		return mismatch.Field + ": must be a list"
+	default:
+		return mismatch.Field + ": must be a map"
+	}
 }
 
 // valueAt follows a path such as "a.b[0].c". It returns nil if there is nothing there.
