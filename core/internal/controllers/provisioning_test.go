@@ -126,6 +126,7 @@ var _ = Describe("Provisioning", func() {
 		start()
 		Eventually(running).Should(HaveLen(4))
 		Eventually(instanceTypes).Should(Equal([]string{"medium", "medium", "medium", "medium"}))
+		Eventually(disruptionReasons).Should(ConsistOf("insufficient_capacity"))
 	})
 
 	It("lets a claim that cannot launch hold up only its own pods", func() {

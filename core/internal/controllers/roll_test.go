@@ -176,6 +176,7 @@ var _ = Describe("A node whose time is up", func() {
 		resume("general")
 		awaitNothingLeft()
 		Expect(past()).To(ConsistOf(And(HaveField("Cause", "Expired"), HaveField("Outcome", history.Removed), HaveField("Evictions", 1))))
+		Eventually(disruptionReasons).Should(ConsistOf("expired"))
 	})
 
 	It("counts as drifted shortly before it expires", func() {
