@@ -19,7 +19,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
@@ -112,7 +111,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 	if len(s.files) > 0 {
 		read, err := manifest.Read(ctx, s.files, manifest.Options{
 			CRDs: s.provider.CRDs(), Scheme: scheme, CapacityTypes: s.provider.Labels.CapacityTypes, Namespace: q.namespace, Stdin: cmd.InOrStdin(),
-			Trim: s.cluster.shorten, Unread: lo.Ternary(s.cluster.trim, snapshot.Unread, nil), Unrelated: q.replay.notice,
+			Trim: s.cluster.shorten, Unrelated: q.replay.notice,
 		})
 		if err != nil {
 			return nil, err

@@ -39,9 +39,6 @@ type Options struct {
 	// Both are called from several goroutines.
 	Trim      func(Object)
 	Unrelated func(kind metav1.TypeMeta, json []byte) error
-	// Unread lists fields that Trim would drop, as "Pod.spec.containers.env". In a large JSON List they
-	// are neither checked nor decoded.
-	Unread []string
 
 	keepJSON bool
 }

@@ -51,11 +51,11 @@ func (d *decoder) streamLists(ctx context.Context, file string, source *bufio.Re
 		document
 		batch *[]item
 	}
-	jobs, cut := make(chan job, 16), newUnread(options.Unread)
+	jobs := make(chan job, 16)
 	for range goruntime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for j := range jobs {
-				*j.batch = d.finishItem(ctx, j.document, cut, options)
+				*j.batch = d.finishItem(ctx, j.document, options)
 			}
 		})
 	}
@@ -88,8 +88,8 @@ func (d *decoder) streamLists(ctx context.Context, file string, source *bufio.Re
 	return lo.FlatMap(batches, func(batch *[]item, _ int) []item { return *batch }), s.line, nil
 }
 
-func (d *decoder) finishItem(ctx context.Context, doc document, cut unread, options Options) []item {
-	items := cut.skim(doc).items()
+func (d *decoder) finishItem(ctx context.Context, doc document, options Options) []item {
+	items := doc.items()
 	for i := range items {
 		d.finish(ctx, &items[i], options)
 	}
