@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
@@ -136,8 +138,8 @@ func (d *Doctor) skip(subject string, cause error) {
 // brief drops the SDK's account of the request, and the encoded message that follows a denial.
 func brief(err error) string {
 	text := err.Error()
-	if _, answer, ok := strings.Cut(text, "api error "); ok {
-		text = answer
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		text = answer.ErrorCode() + ": " + answer.ErrorMessage()
 	}
 	text, _, _ = strings.Cut(text, " Encoded authorization failure message")
 	return text
