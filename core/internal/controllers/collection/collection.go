@@ -1,4 +1,4 @@
-// Package collection removes claims whose instance has gone, and instances that no claim names.
+// Package collection removes claims whose instance or pool has gone, and instances that no claim names.
 package collection
 
 import (
@@ -54,9 +54,9 @@ func (c *Controller) pass(ctx context.Context) error {
 	defer cancel()
 	instances, err := c.Provider.List(ctx)
 	if err != nil {
-		return fmt.Errorf("listing instances: %w", err)
+		return errors.Join(fmt.Errorf("listing instances: %w", err), c.collectDisowned(ctx))
 	}
-	return errors.Join(c.collectClaims(ctx, instances), c.collectInstances(ctx, instances))
+	return errors.Join(c.collectClaims(ctx, instances), c.collectInstances(ctx, instances), c.collectDisowned(ctx))
 }
 
 func (c *Controller) collectClaims(ctx context.Context, instances []*cloudprovider.Instance) error {
