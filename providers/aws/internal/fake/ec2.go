@@ -44,6 +44,8 @@ type EC2 struct {
 	Fail map[string]error
 	// Lagging hides every instance from all calls.
 	Lagging bool
+	// EmptySearches hides every instance from the calls that give no IDs.
+	EmptySearches bool
 	// LoseReply makes CreateFleet fail after it has acted.
 	LoseReply error
 	// Refuse returns the error code for an override, or "" to launch it.
@@ -204,8 +206,14 @@ func (e *EC2) launch(in *ec2.CreateFleetInput, overrides []types.FleetLaunchTemp
 func (e *EC2) DescribeInstances(_ context.Context, in *ec2.DescribeInstancesInput, _ ...func(*ec2.Options)) (*ec2.DescribeInstancesOutput, error) {
 	return call(e, "DescribeInstances", func() (*ec2.DescribeInstancesOutput, error) {
 		found := lo.Filter(e.Instances, func(i *types.Instance, _ int) bool {
-			return !e.Lagging && matches(in.Filters, i.Tags, map[string]*string{"instance-id": i.InstanceId})
+			if len(in.InstanceIds) > 0 {
+				return !e.Lagging && slices.Contains(in.InstanceIds, *i.InstanceId)
+			}
+			return !e.Lagging && !e.EmptySearches && matches(in.Filters, i.Tags, map[string]*string{"instance-id": i.InstanceId})
 		})
+		if len(found) < len(in.InstanceIds) {
+			return nil, Error(400, "InvalidInstanceID.NotFound", "")
+		}
 		out, page := &ec2.DescribeInstancesOutput{}, len(aws.ToString(in.NextToken))
 		if err := e.Fail["DescribeInstances/2"]; err != nil && page > 0 {
 			return nil, err

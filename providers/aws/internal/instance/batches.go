@@ -39,7 +39,7 @@ func (s *Instances) lookUpTogether(ctx context.Context, ids []string) []batch.Re
 }
 
 // lookUpByID is for the instances of one zone. While a zone is down, EC2 answers only calls
-// that list IDs, and none in that zone.
+// that list IDs, and none in that zone. One unknown ID fails a call, so such a batch is halved.
 func (s *Instances) lookUpByID(ctx context.Context, ids []string) []batch.Result[bool] {
 	found, err := s.read(ctx, &ec2.DescribeInstancesInput{InstanceIds: lo.Uniq(ids)})
 	if sdk.Code(err) != unknownInstance {

@@ -106,7 +106,9 @@ func (s *Instances) Get(ctx context.Context, providerID string) (*Instance, erro
 	}
 	s.start.Do(s.startBatchers)
 	listed, err := s.lookups.Do(ctx, "", id)
-	if isOutage(err) {
+	// A search that comes back empty must not pass for the end of a live instance, whose node
+	// would then go undrained. Asked by ID, EC2 either shows an instance or denies it.
+	if last, known := s.lastSeen(id); isOutage(err) || err == nil && !listed && (!known || !last.ended() && !s.isNew(last.LaunchTime)) {
 		listed, err = s.zonalLookups.Do(ctx, path.Dir(providerID), id)
 	}
 	if err != nil {

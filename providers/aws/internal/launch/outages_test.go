@@ -101,3 +101,17 @@ var _ = It("Idle templates are swept sooner when there are hundreds", func(ctx c
 	Expect(w.Templates.Sweep(ctx)).To(Succeed())
 	Expect(lo.Keys(w.ec2.Templates)).To(ConsistOf(inUse))
 })
+
+var _ = DescribeTable("A search that comes back empty does not make a running instance count as gone",
+	func(ctx context.Context, then func(*world)) {
+		w := newWorld("")
+		id := w.launchAnother().ProviderID
+		w.clock.Step(time.Hour)
+		then(w)
+		w.ec2.EmptySearches = true
+		Expect(w.Instances.Terminate(ctx, id)).To(Succeed())
+		Expect(w.ec2.Instances).To(HaveExactElements(HaveField("State.Name", types.InstanceStateNameShuttingDown)))
+	},
+	Entry("when it has been seen", func(*world) {}),
+	Entry("after a restart", (*world).restart),
+)
