@@ -14,6 +14,7 @@ type podIndex struct {
 	byName   map[types.NamespacedName]*Pod
 	byNode   podSets[string] // unbound pods are under ""
 	byDaemon podSets[Owner]
+	newest   map[Owner]*Pod // of byDaemon; one that is missing is looked for when it is wanted
 	classes  map[string]*sharedClass
 	// queue is the pending pods as last listed, sorted. arrived and left are the changes since:
 	// a large rollout is listed many times a second, and few of its pods change in between.
@@ -46,6 +47,7 @@ func newPodIndex() podIndex {
 		byName:   map[types.NamespacedName]*Pod{},
 		byNode:   podSets[string]{},
 		byDaemon: podSets[Owner]{},
+		newest:   map[Owner]*Pod{},
 		classes:  map[string]*sharedClass{},
 		arrived:  map[*Pod]bool{},
 		left:     map[*Pod]bool{},
@@ -64,6 +66,9 @@ func (x *podIndex) add(object *corev1.Pod, count int) *Pod {
 	x.byNode.add(object.Spec.NodeName, pod)
 	if pod.Daemon() {
 		x.byDaemon.add(pod.Owner, pod)
+		if known := x.newest[pod.Owner]; known != nil && newer(pod, known) {
+			x.newest[pod.Owner] = pod
+		}
 	}
 	if pod.pending() {
 		x.arrived[pod] = true
@@ -79,6 +84,9 @@ func (x *podIndex) remove(key types.NamespacedName) *Pod {
 	delete(x.byName, key)
 	x.byNode.remove(pod.Object.Spec.NodeName, pod)
 	x.byDaemon.remove(pod.Owner, pod)
+	if x.newest[pod.Owner] == pod {
+		delete(x.newest, pod.Owner)
+	}
 	if x.arrived[pod] {
 		delete(x.arrived, pod)
 	} else if pod.pending() {
@@ -107,13 +115,16 @@ func (x *podIndex) pending() []*Pod {
 }
 
 func (x *podIndex) newestOf(daemonSet Owner) *Pod {
-	var newest *Pod
-	for pod := range x.byDaemon[daemonSet] {
-		if newest == nil || cmp.Or(
-			pod.Object.CreationTimestamp.Compare(newest.Object.CreationTimestamp.Time),
-			cmp.Compare(pod.Object.Name, newest.Object.Name)) > 0 {
-			newest = pod
+	if x.newest[daemonSet] == nil {
+		for pod := range x.byDaemon[daemonSet] {
+			if known := x.newest[daemonSet]; known == nil || newer(pod, known) {
+				x.newest[daemonSet] = pod
+			}
 		}
 	}
-	return newest
+	return x.newest[daemonSet]
+}
+
+func newer(a, b *Pod) bool {
+	return cmp.Or(a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time), cmp.Compare(a.Object.Name, b.Object.Name)) > 0
 }

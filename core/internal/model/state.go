@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -28,8 +27,7 @@ type State struct {
 
 	pods       podIndex
 	nodes      map[string]*corev1.Node
-	records    map[string]*Node        // by node name; dropped when the node's pods change
-	awaited    map[*v1.NodeClaim]*Node // the records of claims without a node
+	roster     roster
 	claims     table[string, *v1.NodeClaim]
 	csiNodes   table[string, *storagev1.CSINode]
 	pools      table[string, *v1.NodePool]
@@ -53,7 +51,7 @@ type State struct {
 
 // NewState returns an empty cluster.
 func NewState(labels cloudprovider.Labels) *State {
-	return &State{labels: labels, pods: newPodIndex(), nodes: map[string]*corev1.Node{}, records: map[string]*Node{}}
+	return &State{labels: labels, pods: newPodIndex(), nodes: map[string]*corev1.Node{}}
 }
 
 // Set adds an object, or replaces the one of its kind and name. It passes over kinds that
@@ -65,7 +63,7 @@ func (s *State) Delete(object runtime.Object) { s.put(object, false) }
 
 // AddReplicas adds one record for count pods like the given one, which need not exist.
 func (s *State) AddReplicas(pod *corev1.Pod, count int) *Pod {
-	delete(s.records, pod.Spec.NodeName)
+	s.roster.touch(pod.Spec.NodeName)
 	return s.pods.add(pod, count)
 }
 
@@ -79,12 +77,13 @@ func (s *State) put(object runtime.Object, present bool) {
 	case *corev1.Pod:
 		s.putPod(o, present)
 	case *corev1.Node:
-		delete(s.records, o.Name)
+		s.roster.replaceNode(o.Name, s.nodes[o.Name], when(present, o))
 		delete(s.nodes, o.Name)
 		if present {
 			s.nodes[o.Name] = o
 		}
 	case *v1.NodeClaim:
+		s.roster.replaceClaim(o.Name, s.claims.rows[o.Name], when(present, o))
 		s.claims.put(o.Name, when(present, o))
 	case *v1.NodePool:
 		s.pools.put(o.Name, when(present, o))
@@ -94,6 +93,7 @@ func (s *State) put(object runtime.Object, present bool) {
 		}
 		s.overlays.put(o.Name, when(present, o))
 	case *storagev1.CSINode:
+		s.roster.touch(o.Name)
 		s.csiNodes.put(o.Name, when(present, o))
 	case *appsv1.DaemonSet:
 		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, when(present && o.DeletionTimestamp == nil, o))
@@ -118,10 +118,10 @@ func (s *State) put(object runtime.Object, present bool) {
 
 func (s *State) putPod(pod *corev1.Pod, present bool) {
 	if old := s.pods.remove(keyOf(pod)); old != nil {
-		delete(s.records, old.Object.Spec.NodeName)
+		s.roster.touch(old.Object.Spec.NodeName)
 	}
 	if present && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-		delete(s.records, pod.Spec.NodeName)
+		s.roster.touch(pod.Spec.NodeName)
 		s.pods.byName[keyOf(pod)] = s.pods.add(pod, 1)
 	}
 }
@@ -162,46 +162,6 @@ func (s *State) poolRecords() (pools []*Pool) {
 		return cmp.Or(cmp.Compare(b.Weight(), a.Weight()), cmp.Compare(b.Name, a.Name))
 	})
 	return pools
-}
-
-// nodeRecords pairs nodes with claims by provider ID, and rebuilds only the records that changed.
-func (s *State) nodeRecords() []*Node {
-	byProviderID := make(map[string]*v1.NodeClaim, len(s.claims.rows))
-	for _, claim := range s.claims.rows {
-		id := claim.Status.ProviderID
-		if other := byProviderID[id]; id != "" && (other == nil || claim.Name < other.Name) {
-			byProviderID[id] = claim
-		}
-	}
-	records := make([]*Node, 0, len(s.nodes))
-	paired := make(map[*v1.NodeClaim]bool, len(s.claims.rows))
-	for name, object := range s.nodes {
-		claim, csiNode := byProviderID[object.Spec.ProviderID], s.csiNodes.rows[name]
-		record := s.records[name]
-		if record == nil || record.Claim != claim || record.CSINode != csiNode {
-			record = newNode(object, claim, slices.Collect(maps.Keys(s.pods.byNode[name])), s.labels)
-			record.CSINode = csiNode
-			s.records[name] = record
-		}
-		paired[claim] = true
-		records = append(records, record)
-	}
-	awaited := make(map[*v1.NodeClaim]*Node, len(s.awaited))
-	for _, claim := range s.claims.rows {
-		if paired[claim] {
-			continue
-		}
-		record := s.awaited[claim]
-		if record == nil {
-			record = newNode(nil, claim, nil, s.labels)
-		}
-		awaited[claim], records = record, append(records, record)
-	}
-	s.awaited = awaited
-	slices.SortFunc(records, func(a, b *Node) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), lo.Ternary(a.Object != nil, -1, 1))
-	})
-	return records
 }
 
 func when[T any](present bool, object *T) *T { return lo.Ternary(present, object, nil) }

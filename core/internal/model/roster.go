@@ -1,0 +1,98 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+)
+
+// roster keeps the node records in order between snapshots. A large cluster is looked at several
+// times a second, and few of its nodes change in between.
+type roster struct {
+	// slots is nil once a node or claim has come, gone or changed its provider ID.
+	slots   []*slot
+	byNode  map[string]*slot
+	byClaim map[string][]*slot
+}
+
+// slot names a node, a claim or the pair. Its record is nil once any of it has changed.
+type slot struct {
+	node, claim string
+	record      *Node
+}
+
+func (r *roster) touch(node string) {
+	if s := r.byNode[node]; s != nil {
+		s.record = nil
+	}
+}
+
+// replaceNode and replaceClaim take nil for an object that does not exist.
+func (r *roster) replaceNode(name string, before, after *corev1.Node) {
+	if r.touch(name); before == nil || after == nil || before.Spec.ProviderID != after.Spec.ProviderID {
+		r.slots = nil
+	}
+}
+
+func (r *roster) replaceClaim(name string, before, after *v1.NodeClaim) {
+	for _, s := range r.byClaim[name] {
+		s.record = nil
+	}
+	if before == nil || after == nil || before.Status.ProviderID != after.Status.ProviderID {
+		r.slots = nil
+	}
+}
+
+// pair matches nodes with claims by provider ID, and keeps the records of the pairs that stand.
+func (r *roster) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeClaim) {
+	byProviderID := make(map[string]string, len(claims))
+	for name, claim := range claims {
+		id := claim.Status.ProviderID
+		if other, taken := byProviderID[id]; id != "" && (!taken || name < other) {
+			byProviderID[id] = name
+		}
+	}
+	next := roster{make([]*slot, 0, len(nodes)), make(map[string]*slot, len(nodes)), make(map[string][]*slot, len(claims))}
+	add := func(node, claim string, old *slot) *slot {
+		if old == nil || old.node != node || old.claim != claim {
+			old = &slot{node: node, claim: claim}
+		}
+		next.slots, next.byClaim[claim] = append(next.slots, old), append(next.byClaim[claim], old)
+		return old
+	}
+	for name, node := range nodes {
+		next.byNode[name] = add(name, byProviderID[node.Spec.ProviderID], r.byNode[name])
+	}
+	for name := range claims {
+		if next.byClaim[name] == nil {
+			add("", name, lo.FirstOrEmpty(r.byClaim[name]))
+		}
+	}
+	slices.SortFunc(next.slots, func(a, b *slot) int {
+		return cmp.Or(cmp.Compare(cmp.Or(a.node, a.claim), cmp.Or(b.node, b.claim)), lo.Ternary(a.node != "", -1, 1))
+	})
+	*r = next
+}
+
+// nodeRecords rebuilds only the records that changed.
+func (s *State) nodeRecords() []*Node {
+	if s.roster.slots == nil {
+		s.roster.pair(s.nodes, s.claims.rows)
+	}
+	return lo.Map(s.roster.slots, func(slot *slot, _ int) *Node {
+		switch {
+		case slot.record != nil:
+		case slot.node == "":
+			slot.record = newNode(nil, s.claims.rows[slot.claim], nil, s.labels)
+		default:
+			slot.record = newNode(s.nodes[slot.node], s.claims.rows[slot.claim], slices.Collect(maps.Keys(s.pods.byNode[slot.node])), s.labels)
+			slot.record.CSINode = s.csiNodes.rows[slot.node]
+		}
+		return slot.record
+	})
+}
