@@ -52,7 +52,8 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, nil
 	case going:
 		return c.await(ctx, claim, nil)
-	case !registered && len(nodes) == 1:
+	// A kubelet whose Node was deleted behind our back joins again as a stranger.
+	case len(nodes) == 1 && (!registered || hasUnregisteredTaint(nodes[0]) && !owned(nodes[0])):
 		return 0, c.register(ctx, claim, nodes[0])
 	case !registered:
 		return c.await(ctx, claim, nodes)
