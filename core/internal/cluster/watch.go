@@ -3,12 +3,15 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,6 +41,15 @@ func (c Change) Object() client.Object {
 		return c.New
 	}
 	return c.Old
+}
+
+// Heartbeat reports whether a node has merely said again how it is, as each does every few minutes.
+func (c Change) Heartbeat() bool {
+	before, after, _ := As[*corev1.Node](c)
+	return before != nil && after != nil && before.UID == after.UID && before.DeletionTimestamp.Equal(after.DeletionTimestamp) &&
+		disruption.Ready(before) == disruption.Ready(after) && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) &&
+		maps.EqualFunc(before.Status.Capacity, after.Status.Capacity, resource.Quantity.Equal) &&
+		maps.EqualFunc(before.Status.Allocatable, after.Status.Allocatable, resource.Quantity.Equal) && equality.Semantic.DeepEqual(before.Spec, after.Spec)
 }
 
 // Subscribe calls notify for each object that is known, and then after each change, our own

@@ -73,56 +73,55 @@ func latest[T client.Object](c *Cluster, object T) T {
 // a conflict again on the API server's, so it must check its own preconditions. An object that
 // has been replaced by another of its name is not found.
 func Patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T)) (T, error) {
-	return patch(ctx, c, object, edit, func(edited T, patch client.Patch) error {
-		return c.config.Client.Patch(ctx, edited, patch, client.FieldOwner(FieldManager))
+	return patch(ctx, c, object, edit, func(next T, patch client.Patch) error {
+		return c.config.Client.Patch(ctx, next, patch, client.FieldOwner(FieldManager))
 	})
 }
 
 // PatchStatus is Patch for the status.
 func PatchStatus[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T)) (T, error) {
-	return patch(ctx, c, object, edit, func(edited T, patch client.Patch) error {
-		return c.config.Client.Status().Patch(ctx, edited, patch, client.FieldOwner(FieldManager))
+	return patch(ctx, c, object, edit, func(next T, patch client.Patch) error {
+		return c.config.Client.Status().Patch(ctx, next, patch, client.FieldOwner(FieldManager))
 	})
 }
 
 func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func(T), send func(T, client.Patch) error) (T, error) {
 	stale := false
-	// edited is nil if the edit changes nothing.
-	var edited client.Object
-	prepare := func() {
-		object = latest(c, object)
-		next := object.DeepCopyObject().(T)
-		edit(next)
-		edited = lo.Ternary[client.Object](equality.Semantic.DeepEqual(object, next), nil, next)
-	}
-	err := retry.RetryOnConflict(conflictBackoff, func() error {
+	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
 		if stale {
-			fresh, err := Refresh(ctx, c, object)
-			if err != nil {
+			if object, err = Refresh(ctx, c, object); err != nil {
 				return err
 			}
-			object = fresh
 		}
-		stale = true
-		if prepare(); edited == nil {
+		stale, object = true, latest(c, object)
+		next, changed := edited(object, edit)
+		if !changed {
 			return nil
 		}
 		return c.gate.send(ctx, object, func() error {
 			// Another write may have gone through the gate meanwhile.
-			if latest(c, object).GetResourceVersion() != object.GetResourceVersion() {
-				if prepare(); edited == nil {
+			if known := latest(c, object); known.GetResourceVersion() != object.GetResourceVersion() {
+				object = known
+				if next, changed = edited(object, edit); !changed {
 					return nil
 				}
 			}
-			if err := send(edited.(T), client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
+			if err := send(next, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); err != nil {
 				return err
 			}
-			c.observed(edited)
-			object = edited.(T)
+			c.observed(next)
+			object = next
 			return nil
 		})
 	})
 	return object, err
+}
+
+// edited returns a copy with the edit made, and whether that changed anything.
+func edited[T client.Object](object T, edit func(T)) (T, bool) {
+	next := object.DeepCopyObject().(T)
+	edit(next)
+	return next, !equality.Semantic.DeepEqual(object, next)
 }
 
 // Refresh returns the API server's version of a claim, node or pool, and takes it into the view.

@@ -145,6 +145,9 @@ func (c *Controller) lastLook(ctx context.Context, in disruption.Input, m *move.
 	if err != nil {
 		return nil, "", err
 	}
+	if err := c.confirmPools(ctx, in.Snapshot, m); err != nil {
+		return nil, "", err
+	}
 	for _, node := range m.Old {
 		if node.Deleting {
 			continue
@@ -163,6 +166,24 @@ func (c *Controller) lastLook(ctx context.Context, in disruption.Input, m *move.
 		all = append(all, pods...)
 	}
 	return all, "", nil
+}
+
+// errPoolEdited puts a move off to the next tick, which judges it by the pool as it is now.
+var errPoolEdited = errors.New("its NodePool was edited a moment ago")
+
+// confirmPools checks that the budgets and policies which the move was judged by still stand.
+func (c *Controller) confirmPools(ctx context.Context, snap *model.Snapshot, m *move.Move) error {
+	for _, judged := range snap.Pools {
+		if !slices.Contains(m.Pools, judged.Name) {
+			continue
+		}
+		if pool, err := cluster.Refresh(ctx, c.Cluster, judged.NodePool); err != nil {
+			return err
+		} else if pool.Generation != judged.Generation {
+			return errPoolEdited
+		}
+	}
+	return nil
 }
 
 // objection compares a node as the API server has it with the node that the planner judged.

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
@@ -63,6 +64,8 @@ type Controller struct {
 	// rolledAt is when a drift move last had an old node.
 	rolledAt time.Time
 	reminded reminder
+	// doubts are the claims on which a move may have been recorded without the view knowing.
+	doubts []*v1.NodeClaim
 	// growths are by the UID of a static pool.
 	growths map[types.UID]growth
 }
@@ -88,14 +91,19 @@ func (c *Controller) tick(ctx context.Context) error {
 	if !c.pace.tickDue(time.Now()) {
 		return nil
 	}
+	if err := c.settleDoubts(ctx); err != nil {
+		return err
+	}
 	in, moves, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
-	c.pace.ticked(in.Snapshot.Now, lo.Ternary(len(moves) > 0, 0, c.Timing.DisruptionPoll))
+	if c.pace.moving(); len(moves) == 0 {
+		c.pace.ticked(in.Snapshot, c.Timing.DisruptionPoll)
+	}
 	c.memory.prune(in.Snapshot, moves)
 	controllers.Each(ctx, moves, "advancing a move", func(ctx context.Context, m *move.Move) error {
-		if err := c.advance(logging(ctx, m.Record), in, m); err != nil {
+		if err := c.advance(logging(ctx, m.Record), in, m); err != nil && !errors.Is(err, errPoolEdited) {
 			return fmt.Errorf("move %s: %w", m.ID, err)
 		}
 		return nil

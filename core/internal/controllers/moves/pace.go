@@ -1,15 +1,12 @@
 package moves
 
 import (
-	"maps"
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -21,35 +18,43 @@ const (
 	idleFactor  = 200
 	idlePerNode = 200 * time.Millisecond
 	longestIdle = time.Minute
+	// A tick looks at every pod. While there is no move, that look can wait on a large cluster:
+	// by this much for each node after a change, and by quietFactor times more without one.
+	tickPerNode = 3 * time.Millisecond
+	quietFactor = 6
+	planPerNode = 10 * time.Millisecond
 )
 
 // pace says when the loop has work to do. Only notice may be called from other goroutines.
 type pace struct {
 	// unticked and unplanned are set by a change that no tick, and no plan, has seen.
 	unticked, unplanned atomic.Bool
-	// nextTick and idleUntil are the longest to wait without a change. No plan is made before nextPlan.
-	nextTick, nextPlan, idleUntil time.Time
+	// nextTick and idleUntil are the longest to wait without a change. No change brings a tick
+	// before firstTick, and no plan is made before nextPlan.
+	firstTick, nextTick, nextPlan, idleUntil time.Time
 }
 
 func (p *pace) notice(change cluster.Change) {
-	if before, after, _ := cluster.As[*corev1.Node](change); before == nil || after == nil || !heartbeat(before, after) {
+	if !change.Heartbeat() {
 		p.unticked.Store(true)
 		p.unplanned.Store(true)
 	}
 }
 
-// heartbeat reports whether nothing that disruption reads has changed in the node.
-func heartbeat(before, after *corev1.Node) bool {
-	return before.UID == after.UID && before.DeletionTimestamp.Equal(after.DeletionTimestamp) && disruption.Ready(before) == disruption.Ready(after) &&
-		maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) &&
-		equality.Semantic.DeepEqual(before.Spec, after.Spec) && equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable)
-}
-
 func (p *pace) tickDue(now time.Time) bool {
-	return p.unticked.Swap(false) || !now.Before(p.nextTick) || p.planDue(now)
+	return !now.Before(p.firstTick) && p.unticked.Swap(false) || !now.Before(p.nextTick) || p.planDue(now)
 }
 
-func (p *pace) ticked(now time.Time, rest time.Duration) { p.nextTick = now.Add(rest) }
+// ticked sets the rest after a tick that found no move.
+func (p *pace) ticked(snap *model.Snapshot, poll time.Duration) {
+	rest := min(tickPerNode*time.Duration(len(snap.Nodes)), poll)
+	p.firstTick, p.nextTick = snap.Now.Add(rest), snap.Now.Add(max(quietFactor*rest, poll))
+}
+
+// moving has the next tick come without a rest.
+func (p *pace) moving() { p.nextTick = time.Time{} }
+
+func (p *pace) resting() bool { return !p.nextTick.IsZero() }
 
 func (p *pace) planDue(now time.Time) bool {
 	return !now.Before(p.nextPlan) && (p.unplanned.Load() || !now.Before(p.idleUntil))
@@ -66,6 +71,10 @@ func (p *pace) planned(snap *model.Snapshot, now time.Time, least time.Duration,
 	took := now.Sub(snap.Now)
 	p.planAt(now.Add(max(least, restFactor*took)))
 	if fruitless {
+		// Some pod of a large cluster is always changing, and each plan looks at them all.
+		if p.resting() {
+			p.planAt(lo.Latest(p.nextPlan, now.Add(min(planPerNode*time.Duration(len(snap.Nodes)), 2*least))))
+		}
 		p.idleUntil = now.Add(min(idleFactor*took, idlePerNode*time.Duration(len(snap.Nodes)), longestIdle))
 	}
 }

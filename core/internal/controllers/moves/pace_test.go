@@ -44,3 +44,29 @@ var _ = DescribeTable("The rest after a plan that took 100 ms",
 	Entry("is short if a node is cordoned", 1000, true, nodeChange(func(n *corev1.Node) { n.Spec.Unschedulable = true }), 5*time.Second),
 	Entry("is not cut short by a heartbeat", 1000, true, nodeChange(func(n *corev1.Node) { n.Status.Conditions[0].LastHeartbeatTime = metav1.Now() }), 20*time.Second),
 )
+
+var _ = It("A large cluster that keeps changing and has no move is planned every second poll", func() {
+	var p pace
+	snap := &model.Snapshot{Now: time.Now(), Nodes: make([]*model.Node, 2000)}
+	p.ticked(snap, 5*time.Second)
+	p.planned(snap, snap.Now, 5*time.Second, true)
+	p.notice(cluster.Change{New: &corev1.Pod{}})
+	Expect(p.planDue(snap.Now.Add(9 * time.Second))).To(BeFalse())
+	Expect(p.planDue(snap.Now.Add(10 * time.Second))).To(BeTrue())
+})
+
+var _ = DescribeTable("The rest after a tick that found no move",
+	func(nodes int, then func(*pace), want time.Duration) {
+		now := time.Now()
+		p := pace{nextPlan: now.Add(time.Hour)}
+		p.ticked(&model.Snapshot{Now: now, Nodes: make([]*model.Node, nodes)}, 5*time.Second)
+		then(&p)
+		Expect(want > 0 && p.tickDue(now.Add(want-time.Millisecond))).To(BeFalse())
+		Expect(p.tickDue(now.Add(want))).To(BeTrue())
+	},
+	Entry("is one poll on a small cluster", 10, func(*pace) {}, 5*time.Second),
+	Entry("is longer on a large one", 1000, func(*pace) {}, 18*time.Second),
+	Entry("is at most half a minute", 5000, func(*pace) {}, 30*time.Second),
+	Entry("is cut short by a change", 1000, func(p *pace) { p.notice(cluster.Change{New: &corev1.Pod{}}) }, 3*time.Second),
+	Entry("ends when a move starts", 1000, (*pace).moving, time.Duration(0)),
+)

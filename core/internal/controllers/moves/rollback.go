@@ -7,11 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
@@ -53,7 +55,7 @@ func (c *Controller) rollBack(ctx context.Context, m *move.Move, s setback) erro
 		return claim != nil && claim.DeletionTimestamp != nil
 	})
 	for _, node := range m.New {
-		switch used, err := c.inUse(ctx, node); {
+		switch used, err := c.inUse(ctx, node, c.overdraws(m, node)); {
 		case err != nil:
 			errs = append(errs, err)
 		case used || awaited:
@@ -65,14 +67,36 @@ func (c *Controller) rollBack(ctx context.Context, m *move.Move, s setback) erro
 	return errors.Join(errs...)
 }
 
-// inUse reports whether removing a replacement would disturb a pod that is serving or protected.
-func (c *Controller) inUse(ctx context.Context, node *model.Node) (bool, error) {
+// overdraws reports whether the replacement must go even if pods serve on it, because it was bought
+// past its pool's limits on the strength of nodes that now stay. In a surge it is kept all the same,
+// since a successor may be its workload's only ready pod; and a pause is no time to evict.
+func (c *Controller) overdraws(m *move.Move, replacement *model.Node) bool {
+	snap := c.Cluster.Snapshot()
+	pool := snap.Pool(replacement.Pool)
+	if pool == nil || m.Step != move.Waiting || brake.Of(snap.Namespaces[brake.Namespace]).Holds(pool.Name) {
+		return false
+	}
+	used := model.Resources{}
+	for _, node := range snap.Nodes {
+		if node.Pool == pool.Name && !node.Deleting {
+			used.Add(node.Capacity, 1)
+			used[v1.ResourceNodes]++
+		}
+	}
+	return lo.SomeBy(lo.Keys(pool.Spec.Limits), func(name corev1.ResourceName) bool {
+		return used[name] > model.Amount(name, pool.Spec.Limits[name])
+	})
+}
+
+// inUse reports whether removing a replacement would disturb a pod that is protected or, unless
+// the pool cannot afford the node, one that is serving.
+func (c *Controller) inUse(ctx context.Context, node *model.Node, unaffordable bool) (bool, error) {
 	if node.Object == nil {
 		return false, nil
 	}
 	pods, err := c.Cluster.LivePods(ctx, node.Name)
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return disruption.Movable(pod) && (surge.PodReady(pod) || disruption.ProtectionOf(pod, time.Now()).Active)
+		return disruption.Movable(pod) && (surge.PodReady(pod) && !unaffordable || disruption.ProtectionOf(pod, time.Now()).Active)
 	}), err
 }
 

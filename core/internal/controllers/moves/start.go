@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -53,7 +55,28 @@ func (c *Controller) start(ctx context.Context, planned []*disruption.Move) erro
 		}
 		return stays[i] == nil
 	})
-	controllers.Each(ctx, planned, "starting a move", func(ctx context.Context, m *disruption.Move) error { return c.begin(ctx, in.Snapshot, m) })
+	c.pace.moving()
+	var doubting sync.Mutex
+	controllers.Each(ctx, planned, "starting a move", func(ctx context.Context, m *disruption.Move) error {
+		err := c.begin(ctx, in.Snapshot, m)
+		if err != nil {
+			doubting.Lock()
+			defer doubting.Unlock()
+			c.doubts = append(c.doubts, lo.Map(m.Remove, func(node *model.Node, _ int) *v1.NodeClaim { return node.Claim })...)
+		}
+		return err
+	})
+	return nil
+}
+
+// settleDoubts asks the API server what became of records whose writing went unanswered. While
+// the watch is stale, their moves would hold no place in a budget, and yet go on once it catches up.
+func (c *Controller) settleDoubts(ctx context.Context) error {
+	for ; len(c.doubts) > 0; c.doubts = c.doubts[1:] {
+		if _, err := cluster.Refresh(ctx, c.Cluster, c.doubts[0]); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("reading NodeClaim %s, on which a move may be recorded: %w", c.doubts[0].Name, err)
+		}
+	}
 	return nil
 }
 

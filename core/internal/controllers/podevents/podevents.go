@@ -69,9 +69,15 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	if ever && at.After(now) {
 		waits = append(waits, at.Sub(now))
 	}
+	consolidatable, set := ever && !at.After(now), conditions.OfClaim(claim)
+	// Most calls change nothing, and a patch finds that out only by copying the claim.
+	if known := set.Get(v1.ConditionConsolidatable); recorded.Equal(claim.Status.LastPodEventTime.Time) &&
+		(known == nil && !consolidatable || consolidatable && set.IsTrue(v1.ConditionConsolidatable) && known.ObservedGeneration == claim.Generation) {
+		return lo.Min(waits), nil
+	}
 	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
 		claim.Status.LastPodEventTime = metav1.NewTime(recorded)
-		if ever && !at.After(now) {
+		if consolidatable {
 			conditions.OfClaim(claim).True(v1.ConditionConsolidatable)
 		} else {
 			conditions.OfClaim(claim).Clear(v1.ConditionConsolidatable)

@@ -4,6 +4,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/samber/lo"
@@ -17,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -39,11 +41,23 @@ func (c *Controller) keys(change cluster.Change) []string {
 	case *v1.NodePool:
 		return []string{object.Name}
 	case *v1.NodeClaim, *corev1.Node:
+		if change.Heartbeat() || routine(change) {
+			return nil
+		}
 		return lo.Compact([]string{object.GetLabels()[v1.LabelNodePool]})
 	case cloudprovider.NodeClass:
 		return controllers.Names(c.Cluster.Pools())
 	}
 	return nil
+}
+
+// routine reports whether the change is only to the status of a claim whose node speaks for it.
+// Each pod that comes or goes makes one, and a reconcile looks at all of the pool's nodes.
+func routine(change cluster.Change) bool {
+	before, after, _ := cluster.As[*v1.NodeClaim](change)
+	return before != nil && after != nil && conditions.OfClaim(before).IsTrue(v1.ConditionInitialized) &&
+		before.UID == after.UID && after.DeletionTimestamp == nil && after.Annotations[disruption.AnnotationInherited] == "" &&
+		maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations)
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
