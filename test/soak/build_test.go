@@ -59,6 +59,12 @@ var sabotages = map[string]*sabotage{
 	"records": {"forgets a launch that was cut short", observer.NoDuplicate, []fault{killInLaunch}, []edit{
 		{"providers/aws/internal/launch/launcher.go", "if request.Recorded != nil {", "if false {"},
 	}},
+	"seats": {"ignores anti-affinity", observer.NoBadSeat, nil, []edit{
+		{"core/internal/cluster/strip.go", "spec.EphemeralContainers, spec.SecurityContext = nil, nil", "spec.Affinity = nil"},
+	}},
+	"drains": {"ends instances without a drain", observer.NoForce, []fault{retireNodes}, []edit{
+		{"core/internal/controllers/termination/node.go", "c.drain(ctx, node, claim, deadline);", "time.Duration(0), error(nil);"},
+	}},
 	"cordons": {"never lifts its cordons", observer.NoLeftover, nil, []edit{
 		{"core/internal/controllers/seating/holds.go", "node.Spec.Unschedulable = false", "node.Spec.Unschedulable = true"},
 	}},

@@ -2,6 +2,7 @@ package soak_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -51,12 +52,23 @@ var killInLaunch = fault{"the leader is killed while EC2 holds its replies", fun
 	s.grow(ctx)
 	s.later(0, func() {
 		// Other faults may keep the launch from coming, and then the kill is a plain one.
-		_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 15*time.Second, false, func(context.Context) (bool, error) {
+		err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 15*time.Second, false, func(context.Context) (bool, error) {
 			return s.cluster.AWS.Calls()["CreateFleet"] > before, nil
 		})
+		if err == nil {
+			s.hits.killsInLaunch.Add(1)
+		}
 		s.leader().end((*testenv.Process).Kill)
 		hold.Release()
 	})
+}}
+
+// retireNodes waits until the observer is sure that the controller knows of the pods.
+var retireNodes = fault{"a user deletes every Node", func(ctx context.Context, s *soak) {
+	time.Sleep(staleness + beat)
+	for _, m := range s.machines(func(m local.Machine) bool { return m.Node != nil }, 100) {
+		s.remove(ctx, m.Node)
+	}
 }}
 
 var mishaps = []fault{
@@ -89,7 +101,8 @@ var mishaps = []fault{
 		s.grow(ctx)
 		s.later(12*time.Second, func() { s.cluster.AWS.SetLag(time.Second) })
 	}},
-	{"EC2 lists no instances, and then half of them", func(_ context.Context, s *soak) {
+	{"EC2 lists no instances, and then half of them, while a node is NotReady", func(ctx context.Context, s *soak) {
+		s.later(7*time.Second, s.silenceNode(ctx))
 		s.cluster.AWS.SpoilListings(awssim.Empty)
 		s.later(7*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Halved) })
 		s.later(14*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Whole) })
@@ -142,6 +155,31 @@ func (s *soak) leader() *replica { return s.controllers[s.wire.leader.Load()] }
 // grow makes sure that the controller has something to launch while a fault lasts.
 func (s *soak) grow(ctx context.Context) {
 	s.scale(ctx, giant, s.replicas[giant.name]+2)
+}
+
+// silenceNode makes the oldest node NotReady while its instance runs on, until mend is called.
+func (s *soak) silenceNode(ctx context.Context) (mend func()) {
+	oldest := lo.MinBy(s.machines(func(m local.Machine) bool {
+		return m.Node != nil && m.Node.Labels["karpenter.sh/initialized"] == "true"
+	}, 100),
+		func(a, b local.Machine) bool { return a.Launched.Before(b.Launched) })
+	if oldest.Node == nil {
+		return func() {}
+	}
+	report := func(ready corev1.ConditionStatus) {
+		s.insist(ctx, func() error {
+			_, err := s.kube.CoreV1().Nodes().PatchStatus(ctx, oldest.NodeName, fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":%q}]}}`, ready))
+			return client.IgnoreNotFound(err)
+		})
+	}
+	report(corev1.ConditionFalse)
+	return func() {
+		report(corev1.ConditionTrue)
+		// kube-controller-manager has marked its pods unready, and the simulated kubelet reports each only once.
+		s.insist(ctx, func() error {
+			return s.kube.CoreV1().Pods("default").DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + oldest.NodeName})
+		})
+	}
 }
 
 // machines draws at most that many of the cluster's machines that pass the test.

@@ -59,6 +59,8 @@ type soak struct {
 	replicas      map[string]int
 	troubles      sync.WaitGroup
 	seated        atomic.Int32
+	// hits counts the faults that strike only if the controller makes the right call in time.
+	hits struct{ killsInLaunch, killsInMove, lostReplies, cutLists atomic.Int32 }
 
 	eyes     sync.Mutex
 	lookedAt time.Time
@@ -111,6 +113,8 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	Expect(activity.Evictions).To(BeNumerically(">", 0), "the observer had no eviction to judge")
 	AddReportEntry("Result", fmt.Sprintf("seed %d settled after %.0f s: %d instances launched, %d pods seated, %d evicted, nodes disrupted %v",
 		seed, time.Since(s.began).Seconds(), len(s.cluster.AWS.Instances())-len(foreigners), s.seated.Load(), activity.Evictions, s.observer.Disrupted()))
+	AddReportEntry("Hits", fmt.Sprintf("%d kills in a launch, %d in a move, %d replies lost, %d lists cut",
+		s.hits.killsInLaunch.Load(), s.hits.killsInMove.Load(), s.hits.lostReplies.Load(), s.hits.cutLists.Load()))
 })
 
 func start(ctx context.Context, seed uint64, binary string) *soak {
@@ -156,7 +160,9 @@ func start(ctx context.Context, seed uint64, binary string) *soak {
 func (s *soak) beginRoll(ctx context.Context) {
 	GinkgoHelper()
 	Eventually(ctx, s.seated.Load, patience).Should(BeNumerically(">", 0))
-	s.patch(ctx, poolNamed("general"), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"2"}}}}}`)
+	for name := range pools {
+		s.patch(ctx, poolNamed(name), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"2"}}}}}`)
+	}
 	Eventually(ctx, s.observer.Disrupted, patience).ShouldNot(BeEmpty())
 }
 

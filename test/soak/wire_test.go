@@ -24,6 +24,7 @@ import (
 
 var (
 	claimPath  = regexp.MustCompile(`^/apis/karpenter.sh/v1/nodeclaims/([^/]+)$`)
+	nodePath   = regexp.MustCompile(`^/api/v1/nodes/([^/]+)$`)
 	podPath    = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/pods/([^/]+)(?:/(binding|eviction))?$`)
 	listPath   = regexp.MustCompile(`/(nodeclaims|nodes|pods)$`)
 	objectPath = regexp.MustCompile(`/(nodeclaims|nodes|pods)\b`)
@@ -67,6 +68,7 @@ func (w *wire) serve(replica int32) *httptest.Server {
 		if a := w.ambush.Load(); a != nil && a.springs(r) {
 			// The write is made, and the controller never learns of it.
 			w.upstream.ServeHTTP(httptest.NewRecorder(), r)
+			w.soak.hits.killsInMove.Add(1)
 			w.soak.say("the leader is killed at %s %s", r.Method, r.URL.Path)
 			w.soak.controllers[replica].end((*testenv.Process).Kill)
 			return
@@ -98,7 +100,9 @@ func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true"
 // announce shows the observer a removal before it takes effect.
 func (w *wire) announce(r *http.Request) {
 	claim, pod := claimPath.FindStringSubmatch(r.URL.Path), podPath.FindStringSubmatch(r.URL.Path)
-	switch o := w.soak.observer; {
+	switch o, node := w.soak.observer, nodePath.FindStringSubmatch(r.URL.Path); {
+	case node != nil && r.Method == http.MethodDelete:
+		w.soak.looking(func(v *view) { o.DeletesNode(v, node[1]) })
 	case claim != nil && r.Method == http.MethodDelete:
 		w.soak.looking(func(v *view) { o.DeletesClaim(v, claim[1]) })
 	case pod != nil && r.Method == http.MethodDelete:
@@ -116,10 +120,12 @@ func (w *wire) reply(reply *http.Response) error {
 	}
 	switch {
 	case r.Method == http.MethodGet && listPath.MatchString(r.URL.Path) && spend(&w.cutLists):
+		w.soak.hits.cutLists.Add(1)
 		reply.Body = &cutBody{ReadCloser: reply.Body, left: 2000}
 	case isWatch(r):
 		reply.Body = stallingBody{reply.Body, w}
-	case r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") && spend(&w.lostReplies):
+	case r.Method != http.MethodGet && objectPath.MatchString(r.URL.Path) && spend(&w.lostReplies):
+		w.soak.hits.lostReplies.Add(1)
 		return errCut
 	}
 	return nil

@@ -58,9 +58,8 @@ func (s *Simulator) noticeTerminations(call call) {
 // listable returns the instances that a call may show, and how many on a page.
 func (s *Simulator) listable(p params) (instances []*Instance, page int, err error) {
 	const usualPage = 1000
-	byID := p.get("InstanceId.1") != "" || lo.SomeBy(p.structs("Filter"), func(f params) bool { return f.get("Name") == "instance-id" })
 	switch {
-	case byID || s.controls.listing == Whole:
+	case p.get("InstanceId.1") != "" || s.controls.listing == Whole:
 		return s.instances, usualPage, nil
 	case s.controls.listing == Empty:
 		return nil, usualPage, nil

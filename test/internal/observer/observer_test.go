@@ -111,6 +111,11 @@ var _ = DescribeTable("The observer",
 	Entry("sees a limit exceeded", observer.WithinLimit, func(_ *obs, v *view) { v.Instances[0].VCPUs = 8 }),
 	Entry("sees a budget exceeded", observer.WithinBudget, func(_ *obs, v *view) { choose(&v.Claims[0]); choose(&v.Claims[1]) }),
 	Entry("sees a healthy node removed outside any budget", observer.NoForce, func(o *obs, v *view) { o.DeletesClaim(v, "claim0") }),
+	Entry("sees that done by way of its Node", observer.NoForce, func(o *obs, v *view) { o.DeletesNode(v, "node0") }),
+	Entry("sees a running node removed for being NotReady", observer.NoForce, func(o *obs, v *view) {
+		v.Nodes[0].Status.Conditions = nil
+		o.DeletesClaim(v, "claim0")
+	}),
 	Entry("sees a pod deleted around its PDB", observer.NoForce, func(o *obs, v *view) { o.DeletesPod(v, "", "pod0") }),
 	Entry("sees an instance ended without a drain", observer.NoForce, func(o *obs, v *view) { o.Terminates(v, "i-0") }),
 	Entry("sees a protected pod evicted", observer.NoProtected, func(o *obs, v *view) { protect(&v.Pods[0]); o.Evicts(v, "", "pod0") }),
@@ -120,6 +125,13 @@ var _ = DescribeTable("The observer",
 		o.DeletesClaim(v, "claim0")
 	}),
 	Entry("sees a seat beyond the skew", observer.NoBadSeat, func(o *obs, v *view) { seat(o, v, spread); seat(o, v, spread) }),
+	Entry("sees a seat beyond the skew to a zone whose node is new, but registered", observer.NoBadSeat, func(o *obs, v *view) {
+		joined := metav1.NewTime(v.At.Add(-10 * time.Second))
+		v.Nodes[1].CreationTimestamp = joined
+		v.Claims[1].Status.Conditions = []metav1.Condition{{Type: "Registered", Status: metav1.ConditionTrue, LastTransitionTime: joined}}
+		seat(o, v, spread)
+		seat(o, v, spread)
+	}),
 	Entry("sees a seat against a selector", observer.NoBadSeat, func(o *obs, v *view) {
 		seat(o, v, func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{"gpu": "true"} })
 	}),
@@ -156,6 +168,7 @@ var _ = DescribeTable("A fleet is not at rest",
 		v.Nodes[0].Spec.Unschedulable, v.Nodes[0].Annotations = true, map[string]string{"dovetail.sh/held-until": "2026-01-01T00:00:00Z"}
 	}),
 	Entry("with a taint", "taints", func(v *view) { v.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted"}} }),
+	Entry("with a roll's taint", "taints", func(v *view) { v.Nodes[0].Spec.Taints = []corev1.Taint{{Key: "dovetail.sh/drifted"}} }),
 	Entry("with a move's record", "dovetail.sh/move", func(v *view) { v.Claims[0].Annotations["dovetail.sh/move"] = "{}" }),
 	Entry("with a pending pod", "does not run", func(v *view) { v.Pods[0].Status.Phase = corev1.PodPending }),
 	Entry("with a pod released from its ReplicaSet", "without its owner", func(v *view) { v.Pods[0].OwnerReferences = nil }),

@@ -10,11 +10,28 @@ func (o *Observer) DeletesClaim(v *View, name string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.see(v)
-	claim, found := lo.Find(v.Claims, func(c Claim) bool { return c.Name == name })
+	if claim, found := lo.Find(v.Claims, func(c Claim) bool { return c.Name == name }); found {
+		o.removes(v, claim)
+	}
+}
+
+// DeletesNode judges the controller's request to delete a Node, which would take its claim with it.
+func (o *Observer) DeletesNode(v *View, name string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.see(v)
+	node, _ := v.node(name)
+	if claim, found := lo.Find(v.Claims, func(c Claim) bool { return c.Status.ProviderID == node.Spec.ProviderID }); found {
+		o.removes(v, claim)
+	}
+}
+
+// removes spares no node for being NotReady, since nothing here repairs nodes.
+func (o *Observer) removes(v *View, claim Claim) {
+	name := claim.Name
 	instance, launched := v.instance(claim.Status.ProviderID)
 	node, joined := v.node(instance.NodeName)
-	if !found || !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil ||
-		!instance.Live() || o.taken[instance.ID] || !ready(node) {
+	if !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil || !instance.Live() || o.taken[instance.ID] {
 		return
 	}
 	for _, pod := range v.tenants(node.Name) {
@@ -23,7 +40,7 @@ func (o *Observer) DeletesClaim(v *View, name string) {
 			continue
 		}
 		if !claim.chosen() {
-			o.violate(NoForce, "claim %s was deleted outside any budget, with its node %s healthy and in use", name, node.Name)
+			o.violate(NoForce, "claim %s was deleted outside any budget, with its node %s running and in use", name, node.Name)
 		} else if protected(pod) {
 			o.violate(NoProtected, "claim %s was disrupted with pod %s on its node", name, pod.Name)
 		}

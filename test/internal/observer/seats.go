@@ -5,12 +5,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
+
+// bindingLag bounds the time from the choice of a seat to the view that judges it.
+const bindingLag = 5 * time.Second
 
 var refusedByKubelet = regexp.MustCompile(`^(OutOf|NodeAffinity|NodePorts)`)
 
@@ -32,7 +37,7 @@ func (o *Observer) Seated(v *View, namespace, name string) {
 	}
 	for _, taint := range node.Spec.Taints {
 		// Those of Kubernetes and of the controller come and go faster than a view can tell.
-		lasting := !strings.Contains(taint.Key, "kubernetes.io/") && taint.Key != disruptedTaint
+		lasting := !strings.Contains(taint.Key, "kubernetes.io/") && taint.Key != disruptedTaint && taint.Effect != corev1.TaintEffectPreferNoSchedule
 		if lasting && !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint.Key }) {
 			o.violate(NoBadSeat, "pod %s does not tolerate the taint %s of node %s", name, taint.Key, node.Name)
 		}
@@ -67,11 +72,18 @@ func (o *Observer) leastSkew(v *View, own *tenancy, selector *metav1.LabelSelect
 	}
 	floor := math.MaxInt
 	for _, node := range v.Nodes {
-		if selects(own.pod, node) && node.CreationTimestamp.Time.Before(horizon) {
+		if selects(own.pod, node) && (node.CreationTimestamp.Time.Before(horizon) || registeredBefore(v, node, v.At.Add(-bindingLag))) {
 			floor = min(floor, most[node.Labels[corev1.LabelTopologyZone]])
 		}
 	}
 	return certain - min(floor, certain)
+}
+
+// registeredBefore goes by the controller's own word, which no stale watch can keep from it.
+func registeredBefore(v *View, node corev1.Node, t time.Time) bool {
+	claim, _ := lo.Find(v.Claims, func(c Claim) bool { return c.Status.ProviderID == node.Spec.ProviderID })
+	registered := meta.FindStatusCondition(claim.Status.Conditions, "Registered")
+	return registered != nil && registered.Status == metav1.ConditionTrue && registered.LastTransitionTime.Time.Before(t)
 }
 
 func selects(pod corev1.Pod, node corev1.Node) bool {

@@ -23,6 +23,7 @@ const (
 	moveRecord      = "dovetail.sh/move"
 	holdMark        = "dovetail.sh/held-until"
 	disruptedTaint  = "karpenter.sh/disrupted"
+	driftedTaint    = "dovetail.sh/drifted"
 	chosenCondition = "DisruptionReason"
 )
 
