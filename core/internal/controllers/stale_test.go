@@ -64,7 +64,9 @@ var _ = Describe("When the cluster changes behind the controller's back", func()
 	It("removes a replacement that a rollback leaves past its pool's limit, though a pod has come to it", func() {
 		pool := underused(1)
 		cloud.set(faults{boot: unready})
-		update(pool, func(pool *v1.NodePool) { pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")} })
+		update(pool, func(pool *v1.NodePool) {
+			pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")}
+		})
 		kept, old := pods()[0], nodes()[0]
 		consolidate(pool)
 		Eventually(nodes).Should(HaveLen(2))
