@@ -76,7 +76,7 @@ var _ = It("The controller keeps its promises under faults, and the fleet settle
 	broken := sabotageNamed(os.Getenv("DOVETAIL_SABOTAGE"))
 	s := start(ctx, seed, build(ctx, broken))
 	Expect(s.deploy(ctx)).To(Succeed())
-	s.beginRoll(ctx)
+	s.beginRoll(ctx, broken)
 
 	faults := schedule(s.random)
 	if broken != nil {
@@ -157,13 +157,15 @@ func start(ctx context.Context, seed uint64, binary string) *soak {
 }
 
 // beginRoll has the first nodes drift, since faults have more to break in a fleet that is being replaced.
-func (s *soak) beginRoll(ctx context.Context) {
+func (s *soak) beginRoll(ctx context.Context, broken *sabotage) {
 	GinkgoHelper()
 	Eventually(ctx, s.seated.Load, patience).Should(BeNumerically(">", 0))
 	for name := range pools {
 		s.patch(ctx, poolNamed(name), `{"spec":{"template":{"metadata":{"labels":{"example.com/revision":"2"}}}}}`)
 	}
-	Eventually(ctx, s.observer.Disrupted, patience).ShouldNot(BeEmpty())
+	// A broken controller may never get as far as a roll.
+	begun := func() bool { return len(s.observer.Disrupted()) > 0 || s.caught(broken) }
+	Eventually(ctx, begun, patience).Should(BeTrue(), "no drifted node was replaced")
 }
 
 // looking passes on a view that was taken after the call, unless the API server is down. Callers
@@ -194,7 +196,7 @@ func (s *soak) settle(ctx context.Context, broken *sabotage) (unrest []string) {
 				reminders.Do(func() { s.say("not at rest: %s", strings.Join(lo.Slice(unrest, 0, 4), "; ")) })
 			}
 		})
-		if time.Since(changed) >= quiet || broken != nil && s.caught(broken) {
+		if time.Since(changed) >= quiet || s.caught(broken) {
 			return nil
 		}
 	}
@@ -212,6 +214,9 @@ func (s *soak) releaseDrains(ctx context.Context, v *view) {
 }
 
 func (s *soak) caught(broken *sabotage) bool {
+	if broken == nil {
+		return false
+	}
 	violation, found := lo.Find(s.observer.Violations(), func(v observer.Violation) bool { return v.Rule == broken.rule })
 	if found {
 		s.say("caught: %s", violation)
