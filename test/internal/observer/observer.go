@@ -163,7 +163,7 @@ func (o *Observer) checkInstances(v *View) {
 }
 
 // checkPools leaves out of a budget the nodes that have been drained, and out of a limit those
-// in a move, since a replacement starts first.
+// that are being deleted or are in a move, since a replacement starts first.
 func (o *Observer) checkPools(v *View) {
 	for name, claims := range lo.GroupBy(v.Claims, func(c Claim) string { return c.Labels[poolLabel] }) {
 		pool := o.pools[name]
@@ -176,7 +176,9 @@ func (o *Observer) checkPools(v *View) {
 		}
 		cpus := lo.SumBy(claims, func(c Claim) int {
 			instance, _ := v.instance(c.Status.ProviderID)
-			return lo.Ternary(c.DeletionTimestamp == nil && c.Annotations[moveRecord] == "" && instance.Live(), instance.VCPUs, 0)
+			node, _ := v.node(instance.NodeName)
+			leaving := c.DeletionTimestamp != nil || node.DeletionTimestamp != nil
+			return lo.Ternary(!leaving && c.Annotations[moveRecord] == "" && instance.Live(), instance.VCPUs, 0)
 		})
 		if cpus > pool.CPUs {
 			o.violate(WithinLimit, "pool %s has %d CPUs, and a limit of %d", name, cpus, pool.CPUs)

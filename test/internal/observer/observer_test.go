@@ -151,6 +151,13 @@ var _ = DescribeTable("The observer",
 	}),
 )
 
+var _ = It("A Node that a user has deleted draws on no limit, though its claim is not deleted yet", func() {
+	o, v := watch()
+	v.Instances[0].VCPUs, v.Nodes[1].DeletionTimestamp = 8, &metav1.Time{Time: v.At}
+	o.See(v)
+	Expect(o.Violations()).To(BeEmpty())
+})
+
 var _ = DescribeTable("A fleet is not at rest",
 	func(complaint string, edit func(*view)) {
 		o, v := watch()
