@@ -182,7 +182,7 @@ func (p *pass) weigh(ctx context.Context, set []*candidate, rough bool) *schedul
 	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: p.shunned, Most: max(most, 0), Rough: rough})
 	switch {
 	case trial.Stuck != nil:
-		p.refuse(set, noRoom(trial.Stuck))
+		p.refuse(set, stuck(trial))
 	case estimated && (trial.Price > 0 || trial.Buys()):
 		p.refuse(set, stayf(NoSaving, "its pods do not all fit on other nodes, and its price is not known"))
 	case trial.Price >= price && priceOf(set)-price > 5e-5:

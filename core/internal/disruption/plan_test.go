@@ -269,6 +269,36 @@ var _ = Describe("Consolidation", func() {
 		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.8xlarge > m5.4xlarge"))
 	})
 
+	Context("with a drifted node in a pool that is at its limit", func() {
+		var m *machine
+		var batch *app
+		BeforeEach(func() {
+			w.pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: resource.MustParse("1")}
+			batch = newApp("batch", 1500, 100)
+			m = w.add("m5.large", times(1, batch))
+			w.drift(m)
+		})
+
+		DescribeTable("buys no replacement that a waiting pod would take", func(waiting func() *app) {
+			rival := w.run(waiting(), nil)
+			Expect(w.stay(m)).To(because(disruption.NoRoom, "a limit keeps shop/"+rival.pod.Name+" waiting"))
+		},
+			Entry("from the same workload", func() *app { return batch }),
+			Entry("from another", func() *app { return newApp("other", 1000, 100) }),
+		)
+
+		It("replaces it if the waiting pod does not fit the replacement", func() {
+			w.run(newApp("large", 3000, 100), nil)
+			Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
+		})
+
+		It("replaces it if the limit has room for both", func() {
+			w.pool.Spec.Limits[v1.ResourceNodes] = resource.MustParse("3")
+			w.run(batch, nil)
+			Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
+		})
+	})
+
 	It("leaves a node alone when every cheaper type is out of stock", func() {
 		m := w.add("m5.xlarge", times(1, web))
 		for i := range w.catalog.InstanceTypes[0].Offerings {

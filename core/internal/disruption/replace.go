@@ -124,7 +124,7 @@ func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.
 	}
 	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: avoid, Most: math.Inf(1)})
 	if trial.Stuck != nil {
-		p.keep(set[0].Node, set[0].cause, noRoom(trial.Stuck))
+		p.keep(set[0].Node, set[0].cause, stuck(trial))
 		return false
 	}
 	add, ok := trial.Nodes(math.Inf(1))

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // review holds the preconditions of moves, and counts what the moves so far have used up of
@@ -334,6 +335,14 @@ func (r *review) spend(nodes []*model.Node) {
 			r.spokenFor[budget] += count
 		}
 	}
+}
+
+// stuck says why a trial has left a pod without a place.
+func stuck(trial *scheduler.Trial) *Stay {
+	if trial.Rival != nil {
+		return stayf(NoRoom, "a limit keeps %s waiting, and it would take the place of %s on the replacement", trial.Rival, trial.Stuck)
+	}
+	return noRoom(trial.Stuck)
 }
 
 func noRoom(pod *model.Pod) *Stay {

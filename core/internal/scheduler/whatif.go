@@ -32,6 +32,9 @@ type WhatIf struct {
 	seats    []placement
 	// guests are the pods that base expects on each node, beyond those that are there.
 	guests map[int][]placement
+	// waiting are the pods without a node, and unplaced counts, by group, those that base has no room for.
+	waiting  []*model.Pod
+	unplaced []int
 
 	spotOf  map[*model.Node]int
 	groupOf map[*model.Pod]*group
@@ -72,7 +75,7 @@ func NewWhatIf(snap *model.Snapshot, policy Policy, waiting []*model.Pod, candid
 	r := w.newRehearsal(w.base, w.count(waiting), nil)
 	r.reserve(w.standingSeats())
 	r.scatter(r.queue(largestFirst), true)
-	w.landing = r.placements
+	w.landing, w.waiting, w.unplaced = r.placements, waiting, r.left
 	w.Settle()
 	return w
 }
@@ -123,6 +126,8 @@ type Question struct {
 type Trial struct {
 	// Stuck is a pod that would have no place, if there is one.
 	Stuck *model.Pod
+	// Rival is set if that is because this waiting pod would take the place first.
+	Rival *model.Pod
 	// Price is what the replacements add to the hourly bill, and Rank the same as offerings are compared.
 	// Above Question.Most, they are only lower bounds and the trial is unfinished.
 	Price, Rank float64
@@ -177,7 +182,10 @@ func (w *WhatIf) Try(ctx context.Context, q Question) *Trial {
 			return t
 		}
 		missed := t.rehearse(q.Avoid)
-		if t.Stuck = t.stuck(missed); t.Stuck == nil || repacks == mostRepacks {
+		if t.Stuck = t.stuck(missed); t.Stuck == nil {
+			t.Stuck, t.Rival = t.contest()
+			return t
+		} else if repacks == mostRepacks {
 			return t
 		}
 		t.Stuck = nil
