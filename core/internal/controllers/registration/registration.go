@@ -130,6 +130,11 @@ func (c *Controller) initialize(ctx context.Context, claim *v1.NodeClaim, node *
 			_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, ref.LabelKey(), ref.Name) })
 			return err
 		}
+		if node.Labels[v1.LabelInitialized] != "true" && Complete(node, claim) {
+			// Its kubelet has joined again.
+			_, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { c.markInitialized(node, claim) })
+			return err
+		}
 		return c.checkCapacity(ctx, claim, node)
 	}
 	node, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) { c.markInitialized(node, claim) })
