@@ -61,29 +61,56 @@ var _ = Describe("When the cluster changes behind the controller's back", func()
 		Eventually(past).Should(rolledBack("could not be launched"))
 	})
 
-	It("removes a replacement that a rollback leaves past its pool's limit, though a pod has come to it", func() {
-		pool := underused(1)
-		cloud.set(faults{boot: unready})
-		update(pool, func(pool *v1.NodePool) {
-			pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")}
+	Context("and a rollback leaves a replacement past its pool's limit, with a ready pod on it", func() {
+		var replacement *corev1.Node
+		var guest *corev1.Pod
+		BeforeEach(func() {
+			pool := underused(1)
+			cloud.set(faults{boot: unready})
+			update(pool, func(pool *v1.NodePool) {
+				pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")}
+			})
+			kept, old := pods()[0], nodes()[0]
+			consolidate(pool)
+			Eventually(nodes).Should(HaveLen(2))
+			replacement = lo.Must(lo.Find(nodes(), func(node *corev1.Node) bool { return node.UID != old.UID }))
+			guest = newPod("guest", "100m", boundTo(replacement), func(pod *corev1.Pod) {
+				pod.Spec.Tolerations = []corev1.Toleration{{Key: v1.TaintKeyUnregistered, Operator: corev1.TolerationOpExists}}
+			})
+			update(kept, doNotDisrupt)
+			Eventually(running).Should(ContainElement(guest.Name))
 		})
-		kept, old := pods()[0], nodes()[0]
-		consolidate(pool)
-		Eventually(nodes).Should(HaveLen(2))
-		replacement := lo.Must(lo.Find(nodes(), func(node *corev1.Node) bool { return node.UID != old.UID }))
-		guest := newPod("guest", "100m", boundTo(replacement), func(pod *corev1.Pod) {
-			pod.Spec.Tolerations = []corev1.Toleration{{Key: v1.TaintKeyUnregistered, Operator: corev1.TolerationOpExists}}
+
+		It("removes the replacement", func() {
+			makeReady()
+			Eventually(past).Should(rolledBack(v1.AnnotationDoNotDisrupt))
+			awaitAtRest("medium")
+			Expect(evicted()).To(ConsistOf(guest.Name))
 		})
-		update(kept, doNotDisrupt)
-		Eventually(running).Should(ContainElement(guest.Name))
-		makeReady()
-		Eventually(past).Should(rolledBack(v1.AnnotationDoNotDisrupt))
-		awaitAtRest("medium")
-		Expect(evicted()).To(ConsistOf(guest.Name))
+
+		DescribeTable("keeps the replacement", func(protect func()) {
+			protect()
+			makeReady()
+			Eventually(past).Should(rolledBack(v1.AnnotationDoNotDisrupt))
+			Eventually(claims).Should(HaveEach(HaveField("Annotations", Not(HaveKey(move.Annotation)))))
+			Expect(claims()).To(And(HaveLen(2), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
+			Expect(evicted()).To(BeEmpty())
+		},
+			Entry("if its Node is protected", func() {
+				update(replacement, func(node *corev1.Node) {
+					metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1.AnnotationDoNotDisrupt, "true")
+				})
+			}),
+			Entry("in a pause that the watch has not shown yet", func() {
+				wire.freeze("namespaces")
+				pause("")
+			}),
+		)
 	})
 
 	It("takes a node back whose kubelet joins again after its Node was deleted", func() {
 		_, _, node, _ := runningNode()
+		allocatable := fresh(node).Status.Allocatable
 		stop()
 		update(node, func(node *corev1.Node) { node.Finalizers = nil })
 		remove(node)
@@ -94,5 +121,10 @@ var _ = Describe("When the cluster changes behind the controller's back", func()
 		start()
 		Eventually(taintsOf(again)).ShouldNot(ContainElement(v1.TaintKeyUnregistered))
 		Expect(fresh(again).Finalizers).To(ContainElement(v1.TerminationFinalizer))
+		updateStatus(again, func(node *corev1.Node) {
+			node.Status = corev1.NodeStatus{Allocatable: allocatable, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
+		})
+		update(again, func(node *corev1.Node) { node.Spec.Taints = nil })
+		Eventually(func() map[string]string { return fresh(again).Labels }).Should(HaveKeyWithValue(v1.LabelInitialized, "true"))
 	})
 })

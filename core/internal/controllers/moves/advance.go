@@ -31,19 +31,19 @@ func (c *Controller) advance(ctx context.Context, in disruption.Input, m *move.M
 		return c.finish(ctx, in, m)
 	}
 	if why := hindrance(in, m); why != nil {
-		return c.rollBack(ctx, m, *why)
+		return c.rollBack(ctx, in, m, *why)
 	}
 	overdue := in.Snapshot.Now.After(m.Deadline)
 	if !c.memory.hasTainted(m.ID) || slices.ContainsFunc(m.Old, func(node *model.Node) bool { return !disruption.Tainted(node.Object) }) {
 		if err := c.mark(ctx, m.Record, m.Old); err == nil || !overdue {
 			return err
 		}
-		return c.rollBack(ctx, m, setback{why: "its nodes could not be tainted"})
+		return c.rollBack(ctx, in, m, setback{why: "its nodes could not be tainted"})
 	}
 	if starting, found := lo.Find(m.New, func(node *model.Node) bool { return !node.Initialized || node.Broken }); found {
 		lacks := lacking(starting)
 		if overdue {
-			return c.rollBack(ctx, m, setback{failure: reasonReplacement, why: fmt.Sprintf("replacement %s was not ready in time: %s", starting.Claim.Name, lacks)})
+			return c.rollBack(ctx, in, m, setback{failure: reasonReplacement, why: fmt.Sprintf("replacement %s was not ready in time: %s", starting.Claim.Name, lacks)})
 		}
 		c.Events.Publish(starting.Claim, events.Event{Reason: "DisruptionWaitingReadiness", Message: fmt.Sprintf("Waiting on readiness to continue move %s: %s", m.ID, lacks)})
 		return nil
@@ -55,9 +55,9 @@ func (c *Controller) advance(ctx context.Context, in disruption.Input, m *move.M
 	why, err := c.proceed(ctx, in, m)
 	switch {
 	case why != nil:
-		return c.rollBack(ctx, m, *why)
+		return c.rollBack(ctx, in, m, *why)
 	case err != nil && overdue && m.Step != move.Draining && ctx.Err() == nil:
-		return c.rollBack(ctx, m, setback{why: "it ran out of time: " + err.Error()})
+		return c.rollBack(ctx, in, m, setback{why: "it ran out of time: " + err.Error()})
 	}
 	return err
 }
@@ -296,7 +296,7 @@ func (c *Controller) resume(ctx context.Context, in disruption.Input, m *move.Mo
 		return c.remove(ctx, m, left)
 	}
 	if len(left) == len(m.Remove) {
-		return c.rollBack(ctx, m, setback{why: why})
+		return c.rollBack(ctx, in, m, setback{why: why})
 	}
 	log.FromContext(ctx).Info("sparing the rest of a move's nodes", "why", why)
 	gone := *m

@@ -1,6 +1,7 @@
 package moves
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
@@ -36,7 +36,7 @@ type setback struct {
 }
 
 // rollBack is safe to cut short: a move that has lost a member is rolled back by the next tick.
-func (c *Controller) rollBack(ctx context.Context, m *move.Move, s setback) error {
+func (c *Controller) rollBack(ctx context.Context, in disruption.Input, m *move.Move, s setback) error {
 	if c.memory.untold(m.ID) {
 		log.FromContext(ctx).Info("rolling back a move", "why", s.why)
 		c.backOff(m, s)
@@ -55,10 +55,10 @@ func (c *Controller) rollBack(ctx context.Context, m *move.Move, s setback) erro
 		return claim != nil && claim.DeletionTimestamp != nil
 	})
 	for _, node := range m.New {
-		switch used, err := c.inUse(ctx, node, c.overdraws(m, node)); {
+		switch kept, err := c.keeps(ctx, in, m, node); {
 		case err != nil:
 			errs = append(errs, err)
-		case used || awaited:
+		case kept || awaited:
 			errs = append(errs, c.forget(ctx, []*model.Node{node}))
 		default:
 			errs = append(errs, c.Cluster.Delete(ctx, node.Claim))
@@ -67,18 +67,40 @@ func (c *Controller) rollBack(ctx context.Context, m *move.Move, s setback) erro
 	return errors.Join(errs...)
 }
 
-// overdraws reports whether the replacement must go even if pods serve on it, because it was bought
-// past its pool's limits on the strength of nodes that now stay. In a surge it is kept all the same,
-// since a successor may be its workload's only ready pod; and a pause is no time to evict.
-func (c *Controller) overdraws(m *move.Move, replacement *model.Node) bool {
-	snap := c.Cluster.Snapshot()
-	pool := snap.Pool(replacement.Pool)
-	if pool == nil || m.Step != move.Waiting || brake.Of(snap.Namespaces[brake.Namespace]).Holds(pool.Name) {
+// keeps reports whether a replacement outlives its move. It does for a protected pod, and for one
+// that is serving unless the pool cannot afford the node. Even then, what would stop a move stops
+// its removal; so does a surge, since a successor may be its workload's only ready pod.
+func (c *Controller) keeps(ctx context.Context, in disruption.Input, m *move.Move, node *model.Node) (bool, error) {
+	if node.Object == nil {
+		return false, nil
+	}
+	pods, err := c.Cluster.LivePods(ctx, node.Name)
+	if err != nil {
+		return false, err
+	}
+	movable := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return disruption.Movable(pod) })
+	switch {
+	case slices.ContainsFunc(movable, func(pod *corev1.Pod) bool { return disruption.ProtectionOf(pod, time.Now()).Active }):
+		return true, nil
+	case !slices.ContainsFunc(movable, surge.PodReady):
+		return false, nil
+	case m.Step != move.Waiting || !overdraws(c.Cluster.Snapshot(), m, node.Pool) || disruption.Blocker(node.Object, pods, in.PDBs, time.Now()) != "":
+		return true, nil
+	}
+	pauses, err := controllers.ReadPauses(ctx, c.Cluster.Live())
+	return pauses.Holds(node.Pool), err
+}
+
+// overdraws reports whether the move's replacements take the pool past its limits. Those of later
+// moves are left out, since each of those answers for its own.
+func overdraws(snap *model.Snapshot, m *move.Move, poolName string) bool {
+	pool := snap.Pool(poolName)
+	if pool == nil {
 		return false
 	}
 	used := model.Resources{}
 	for _, node := range snap.Nodes {
-		if node.Pool == pool.Name && !node.Deleting {
+		if node.Pool == poolName && !node.Deleting && !boughtAfter(node, m) {
 			used.Add(node.Capacity, 1)
 			used[v1.ResourceNodes]++
 		}
@@ -88,16 +110,14 @@ func (c *Controller) overdraws(m *move.Move, replacement *model.Node) bool {
 	})
 }
 
-// inUse reports whether removing a replacement would disturb a pod that is protected or, unless
-// the pool cannot afford the node, one that is serving.
-func (c *Controller) inUse(ctx context.Context, node *model.Node, unaffordable bool) (bool, error) {
-	if node.Object == nil {
-		return false, nil
+// boughtAfter reports whether the node is a replacement in a move that began later, and may yet be rolled back.
+func boughtAfter(node *model.Node, m *move.Move) bool {
+	if node.Claim == nil {
+		return false
 	}
-	pods, err := c.Cluster.LivePods(ctx, node.Name)
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return disruption.Movable(pod) && (surge.PodReady(pod) && !unaffordable || disruption.ProtectionOf(pod, time.Now()).Active)
-	}), err
+	other, found := move.Of(node.Claim)
+	return found && other.Step != move.Draining && !slices.Contains(other.Remove, node.Claim.Name) &&
+		cmp.Or(other.Started.Compare(m.Started), cmp.Compare(other.ID, m.ID)) > 0
 }
 
 // clearLeftovers withdraws what a move did to nodes that are no longer in one: after a
