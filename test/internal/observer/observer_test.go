@@ -25,7 +25,7 @@ var began = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // sound is a fleet at rest: two nodes in two zones with a pod each, and a foreign instance.
 func sound(at time.Time) *observer.View {
-	v := &observer.View{At: at}
+	v := &observer.View{At: at, Pools: []metav1.PartialObjectMetadata{{ObjectMeta: metav1.ObjectMeta{Name: "general", UID: "pool"}}}}
 	for i, zone := range []string{"a", "b"} {
 		named := func(kind string) metav1.ObjectMeta {
 			name := fmt.Sprint(kind, i)
@@ -38,6 +38,7 @@ func sound(at time.Time) *observer.View {
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet"}}
 		v.Instances, v.Pods = append(v.Instances, instance), append(v.Pods, pod)
 		v.Claims = append(v.Claims, observer.Claim{ObjectMeta: named("claim"), Status: observer.ClaimStatus{ProviderID: instance.ProviderID()}})
+		v.Claims[i].OwnerReferences = []metav1.OwnerReference{{Kind: "NodePool", Name: "general", UID: "pool"}}
 		v.Nodes = append(v.Nodes, corev1.Node{
 			ObjectMeta: named("node"), Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()},
 			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
@@ -97,6 +98,13 @@ var _ = DescribeTable("The observer",
 		o.Evicts(v, "", "pod0")
 	}),
 	Entry("accepts the removal of a node that EC2 is taking", observer.Rule(""), func(o *obs, v *view) { o.Taken("i-0"); o.DeletesClaim(v, "claim0") }),
+	Entry("accepts the removal of a claim whose pool was deleted and made again", observer.Rule(""), func(o *obs, v *view) {
+		v.Pools[0].UID = "another"
+		o.DeletesClaim(v, "claim0")
+	}),
+	Entry("accepts a deleted Node outside the limit, though its claim is not deleted yet", observer.Rule(""), func(_ *obs, v *view) {
+		v.Instances[0].VCPUs, v.Nodes[1].DeletionTimestamp = 8, &metav1.Time{Time: v.At}
+	}),
 	Entry("accepts a seat within the skew", observer.Rule(""), func(o *obs, v *view) { seat(o, v, spread) }),
 	Entry("accepts an instance that EC2 took before its claim could name it", observer.Rule(""), func(o *obs, v *view) {
 		v.Instances = append(v.Instances, awssim.Instance{ID: "i-9", Terminated: v.At})
@@ -150,13 +158,6 @@ var _ = DescribeTable("The observer",
 		seat(o, v, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu"} })
 	}),
 )
-
-var _ = It("A Node that a user has deleted draws on no limit, though its claim is not deleted yet", func() {
-	o, v := watch()
-	v.Instances[0].VCPUs, v.Nodes[1].DeletionTimestamp = 8, &metav1.Time{Time: v.At}
-	o.See(v)
-	Expect(o.Violations()).To(BeEmpty())
-})
 
 var _ = DescribeTable("A fleet is not at rest",
 	func(complaint string, edit func(*view)) {

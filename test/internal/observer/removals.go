@@ -31,7 +31,7 @@ func (o *Observer) removes(v *View, claim Claim) {
 	name := claim.Name
 	instance, launched := v.instance(claim.Status.ProviderID)
 	node, joined := v.node(instance.NodeName)
-	if !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil || !instance.Live() || o.taken[instance.ID] {
+	if !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil || !instance.Live() || o.taken[instance.ID] || v.disowned(claim) {
 		return
 	}
 	for _, pod := range v.tenants(node.Name) {

@@ -48,6 +48,7 @@ type View struct {
 	// Instances include those that have ended.
 	Instances []awssim.Instance
 	Claims    []Claim
+	Pools     []metav1.PartialObjectMetadata
 	Nodes     []corev1.Node
 	Pods      []corev1.Pod
 }
@@ -55,20 +56,35 @@ type View struct {
 // Look lists everything afresh. A watch could be as stale as the controller's.
 func Look(ctx context.Context, kube kubernetes.Interface, account *awssim.Simulator) (*View, error) {
 	v := &View{At: time.Now(), Instances: account.Instances()}
-	var claims struct {
-		Items []Claim `json:"items"`
-	}
-	raw, claimsErr := kube.Discovery().RESTClient().Get().AbsPath("/apis/karpenter.sh/v1/nodeclaims").SetHeader("Accept", "application/json").DoRaw(ctx)
+	claims, claimsErr := list[Claim](ctx, kube, "nodeclaims")
+	// After the claims, so that a claim's pool is missing only if it has been deleted.
+	pools, poolsErr := list[metav1.PartialObjectMetadata](ctx, kube, "nodepools")
 	nodes, nodesErr := kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	pods, podsErr := kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
-	if err := errors.Join(claimsErr, nodesErr, podsErr); err != nil {
+	if err := errors.Join(claimsErr, poolsErr, nodesErr, podsErr); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(raw, &claims); err != nil {
-		return nil, err
-	}
-	v.Claims, v.Nodes, v.Pods = claims.Items, nodes.Items, pods.Items
+	v.Claims, v.Pools, v.Nodes, v.Pods = claims, pools, nodes.Items, pods.Items
 	return v, nil
+}
+
+func list[T Claim | metav1.PartialObjectMetadata](ctx context.Context, kube kubernetes.Interface, resource string) ([]T, error) {
+	raw, err := kube.Discovery().RESTClient().Get().AbsPath("/apis/karpenter.sh/v1", resource).SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var page struct {
+		Items []T `json:"items"`
+	}
+	err = json.Unmarshal(raw, &page)
+	return page.Items, err
+}
+
+// disowned reports whether the pool that owned the claim has been deleted.
+func (v *View) disowned(claim Claim) bool {
+	return lo.SomeBy(claim.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "NodePool" && lo.NoneBy(v.Pools, func(pool metav1.PartialObjectMetadata) bool { return pool.UID == owner.UID })
+	})
 }
 
 func (v *View) instance(providerID string) (awssim.Instance, bool) {
