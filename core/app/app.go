@@ -47,6 +47,7 @@ func Main(definition Definition) {
 }
 
 func newRoot(definition Definition) *cobra.Command {
+	definition.Labels = definition.labelsWithSpotNotice()
 	options := operator.NewOptions()
 	options.Version, options.Commit = stamp()
 	settings := pflag.NewFlagSet("controller", pflag.ContinueOnError)

@@ -62,6 +62,15 @@ type Definition struct {
 	Survey cloudprovider.Survey
 }
 
+// labelsWithSpotNotice moves Advisor.SpotNotice into the traits, where core looks for it.
+func (d Definition) labelsWithSpotNotice() cloudprovider.Labels {
+	labels := d.Labels
+	spot := labels.Traits(v1.CapacityTypeSpot)
+	spot.Notice = d.Advisor.SpotNotice
+	labels.CapacityTraits = lo.Assign(map[string]cloudprovider.Traits{v1.CapacityTypeSpot: spot}, labels.CapacityTraits)
+	return labels
+}
+
 // check names the required fields that are unset, each of which would panic in some command.
 func (d Definition) check() error {
 	missing := lo.Keys(lo.PickByValues(map[string]bool{

@@ -10,7 +10,8 @@ type Advisor struct {
 	Burstable func(*InstanceType) bool
 	// NotBurstable is a requirement, in YAML, that keeps those types out of a pool.
 	NotBurstable string
-	// SpotNotice is how long before taking back a spot instance the cloud says so.
+	// SpotNotice is how long before taking back a spot instance the cloud says so. It stands for
+	// the [Traits.Notice] of "spot", unless [Labels.CapacityTraits] describes that type.
 	SpotNotice time.Duration
 	// Convert is the command that turns files of older APIs into v1, if the program has one.
 	Convert string

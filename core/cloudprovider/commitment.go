@@ -11,8 +11,8 @@ import (
 // is an entry of the file that `--commitments` reads.
 type Commitment struct {
 	Name string `json:"name"`
-	// Requirements choose the nodes that it covers. Spot nodes are left out, unless one of them
-	// is on the capacity type.
+	// Requirements choose the nodes that it covers. Interruptible nodes are left out, unless one
+	// of them is on the capacity type.
 	Requirements []v1alpha1.Requirement `json:"requirements,omitempty"`
 	// HourlyCost is what the commitment itself is billed.
 	HourlyCost float64 `json:"hourlyCost"`

@@ -21,11 +21,10 @@ type Labels struct {
 	RestrictedDomains []string
 	// CapacityTypes, if set, are the values of [v1.LabelCapacityType] that the provider sells, in
 	// place of on-demand, spot and reserved.
-	//
-	// Two names have a meaning. A "spot" claim lists many instance types, and a "spot" node is
-	// seldom replaced by another. A "reserved" one is tried first. Both fall back on the other
-	// types within one launch. Any other name is a way to buy that differs only by price and stock.
 	CapacityTypes []string
+	// CapacityTraits describes capacity types, by name. Of those that it leaves out, "spot" is
+	// interruptible and wants 15 instance types, "reserved" is prepaid, and the rest have no traits.
+	CapacityTraits map[string]Traits
 }
 
 // Sold returns the provider's capacity types.

@@ -69,8 +69,8 @@ type LaunchRequest struct {
 	Claim *v1.NodeClaim
 	Class NodeClass
 
-	// Choices are the offerings in stock that satisfy the claim, best first: reserved
-	// before spot before any other type, then by rank, with the planned zone winning ties.
+	// Choices are the offerings in stock that satisfy the claim, best first: in the order
+	// of their [Traits], then by rank, with the planned zone winning ties.
 	// It can be empty only when Recorded is set.
 	Choices []Choice
 

@@ -53,6 +53,7 @@ func Definition() app.Definition {
 			WellKnown:         []string{labelClass, labelShape, labelCores},
 			RestrictedDomains: []string{v1alpha1.GroupVersion.Group},
 			CapacityTypes:     []string{leased, borrowed},
+			CapacityTraits:    map[string]cloudprovider.Traits{borrowed: {Interruptible: true, Notice: 30 * time.Second, MinInstanceTypes: 3}},
 		},
 		AddFlags: func(flags *pflag.FlagSet) {
 			flags.StringVar(&cluster, "cluster-name", "local", "name that marks this cluster's machines")
