@@ -11,7 +11,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
@@ -53,6 +52,10 @@ func selectorOf(entries []v1alpha1.Requirement, keys cloudprovider.Labels) selec
 	return lo.Entries(set)
 }
 
+func (s selector) constrains(key string) bool {
+	return slices.ContainsFunc(s, func(e lo.Entry[string, requirements.Requirement]) bool { return e.Key == key })
+}
+
 func (s selector) matches(label func(key string) (string, bool)) bool {
 	for _, e := range s {
 		if value, present := label(e.Key); present && !e.Value.Allows(value) || !present && !e.Value.AllowsAbsence() {
@@ -60,33 +63,6 @@ func (s selector) matches(label func(key string) (string, bool)) bool {
 		}
 	}
 	return true
-}
-
-// OfferingLabel returns a label that a node bought through the offering has from the catalogue.
-func OfferingLabel(typ *cloudprovider.InstanceType, o *cloudprovider.Offering, key string) (string, bool) {
-	switch key {
-	case corev1.LabelInstanceTypeStable:
-		return typ.Name, true
-	case corev1.LabelTopologyZone:
-		return o.Zone, true
-	case v1.LabelCapacityType:
-		return o.CapacityType, true
-	}
-	if value, ok := o.Labels[key]; ok {
-		return value, true
-	}
-	value, ok := typ.Labels[key]
-	return value, ok
-}
-
-// PoolLabels returns the labels that a pool gives all its nodes, by their canonical keys.
-func PoolLabels(pool *v1.NodePool, keys cloudprovider.Labels) map[string]string {
-	class := pool.Spec.Template.Spec.NodeClassRef
-	labels := map[string]string{v1.LabelNodePool: pool.Name, class.LabelKey(): class.Name}
-	for key, value := range pool.Spec.Template.Metadata.Labels {
-		labels[keys.Canonical(key)] = value
-	}
-	return labels
 }
 
 // shop is a catalogue as sold to nodes with some labels of their own.

@@ -9,79 +9,23 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
-
-// ClusterUsage returns what counts against each of the cluster's limits.
-func ClusterUsage(snap *model.Snapshot) model.Resources {
-	used, list := lo.MapValues(snap.Limits, func(int64, corev1.ResourceName) int64 { return 0 }), model.NewPriceList(snap)
-	for _, node := range lo.Ternary(len(snap.Limits) > 0, snap.Nodes, nil) {
-		model.Resources(used).Add(clusterDraws(snap, list, node), 1)
-	}
-	return used
-}
-
-// clusterDraws charges a claim that is not launched yet as the most that it may become.
-func clusterDraws(snap *model.Snapshot, list *model.PriceList, node *model.Node) model.Resources {
-	if node.Pool == "" || node.Deleting {
-		return nil
-	}
-	draws := model.Resources{}
-	consider := func(typ *instanceType, o *cloudprovider.Offering) {
-		for name := range snap.Limits {
-			draws[name] = max(draws[name], drawOf(name, typ, o))
-		}
-	}
-	quote, known := list.Nearest(node)
-	if known {
-		consider(quote.Type, quote.Offering)
-	}
-	if catalog := lo.FromPtr(snap.Pool(node.Pool)).Catalog; !node.Launched && catalog != nil {
-		eachMeeting(catalog, launchRequirements(node.Claim, catalog, snap.Labels), consider)
-	}
-	for name := range snap.Limits {
-		switch {
-		case name == v1.ResourceNodes:
-			draws[name] = 1
-		case name != model.ResourceCost:
-			// A device is not reported while its plugin is down.
-			if amount := node.Capacity[name]; node.Launched && amount > 0 {
-				draws[name] = amount
-			}
-		case node.Claim != nil && (!known || !node.Launched):
-			// The launch keeps under the ceiling, whatever prices do meanwhile.
-			if ceiling := model.ForecastOf(node.Claim).Ceiling; ceiling > 0 {
-				draws[name] = model.Millionths(ceiling)
-			}
-		}
-	}
-	return draws
-}
-
-// drawOf is what one node takes from a limit of that name.
-func drawOf(name corev1.ResourceName, typ *instanceType, o *cloudprovider.Offering) int64 {
-	switch name {
-	case v1.ResourceNodes:
-		return 1
-	case model.ResourceCost:
-		return model.Millionths(o.Price + typ.DiskPrice)
-	}
-	return model.Amount(name, typ.Capacity[name])
-}
 
 // addClusterLimits works out what is left of the limits that all pools share.
 func (p *problem) addClusterLimits() {
 	if len(p.snap.Limits) == 0 || p.purpose == seating {
 		return
 	}
-	p.clusterUsed, p.clusterLimits = ClusterUsage(p.snap), map[corev1.ResourceName]int{}
+	usage := p.meter().Cluster(p.snap.Nodes)
+	left := usage.Left()
+	p.clusterUsed, p.clusterLimits = usage.Used, map[corev1.ResourceName]int{}
 	for _, name := range slices.Sorted(maps.Keys(p.snap.Limits)) {
 		index := len(p.limits)
-		p.clusterLimits[name], p.limits = index, append(p.limits, max(p.snap.Limits[name]-p.clusterUsed[name], 0))
+		p.clusterLimits[name], p.limits = index, append(p.limits, left[name])
 		for _, o := range p.stock.offerings {
-			if amount := drawOf(name, o.typ, o.Offering); amount > 0 {
+			if amount := quota.Draw(name, o.typ, o.Offering); amount > 0 {
 				o.draws = append(o.draws, draw{Limit: index, Amount: amount})
 			}
 		}
@@ -102,7 +46,7 @@ func (p *problem) reachOf(offerings []*offering, listed func(*offering) bool) mo
 	for name := range p.clusterLimits {
 		for _, o := range offerings {
 			if listed(o) {
-				reach[name] = max(reach[name], drawOf(name, o.typ, o.Offering))
+				reach[name] = max(reach[name], quota.Draw(name, o.typ, o.Offering))
 			}
 		}
 	}
@@ -125,10 +69,11 @@ func (p *problem) reaching(draws []draw, n *NewNode) []draw {
 // refundCluster gives back all that the nodes draw, even over a limit. Prices move by themselves,
 // and that must stop neither a roll nor the consolidation that would make up for it.
 func (w *WhatIf) refundCluster(b *board, nodes []*model.Node) {
-	for _, node := range lo.Ternary(len(w.clusterLimits) > 0, nodes, nil) {
-		for name, amount := range clusterDraws(w.snap, w.priceList, node) {
-			b.limits[w.clusterLimits[name]] += amount
-		}
+	if len(w.clusterLimits) == 0 {
+		return
+	}
+	for name, amount := range w.meter().Cluster(nodes).Used {
+		b.limits[w.clusterLimits[name]] += amount
 	}
 }
 
@@ -138,7 +83,7 @@ func (q *inquiry) addClusterLimits(planned *problem, left []int64) {
 		// Over the limit, nothing is left and the plan adds nothing.
 		used := max(limit-room, planned.clusterUsed[name])
 		least := func(m mask) int64 {
-			return lo.Min(lo.Map(q.members(m), func(o *offering, _ int) int64 { return drawOf(name, o.typ, o.Offering) }))
+			return lo.Min(lo.Map(q.members(m), func(o *offering, _ int) int64 { return quota.Draw(name, o.typ, o.Offering) }))
 		}
 		amount := func(n int64) string { return atLeast(name, n) }
 		flag, text := "--cluster-limits", fmt.Sprintf("limit `%s: %s`", name, new(model.Quantity(name, limit)))
@@ -148,7 +93,7 @@ func (q *inquiry) addClusterLimits(planned *problem, left []int64) {
 		}
 		q.demands = append(q.demands, demand{
 			text:   "the cluster's " + text,
-			allows: q.stock.where(func(o *offering) bool { return drawOf(name, o.typ, o.Offering) <= room }),
+			allows: q.stock.where(func(o *offering) bool { return quota.Draw(name, o.typ, o.Offering) <= room }),
 			blame: func(m mask) string {
 				return fmt.Sprintf("the cluster is at its %s, with %s left and %s needed for the smallest node of pool `%s` that holds it",
 					text, amount(room), amount(least(m)), q.pool.Name)
@@ -159,3 +104,18 @@ func (q *inquiry) addClusterLimits(planned *problem, left []int64) {
 		})
 	}
 }
+
+// What follows goes once problem holds a *quota.Meter, and the callers use package quota.
+
+// ClusterUsage returns what counts against each of the cluster's limits.
+func ClusterUsage(snap *model.Snapshot) model.Resources {
+	return quota.NewMeter(snap).Cluster(snap.Nodes).Used
+}
+
+func (p *problem) meter() *quota.Meter { return quota.NewMeter(p.snap) }
+
+func (p *problem) capacityOf(node *model.Node, pl *pool) model.Resources {
+	return p.meter().Pool(pl.NodePool, []*model.Node{node}).Used
+}
+
+var drawOf = quota.Draw

@@ -4,12 +4,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
 // addLimits works out what is left of each pool's limits, and what each offering would draw.
@@ -18,68 +18,37 @@ func (p *problem) addLimits() {
 		if len(pl.Spec.Limits) == 0 {
 			continue
 		}
-		used := model.Resources{}
-		for _, node := range p.snap.Nodes {
-			// A node that is only tainted for disruption may yet stay.
-			if node.Pool == pl.Name && !node.Deleting {
-				used.Add(p.capacityOf(node, pl), 1)
-				used[v1.ResourceNodes]++
-			}
-		}
+		left := p.meter().Pool(pl.NodePool, p.snap.Nodes).Left()
 		pl.limits = map[corev1.ResourceName]int{}
-		for _, name := range slices.Sorted(maps.Keys(pl.Spec.Limits)) {
+		for _, name := range slices.Sorted(maps.Keys(left)) {
 			pl.limits[name] = len(p.limits)
-			p.limits = append(p.limits, max(model.Amount(name, pl.Spec.Limits[name])-used[name], 0))
+			p.limits = append(p.limits, left[name])
 		}
 	}
 	for _, o := range p.stock.offerings {
 		for name, index := range o.pool.limits {
-			if amount := drawOf(name, o.typ, o.Offering); amount > 0 {
+			if amount := quota.Draw(name, o.typ, o.Offering); amount > 0 {
 				o.draws = append(o.draws, packer.Draw{Limit: index, Amount: amount})
 			}
 		}
 		slices.SortFunc(o.draws, func(a, b packer.Draw) int { return a.Limit - b.Limit })
 	}
-	p.addAllotments()
+	p.addReservations()
 }
 
-// addAllotments makes a limit of each allotment, less the claims that are pinned to it and
-// not launched yet. Catalogues may have been read at different times, so the least counts.
-func (p *problem) addAllotments() {
-	limits := map[[2]string]int{}
-	for _, o := range p.stock.offerings {
-		if o.Allotment == nil {
-			continue
+// addReservations makes a limit of each reservation that an offering draws on.
+func (p *problem) addReservations() {
+	reserved := lo.Filter(p.stock.offerings, func(o *offering, _ int) bool { return o.Allotment != nil })
+	left := quota.ReservationsLeft(lo.Map(reserved, func(o *offering, _ int) *cloudprovider.Offering { return o.Offering }), p.snap.Nodes)
+	indexes := map[quota.Reservation]int{}
+	for _, o := range reserved {
+		r := quota.ReservationOf(o.Offering)
+		if !lo.HasKey(indexes, r) {
+			indexes[r] = len(p.limits)
+			p.limits = append(p.limits, left[r])
 		}
-		name := [2]string{o.Allotment.Label, o.Labels[o.Allotment.Label]}
-		index, known := limits[name]
-		if !known {
-			index, limits[name], p.limits = len(p.limits), len(p.limits), append(p.limits, o.Allotment.Left)
-		}
-		p.limits[index] = max(min(p.limits[index], o.Allotment.Left), 0)
-		o.draws = append(o.draws, packer.Draw{Limit: index, Amount: 1})
+		o.draws = append(o.draws, packer.Draw{Limit: indexes[r], Amount: 1})
 	}
-	for name, index := range limits {
-		for _, node := range p.snap.Nodes {
-			if !node.Launched && node.Labels[name[0]] == name[1] {
-				p.limits[index] = max(p.limits[index]-1, 0)
-			}
-		}
-	}
-}
-
-// capacityOf charges a claim that is not launched yet as the largest type that it may become.
-func (p *problem) capacityOf(node *model.Node, pl *pool) model.Resources {
-	if node.Launched {
-		return node.Capacity
-	}
-	largest := model.Resources{}
-	eachMeeting(pl.Catalog, launchRequirements(node.Claim, pl.Catalog, p.snap.Labels), func(typ *instanceType, _ *cloudprovider.Offering) {
-		for name := range pl.Spec.Limits {
-			largest[name] = max(largest[name], model.Amount(name, typ.Capacity[name]))
-		}
-	})
-	return largest
 }
 
 // awaitDomains keeps a limit from collapsing a spread. If the limit were spent on one domain,
