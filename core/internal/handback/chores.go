@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
@@ -116,12 +117,12 @@ func tidyNode(node *corev1.Node, untaint bool) []string {
 		done = append(done, said(goes, "remove the taint "+t.Key)...)
 		return goes
 	})
-	ours := metav1.HasAnnotation(node.ObjectMeta, model.AnnotationHeldUntil) || disruption.Closed(node)
-	uncordon := ours && node.Spec.Unschedulable && !cluster.CordonedByOthers(node)
-	if uncordon {
-		node.Spec.Unschedulable = false
-	}
-	return slices.Concat(done, said(uncordon, "uncordon"), unmark(node))
+	lifted := node.DeepCopy()
+	cordon.Lift(lifted, model.AnnotationHeldUntil)
+	cordon.Lift(lifted, model.AnnotationClosed)
+	done = append(done, said(node.Spec.Unschedulable && !lifted.Spec.Unschedulable, "uncordon")...)
+	node.Spec = lifted.Spec
+	return append(done, unmark(node)...)
 }
 
 // tidyConditions clears drift that no hash proves. Karpenter would keep the old hash of any

@@ -21,8 +21,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 const (
@@ -71,13 +71,15 @@ func (c *Controller) collectClaims(ctx context.Context, instances []*cloudprovid
 		// A listing may lag, or miss an instance that has lost its tags.
 		_, err := c.Provider.Get(ctx, id)
 		if errors.Is(err, cloudprovider.ErrNotFound) {
-			log.FromContext(ctx).Info("collecting a nodeclaim whose instance has gone", "NodeClaim", claim.Name, "providerID", id)
-			metrics.Disrupting(claim, "garbage_collected")
-			err = c.Cluster.Delete(ctx, claim)
+			err = c.remove(ctx, claim, removal.InstanceGone, "instance "+id+" does not exist")
 		}
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+func (c *Controller) remove(ctx context.Context, claim *v1.NodeClaim, cause removal.Cause, detail string) error {
+	return removal.IgnorePaused(removal.Remover{Cluster: c.Cluster}.Remove(ctx, removal.Request{NodeClaim: claim, Cause: cause, Detail: detail}))
 }
 
 func (c *Controller) collectInstances(ctx context.Context, instances []*cloudprovider.Instance) error {

@@ -9,12 +9,10 @@ import (
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 )
 
 // collectDisowned deletes the claims of deleted pools that Kubernetes' collector has overlooked.
@@ -31,22 +29,13 @@ func (c *Controller) collectDisowned(ctx context.Context) error {
 	if err := c.Cluster.Live().List(ctx, &list); err != nil {
 		return fmt.Errorf("listing NodePools: %w", err)
 	}
-	pauses, err := controllers.ReadPauses(ctx, c.Cluster.Live())
-	if err != nil {
-		return err
-	}
 	pools := lo.ToSlicePtr(list.Items)
 	var errs []error
 	for _, claim := range suspects {
-		if pauses.Holds(claim.OwnerReferences[0].Name) {
-			continue
-		}
 		// Read after the pools, since --cascade=orphan takes the reference off before the pool goes.
 		live, err := cluster.Refresh(ctx, c.Cluster, claim)
 		if err == nil && disowned(live, pools) && live.OwnerReferences[0].UID == claim.OwnerReferences[0].UID {
-			log.FromContext(ctx).Info("collecting a nodeclaim whose nodepool was deleted", "NodeClaim", claim.Name, "NodePool", claim.OwnerReferences[0].Name)
-			metrics.Disrupting(live, "garbage_collected")
-			err = c.Cluster.Delete(ctx, live)
+			err = c.remove(ctx, live, removal.PoolDeleted, "NodePool "+claim.OwnerReferences[0].Name+" does not exist")
 		}
 		errs = append(errs, client.IgnoreNotFound(err))
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
@@ -213,25 +213,24 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 	if ctx.Err() != nil || errors.Is(cause, errDeleting) {
 		return ctx.Err()
 	}
+	remover := removal.Remover{Cluster: c.Cluster, Events: c.Events}
 	if noInstance(cause) {
-		log.FromContext(ctx).Info("giving up nodeclaim", "cause", cause.Error())
-		reason := lo.Ternary(isType[*cloudprovider.ClassNotReadyError](cause), "NodeClassNotReady", "InsufficientCapacityError")
-		c.Events.Publish(claim, events.Event{Reason: reason, Warning: true, Message: fmt.Sprintf("NodeClaim %s was given up: %v", claim.Name, cause)})
 		claim, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) { delete(claim.Annotations, model.AnnotationLaunch) })
 		if err != nil {
 			return err
 		}
-		metrics.Disrupting(claim, lo.Ternary(isType[*cloudprovider.ClassNotReadyError](cause), "nodeclass_not_ready", "insufficient_capacity"))
-		return c.Cluster.Delete(ctx, claim)
+		why := removal.NoCapacity
+		if isType[*cloudprovider.ClassNotReadyError](cause) {
+			why = removal.ClassNotReady
+		}
+		return remover.Remove(ctx, removal.Request{NodeClaim: claim, Cause: why, Detail: fmt.Sprintf("NodeClaim %s was given up: %v", claim.Name, cause)})
 	}
 	reason := "LaunchFailed"
 	if launchErr, ok := errors.AsType[*cloudprovider.LaunchError](cause); ok && launchErr.Reason != "" {
 		reason = launchErr.Reason
 	}
 	if time.Since(claim.CreationTimestamp.Time) >= c.Timing.Launch {
-		log.FromContext(ctx).Error(cause, "giving up a nodeclaim that did not launch in time", "timeout", c.Timing.Launch)
-		metrics.Disrupting(claim, "launch_timeout")
-		if err := c.Cluster.Delete(ctx, claim); err != nil {
+		if err := remover.Remove(ctx, removal.Request{NodeClaim: claim, Cause: removal.LaunchTimeout, Detail: cause.Error()}); err != nil {
 			return err
 		}
 		c.Health.Failed(claim, reason, cause.Error())

@@ -19,7 +19,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 )
 
 const (
@@ -72,8 +72,6 @@ func (d *Deaths) check(ctx context.Context, claim *v1.NodeClaim) error {
 		return nil
 	}
 	message := fmt.Sprintf("the instance of NodeClaim %s ended before its node joined: %v", claim.Name, cause)
-	log.FromContext(ctx).Info("giving up a nodeclaim whose instance ended before its node joined", "NodeClaim", claim.Name, "cause", cause.Error())
-	d.Events.Publish(claim, events.Event{Reason: reasonDied, Warning: true, Message: message})
 	claim, err := cluster.PatchStatus(ctx, d.Cluster, claim, func(claim *v1.NodeClaim) {
 		conditions.OfClaim(claim).Put(v1.ConditionLaunched, metav1.ConditionFalse, reasonDied, message)
 	})
@@ -82,6 +80,5 @@ func (d *Deaths) check(ctx context.Context, claim *v1.NodeClaim) error {
 	}
 	// The pool's condition keeps the reason in sight once the claim has gone.
 	d.Health.Failed(claim, reasonDied, message)
-	metrics.Disrupting(claim, "garbage_collected")
-	return d.Cluster.Delete(ctx, claim)
+	return removal.Remover{Cluster: d.Cluster, Events: d.Events}.Remove(ctx, removal.Request{NodeClaim: claim, Cause: removal.DiedBooting, Detail: message})
 }

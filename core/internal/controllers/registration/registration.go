@@ -17,8 +17,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 )
 
 // Controller registers and initializes nodes. It writes to the node first and to the claim
@@ -66,12 +66,12 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 func (c *Controller) await(ctx context.Context, claim *v1.NodeClaim, nodes []*corev1.Node) (time.Duration, error) {
 	left := time.Until(claim.CreationTimestamp.Add(c.Timing.Registration))
 	if left <= 0 {
-		log.FromContext(ctx).Info("giving up a nodeclaim whose node did not register in time", "timeout", c.Timing.Registration)
-		metrics.Disrupting(claim, "registration_timeout")
-		if err := c.Cluster.Delete(ctx, claim); err != nil {
+		detail := fmt.Sprintf("the node of NodeClaim %s did not register within %s", claim.Name, c.Timing.Registration)
+		remover := removal.Remover{Cluster: c.Cluster}
+		if err := remover.Remove(ctx, removal.Request{NodeClaim: claim, Cause: removal.RegistrationTimeout, Detail: detail}); err != nil {
 			return 0, err
 		}
-		c.Health.Failed(claim, "RegistrationFailed", fmt.Sprintf("the node of NodeClaim %s did not register within %s", claim.Name, c.Timing.Registration))
+		c.Health.Failed(claim, "RegistrationFailed", detail)
 		return 0, nil
 	}
 	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
