@@ -27,6 +27,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
 
 // Pause returns the command that stops removals.
@@ -136,16 +137,16 @@ func setPauses(cmd *cobra.Command, kube client.Client, pools []string, note *str
 
 // addClusterFlags gives a command that always talks to a cluster kubectl's flags, and returns how to connect.
 func addClusterFlags(cmd *cobra.Command) func() (client.Client, error) {
-	var c connection
-	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` of the cluster")
+	var source kubeconfig.Source
+	cmd.Flags().StringVar(&source.Path, "kubeconfig", "", "kubeconfig `file` of the cluster")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ContextOverrideFlags.Namespace = clientcmd.FlagInfo{}
 	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	clientcmd.BindOverrideFlags(&c.overrides, kubectl, names)
+	clientcmd.BindOverrideFlags(&source.Overrides, kubectl, names)
 	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != clientcmd.FlagContext })
 	cmd.Flags().AddFlagSet(kubectl)
 	return func() (client.Client, error) {
-		config, err := c.config().ClientConfig()
+		config, err := source.Config().ClientConfig()
 		if clientcmd.IsEmptyConfig(err) {
 			return nil, errors.New("there is no kubeconfig: set KUBECONFIG, or give --kubeconfig")
 		} else if err != nil {

@@ -2,12 +2,16 @@ package operator
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -20,6 +24,16 @@ const (
 	gateNodeRepair     = "NodeRepair"
 	gateStaticCapacity = "StaticCapacity"
 )
+
+// ParseGates reads a list such as "NodeRepair=true, NodeOverlay=false". Blank entries, which charts
+// leave, are passed over.
+func ParseGates(text string) (map[string]bool, error) {
+	var gates map[string]bool
+	if err := cliflag.NewMapStringBool(&gates).Set(strings.Join(splitList(text), ",")); err != nil {
+		return nil, fmt.Errorf("each entry must be Name=true or Name=false: %w", err)
+	}
+	return gates, nil
+}
 
 func (o *Options) on(gate string) bool {
 	gates, _ := o.gates()

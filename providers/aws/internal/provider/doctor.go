@@ -30,6 +30,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/app"
+	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
@@ -70,17 +71,15 @@ The exit status is 1 if a problem was found, and 0 otherwise.`,
 			cmd.Flags().AddFlag(flag)
 		}
 	})
-	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{Timeout: patience.String()}
-	rules.MigrationRules = nil
-	cmd.Flags().StringVar(&rules.ExplicitPath, "kubeconfig", "", "kubeconfig `file` of the cluster")
-	cmd.Flags().StringVar(&overrides.CurrentContext, "context", "", "kubeconfig context of the cluster")
+	source := kubeconfig.Source{Overrides: clientcmd.ConfigOverrides{Timeout: patience.String()}}
+	source.AddFlags(cmd.Flags())
 	role := cmd.Flags().String("controller-role", "", "`ARN` of the controller's role, to check in IAM's simulator the calls that cannot be tried")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := flags.validate(); err != nil {
 			return err
 		}
 		log.SetLogger(logr.Discard())
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+		config, err := source.Config().ClientConfig()
 		if err != nil {
 			return fmt.Errorf("finding the cluster: %w", err)
 		}

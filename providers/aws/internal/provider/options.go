@@ -4,13 +4,16 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/app"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 )
@@ -54,28 +57,18 @@ func (o *options) bind(flags *pflag.FlagSet) {
 
 // reservedCapacity reads the gate of that name, which is on by default.
 func (o *options) reservedCapacity() bool {
-	on := true
 	if o.gates == nil {
-		return on
+		return true
 	}
-	for pair := range strings.SplitSeq(o.gates.Value.String(), ",") {
-		if name, value, _ := strings.Cut(pair, "="); strings.TrimSpace(name) == "ReservedCapacity" {
-			on, _ = strconv.ParseBool(strings.TrimSpace(value))
-		}
-	}
-	return on
+	// Core has refused a malformed list by now.
+	gates, _ := app.ParseGates(o.gates.Value.String())
+	return lo.ValueOr(gates, "ReservedCapacity", true)
 }
 
 // idleGates returns the provider's gates that are turned on. None of them has an effect.
 func (o *options) idleGates() []string {
-	var names []string
-	for pair := range strings.SplitSeq(o.awsGates, ",") {
-		name, value, _ := strings.Cut(pair, "=")
-		if on, _ := strconv.ParseBool(strings.TrimSpace(value)); on {
-			names = append(names, strings.TrimSpace(name))
-		}
-	}
-	return names
+	gates, _ := app.ParseGates(o.awsGates)
+	return slices.Sorted(maps.Keys(lo.PickByValues(gates, []bool{true})))
 }
 
 func (o *options) validate() error {
@@ -97,10 +90,7 @@ func (o *options) validate() error {
 	check(o.imageAge >= 0, "--ami-minimum-age cannot be negative")
 	check(o.imageRefresh >= time.Minute, "--ami-refresh-interval must be at least 1m")
 	check(o.subnetRefresh >= time.Minute, "--subnet-refresh-interval must be at least 1m")
-	for pair := range strings.SplitSeq(o.awsGates, ",") {
-		_, value, _ := strings.Cut(pair, "=")
-		_, err := strconv.ParseBool(strings.TrimSpace(value))
-		check(err == nil || strings.TrimSpace(pair) == "", "--aws-feature-gates has %q; each entry must be Name=true or Name=false", pair)
-	}
+	_, err = app.ParseGates(o.awsGates)
+	check(err == nil, "--aws-feature-gates is %q; %v", o.awsGates, err)
 	return errors.Join(faults...)
 }

@@ -20,10 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
 
 // settle is what the API server itself allows its peers for seeing a new CRD.
@@ -47,10 +48,8 @@ conversionWebhook.enabled makes. --dry-run needs no webhook, and runs from anywh
 	}
 	m := &Migration{Settle: settle}
 	flags := cmd.Flags()
-	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
-	rules.MigrationRules = nil
-	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "kubeconfig `file` of the cluster")
-	flags.StringVar(&overrides.CurrentContext, "context", "", "kubeconfig context of the cluster")
+	var cluster kubeconfig.Source
+	cluster.AddFlags(flags)
 	flags.BoolVar(&m.DryRun, "dry-run", false, "say what would change and what stands in the way, and change nothing")
 	service := flags.String("webhook-service", "", "`namespace/name` of a Service whose port 443 leads to this process")
 	rawURL := flags.String("webhook-url", "", "https `URL` at which the API server reaches this process, in place of a Service")
@@ -73,7 +72,7 @@ conversionWebhook.enabled makes. --dry-run needs no webhook, and runs from anywh
 			return errors.New("--timeout must be positive")
 		}
 		log.SetLogger(logr.Discard())
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+		config, err := cluster.Config().ClientConfig()
 		if err != nil {
 			return fmt.Errorf("finding the cluster: %w", err)
 		}

@@ -13,20 +13,21 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
 	"github.com/dovetail-autoscaler/dovetail/core/app"
+	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/cmdio"
 )
 
 type options struct {
-	paths                       *[]string
-	separate, all, strict       bool
-	kubeconfig, release, output string
-	contexts, ignored           []string
-	timeout                     time.Duration
-	parallel                    int
+	paths                 *[]string
+	separate, all, strict bool
+	source                kubeconfig.Source
+	release, output       string
+	contexts, ignored     []string
+	timeout               time.Duration
+	parallel              int
 }
 
 var formats = map[string]func(io.Writer, fleet) error{"table": writeTable, "json": cmdio.WriteJSON[fleet], "html": writeHTML}
@@ -52,7 +53,7 @@ blocked, or with --strict has warnings or checks not made; and 0 otherwise.`,
 	o := options{paths: cmdio.Flag(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.separate, "separate", false, "take each -f as a cluster of its own")
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `file` of the clusters")
+	flags.StringVar(&o.source.Path, "kubeconfig", "", "kubeconfig `file` of the clusters")
 	flags.StringSliceVar(&o.contexts, "context", nil, "`names` of the contexts to scan; can be repeated")
 	flags.BoolVar(&o.all, "all-contexts", false, "scan every context of the kubeconfig")
 	flags.DurationVar(&o.timeout, "timeout", time.Minute, "how long each cluster may take")
@@ -101,7 +102,7 @@ func (o *options) scan(cmd *cobra.Command) (f fleet, err error) {
 		}
 		f.Clusters = append(f.Clusters, s.finish(release, o.ignored))
 	}
-	if len(*o.paths) > 0 && !o.all && len(o.contexts) == 0 && o.kubeconfig == "" {
+	if len(*o.paths) > 0 && !o.all && len(o.contexts) == 0 && o.source.Path == "" {
 		return f, nil
 	}
 	live, err := o.scanContexts(cmd, release)
@@ -110,17 +111,15 @@ func (o *options) scan(cmd *cobra.Command) (f fleet, err error) {
 }
 
 func (o *options) scanContexts(cmd *cobra.Command, release *version.Version) ([]*cluster, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = o.kubeconfig, nil
-	kubeconfig, err := rules.Load()
+	config, err := o.source.Config().RawConfig()
 	if err != nil {
 		return nil, err
 	}
 	names := lo.Uniq(o.contexts)
 	if o.all {
-		names = slices.Sorted(maps.Keys(kubeconfig.Contexts))
+		names = slices.Sorted(maps.Keys(config.Contexts))
 	} else if len(names) == 0 {
-		names = lo.Compact([]string{kubeconfig.CurrentContext})
+		names = lo.Compact([]string{config.CurrentContext})
 	}
 	if len(names) == 0 {
 		return nil, errors.New("there is no context to scan: give manifests with -f, or clusters with --kubeconfig and --context")
@@ -132,7 +131,7 @@ func (o *options) scanContexts(cmd *cobra.Command, release *version.Version) ([]
 	group.SetLimit(o.parallel)
 	for i, name := range names {
 		group.Go(func() error {
-			if s, err := surveyContext(cmd.Context(), kubeconfig, name, o.timeout); err != nil {
+			if s, err := surveyContext(cmd.Context(), &config, name, o.timeout); err != nil {
 				clusters[i] = newCluster(name, true)
 				clusters[i].Status, clusters[i].Error = unreachable, err.Error()
 			} else {
