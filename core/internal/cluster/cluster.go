@@ -50,7 +50,7 @@ type Config struct {
 }
 
 // Cluster is safe for concurrent use. Pools and claims of another provider's class kind are
-// not in it. A restart loses the shields, the pod event times and what was learned of
+// not in it. A restart loses the nominations, the pod event times and what was learned of
 // allocatable from nodes that have gone.
 type Cluster struct {
 	config Config
@@ -72,8 +72,6 @@ type Cluster struct {
 	claimsByID  index[*v1.NodeClaim]
 	nodesByID   index[*corev1.Node]
 	podsByNode  index[*corev1.Pod]
-	podEvents   map[string]time.Time // by node name
-	shields     map[string]time.Time // by claim name
 	shortfalls  shortfalls
 	surpluses   surpluses
 	catalogs    map[string]*classCatalog // by class name
@@ -93,8 +91,6 @@ func New(config Config) *Cluster {
 		claimsByID: index[*v1.NodeClaim]{},
 		nodesByID:  index[*corev1.Node]{},
 		podsByNode: index[*corev1.Pod]{},
-		podEvents:  map[string]time.Time{},
-		shields:    map[string]time.Time{},
 		shortfalls: shortfalls{},
 		surpluses:  surpluses{},
 		catalogs:   map[string]*classCatalog{},
@@ -208,21 +204,28 @@ func (c *Cluster) Manages(node *corev1.Node) bool {
 func (c *Cluster) LastPodEvent(node string) time.Time {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.podEvents[node]
+	return c.state.LastPodEvent(node)
 }
 
-// Shield keeps a claim's node from voluntary disruption for a while, as pods are expected on it.
-func (c *Cluster) Shield(claim string, period time.Duration) {
+// Nominate keeps a NodeClaim's node from voluntary disruption until then, as pods are expected on it.
+func (c *Cluster) Nominate(claim string, until time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.shields[claim] = time.Now().Add(period)
+	c.state.Nominate(claim, until)
 }
 
-// Shielded reports whether pods are expected on the claim's node.
-func (c *Cluster) Shielded(claim string) bool {
+// PDBs returns the PodDisruptionBudgets.
+func (c *Cluster) PDBs() model.PDBs {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state.PDBs()
+}
+
+// Pauses returns where removals are paused, as far as the watch has shown.
+func (c *Cluster) Pauses() model.Pauses {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return time.Now().Before(c.shields[claim])
+	return c.state.Pauses()
 }
 
 func get[T client.Object](c *Cluster, name string) T {

@@ -201,10 +201,7 @@ func (c *Cluster) audit(ctx context.Context, now time.Time) {
 		}
 	}
 	maps.DeleteFunc(c.tombstones, func(_ types.UID, died time.Time) bool { return now.Sub(died) > tombstoneLife })
-	maps.DeleteFunc(c.shields, func(_ string, until time.Time) bool { return now.After(until) })
-	maps.DeleteFunc(c.podEvents, func(node string, _ time.Time) bool {
-		return c.objects[reflect.TypeFor[*corev1.Node]()][types.NamespacedName{Name: node}] == nil
-	})
+	c.state.Expire(now)
 	for _, class := range append(expire(c.shortfalls, now), expire(c.surpluses, now)...) {
 		c.recorrect(class)
 	}

@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,8 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const upkeepInterval = 10 * time.Second
@@ -50,7 +47,7 @@ func (c Change) Object() client.Object {
 func (c Change) Heartbeat() bool {
 	before, after, _ := As[*corev1.Node](c)
 	return before != nil && after != nil && before.UID == after.UID && before.DeletionTimestamp.Equal(after.DeletionTimestamp) &&
-		disruption.Ready(before) == disruption.Ready(after) && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) &&
+		model.NodeReady(before) == model.NodeReady(after) && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) &&
 		maps.EqualFunc(before.Status.Capacity, after.Status.Capacity, resource.Quantity.Equal) &&
 		maps.EqualFunc(before.Status.Allocatable, after.Status.Allocatable, resource.Quantity.Equal) && equality.Semantic.DeepEqual(before.Spec, after.Spec)
 }
@@ -141,19 +138,18 @@ func JobsForbidden(ctx context.Context, live client.Reader) bool {
 
 // Kinds returns an empty object of each kind that is watched.
 func (c *Cluster) Kinds() []client.Object {
-	kinds := []client.Object{
-		&corev1.Pod{}, &corev1.Node{}, &v1.NodeClaim{}, &v1.NodePool{}, empty(c.config.Class),
-		&appsv1.DaemonSet{}, &corev1.Namespace{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
-		&storagev1.StorageClass{}, &storagev1.CSINode{}, &appsv1.Deployment{}, &appsv1.StatefulSet{},
-	}
-	if c.config.WatchJobs {
-		kinds = append(kinds, &batchv1.Job{})
-	}
+	uses := []model.Use{model.Placement, model.Eviction}
 	if c.config.WatchOverlays {
-		kinds = append(kinds, &v1alpha1.NodeOverlay{})
+		uses = append(uses, model.Overlays)
 	}
 	if c.config.WatchSelectors {
-		kinds = append(kinds, &corev1.Service{}, &appsv1.ReplicaSet{}, &corev1.ReplicationController{})
+		uses = append(uses, model.Selectors)
+	}
+	kinds := []client.Object{empty(c.config.Class)}
+	for _, kind := range model.KindsFor(uses...) {
+		if kind.Kind != model.KindJob || c.config.WatchJobs {
+			kinds = append(kinds, kind.New())
+		}
 	}
 	return kinds
 }
@@ -207,25 +203,10 @@ func (c *Cluster) handlerFor(kind client.Object) toolscache.ResourceEventHandler
 	}
 }
 
-// notePodEvent records that a pod other than a daemon's was bound, finished or began to terminate.
 func (c *Cluster) notePodEvent(before, after any) {
-	from, to := activeOn(before), activeOn(after)
-	if from == to {
-		return
-	}
+	old, _ := before.(*corev1.Pod)
+	pod, _ := after.(*corev1.Pod)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, node := range []string{from, to} {
-		if node != "" {
-			c.podEvents[node] = time.Now()
-		}
-	}
-}
-
-func activeOn(object any) string {
-	pod, ok := object.(*corev1.Pod)
-	if !ok || pod.DeletionTimestamp != nil || disruption.Finished(pod) || disruption.OwnedByDaemonSet(pod) {
-		return ""
-	}
-	return pod.Spec.NodeName
+	c.state.NotePodEvent(old, pod, time.Now())
 }

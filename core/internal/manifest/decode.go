@@ -10,13 +10,6 @@ import (
 	"reflect"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +21,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
@@ -99,34 +93,6 @@ type kind struct {
 	custom *customResource
 }
 
-func builtin[T any](version schema.GroupVersion, namespaced bool) kind {
-	goType := reflect.TypeFor[T]()
-	return kind{GroupVersionKind: version.WithKind(goType.Name()), goType: goType, namespaced: namespaced}
-}
-
-var builtins = []kind{
-	builtin[corev1.Pod](corev1.SchemeGroupVersion, true),
-	builtin[corev1.ReplicationController](corev1.SchemeGroupVersion, true),
-	builtin[corev1.PodTemplate](corev1.SchemeGroupVersion, true),
-	builtin[corev1.Service](corev1.SchemeGroupVersion, true),
-	builtin[corev1.LimitRange](corev1.SchemeGroupVersion, true),
-	builtin[corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, true),
-	builtin[corev1.PersistentVolume](corev1.SchemeGroupVersion, false),
-	builtin[corev1.Node](corev1.SchemeGroupVersion, false),
-	builtin[corev1.Namespace](corev1.SchemeGroupVersion, false),
-	builtin[appsv1.DaemonSet](appsv1.SchemeGroupVersion, true),
-	builtin[appsv1.Deployment](appsv1.SchemeGroupVersion, true),
-	builtin[appsv1.ReplicaSet](appsv1.SchemeGroupVersion, true),
-	builtin[appsv1.StatefulSet](appsv1.SchemeGroupVersion, true),
-	builtin[batchv1.Job](batchv1.SchemeGroupVersion, true),
-	builtin[batchv1.CronJob](batchv1.SchemeGroupVersion, true),
-	builtin[policyv1.PodDisruptionBudget](policyv1.SchemeGroupVersion, true),
-	builtin[schedulingv1.PriorityClass](schedulingv1.SchemeGroupVersion, false),
-	builtin[nodev1.RuntimeClass](nodev1.SchemeGroupVersion, false),
-	builtin[storagev1.StorageClass](storagev1.SchemeGroupVersion, false),
-	builtin[storagev1.CSINode](storagev1.SchemeGroupVersion, false),
-}
-
 type decoder struct {
 	namespace     string
 	capacityTypes []string
@@ -142,8 +108,10 @@ func newDecoder(options Options) *decoder {
 		kinds:         map[string]kind{},
 		customGroups:  map[string]bool{},
 	}
-	for _, k := range builtins {
-		d.kinds[strings.ToLower(k.Kind)] = k
+	for _, k := range model.Kinds {
+		if !k.Custom {
+			d.kinds[strings.ToLower(k.Kind)] = kind{GroupVersionKind: k.GroupVersionKind, goType: k.Type, namespaced: k.Namespaced}
+		}
 	}
 	for _, crd := range options.CRDs {
 		for _, version := range crd.Spec.Versions {

@@ -59,8 +59,8 @@ func ownerOf(pod *corev1.Pod) Owner {
 	if ref == nil && len(pod.OwnerReferences) > 0 {
 		ref = &pod.OwnerReferences[0]
 	}
-	// Other projects' kinds of that name do not put a pod on each node by our rules.
-	if ref == nil || ref.Kind == kindDaemonSet && ref.APIVersion != "apps/v1" {
+	// Other projects' kinds of these names do not tie a pod to its node by our rules.
+	if ref == nil || ref.Kind == kindDaemonSet && ref.APIVersion != "apps/v1" || ref.Kind == kindNode && ref.APIVersion != "v1" {
 		return Owner{}
 	}
 	return Owner{Kind: ref.Kind, Namespace: pod.Namespace, Name: ref.Name}
@@ -78,20 +78,11 @@ func (p *Pod) Daemon() bool { return p.Owner.Kind == kindDaemonSet }
 // Static reports whether the pod mirrors one that its kubelet runs from a file.
 func (p *Pod) Static() bool { return p.Owner.Kind == kindNode }
 
-// Movable reports whether the pod would need another node if its own went away.
-// A terminating StatefulSet pod counts, since its successor waits for it to go.
-func (p *Pod) Movable() bool {
-	return !p.Daemon() && !p.Static() && !p.Stays && (!p.Terminating() || p.Owner.Kind == kindStatefulSet)
-}
+// Movable is the function of that name, for a record.
+func (p *Pod) Movable() bool { return !p.Stays && movable(p.Object, p.Owner) }
 
-// Unschedulable reports whether the pod waits for capacity: its scheduler has found no node
-// for it, and is not freeing one by preemption.
-func (p *Pod) Unschedulable() bool {
-	return p.Object.Spec.NodeName == "" && p.Object.Status.NominatedNodeName == "" &&
-		slices.ContainsFunc(p.Object.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-		})
-}
+// Unschedulable is the function of that name, for a record.
+func (p *Pod) Unschedulable() bool { return Unschedulable(p.Object) }
 
 // ComparePods orders pods by namespace and name.
 func ComparePods(a, b *Pod) int {

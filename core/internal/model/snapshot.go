@@ -51,6 +51,13 @@ type Snapshot struct {
 	Selectors map[Owner]*metav1.LabelSelector
 	// Workloads are the Deployments, StatefulSets, Jobs and ReplicaSets that are known.
 	Workloads map[Owner]*Workload
+	PDBs      PDBs
+	Pauses    Pauses
+
+	// Nominations holds, by NodeClaim name, the time until which pods are expected on its node.
+	Nominations map[string]time.Time
+	// PodEvents holds, by node name, when a pod last came or left. Its NodeClaim may not record that yet.
+	PodEvents map[string]time.Time
 }
 
 // Pool is a NodePool with what it can launch.

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,10 @@ type State struct {
 	services       table[types.NamespacedName, *corev1.Service]
 	selectors      table[Owner, *metav1.LabelSelector]
 	workloads      table[Owner, *Workload]
+	pdbs           table[string, []PDB]
+
+	nominations table[string, time.Time]
+	podEvents   table[string, time.Time]
 }
 
 // NewState returns an empty cluster.
@@ -57,7 +62,7 @@ func NewState(labels cloudprovider.Labels) *State {
 }
 
 // Set adds an object, or replaces the one of its kind and name. It passes over kinds that
-// scheduling does not read.
+// no snapshot holds.
 func (s *State) Set(object runtime.Object) { s.put(object, true) }
 
 // Delete removes the object of that kind and name.
@@ -71,7 +76,7 @@ func (s *State) AddReplicas(pod *corev1.Pod, count int) *Pod {
 
 // SetCatalog says what a pool can launch. With nil it launches nothing.
 func (s *State) SetCatalog(pool string, catalog *cloudprovider.Catalog) {
-	s.catalogs.put(pool, catalog)
+	s.catalogs.put(pool, catalog, catalog != nil)
 }
 
 // Workload returns the workload, or nil if it is not known.
@@ -99,29 +104,31 @@ func (s *State) put(object runtime.Object, present bool) {
 		}
 	case *v1.NodeClaim:
 		s.roster.replaceClaim(o.Name, s.claims.rows[o.Name], when(present, o))
-		s.claims.put(o.Name, when(present, o))
+		s.claims.put(o.Name, o, present)
 	case *v1.NodePool:
-		s.pools.put(o.Name, when(present, o))
+		s.pools.put(o.Name, o, present)
 	case *v1alpha1.NodeOverlay:
 		if old := s.overlays.rows[o.Name]; !present || old == nil || old.UID != o.UID || old.Generation != o.Generation || !equality.Semantic.DeepEqual(old.Spec, o.Spec) {
 			s.overlaid = nil
 		}
-		s.overlays.put(o.Name, when(present, o))
+		s.overlays.put(o.Name, o, present)
 	case *storagev1.CSINode:
 		s.roster.touch(o.Name)
-		s.csiNodes.put(o.Name, when(present, o))
+		s.csiNodes.put(o.Name, o, present)
 	case *appsv1.DaemonSet:
-		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, when(present && o.DeletionTimestamp == nil, o))
+		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, o, present && o.DeletionTimestamp == nil)
 	case *corev1.Namespace:
-		s.namespaces.put(o.Name, when(present, o))
+		s.namespaces.put(o.Name, o, present)
 	case *corev1.PersistentVolumeClaim:
-		s.volumeClaims.put(keyOf(o), when(present, o))
+		s.volumeClaims.put(keyOf(o), o, present)
 	case *corev1.PersistentVolume:
-		s.volumes.put(o.Name, when(present, o))
+		s.volumes.put(o.Name, o, present)
 	case *storagev1.StorageClass:
-		s.storageClasses.put(o.Name, when(present, o))
+		s.storageClasses.put(o.Name, o, present)
 	case *corev1.Service:
-		s.services.put(keyOf(o), when(present, o))
+		s.services.put(keyOf(o), o, present)
+	case *policyv1.PodDisruptionBudget:
+		s.putPDB(o, present)
 	default:
 		s.putWorkload(object, present)
 	}
@@ -131,20 +138,20 @@ func (s *State) putWorkload(object runtime.Object, present bool) {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
 		s.workloads.put(Owner{KindDeployment, o.Namespace, o.Name},
-			when(present, &Workload{Replicas: replicasOf(o, o.Spec.Replicas), Template: &o.Spec.Template.Spec, Deployment: o}))
+			&Workload{Replicas: replicasOf(o, o.Spec.Replicas), Template: &o.Spec.Template.Spec, Deployment: o}, present)
 	case *batchv1.Job:
-		s.workloads.put(Owner{KindJob, o.Namespace, o.Name}, when(present && o.Status.CompletionTime == nil, &Workload{Template: &o.Spec.Template.Spec, Job: o}))
+		s.workloads.put(Owner{KindJob, o.Namespace, o.Name}, &Workload{Template: &o.Spec.Template.Spec, Job: o}, present && o.Status.CompletionTime == nil)
 	case *appsv1.ReplicaSet:
 		owner := Owner{kindReplicaSet, o.Namespace, o.Name}
-		s.selectors.put(owner, when(present, o.Spec.Selector))
-		s.workloads.put(owner, when(present && len(o.Spec.Template.Spec.Containers) > 0, &Workload{Template: &o.Spec.Template.Spec}))
+		s.selectors.put(owner, o.Spec.Selector, present && o.Spec.Selector != nil)
+		s.workloads.put(owner, &Workload{Template: &o.Spec.Template.Spec}, present && len(o.Spec.Template.Spec.Containers) > 0)
 	case *appsv1.StatefulSet:
 		owner := Owner{kindStatefulSet, o.Namespace, o.Name}
-		s.selectors.put(owner, when(present, o.Spec.Selector))
+		s.selectors.put(owner, o.Spec.Selector, present && o.Spec.Selector != nil)
 		ordered := o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
-		s.workloads.put(owner, when(present, &Workload{Replicas: replicasOf(o, o.Spec.Replicas), Template: &o.Spec.Template.Spec, Ordered: ordered}))
+		s.workloads.put(owner, &Workload{Replicas: replicasOf(o, o.Spec.Replicas), Template: &o.Spec.Template.Spec, Ordered: ordered}, present)
 	case *corev1.ReplicationController:
-		s.selectors.put(Owner{"ReplicationController", o.Namespace, o.Name}, when(present, &metav1.LabelSelector{MatchLabels: o.Spec.Selector}))
+		s.selectors.put(Owner{"ReplicationController", o.Namespace, o.Name}, &metav1.LabelSelector{MatchLabels: o.Spec.Selector}, present)
 	}
 }
 
@@ -152,7 +159,7 @@ func (s *State) putPod(pod *corev1.Pod, present bool) {
 	if old := s.pods.remove(keyOf(pod)); old != nil {
 		s.roster.touch(old.Object.Spec.NodeName)
 	}
-	if present && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+	if present && !Finished(pod) {
 		s.roster.touch(pod.Spec.NodeName)
 		s.pods.byName[keyOf(pod)] = s.pods.add(pod, 1)
 	}
@@ -176,6 +183,10 @@ func (s *State) Snapshot(now time.Time) *Snapshot {
 		Services:       s.services.share(),
 		Selectors:      s.selectors.share(),
 		Workloads:      s.workloads.share(),
+		PDBs:           s.PDBs(),
+		Pauses:         s.Pauses(),
+		Nominations:    s.nominations.share(),
+		PodEvents:      s.podEvents.share(),
 	}
 	s.overlay(snap)
 	for owner, set := range s.daemonSets.rows {

@@ -3,23 +3,22 @@ package model
 import "maps"
 
 // table is a map that snapshots share. The first write after a snapshot copies it.
-type table[K comparable, V comparable] struct {
+type table[K comparable, V any] struct {
 	rows   map[K]V
 	shared bool
 }
 
-// put stores the value, or deletes the row if it is the zero value.
-func (t *table[K, V]) put(key K, value V) {
+// put stores the value, or deletes the row if it is not present.
+func (t *table[K, V]) put(key K, value V, present bool) {
 	if t.shared || t.rows == nil {
 		rows := make(map[K]V, len(t.rows))
 		maps.Copy(rows, t.rows)
 		t.rows, t.shared = rows, false
 	}
-	var zero V
-	if value == zero {
-		delete(t.rows, key)
-	} else {
+	if present {
 		t.rows[key] = value
+	} else {
+		delete(t.rows, key)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -139,7 +138,7 @@ func addView(ctx context.Context, mgr manager.Manager, opts *Options, provider P
 		return nil, err
 	}
 	// Every replica fills its caches, so that being ready means being able to lead.
-	for _, kind := range append(view.Kinds(), &policyv1.PodDisruptionBudget{}) {
+	for _, kind := range view.Kinds() {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {
 			return nil, err
 		}

@@ -247,7 +247,7 @@ func (c *Controller) nominate(pods []scheduler.Share, claim *v1.NodeClaim, node 
 	}
 	place := ""
 	if claim != nil {
-		c.Cluster.Shield(claim.Name, max(2*c.BatchMax, c.Timing.MinShield))
+		c.Cluster.Nominate(claim.Name, time.Now().Add(max(2*c.BatchMax, c.Timing.MinShield)))
 		place = "nodeclaim/" + claim.Name
 	}
 	if node != nil {
