@@ -15,12 +15,13 @@ SEED        ?= 1
 NODES       ?= 1000
 FAULTS      ?= false
 RACE        ?= false
+REWRITE     ?= false
 FUZZTIME    ?= 1m
 VULNDB      ?= https://vuln.go.dev
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test generate chart-crds lint demo sim up down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
+.PHONY: help build install dist image bin/release tools test scenarios generate chart-crds lint demo sim up down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -70,6 +71,9 @@ down: bin/local ## Stop the cluster that `make up` started
 test: build tools ## Run the tests, the end-to-end ones included
 	@hack/tools.sh moto
 	hack/test.sh $(PACKAGES)
+
+scenarios: build ## Compare the commands' output with test/scenarios/testdata/expected [REWRITE=true]
+	go test -count 1 -vet=off ./test/scenarios -rewrite=$(REWRITE) $(if $(filter true,$(REWRITE)),,-ginkgo.label-filter '!long')
 
 long: build tools ## Run the tests that are too slow for CI
 	go test -p 1 -count 1 -timeout 60m \
