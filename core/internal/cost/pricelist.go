@@ -78,21 +78,19 @@ type lookup struct {
 	anyZone                          bool
 }
 
-func lookupOf(node *model.Node) lookup {
-	return lookup{
-		instanceType: node.Labels[corev1.LabelInstanceTypeStable], zone: node.Labels[corev1.LabelTopologyZone], capacityType: node.Labels[v1.LabelCapacityType],
-	}
+func lookupOf(labels map[string]string) lookup {
+	return lookup{instanceType: labels[corev1.LabelInstanceTypeStable], zone: labels[corev1.LabelTopologyZone], capacityType: labels[v1.LabelCapacityType]}
 }
 
 // Own looks in the catalogue of the node's own pool.
 func (l *PriceList) Own(node *model.Node) (Quote, bool) {
-	return l.find(l.snap.Pool(node.Pool), lookupOf(node))
+	return l.find(l.snap.Pool(node.Pool), lookupOf(node.Labels))
 }
 
 // Nearest also looks in other pools' catalogues, and then in other zones. A NodeClaim that is not
 // launched is taken as planned, and a node that does not say how it was bought as on-demand.
 func (l *PriceList) Nearest(node *model.Node) (Quote, bool) {
-	key := lookupOf(node)
+	key := lookupOf(node.Labels)
 	if f := node.Forecast; !node.Launched && f.InstanceType != "" {
 		key = lookup{instanceType: f.InstanceType, zone: f.Zone, capacityType: f.CapacityType}
 	}
@@ -111,14 +109,25 @@ func (l *PriceList) Nearest(node *model.Node) (Quote, bool) {
 	return Quote{}, false
 }
 
-func (l *PriceList) find(pool *model.Pool, key lookup) (quote Quote, found bool) {
+func (l *PriceList) find(pool *model.Pool, key lookup) (Quote, bool) {
 	if pool == nil || pool.Catalog == nil {
 		return Quote{}, false
 	}
 	if l.types[pool.Catalog] == nil {
 		l.types[pool.Catalog] = lo.KeyBy(pool.Catalog.InstanceTypes, func(t *cloudprovider.InstanceType) string { return t.Name })
 	}
-	typ := l.types[pool.Catalog][key.instanceType]
+	return key.in(l.types[pool.Catalog][key.instanceType])
+}
+
+// Listed looks in one catalogue, which may be nil, for the price of a node with those labels.
+func Listed(catalog *cloudprovider.Catalog, labels map[string]string) (Quote, bool) {
+	key := lookupOf(labels)
+	typ, _ := lo.Find(lo.FromPtr(catalog).InstanceTypes, func(t *cloudprovider.InstanceType) bool { return t.Name == key.instanceType })
+	quote, found := key.in(typ)
+	return quote, found && quote.priced()
+}
+
+func (key lookup) in(typ *cloudprovider.InstanceType) (quote Quote, found bool) {
 	if typ == nil {
 		return Quote{}, false
 	}

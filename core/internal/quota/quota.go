@@ -70,6 +70,30 @@ func (m *Meter) Cluster(nodes []*model.Node) Usage {
 	return m.measure(m.snap.Limits, nodes, func(node *model.Node) bool { return node.Pool != "" })
 }
 
+// Capacity is a NodePool's status.resources: the capacity and number of its nodes. Karpenter's API
+// has it leave out those chosen for disruption, and what the cloud has yet to launch, so it can be
+// less than what counts against the limits.
+func (m *Meter) Capacity(pool *v1.NodePool) model.Resources {
+	sum := model.Resources{corev1.ResourceCPU: 0, corev1.ResourceMemory: 0, corev1.ResourcePods: 0, corev1.ResourceEphemeralStorage: 0, v1.ResourceNodes: 0}
+	var launched []*model.Node
+	for _, node := range m.snap.Nodes {
+		if node.Pool != pool.Name || node.Departing {
+			continue
+		}
+		sum.Add(node.Capacity, 1)
+		sum[v1.ResourceNodes]++
+		if node.Launched {
+			launched = append(launched, node)
+		}
+	}
+	for name, used := range m.Pool(pool, launched).Used {
+		if used > sum[name] {
+			sum[name] = used
+		}
+	}
+	return sum
+}
+
 func (m *Meter) measure(limits model.Resources, nodes []*model.Node, subject func(*model.Node) bool) Usage {
 	used := make(model.Resources, len(limits))
 	for name := range limits {

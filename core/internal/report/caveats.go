@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -15,10 +16,10 @@ func (c *cluster) caveats(r *Report, settled *model.Snapshot) []string {
 		caveats = append(caveats, "The savings are estimates, made to err on the low side. --method=simulated runs every move, slowly.")
 	}
 	guessed := func(snap *model.Snapshot) int {
-		list := model.NewPriceList(snap)
+		list := cost.NewPriceList(snap)
 		return lo.CountBy(priced(snap), func(node *model.Node) bool {
 			quote, known := list.Own(node)
-			return known && spot(node) && quote.Offering.Rank() < quote.Offering.Price
+			return known && snap.Labels.NodeTraits(node.Labels).Interruptible && cost.RankingOf(quote.Offering) == cost.ByGuess
 		})
 	}
 	if now, then := guessed(c.today), guessed(settled); now+then > 0 {

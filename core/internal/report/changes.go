@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
@@ -129,7 +130,8 @@ func atRank(catalog *cloudprovider.Catalog, capacityType string) *cloudprovider.
 	var known, sold bool
 	guessed := withOfferings(catalog, func(o *cloudprovider.Offering) {
 		if o.CapacityType == capacityType && o.Price > 0 {
-			known, sold, o.Price = known || o.RankPrice == 0, true, o.Rank()
+			known = known || cost.RankingOf(o) == cost.ByPrice
+			sold, o.Price = true, o.Rank()
 		}
 	})
 	return lo.Ternary(sold && !known, guessed, catalog)
@@ -152,7 +154,7 @@ func withOfferings(source *cloudprovider.Catalog, edit func(*cloudprovider.Offer
 // widen reports whether the change added anything to the pool.
 func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Labels) (changed bool) {
 	template, all := &pool.Spec.Template, pool.Catalog.InstanceTypes
-	set := demandsOf(pool, keys)
+	set := demandsOf(pool.NodePool, keys)
 	replace := func(old func(key string) bool, key string, values []string) {
 		template.Spec.Requirements = lo.Reject(template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return old(keys.Canonical(r.Key)) })
 		template.Spec.Requirements = append(template.Spec.Requirements, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})

@@ -16,6 +16,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
@@ -158,11 +159,12 @@ func SystemOf(node *corev1.Node) string {
 // take no more pods: their room is not free.
 func (c *cluster) adopt(snap *model.Snapshot) {
 	c.today, c.pending, snap.Pending = snap, snap.Pending, nil
-	prices := listPrices(snap)
+	prices := cost.NewPriceList(snap)
 	for i, source := range snap.Nodes {
 		node := *source
 		slices.SortFunc(node.Pods, model.ComparePods)
-		if snap.Nodes[i] = &node; lo.HasKey(prices, node.Name) {
+		snap.Nodes[i] = &node
+		if !prices.Weigh(&node).Estimated {
 			manage(&node, snap)
 			continue
 		}
@@ -191,12 +193,10 @@ func whyUnpriced(labels map[string]string) string {
 
 // listed returns the node's type if the catalogue has a price for it.
 func listed(catalog *cloudprovider.Catalog, node *corev1.Node) *cloudprovider.InstanceType {
-	typ, _ := lo.Find(lo.FromPtr(catalog).InstanceTypes, func(t *cloudprovider.InstanceType) bool {
-		return t.Name == node.Labels[corev1.LabelInstanceTypeStable] && slices.ContainsFunc(t.Offerings, func(o cloudprovider.Offering) bool {
-			return o.Zone == node.Labels[corev1.LabelTopologyZone] && o.CapacityType == node.Labels[v1.LabelCapacityType]
-		})
-	})
-	return typ
+	if quote, found := cost.Listed(catalog, node.Labels); found {
+		return quote.Type
+	}
+	return nil
 }
 
 func poolOf(node *model.Node) string { return node.Pool }

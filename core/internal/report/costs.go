@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -38,7 +39,7 @@ func shareOf(node *model.Node, requests model.Resources) float64 {
 	return sum / max(weights, 1)
 }
 
-func usageOf(name string, nodes []*model.Node, prices map[string]float64) Usage {
+func usageOf(name string, nodes []*model.Node, statement cost.Statement) Usage {
 	u := Usage{Name: name, Nodes: len(nodes)}
 	for _, node := range nodes {
 		amounts := func(name corev1.ResourceName, unit float64) (whole, idle float64) {
@@ -47,14 +48,14 @@ func usageOf(name string, nodes []*model.Node, prices map[string]float64) Usage 
 		cpu, idleCPU := amounts(corev1.ResourceCPU, 1000)
 		memory, idleMemory := amounts(corev1.ResourceMemory, 1<<30)
 		u.CPU, u.IdleCPU, u.Memory, u.IdleMemory = u.CPU+cpu, u.IdleCPU+idleCPU, u.Memory+memory, u.IdleMemory+idleMemory
-		u.Cost, u.IdleCost = u.Cost+prices[node.Name], u.IdleCost+prices[node.Name]*(1-shareOf(node, node.Requested))
+		u.Cost, u.IdleCost = u.Cost+statement.Share(node), u.IdleCost+statement.Share(node)*(1-shareOf(node, node.Requested))
 	}
 	return u
 }
 
 // usageBy sums up the nodes in groups, the most idle first.
-func usageBy(nodes []*model.Node, prices map[string]float64, key func(*model.Node) string) []Usage {
-	usage := lo.MapToSlice(lo.GroupBy(nodes, key), func(name string, group []*model.Node) Usage { return usageOf(name, group, prices) })
+func usageBy(nodes []*model.Node, statement cost.Statement, key func(*model.Node) string) []Usage {
+	usage := lo.MapToSlice(lo.GroupBy(nodes, key), func(name string, group []*model.Node) Usage { return usageOf(name, group, statement) })
 	slices.SortFunc(usage, func(a, b Usage) int {
 		return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), strings.Compare(a.Name, b.Name))
 	})
@@ -64,13 +65,13 @@ func usageBy(nodes []*model.Node, prices map[string]float64, key func(*model.Nod
 // sharesBy divides the nodes' whole price among their pods, the dearest first. A node's idle
 // room falls to the pods that it runs for, in proportion, and not to its daemons.
 func sharesBy(snap *model.Snapshot, key func(*model.Pod) string) []Share {
-	nodes, prices, shares := priced(snap), costs(snap), map[string]Share{}
+	nodes, statement, shares := priced(snap), statementOf(snap), map[string]Share{}
 	charge := func(name string, pods int, used, idle float64) {
 		s := shares[name]
 		shares[name] = Share{name, s.Pods + pods, s.Cost + used + idle, s.IdleCost + idle}
 	}
 	for _, node := range nodes {
-		price, tenants := prices[node.Name], movable(node)
+		price, tenants := statement.Share(node), movable(node)
 		idle := price * (1 - shareOf(node, node.Requested))
 		total := lo.SumBy(tenants, func(pod *model.Pod) float64 { return shareOf(node, pod.Class.Requests) })
 		for _, pod := range node.Pods {
@@ -84,7 +85,7 @@ func sharesBy(snap *model.Snapshot, key func(*model.Pod) string) []Share {
 			charge(noWorkload, 0, 0, idle)
 		}
 	}
-	if unused := bill(snap) - lo.SumBy(nodes, func(node *model.Node) float64 { return prices[node.Name] }); unused > 1e-6 {
+	if unused := statement.Total(nodes) - lo.SumBy(nodes, statement.Share); unused > 1e-6 {
 		charge(noNode, 0, 0, unused)
 	}
 	list := lo.Values(shares)
@@ -100,9 +101,9 @@ func workloadOf(pod *model.Pod) string {
 
 // drawn returns the snapshot's priced nodes, marking those that the other one lacks.
 func drawn(snap, other *model.Snapshot, mark func(node *Node, only bool)) []Node {
-	prices := costs(snap)
+	statement := statementOf(snap)
 	return lo.Map(priced(snap), func(source *model.Node, _ int) Node {
-		node := Node{Name: source.Name, Pool: source.Pool, InstanceType: typeOf(source), Price: prices[source.Name]}
+		node := Node{Name: source.Name, Pool: source.Pool, InstanceType: typeOf(source), Price: statement.Share(source)}
 		node.Pods = lo.Map(source.Pods, func(pod *model.Pod, _ int) Pod {
 			return Pod{pod.Object.Namespace, strings.TrimPrefix(workloadOf(pod), "/"), shareOf(source, pod.Class.Requests), pod.Daemon() || pod.Static()}
 		})

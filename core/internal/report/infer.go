@@ -52,7 +52,7 @@ func (c *cluster) addPools(state *model.State, nodes []*corev1.Node, pods []*cor
 		catalog := c.NodeCatalogs[SystemOf(group[0])]
 		c.inferred[name] = true
 		pool := c.poolLike(name, group, catalog, custom)
-		if unusual(group, nodes) {
+		if c.unusual(group, nodes) {
 			pool.Spec.Limits, c.capped[name] = sizeOf(group, catalog), true
 		}
 		state.Set(pool)
@@ -63,12 +63,12 @@ func (c *cluster) addPools(state *model.State, nodes []*corev1.Node, pods []*cor
 	}
 }
 
-// unusual reports whether the group is spot among nodes that are not, or of another architecture
+// unusual reports whether the group is interruptible among nodes that are not, or of another architecture
 // than most nodes. Pods that select neither have not been shown to run on such nodes.
-func unusual(group, all []*corev1.Node) bool {
-	onSpot := func(node *corev1.Node) bool { return node.Labels[v1.LabelCapacityType] == v1.CapacityTypeSpot }
+func (c *cluster) unusual(group, all []*corev1.Node) bool {
+	interruptible := func(node *corev1.Node) bool { return c.Labels.NodeTraits(node.Labels).Interruptible }
 	byArch := lo.CountValuesBy(all, func(node *corev1.Node) string { return node.Labels[corev1.LabelArchStable] })
-	return lo.EveryBy(group, onSpot) && !lo.EveryBy(all, onSpot) || 2*byArch[group[0].Labels[corev1.LabelArchStable]] <= len(all)
+	return lo.EveryBy(group, interruptible) && !lo.EveryBy(all, interruptible) || 2*byArch[group[0].Labels[corev1.LabelArchStable]] <= len(all)
 }
 
 // sizeOf returns the nodes' CPU and memory, as a pool's limits count them.

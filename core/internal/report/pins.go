@@ -126,9 +126,9 @@ func (f *fleet) pins() []Pin {
 			nodes[cause{kindConstraint, workload, "its anti-affinity or host port needs a node for each pod"}] = hosts
 		}
 	}
-	prices := costs(f.Snapshot)
+	statement := statementOf(f.Snapshot)
 	pins := lo.MapToSlice(nodes, func(why cause, held []*model.Node) Pin {
-		usage := usageOf("", held, prices)
+		usage := usageOf("", held, statement)
 		return Pin{Kind: why.kind, Subject: why.subject, Reason: why.reason, Nodes: len(held), Cost: usage.Cost, IdleCost: usage.IdleCost}
 	})
 	slices.SortFunc(pins, func(a, b Pin) int {

@@ -93,10 +93,10 @@ func (f *fleet) settle(ctx context.Context, method Method) error {
 
 // survey returns the part of the report that is about today.
 func (c *cluster) survey() *Report {
-	nodes, prices := priced(c.today), costs(c.today)
+	nodes, statement := priced(c.today), statementOf(c.today)
 	r := &Report{
-		Time: c.Now.UTC(), CurrentCost: bill(c.today), CurrentNodes: len(nodes), Pods: len(movable(nodes...)), Method: c.Method,
-		Pools: usageBy(nodes, prices, poolOf), Types: usageBy(nodes, prices, typeOf),
+		Time: c.Now.UTC(), CurrentCost: statement.Total(nodes), CurrentNodes: len(nodes), Pods: len(movable(nodes...)), Method: c.Method,
+		Pools: usageBy(nodes, statement, poolOf), Types: usageBy(nodes, statement, typeOf),
 		Namespaces: sharesBy(c.today, func(pod *model.Pod) string { return pod.Object.Namespace }), Workloads: sharesBy(c.today, workloadOf),
 		Unpriced: append([]Unpriced{}, c.unpriced...), Warnings: c.warnings,
 	}

@@ -11,9 +11,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // thinned returns the snapshot without the offerings that no plan needs, since another is as
@@ -27,7 +27,7 @@ func thinned(snap *model.Snapshot) *model.Snapshot {
 		if pool.Catalog == nil || lo.SomeBy(pool.Spec.Template.Spec.Requirements, func(r v1.Requirement) bool { return r.MinValues != nil }) {
 			return
 		}
-		needed, catalog := t.unbeaten(pool, demandsOf(pool, snap.Labels)), *pool.Catalog
+		needed, catalog := t.unbeaten(pool, snap.Labels), *pool.Catalog
 		catalog.InstanceTypes = lo.FilterMap(catalog.InstanceTypes, func(source *cloudprovider.InstanceType, _ int) (*cloudprovider.InstanceType, bool) {
 			typ := *source
 			typ.Offerings = lo.Filter(source.Offerings, func(_ cloudprovider.Offering, i int) bool {
@@ -79,16 +79,18 @@ func newTastes(snap *model.Snapshot) *tastes {
 	return &tastes{lo.Keys(resources), lo.Values(tests), lo.Keys(domains)}
 }
 
-// unbeaten returns the offerings that the pool allows and no other beats. A spot claim needs
-// many types, so it takes that many to beat a spot offering.
-func (t *tastes) unbeaten(pool *model.Pool, demands requirements.Set) map[*cloudprovider.Offering]bool {
+// unbeaten returns the offerings that the pool allows and no other beats. Where a NodeClaim needs
+// many instance types, it takes that many to beat an offering.
+func (t *tastes) unbeaten(pool *model.Pool, keys cloudprovider.Labels) map[*cloudprovider.Offering]bool {
 	type option struct {
 		*cloudprovider.Offering
 		// merits are each better for being larger.
 		merits []float64
 	}
-	rivals, needed := map[[3]string][]option{}, map[*cloudprovider.Offering]bool{}
-	demands = lo.PickBy(demands, func(key string, _ requirements.Requirement) bool { return ofType(pool.Catalog, key) })
+	// Offerings are rivals only if no pod can tell them apart.
+	type peers struct{ zone, capacityType, look string }
+	rivals, needed := map[peers][]option{}, map[*cloudprovider.Offering]bool{}
+	demands := lo.PickBy(demandsOf(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return ofType(pool.Catalog, key) })
 	for _, typ := range pool.Catalog.InstanceTypes {
 		labels := typ.NodeLabels(&cloudprovider.Offering{})
 		if !demands.Matches(labels) {
@@ -100,20 +102,23 @@ func (t *tastes) unbeaten(pool *model.Pool, demands requirements.Set) map[*cloud
 		})
 		for i := range typ.Offerings {
 			o := &typ.Offerings[i]
-			if needed[o] = o.Allotment != nil; !o.Unavailable && o.Allotment == nil {
-				site := [3]string{o.Zone, o.CapacityType, look}
-				rivals[site] = append(rivals[site], option{o, append([]float64{-o.Price - typ.DiskPrice, -o.Rank() - typ.DiskPrice}, room...)})
+			if o.Allotment != nil {
+				needed[o] = true
+			} else if !o.Unavailable {
+				key, quote := peers{o.Zone, o.CapacityType, look}, cost.Quote{Type: typ, Offering: o}
+				rivals[key] = append(rivals[key], option{o, append([]float64{-quote.Billed(), -quote.Rank()}, room...)})
 			}
 		}
 	}
-	for site, options := range rivals {
+	for key, options := range rivals {
 		slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.merits[0], a.merits[0]) })
 		var kept []option
 		for _, o := range options {
 			beatenBy := lo.CountBy(kept, func(other option) bool {
 				return slices.EqualFunc(other.merits, o.merits, func(its, own float64) bool { return its >= own })
 			})
-			if needed[o.Offering] = beatenBy < lo.Ternary(site[1] == v1.CapacityTypeSpot, scheduler.SpotTypes, 1); needed[o.Offering] {
+			if beatenBy < max(1, keys.Traits(key.capacityType).MinInstanceTypes) {
+				needed[o.Offering] = true
 				kept = append(kept, o)
 			}
 		}
@@ -122,7 +127,7 @@ func (t *tastes) unbeaten(pool *model.Pool, demands requirements.Set) map[*cloud
 }
 
 // demandsOf returns the pool's requirements, with its template's labels.
-func demandsOf(pool *model.Pool, keys cloudprovider.Labels) requirements.Set {
+func demandsOf(pool *v1.NodePool, keys cloudprovider.Labels) requirements.Set {
 	set := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
 	for key, value := range pool.Spec.Template.Metadata.Labels {
 		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))

@@ -18,11 +18,13 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -42,7 +44,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 		state.SetCatalog(name, catalog)
 	}
 	snap := state.Snapshot(in.Now)
-	system, prices, moves := snap.Namespaces[brake.Namespace], pricesOf(snap), move.Gather(snap.Nodes)
+	system, prices, moves := snap.Namespaces[brake.Namespace], cost.StatementOf(snap, snap.Nodes).Billed, move.Gather(snap.Nodes)
 	pauses := brake.Of(system)
 	s := &Status{
 		Time: in.Now.UTC(), Total: usageOf(snap.Nodes, prices), PendingPods: len(snap.Pending), HandedBack: lo.FromPtr(system).Annotations[handback.Annotation],
@@ -56,7 +58,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 	for _, pool := range snap.Pools {
 		// A cluster without pools is planned with a default one, which has no UID.
 		if pool.UID != "" {
-			s.Pools = append(s.Pools, poolOf(pool, usageOf(byPool[pool.Name], prices), pauses))
+			s.Pools = append(s.Pools, poolOf(snap, pool, usageOf(byPool[pool.Name], prices), pauses))
 		}
 	}
 	slices.SortFunc(s.Pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
@@ -82,18 +84,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 	return s, nil
 }
 
-// pricesOf returns the price of each node that some catalogue lists, by name.
-func pricesOf(snap *model.Snapshot) map[string]float64 {
-	list, prices := model.NewPriceList(snap), map[string]float64{}
-	for _, node := range snap.Nodes {
-		if quote, known := list.Nearest(node); known {
-			prices[node.Name] = quote.Price()
-		}
-	}
-	return prices
-}
-
-func usageOf(nodes []*model.Node, prices map[string]float64) Usage {
+func usageOf(nodes []*model.Node, prices map[*model.Node]float64) Usage {
 	u, requested, allocatable := Usage{Nodes: len(nodes)}, model.Resources{}, model.Resources{}
 	for _, node := range nodes {
 		requested.Add(node.Requested, 1)
@@ -101,7 +92,7 @@ func usageOf(nodes []*model.Node, prices map[string]float64) Usage {
 			allocatable.Add(node.Allocatable, 1)
 		}
 		u.Pods += lo.CountBy(node.Pods, func(pod *model.Pod) bool { return !pod.Daemon() && !pod.Static() })
-		if price, known := prices[node.Name]; known && node.Launched {
+		if price, known := prices[node]; known {
 			u.Price += price
 		} else {
 			u.Unpriced++
@@ -111,9 +102,9 @@ func usageOf(nodes []*model.Node, prices map[string]float64) Usage {
 	return u
 }
 
-func poolOf(pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
+func poolOf(snap *model.Snapshot, pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
 	p := Pool{Name: pool.Name, Usage: usage, Replicas: pool.Spec.Replicas, Limits: pool.Spec.Limits, Paused: pauses.Holds(pool.Name)}
-	p.Counted = lo.PickByKeys(pool.Status.Resources, lo.Keys(p.Limits))
+	p.Counted = quota.NewMeter(snap).Pool(pool.NodePool, snap.Nodes).Used.List()
 	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, disruption.ConditionReplacementsHealthy, disruption.ConditionReplicasMet} {
 		if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {
 			p.Problems = append(p.Problems, cmp.Or(c.Message, c.Reason))
@@ -128,7 +119,7 @@ func poolOf(pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
 	return p
 }
 
-func nodeOf(snap *model.Snapshot, node *model.Node, prices map[string]float64) Node {
+func nodeOf(snap *model.Snapshot, node *model.Node, prices map[*model.Node]float64) Node {
 	n := Node{
 		Name: node.Name, NodePool: node.Pool, State: stateOf(node, snap.Now), Usage: usageOf([]*model.Node{node}, prices),
 		InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone], CapacityType: node.Labels[v1.LabelCapacityType],

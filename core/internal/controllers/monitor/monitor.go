@@ -21,6 +21,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
@@ -53,9 +54,9 @@ type Monitor struct {
 	// id labels this leader's passes. One for each pass would make a new series every second.
 	id string
 
-	// scraping guards the books, and keeps scrapes from multiplying memory.
+	// scraping guards costs, and keeps scrapes from multiplying memory.
 	scraping sync.Mutex
-	books    books
+	costs    costCache
 
 	mu       sync.Mutex
 	ledSince time.Time
@@ -110,8 +111,10 @@ func (m *Monitor) Gather() ([]*dto.MetricFamily, error) {
 	p.put(metrics.NodeCount, float64(len(snap.Nodes)))
 	p.put(metrics.Unopened, float64(lo.CountBy(snap.Nodes, unopened)))
 	m.putPools(p, snap)
-	m.putCosts(p, snap)
-	putTerms(p, snap)
+	statement := cost.StatementOf(snap, snap.Nodes)
+	m.putCosts(p, snap, statement)
+	putCommitments(p, snap, statement)
+	putClusterLimits(p, snap)
 	m.putPass(p, snap, pass)
 	putLook(p, look)
 	putMoves(p, snap)

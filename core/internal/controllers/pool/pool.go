@@ -19,7 +19,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
 // writeGap bounds how often a busy pool's status is written. An idle pool's never is.
@@ -80,7 +80,8 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		}
 		judgeClass(set, ref, class)
 		c.Health.judge(pool, classGeneration)
-		pool.Status.Resources, pool.Status.Nodes = usage(c.Cluster.Snapshot(), name)
+		capacity := quota.NewMeter(c.Cluster.Snapshot()).Capacity(pool)
+		pool.Status.Resources, pool.Status.Nodes = capacity.List(), capacity[v1.ResourceNodes]
 	})
 	// The hash of what is left of an unreadable pool would drift all its nodes.
 	if err != nil || v1.Unreadable(pool) != nil {
@@ -109,16 +110,4 @@ func judgeClass(set conditions.Set, ref v1.NodeClassReference, class cloudprovid
 	default:
 		set.True(v1.ConditionNodeClassReady)
 	}
-}
-
-// usage sums the capacity of the pool's nodes and claims that are not on their way out.
-func usage(snap *model.Snapshot, pool string) (corev1.ResourceList, int64) {
-	sum := model.Resources{corev1.ResourceCPU: 0, corev1.ResourceMemory: 0, corev1.ResourcePods: 0, corev1.ResourceEphemeralStorage: 0, v1.ResourceNodes: 0}
-	for _, node := range snap.Nodes {
-		if node.Pool == pool && !node.Departing {
-			sum.Add(node.Capacity, 1)
-			sum[v1.ResourceNodes]++
-		}
-	}
-	return sum.List(), sum[v1.ResourceNodes]
 }
