@@ -82,9 +82,9 @@ func alwaysActive(windows []window) bool {
 		}
 	}
 	// The bound is reached only by schedules that fire every few minutes and still leave no gap.
-	const mostSteps = 20_000
+	const maxSteps = 20_000
 	now := leapYear
-	for step := 0; step < mostSteps && now.Before(leapYear.Add(span)); step++ {
+	for step := 0; step < maxSteps && now.Before(leapYear.Add(span)); step++ {
 		next := now
 		for _, w := range windows {
 			if start := w.schedule.Next(now.Add(-w.length)); !start.IsZero() && !start.After(now) {

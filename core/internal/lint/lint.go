@@ -194,9 +194,9 @@ func nearest[T any](file string, all []T, entryOf func(T) *manifest.Entry) []T {
 func itself(entry *manifest.Entry) *manifest.Entry { return entry }
 
 func some(names []string) string {
-	const most = 3
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	const maxNames = 3
+	if len(names) > maxNames {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
 	}
 	return strings.Join(names, ", ")
 }

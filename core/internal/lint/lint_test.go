@@ -31,7 +31,8 @@ func TestLint(t *testing.T) {
 
 // The catalogue has the steady types m0 to m11, and the burstable t0.
 var provider = lint.Provider{
-	Advisor:   cloudprovider.Advisor{Burstable: func(t *cloudprovider.InstanceType) bool { return t.Name == "t0" }, SpotNotice: 2 * time.Minute},
+	Advisor:   cloudprovider.Advisor{Burstable: func(t *cloudprovider.InstanceType) bool { return t.Name == "t0" }},
+	Labels:    cloudprovider.Labels{CapacityTraits: map[string]cloudprovider.Traits{"spot": {Interruptible: true, Notice: 2 * time.Minute}}},
 	ClassKind: schema.GroupVersionKind{Group: "toy.example", Version: "v1", Kind: "ToyClass"},
 	Catalog: func(cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
 		names := append(lo.Times(12, func(i int) string { return fmt.Sprint("m", i) }), "t0")
@@ -84,6 +85,10 @@ func web(replicas int, podFields ...string) string {
 `, replicas, strings.Join(podFields, ", "))
 }
 
+func initContainer(field, cpu string) string {
+	return fmt.Sprintf("initContainers: [{name: first, %s, resources: {limits: {cpu: %s}}}]", field, cpu)
+}
+
 func pdb(rule string) string {
 	return "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, " + rule + "}}\n"
 }
@@ -112,6 +117,8 @@ var _ = DescribeTable("One warning, with a fix, is given",
 	Entry("for a schedule that is not cron", budgets(`{nodes: "1", schedule: "0 25 * * *", duration: 1h}`), "budget-never-opens", "above maximum"),
 	Entry("for a date that never comes", budgets(`{nodes: "0", schedule: "0 0 30 2 *", duration: 1h}`), "budget-never-applies", "never active"),
 	Entry("for a service on burstable types", pool(onDemand)+web(2), "burstable-types", "Deployment default/web"),
+	Entry("for a service on burstable types whose CPU is a sidecar's", pool(onDemand)+strings.Replace(web(2, initContainer("restartPolicy: Always", "500m")), "500m", "1m", 1),
+		"burstable-types", "Deployment default/web"),
 	Entry("for a PDB of no evictions, without its workload", pdb("maxUnavailable: 0"), "pdb-blocks-drains", "allows no eviction"),
 	Entry("for a PDB of all pods", pdb(`minAvailable: "100%"`)+web(5), "pdb-blocks-drains", "allows no eviction"),
 	Entry("for a PDB of as many as there are", pdb("minAvailable: 1")+web(1), "pdb-blocks-drains", "among the 1 of"),
@@ -141,6 +148,7 @@ var _ = DescribeTable("Nothing is said",
 	Entry("of a PDB in another namespace", with(pdb("minAvailable: 1"), "name: web", "namespace: other")+web(1)),
 	Entry("of a tight PDB on on-demand nodes", pool(steady)+pdb("maxUnavailable: 1")+web(30, "nodeSelector: {karpenter.sh/capacity-type: on-demand}")),
 	Entry("of a tight PDB over pods spread by host", pool(steady, spot)+pdb("maxUnavailable: 1")+web(30, byHost)),
+	Entry("of a tight PDB over pods whose init containers keep them apart", pool(steady, spot)+pdb("maxUnavailable: 1")+web(30, initContainer("image: setup", "20"))),
 	Entry("of a PDB of a quarter on spot", pool(steady, spot)+pdb(`maxUnavailable: "25%"`)+web(30)),
 	Entry("of a warning that the object silences", with(pdb("maxUnavailable: 0"), "name: web", `annotations: {dovetail.sh/validate-ignore: "a, pdb-blocks-drains"}`)),
 	Entry("of a file of values", "image: {tag: latest}"),

@@ -46,7 +46,8 @@ func (l *linter) checkOverlay(entry *manifest.Entry, o *model.Overlay, poolsKnow
 	// Offline, the zones are not the user's, and nothing is reserved.
 	placed := lo.SomeBy(o.Spec.Requirements, func(r v1alpha1.Requirement) bool {
 		key := l.Labels.Canonical(r.Key)
-		return strings.HasPrefix(key, "topology.") || strings.Contains(key, "reservation") || lo.Contains(r.Values, v1.CapacityTypeReserved)
+		prepaid := lo.SomeBy(r.Values, func(value string) bool { return l.Labels.Traits(value).Prepaid })
+		return strings.HasPrefix(key, "topology.") || strings.Contains(key, "reservation") || prepaid
 	})
 	switch {
 	case o.Spec.Price == nil && o.Spec.PriceAdjustment == nil && len(o.Spec.Capacity) == 0:

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,13 +21,13 @@ import (
 const (
 	nodeBoot = time.Minute
 	podStart = 10 * time.Second
-	// usualZones is how many zones a zonal spread is taken to have.
+	// usualZones is how many zones a zonal spread is taken to have: most regions have three.
 	usualZones = 3
 )
 
 func selects(selector *metav1.LabelSelector, s *service) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(labels.Set(s.template.Labels))
+	return err == nil && parsed.Matches(labels.Set(s.pod.Labels))
 }
 
 func covers(entry *manifest.Entry, s *service) bool {
@@ -91,41 +92,47 @@ func (l *linter) checkPDB(entry *manifest.Entry) {
 		}
 	}
 	for _, s := range services {
-		if together, took := l.spotDrain(s, allowed); took > l.SpotNotice {
+		if together, took, notice := l.spotDrain(s, allowed); took > notice {
 			l.warn(entry, "pdb-too-tight-for-spot", field, "Allow more evictions at once, spread the pods over kubernetes.io/hostname, or keep them on on-demand nodes",
-				"up to %d pods of %s can share a spot node; evicting %d at a time takes about %s, and spot gives %s of notice", together, s, allowed, took, l.SpotNotice)
+				"up to %d pods of %s can share a spot node; evicting %d at a time takes about %s, and spot gives %s of notice", together, s, allowed, took, notice)
 			return
 		}
 	}
 }
 
-// spotDrain estimates when the last of the service's pods on its fullest spot node may be evicted.
-func (l *linter) spotDrain(s *service, allowed int) (together int, took time.Duration) {
-	together = s.mostOnOneNode(l.replicas(s))
-	if l.SpotNotice == 0 || together <= allowed {
-		return 0, 0
+// spotDrain estimates when the last of the service's pods on its fullest spot node may be evicted:
+//
+//	nodeBoot + (together - 1) / allowed × (podStart + the probes' initial delay)
+//
+// So 30 pods, one at a time, take 5m50s. notice is the shortest that those nodes give.
+func (l *linter) spotDrain(s *service, allowed int) (together int, took, notice time.Duration) {
+	together = s.maxOnOneNode(l.replicas(s))
+	if together <= allowed {
+		return 0, 0, 0
 	}
 	room := 0
-	for _, nodes := range l.homes(s) {
+	for _, nodes := range l.hosts(s) {
 		for _, n := range nodes {
-			if n.spot() {
+			if n.traits.Interruptible && n.traits.Notice > 0 {
 				room = max(room, s.copies(n))
+				notice = min(cmp.Or(notice, n.traits.Notice), n.traits.Notice)
 			}
 		}
 	}
-	if together = min(together, room); together <= allowed {
-		return 0, 0
+	together = min(together, room)
+	if together <= allowed {
+		return 0, 0, 0
 	}
 	var delay int32
-	for _, c := range s.template.Spec.Containers {
+	for _, c := range s.pod.Spec.Containers {
 		delay = max(delay, lo.FromPtr(c.StartupProbe).InitialDelaySeconds, lo.FromPtr(c.ReadinessProbe).InitialDelaySeconds)
 	}
-	return together, nodeBoot + time.Duration((together-1)/allowed)*(podStart+time.Duration(delay)*time.Second)
+	return together, nodeBoot + time.Duration((together-1)/allowed)*(podStart+time.Duration(delay)*time.Second), notice
 }
 
-// mostOnOneNode counts preferences as rules, since new nodes are planned by them.
-func (s *service) mostOnOneNode(pods int) int {
-	spec, most := &s.template.Spec, pods
+// maxOnOneNode counts preferences as rules, since new nodes are planned by them.
+func (s *service) maxOnOneNode(pods int) int {
+	spec, most := &s.pod.Spec, pods
 	anti := lo.FromPtr(lo.FromPtr(spec.Affinity).PodAntiAffinity)
 	terms := slices.Clone(anti.RequiredDuringSchedulingIgnoredDuringExecution)
 	for _, preferred := range anti.PreferredDuringSchedulingIgnoredDuringExecution {

@@ -11,12 +11,13 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
 const (
 	requirementsField = "spec.template.spec.requirements"
-	// A pool should have this many spot types: fewer will do if it can fall back to on-demand.
+	// A pool should have this many spot types, as is commonly advised. Half will do if it can fall back to on-demand.
 	spotTypesAlone, spotTypesWithFallback = 10, 5
 )
 
@@ -29,12 +30,12 @@ type pool struct {
 	nodes []node
 }
 
+// node is a kind of node that a pool can launch.
 type node struct {
 	*cloudprovider.InstanceType
 	labels map[string]string
+	traits cloudprovider.Traits
 }
-
-func (n node) spot() bool { return n.labels[v1.LabelCapacityType] == v1.CapacityTypeSpot }
 
 func typeNames(nodes []node) []string {
 	return lo.Uniq(lo.Map(nodes, func(n node, _ int) string { return n.Name }))
@@ -79,7 +80,7 @@ func (l *linter) nodesOf(catalog *cloudprovider.Catalog) (nodes []node, keys map
 			keys[key] = true
 		}
 		for _, offering := range lo.UniqBy(t.Offerings, func(o cloudprovider.Offering) string { return o.CapacityType + lo.Ternary(l.OwnZones, o.Zone, "") }) {
-			nodes = append(nodes, node{t, t.NodeLabels(&offering)})
+			nodes = append(nodes, node{t, t.NodeLabels(&offering), l.Labels.Traits(offering.CapacityType)})
 		}
 	}
 	keys[corev1.LabelTopologyZone], keys[corev1.LabelTopologyRegion] = l.OwnZones, false
@@ -88,23 +89,20 @@ func (l *linter) nodesOf(catalog *cloudprovider.Catalog) (nodes []node, keys map
 
 func (l *linter) checkTypes(p *pool) {
 	catalog, classKnown := l.catalogOf(p)
-	if p.catalog = catalog; catalog == nil {
+	if catalog == nil {
 		return
 	}
-	template := &p.Spec.Template
-	demands := requirements.FromAPI(template.Spec.Requirements, l.Labels.Canonical)
-	for key, value := range template.Metadata.Labels {
-		demands.Add(l.Labels.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
-	}
+	p.catalog = catalog
+	demands := model.PoolRequirements(p.NodePool, l.Labels)
 	nodes, judged := l.nodesOf(catalog)
 	if !classKnown {
 		// The class decides the operating system.
 		judged[corev1.LabelOSStable], judged[corev1.LabelWindowsBuild] = false, false
 	}
 	allowed := lo.Filter(l.Labels.Sold(), func(sold string, _ int) bool { return demands[v1.LabelCapacityType].Allows(sold) })
-	if slices.Equal(allowed, []string{v1.CapacityTypeReserved}) {
+	if len(allowed) > 0 && lo.EveryBy(allowed, func(sold string) bool { return l.Labels.Traits(sold).Prepaid }) {
 		// Only an account knows its reservations.
-		nodes = lo.Reject(nodes, func(n node, _ int) bool { return n.spot() })
+		nodes = lo.Reject(nodes, func(n node, _ int) bool { return n.traits.Interruptible })
 		judged[v1.LabelCapacityType] = false
 	}
 	own := map[string]string{v1.LabelNodePool: p.Name}
@@ -145,13 +143,13 @@ func (l *linter) checkTypes(p *pool) {
 	}
 	for _, n := range nodes {
 		maps.Copy(n.labels, own)
-		p.nodes = append(p.nodes, node{n.InstanceType, l.Labels.WithAliases(n.labels)})
+		p.nodes = append(p.nodes, node{n.InstanceType, l.Labels.WithAliases(n.labels), n.traits})
 	}
 	l.checkSpot(p)
 }
 
 func (l *linter) checkSpot(p *pool) {
-	spot, others := lo.FilterReject(p.nodes, func(n node, _ int) bool { return n.spot() })
+	spot, others := lo.FilterReject(p.nodes, func(n node, _ int) bool { return n.traits.Interruptible })
 	names, enough := typeNames(spot), lo.Ternary(len(others) > 0, spotTypesWithFallback, spotTypesAlone)
 	if len(names) == 0 || len(names) >= enough {
 		return

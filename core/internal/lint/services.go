@@ -15,6 +15,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // steadyMillicores is about what a small burstable type can sustain.
@@ -23,8 +24,14 @@ const steadyMillicores = 400
 // service is a workload whose pods run until they are stopped.
 type service struct {
 	entry    *manifest.Entry
-	template *corev1.PodTemplateSpec
+	pod      *corev1.Pod
+	requests model.Resources
 	declared *int32
+}
+
+func (l *linter) addService(entry *manifest.Entry, template *corev1.PodTemplateSpec, replicas *int32) {
+	pod := model.PodFromTemplate(entry.Object.GetNamespace(), entry.Object.GetName(), template)
+	l.services = append(l.services, &service{entry, pod, model.ClassOf(pod).Requests, replicas})
 }
 
 func (s *service) String() string { return s.entry.Kind + " " + s.entry.Name }
@@ -32,12 +39,12 @@ func (s *service) String() string { return s.entry.Kind + " " + s.entry.Name }
 func (l *linter) readWorkload(entry *manifest.Entry) {
 	switch o := entry.Object.(type) {
 	case *appsv1.Deployment:
-		l.services = append(l.services, &service{entry, &o.Spec.Template, o.Spec.Replicas})
+		l.addService(entry, &o.Spec.Template, o.Spec.Replicas)
 	case *appsv1.StatefulSet:
-		l.services = append(l.services, &service{entry, &o.Spec.Template, o.Spec.Replicas})
+		l.addService(entry, &o.Spec.Template, o.Spec.Replicas)
 	case *appsv1.ReplicaSet:
 		if metav1.GetControllerOf(o) == nil {
-			l.services = append(l.services, &service{entry, &o.Spec.Template, o.Spec.Replicas})
+			l.addService(entry, &o.Spec.Template, o.Spec.Replicas)
 		}
 	case nil:
 		// A HorizontalPodAutoscaler, or KEDA's ScaledObject.
@@ -58,8 +65,8 @@ func (l *linter) readWorkload(entry *manifest.Entry) {
 
 // autoscaler sets the replicas of a service.
 type autoscaler struct {
-	entry *manifest.Entry
-	least int
+	entry       *manifest.Entry
+	minReplicas int
 }
 
 // means is false if an object that refers to the service is nearer to another of its name, and so is another cluster's.
@@ -75,44 +82,31 @@ func (l *linter) means(entry *manifest.Entry, s *service) bool {
 func (l *linter) replicas(s *service) int {
 	for _, a := range nearest(s.entry.File, l.scalers[s.String()], func(a autoscaler) *manifest.Entry { return a.entry }) {
 		if l.means(a.entry, s) {
-			return a.least
+			return a.minReplicas
 		}
 	}
 	return int(lo.FromPtrOr(s.declared, 1))
 }
 
-// request sums over the containers. A limit stands in for a missing request.
-func (s *service) request(name corev1.ResourceName) int64 {
-	return lo.SumBy(s.template.Spec.Containers, func(c corev1.Container) int64 {
-		amount := lo.ValueOr(c.Resources.Requests, name, c.Resources.Limits[name])
-		return amount.MilliValue()
-	})
-}
-
 // copies is how many of the service's pods the node has room for.
 func (s *service) copies(n node) int {
-	copies := n.Allocatable.Pods().Value()
-	for _, c := range s.template.Spec.Containers {
-		for name := range lo.Assign(c.Resources.Limits, c.Resources.Requests) {
-			if need, have := s.request(name), n.Allocatable[name]; need > 0 {
-				copies = min(copies, have.MilliValue()/need)
-			}
-		}
+	copies := model.MaxAmount
+	for name, request := range s.requests {
+		copies = min(copies, model.Amount(name, n.Allocatable[name])/request)
 	}
 	return int(copies)
 }
 
-// homes returns the nodes that the service's pods could get from the heaviest pools that take them.
-func (l *linter) homes(s *service) map[*pool][]node {
-	spec := &s.template.Spec
-	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
-	homes, heaviest := map[*pool][]node{}, int32(0)
+// hosts returns the nodes that the service's pods could get from the heaviest pools that take them.
+func (l *linter) hosts(s *service) map[*pool][]node {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(s.pod)
+	hosts, heaviest := map[*pool][]node{}, int32(0)
 	var candidate corev1.Node
 	for _, p := range nearest(s.entry.File, l.pools, func(p *pool) *manifest.Entry { return p.entry }) {
 		weight := lo.FromPtr(p.Spec.Weight)
-		_, repelled := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), p.Spec.Template.Spec.Taints, spec.Tolerations,
+		_, untolerated := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), p.Spec.Template.Spec.Taints, s.pod.Spec.Tolerations,
 			func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, false)
-		if repelled || weight < heaviest {
+		if untolerated || weight < heaviest {
 			continue
 		}
 		nodes := lo.Filter(p.nodes, func(n node, _ int) bool {
@@ -124,11 +118,11 @@ func (l *linter) homes(s *service) map[*pool][]node {
 			continue
 		}
 		if weight > heaviest {
-			clear(homes)
+			clear(hosts)
 		}
-		homes[p], heaviest = nodes, weight
+		hosts[p], heaviest = nodes, weight
 	}
-	return homes
+	return hosts
 }
 
 func (l *linter) checkBurstable() {
@@ -138,10 +132,10 @@ func (l *linter) checkBurstable() {
 	}
 	exposed := map[*pool][]string{}
 	for _, s := range l.services {
-		if s.request(corev1.ResourceCPU)*int64(l.replicas(s)) < steadyMillicores {
+		if s.requests[corev1.ResourceCPU]*int64(l.replicas(s)) < steadyMillicores {
 			continue
 		}
-		for p, nodes := range l.homes(s) {
+		for p, nodes := range l.hosts(s) {
 			if slices.ContainsFunc(nodes, burstable) {
 				exposed[p] = append(exposed[p], s.String())
 			}

@@ -39,6 +39,15 @@ func PoolLabels(pool *v1.NodePool, keys cloudprovider.Labels) map[string]string 
 	return labels
 }
 
+// PoolRequirements returns the pool's requirements, with its template's labels.
+func PoolRequirements(pool *v1.NodePool, keys cloudprovider.Labels) requirements.Set {
+	set := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
+	for key, value := range pool.Spec.Template.Metadata.Labels {
+		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
+	}
+	return set
+}
+
 // Carries reports where in the catalogue the label has its values.
 func Carries(catalog *cloudprovider.Catalog, key string) (onTypes, onOfferings bool) {
 	switch key {

@@ -65,13 +65,13 @@ func (s selector) matches(label func(key string) (string, bool)) bool {
 	return true
 }
 
-// shop is a catalogue as sold to nodes with some labels of their own.
-type shop struct {
+// poolCatalog is a catalogue, with the labels that a pool adds to its offerings.
+type poolCatalog struct {
 	catalog *cloudprovider.Catalog
 	labels  map[string]string
 }
 
-func (s shop) selects(o *Overlay, typ *cloudprovider.InstanceType, offering *cloudprovider.Offering) bool {
+func (s poolCatalog) selects(o *Overlay, typ *cloudprovider.InstanceType, offering *cloudprovider.Offering) bool {
 	return o.selector.matches(func(key string) (string, bool) {
 		if value, ok := OfferingLabel(typ, offering, key); ok {
 			return value, true
@@ -87,27 +87,31 @@ func (o *Overlay) prices() bool { return o.Spec.Price != nil || o.Spec.PriceAdju
 
 // touch is one thing that an overlay sets: an offering's price, or a type's resource.
 type touch struct {
-	shop     int
+	catalog  int
 	typ      *cloudprovider.InstanceType
 	offering int
 	resource corev1.ResourceName
 }
 
-func (o *Overlay) touches(shops []shop) (touches []touch) {
+func (o *Overlay) touches(catalogs []poolCatalog) (touches []touch) {
 	resources := slices.Sorted(maps.Keys(o.Spec.Capacity))
-	for i, s := range shops {
+	for i, s := range catalogs {
 		for _, typ := range s.catalog.InstanceTypes {
 			matched := false
 			for k := range typ.Offerings {
 				if !s.selects(o, typ, &typ.Offerings[k]) {
 					continue
 				}
-				if matched, o.Matches = true, true; o.prices() {
-					touches = append(touches, touch{shop: i, typ: typ, offering: k})
+				matched, o.Matches = true, true
+				if o.prices() {
+					touches = append(touches, touch{catalog: i, typ: typ, offering: k})
 				}
 			}
-			for _, name := range lo.Ternary(matched, resources, nil) {
-				touches = append(touches, touch{shop: i, typ: typ, resource: name})
+			if !matched {
+				continue
+			}
+			for _, name := range resources {
+				touches = append(touches, touch{catalog: i, typ: typ, resource: name})
 			}
 		}
 	}
@@ -115,8 +119,8 @@ func (o *Overlay) touches(shops []shop) (touches []touch) {
 }
 
 // judgeOverlays returns the overlays in order of precedence: by descending weight, then name.
-// One that sets what an earlier one of its weight does, in any of the shops, is refused whole.
-func judgeOverlays(sources []*v1alpha1.NodeOverlay, shops []shop, keys cloudprovider.Labels) []*Overlay {
+// One that sets what an earlier one of its weight does, for any of the pools, is refused whole.
+func judgeOverlays(sources []*v1alpha1.NodeOverlay, catalogs []poolCatalog, keys cloudprovider.Labels) []*Overlay {
 	overlays := lo.Map(sources, func(source *v1alpha1.NodeOverlay, _ int) *Overlay {
 		return &Overlay{NodeOverlay: source, selector: selectorOf(source.Spec.Requirements, keys)}
 	})
@@ -130,13 +134,16 @@ func judgeOverlays(sources []*v1alpha1.NodeOverlay, shops []shop, keys cloudprov
 				o.Refusal, o.Why = OverlayInvalid, err.Error()
 				continue
 			}
-			touches := o.touches(shops)
+			touches := o.touches(catalogs)
 			if t, taken := lo.Find(touches, func(t touch) bool { return owners[t] != nil }); taken {
 				o.Refusal, o.Why = OverlayConflict, fmt.Sprintf("NodeOverlay %s has the same weight and also sets the %s of %s",
 					owners[t].Name, cmp.Or(t.resource, "price"), t.typ.Name)
 				continue
 			}
-			for _, t := range lo.Ternary(len(peers) > 1, touches, nil) {
+			if len(peers) == 1 {
+				continue
+			}
+			for _, t := range touches {
 				owners[t] = o
 			}
 		}
@@ -151,35 +158,22 @@ func ApplyOverlays(overlays []*Overlay, catalog *cloudprovider.Catalog, labels m
 	if len(overlays) == 0 {
 		return Overlaid{Catalog: catalog}
 	}
-	s, changed := shop{catalog, labels}, *catalog
+	c, changed := poolCatalog{catalog, labels}, *catalog
 	out := Overlaid{Catalog: catalog, Repriced: map[string]bool{}, Extended: map[string]bool{}}
 	changed.InstanceTypes = lo.Map(catalog.InstanceTypes, func(given *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
-		typ, extra := *given, corev1.ResourceList{}
-		for k := range given.Offerings {
-			priced := false
-			for _, o := range overlays {
-				if !s.selects(o, given, &given.Offerings[k]) {
-					continue
-				}
-				if len(o.Spec.Capacity) > 0 {
-					out.Extended[typ.Name] = true
-				}
-				if o.prices() && !priced {
-					if !out.Repriced[typ.Name] {
-						typ.Offerings = slices.Clone(given.Offerings)
-					}
-					priced, out.Repriced[typ.Name] = true, true
-					o.reprice(&typ.Offerings[k])
-				}
-			}
+		offerings, extra := c.repriced(overlays, given), c.extraCapacity(overlays, given)
+		if offerings == nil && len(extra) == 0 {
+			return given
 		}
-		for _, o := range slices.Backward(lo.Ternary(out.Extended[typ.Name], overlays, nil)) {
-			if slices.ContainsFunc(given.Offerings, func(offering cloudprovider.Offering) bool { return s.selects(o, given, &offering) }) {
-				maps.Copy(extra, o.Spec.Capacity)
-			}
+		typ := *given
+		if offerings != nil {
+			typ.Offerings, out.Repriced[typ.Name] = offerings, true
 		}
-		extend(&typ, extra)
-		return lo.Ternary(out.Repriced[typ.Name] || out.Extended[typ.Name], &typ, given)
+		if len(extra) > 0 {
+			extend(&typ, extra)
+			out.Extended[typ.Name] = true
+		}
+		return &typ
 	})
 	if len(out.Repriced)+len(out.Extended) > 0 {
 		changed.Version, changed.Source = "", strings.TrimPrefix(catalog.Source+", changed by NodeOverlays", ", ")
@@ -188,6 +182,33 @@ func ApplyOverlays(overlays []*Overlay, catalog *cloudprovider.Catalog, labels m
 	return out
 }
 
+// repriced returns the type's offerings, each priced by the first overlay that prices it, or nil if none does.
+func (s poolCatalog) repriced(overlays []*Overlay, typ *cloudprovider.InstanceType) (offerings []cloudprovider.Offering) {
+	for k := range typ.Offerings {
+		o, found := lo.Find(overlays, func(o *Overlay) bool { return o.prices() && s.selects(o, typ, &typ.Offerings[k]) })
+		if !found {
+			continue
+		}
+		if offerings == nil {
+			offerings = slices.Clone(typ.Offerings)
+		}
+		o.reprice(&offerings[k])
+	}
+	return offerings
+}
+
+// extraCapacity returns the resources that overlays give the type, each by the first that names it.
+func (s poolCatalog) extraCapacity(overlays []*Overlay, typ *cloudprovider.InstanceType) corev1.ResourceList {
+	extra := corev1.ResourceList{}
+	for _, o := range slices.Backward(overlays) {
+		if len(o.Spec.Capacity) > 0 && slices.ContainsFunc(typ.Offerings, func(offering cloudprovider.Offering) bool { return s.selects(o, typ, &offering) }) {
+			maps.Copy(extra, o.Spec.Capacity)
+		}
+	}
+	return extra
+}
+
+// reprice makes a price of $1 into $0.30 for price "0.3", $0.80 for priceAdjustment "-20%", and $1.10 for "+0.1".
 func (o *Overlay) reprice(offering *cloudprovider.Offering) {
 	text, percent := strings.CutSuffix(lo.FromPtr(cmp.Or(o.Spec.Price, o.Spec.PriceAdjustment)), "%")
 	figure, _ := strconv.ParseFloat(text, 64)
@@ -201,7 +222,7 @@ func (o *Overlay) reprice(offering *cloudprovider.Offering) {
 		offering.Price += figure
 	}
 	offering.Price = max(offering.Price, 0)
-	// A price that the user states needs no estimate to rank it, but what is set aside still comes first.
+	// A price that the user states ends the provider's guess, but a reservation still comes first: see cost.Ranking.
 	if o.Spec.Price != nil && offering.Allotment == nil {
 		offering.RankPrice = 0
 	} else if old > 0 {
@@ -210,9 +231,6 @@ func (o *Overlay) reprice(offering *cloudprovider.Offering) {
 }
 
 func extend(typ *cloudprovider.InstanceType, extra corev1.ResourceList) {
-	if len(extra) == 0 {
-		return
-	}
 	memory := Amount(corev1.ResourceMemory, typ.Allocatable[corev1.ResourceMemory])
 	left := memory
 	for name, amount := range extra {
@@ -229,7 +247,7 @@ func extend(typ *cloudprovider.InstanceType, extra corev1.ResourceList) {
 
 // overlayCache keeps overlaid catalogues the same objects from one snapshot to the next.
 type overlayCache struct {
-	shops    []shop
+	catalogs []poolCatalog
 	overlays []*Overlay
 	results  []Overlaid
 }
@@ -241,10 +259,12 @@ func (s *State) overlay(snap *Snapshot) {
 		return
 	}
 	pools := lo.Filter(snap.Pools, func(pool *Pool, _ int) bool { return pool.Catalog != nil })
-	shops := lo.Map(pools, func(pool *Pool, _ int) shop { return shop{pool.Catalog, PoolLabels(pool.NodePool, s.labels)} })
-	if s.overlaid == nil || !slices.EqualFunc(shops, s.overlaid.shops, func(a, b shop) bool { return a.catalog == b.catalog && maps.Equal(a.labels, b.labels) }) {
-		overlays := judgeOverlays(lo.Values(s.overlays.rows), shops, s.labels)
-		s.overlaid = &overlayCache{shops, overlays, lo.Map(shops, func(sh shop, _ int) Overlaid { return ApplyOverlays(overlays, sh.catalog, sh.labels) })}
+	catalogs := lo.Map(pools, func(pool *Pool, _ int) poolCatalog {
+		return poolCatalog{pool.Catalog, PoolLabels(pool.NodePool, s.labels)}
+	})
+	if s.overlaid == nil || !slices.EqualFunc(catalogs, s.overlaid.catalogs, func(a, b poolCatalog) bool { return a.catalog == b.catalog && maps.Equal(a.labels, b.labels) }) {
+		overlays := judgeOverlays(lo.Values(s.overlays.rows), catalogs, s.labels)
+		s.overlaid = &overlayCache{catalogs, overlays, lo.Map(catalogs, func(c poolCatalog, _ int) Overlaid { return ApplyOverlays(overlays, c.catalog, c.labels) })}
 	}
 	snap.Overlays = s.overlaid.overlays
 	for i, pool := range pools {

@@ -154,7 +154,7 @@ func withOfferings(source *cloudprovider.Catalog, edit func(*cloudprovider.Offer
 // widen reports whether the change added anything to the pool.
 func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Labels) (changed bool) {
 	template, all := &pool.Spec.Template, pool.Catalog.InstanceTypes
-	set := demandsOf(pool.NodePool, keys)
+	set := model.PoolRequirements(pool.NodePool, keys)
 	replace := func(old func(key string) bool, key string, values []string) {
 		template.Spec.Requirements = lo.Reject(template.Spec.Requirements, func(r v1.Requirement, _ int) bool { return old(keys.Canonical(r.Key)) })
 		template.Spec.Requirements = append(template.Spec.Requirements, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})

@@ -90,7 +90,7 @@ func (t *tastes) unbeaten(pool *model.Pool, keys cloudprovider.Labels) map[*clou
 	// Offerings are rivals only if no pod can tell them apart.
 	type peers struct{ zone, capacityType, look string }
 	rivals, needed := map[peers][]option{}, map[*cloudprovider.Offering]bool{}
-	demands := lo.PickBy(demandsOf(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return ofType(pool.Catalog, key) })
+	demands := lo.PickBy(model.PoolRequirements(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return ofType(pool.Catalog, key) })
 	for _, typ := range pool.Catalog.InstanceTypes {
 		labels := typ.NodeLabels(&cloudprovider.Offering{})
 		if !demands.Matches(labels) {
@@ -124,15 +124,6 @@ func (t *tastes) unbeaten(pool *model.Pool, keys cloudprovider.Labels) map[*clou
 		}
 	}
 	return needed
-}
-
-// demandsOf returns the pool's requirements, with its template's labels.
-func demandsOf(pool *v1.NodePool, keys cloudprovider.Labels) requirements.Set {
-	set := requirements.FromAPI(pool.Spec.Template.Spec.Requirements, keys.Canonical)
-	for key, value := range pool.Spec.Template.Metadata.Labels {
-		set.Add(keys.Canonical(key), requirements.New(corev1.NodeSelectorOpIn, value))
-	}
-	return set
 }
 
 // ofType reports whether the label tells the catalogue's instance types apart.

@@ -13,8 +13,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
-// mostCommitments lets a set of them be the bits of one word.
-const mostCommitments = 64
+// maxCommitments lets a set of them be the bits of one word.
+const maxCommitments = 64
 
 // Coverage is how much a valid commitment covers: cores, nodes or, with a discount, hourly price.
 func Coverage(c *cloudprovider.Commitment) float64 {
@@ -33,8 +33,8 @@ func discountOf(c *cloudprovider.Commitment) (percent float64, ok bool) {
 // ValidateCommitments names the field of each fault in the list.
 func ValidateCommitments(commitments []cloudprovider.Commitment) error {
 	root := field.NewPath("commitments")
-	if len(commitments) > mostCommitments {
-		return field.TooMany(root, len(commitments), mostCommitments)
+	if len(commitments) > maxCommitments {
+		return field.TooMany(root, len(commitments), maxCommitments)
 	}
 	var errs field.ErrorList
 	seen := map[string]bool{}
