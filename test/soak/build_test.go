@@ -17,22 +17,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
-// edit changes a source file for one build. The release has no switch for any of this.
+// edit changes a source file for one build, since the release must have no switch for a sabotage.
 type edit struct{ file, old, new string }
-
-// haste makes the controller's short waits a third as long, and each minute of its deadlines
-// three seconds, so that a node that never joins is given up in 45 s and not in a quarter of an hour.
-var haste = []edit{
-	{"core/internal/controllers/timing.go", "time.Second", "time.Second / 3"},
-	{"core/internal/controllers/timing.go", "time.Minute", "3 * time.Second"},
-	{"core/internal/disruption/plan.go", "time.Minute", "3 * time.Second"},
-	{"providers/aws/internal/launch/refusals.go", "time.Minute", "3 * time.Second"},
-	{"providers/aws/internal/instance/instances.go", "time.Minute", "3 * time.Second"},
-	{"providers/aws/internal/interruption/handler.go", "warningTime = 2 * time.Minute", fmt.Sprintf("warningTime = %.0f * time.Second", notice.Seconds())},
-	{"core/internal/operator/operator.go", "import (", `import ( span "time"`},
-	{"core/internal/operator/operator.go", "LeaderElectionID:",
-		"LeaseDuration: new(6 * span.Second), RenewDeadline: new(4 * span.Second), RetryPeriod: new(span.Second / 2), LeaderElectionID:"},
-}
 
 // sabotage is a fault put into the controller, to show that the observer can fail.
 type sabotage struct {
@@ -92,11 +78,11 @@ func edited(edits []edit) map[string]string {
 	return texts
 }
 
-// build returns the path of a hasty controller, which has the race detector if DOVETAIL_RACE is true.
+// build returns the path of a controller with the sabotage, if one is named. It has the race detector if DOVETAIL_RACE is true.
 func build(ctx context.Context, sabotageName string) string {
 	GinkgoHelper()
 	dir, overlay := GinkgoT().TempDir(), map[string]string{}
-	for path, text := range edited(append(haste, lo.FromPtr(sabotages[sabotageName]).edits...)) {
+	for path, text := range edited(lo.FromPtr(sabotages[sabotageName]).edits) {
 		overlay[path] = filepath.Join(dir, fmt.Sprint(len(overlay), ".go"))
 		Expect(os.WriteFile(overlay[path], []byte(text), 0o600)).To(Succeed())
 	}
@@ -113,6 +99,6 @@ func build(ctx context.Context, sabotageName string) string {
 
 var _ = Describe("The source still has the text that is edited", func() {
 	for name, broken := range sabotages {
-		It("for the sabotage "+name, func() { Expect(edited(append(haste, broken.edits...))).NotTo(BeEmpty()) })
+		It("for the sabotage "+name, func() { Expect(edited(broken.edits)).NotTo(BeEmpty()) })
 	}
 })

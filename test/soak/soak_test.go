@@ -23,12 +23,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
 const (
+	// scale makes each minute of the controller's deadlines three seconds, so that a node that never
+	// joins is given up in 45 s and not in a quarter of an hour.
+	scale timescale.Scale = 20
 	// beat is the time from one fault to the next.
 	beat = 3500 * time.Millisecond
 	// staleness covers a stalled watch, and the back-off of one that broke.
@@ -36,10 +40,10 @@ const (
 	// quiet outlasts every wait before a move, so a fleet that rests for that long has settled.
 	quiet    = 12 * time.Second
 	patience = 4 * time.Minute
-	// successorWait is the ten minutes for which a successor is awaited, at the scale of haste.
+	// successorWait is the ten minutes for which a successor is awaited, at that scale.
 	// A boot and the slowest start take about ten seconds.
 	successorWait = 30 * time.Second
-	// notice is a spot warning's. Its last safe moment comes after eight seconds, so that some
+	// notice is a spot warning's, which the provider shortens no further. Its last safe moment comes after eight seconds, so that some
 	// drains are done by then and some are not.
 	notice = 20 * time.Second
 )
@@ -169,6 +173,7 @@ func start(ctx context.Context, seed uint64, binary, logDir string) *soak {
 	pod, err := s.cluster.PodOf(ctx, local.Release)
 	Expect(err).NotTo(HaveOccurred())
 	pod.Program, s.wire = binary, newWire(s)
+	pod.Env = append(pod.Env, fmt.Sprintf("%s=%d", timescale.Variable, scale))
 	s.controllers = []*replica{s.newReplica(0, *pod), s.newReplica(1, *pod)}
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup

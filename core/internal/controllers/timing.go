@@ -1,19 +1,23 @@
 package controllers
 
-import "time"
+import (
+	"time"
 
-// Timing holds the waits that no flag sets. Tests shorten them.
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
+)
+
+// Timing holds the waits that no flag sets. [NewTiming] says why each has its value.
 type Timing struct {
 	// Replan is how often pods that are still pending are planned again.
 	Replan time.Duration
-	// MinShield is the least time for which a node that expects a pod is not disrupted.
+	// MinShield is the least time for which a node that a pod is nominated to is not disrupted.
 	MinShield time.Duration
 
-	// Launch and Registration bound, from a claim's creation, how long each may take.
+	// Launch and Registration bound, from a NodeClaim's creation, how long each may take.
 	Launch, Registration time.Duration
 	// Adoption is how long the cloud is given to list an instance that the last controller started.
 	Adoption time.Duration
-	// NodeGone is how long a registered claim may be without its Node.
+	// NodeGone is how long a registered NodeClaim may be without its Node.
 	NodeGone time.Duration
 	// Hold bounds a held node's wait for its own start, and for that of another node.
 	Hold time.Duration
@@ -37,45 +41,78 @@ type Timing struct {
 	Replacement, PodsReady time.Duration
 	// Trust is how long into a move's drain its pods are taken to have a place.
 	Trust time.Duration
-	// BackOff is a pool's first rest after a move has failed. A node's is twice as long.
+	// BackOff is a pool's first back-off after a move has failed. A node's is twice as long.
 	BackOff time.Duration
+	// BudgetTurn is how long drift, and then consolidation, has first call on the budgets that they share.
+	BudgetTurn time.Duration
 	// DisruptionPoll is how often nodes are looked over for removal.
 	DisruptionPoll time.Duration
-	// DriftPoll is how often the provider is asked about an unchanged claim.
+	// DriftPoll is how often the provider is asked about an unchanged NodeClaim.
 	DriftPoll time.Duration
 
-	// Collection is how often instances and claims are compared, and FirstCollections how
+	// Collection is how often instances and NodeClaims are compared, and FirstCollections how
 	// often just after a start.
 	Collection, FirstCollections time.Duration
-	// OrphanAge is how old an instance without a claim must be before it is ended.
+	// OrphanAge is how old an instance without a NodeClaim must be before it is ended.
 	OrphanAge time.Duration
+
+	// LeaseDuration, LeaseRenewal and LeaseRetry are the leader election's LeaseDuration,
+	// RenewDeadline and RetryPeriod.
+	LeaseDuration, LeaseRenewal, LeaseRetry time.Duration
 }
 
 // DefaultTiming returns the waits of a real cluster.
-func DefaultTiming() Timing {
+func DefaultTiming() Timing { return NewTiming(1) }
+
+// NewTiming returns the waits at a scale, which is above one only in tests.
+func NewTiming(scale timescale.Scale) Timing {
+	scaled := scale.Apply
 	return Timing{
-		Replan:           10 * time.Second,
-		MinShield:        10 * time.Second,
-		Launch:           5 * time.Minute,
-		Registration:     15 * time.Minute,
-		Adoption:         15 * time.Second,
-		NodeGone:         5 * time.Minute,
-		Hold:             3 * time.Minute,
-		HoldInitialized:  15 * time.Second,
-		HoldDaemons:      time.Minute,
-		FirstBinding:     15 * time.Second,
-		MinDrain:         5 * time.Second,
-		InstancePoll:     5 * time.Second,
-		Reconsider:       15 * time.Second,
-		Replacement:      10 * time.Minute,
-		PodsReady:        10 * time.Minute,
-		Trust:            time.Minute,
-		BackOff:          time.Minute,
-		TaintSettle:      2 * time.Second,
-		DisruptionPoll:   5 * time.Second,
-		DriftPoll:        5 * time.Minute,
-		Collection:       2 * time.Minute,
-		FirstCollections: 10 * time.Second,
-		OrphanAge:        30 * time.Second,
+		// As long as the longest default batch, so that a nomination lasts until the next plan.
+		Replan:    scaled(10 * time.Second),
+		MinShield: scaled(10 * time.Second),
+
+		// Karpenter's deadlines, to which its users have fitted their images' boot times.
+		Launch:       scaled(5 * time.Minute),
+		Registration: scaled(15 * time.Minute),
+		// A cloud mostly lists a new instance within seconds, and every launch after a restart may wait this long.
+		Adoption: scaled(15 * time.Second),
+		// Long enough for a kubelet that restarts to register its Node again.
+		NodeGone: scaled(5 * time.Minute),
+
+		// Pods may wait while a node is held, so a hold outlasts an ordinary boot and little more.
+		Hold:            scaled(3 * time.Minute),
+		HoldInitialized: scaled(15 * time.Second),
+		HoldDaemons:     scaled(time.Minute),
+		FirstBinding:    scaled(15 * time.Second),
+
+		// Each outlasts the lag of kube-scheduler's watch, and a binding that it has begun.
+		MinDrain:    scaled(5 * time.Second),
+		TaintSettle: scaled(2 * time.Second),
+
+		// One period of the HorizontalPodAutoscaler, which may want the room back.
+		Reconsider: scaled(15 * time.Second),
+		// Time for a slow boot or a large image. It is also a Deployment's default progress deadline.
+		Replacement: scaled(10 * time.Minute),
+		PodsReady:   scaled(10 * time.Minute),
+		// Twice a pod's default grace period.
+		Trust: scaled(time.Minute),
+		// About one boot, so that a retry or a turn has time to show a result.
+		BackOff:    scaled(time.Minute),
+		BudgetTurn: scaled(time.Minute),
+
+		// Short polls are those that hold up a removal, and long ones those that ask the cloud about every node.
+		DisruptionPoll:   scaled(5 * time.Second),
+		InstancePoll:     scaled(5 * time.Second),
+		DriftPoll:        scaled(5 * time.Minute),
+		Collection:       scaled(2 * time.Minute),
+		FirstCollections: scaled(10 * time.Second),
+		// Outlasts the lag of the cache of NodeClaims.
+		OrphanAge: scaled(30 * time.Second),
+
+		// Kubernetes' defaults. The floors let a leader on a busy test machine renew in time.
+		LeaseDuration: max(scaled(15*time.Second), 6*time.Second),
+		LeaseRenewal:  max(scaled(10*time.Second), 4*time.Second),
+		LeaseRetry:    scaled(2 * time.Second),
 	}
 }

@@ -36,9 +36,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 )
 
 // Provider is the part of a provider's definition that the controller needs.
@@ -67,20 +70,28 @@ func Run(ctx context.Context, opts *Options, provider Provider) error {
 	if opts.MemoryLimit > 0 {
 		debug.SetMemoryLimit(opts.MemoryLimit / 10 * 9)
 	}
-	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil)
-	restConfig, err := kubeconfig.ClientConfig()
+	source := new(kubeconfig.Source).Config()
+	restConfig, err := source.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return errors.New("found no cluster: set KUBECONFIG, or run in a pod. The plan command needs no cluster; see --help")
 	} else if err != nil {
 		return fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	namespace, _, err := kubeconfig.Namespace()
+	namespace, _, err := source.Namespace()
 	if err != nil {
 		return fmt.Errorf("finding the Lease's namespace: %w", err)
 	}
-	withNamespace := *opts
-	withNamespace.LeaderElectionNamespace = cmp.Or(opts.LeaderElectionNamespace, namespace)
-	return Serve(log.IntoContext(ctx, logger), restConfig, &withNamespace, provider)
+	scale, err := timescale.FromEnv()
+	if err != nil {
+		return err
+	}
+	resolved := *opts
+	if scale > 1 {
+		logger.Error(nil, "deadlines are shortened for a test, and real nodes cannot meet them", timescale.Variable, scale)
+		resolved.Timing = controllers.NewTiming(scale)
+	}
+	resolved.LeaderElectionNamespace = cmp.Or(opts.LeaderElectionNamespace, namespace)
+	return Serve(log.IntoContext(ctx, logger), restConfig, &resolved, provider)
 }
 
 // Serve is Run for a given cluster and valid options, with the logger of ctx. It changes
@@ -150,6 +161,9 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 		LeaderElectionID:              opts.LeaderElectionName,
 		LeaderElectionNamespace:       opts.LeaderElectionNamespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &opts.Timing.LeaseDuration,
+		RenewDeadline:                 &opts.Timing.LeaseRenewal,
+		RetryPeriod:                   &opts.Timing.LeaseRetry,
 		Controller:                    config.Controller{SkipNameValidation: new(true)},
 		Cache:                         cache.Options{DefaultTransform: cluster.Transform()},
 	})
