@@ -135,11 +135,17 @@ func verdictOn(cmd *cobra.Command, files []string, provider Provider, advisor cl
 
 func (v *verdict) checkCommitments(given terms.Flags) {
 	commitments, err := given.Commitments()
-	if v.Objects += len(commitments); err == nil {
+	v.Objects += len(commitments)
+	if err == nil {
 		return
 	}
-	for fault := range strings.SplitSeq(strings.TrimPrefix(err.Error(), given.CommitmentsFile+": "), "\n"+given.CommitmentsFile+": ") {
-		v.Findings = append(v.Findings, lint.Finding{Severity: lint.Error, Check: "invalid", File: given.CommitmentsFile, Line: 1, Message: fault})
+	faults := []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		faults = joined.Unwrap()
+	}
+	for _, fault := range faults {
+		message := strings.TrimPrefix(fault.Error(), given.CommitmentsFile+": ")
+		v.Findings = append(v.Findings, lint.Finding{Severity: lint.Error, Check: "invalid", File: given.CommitmentsFile, Line: 1, Message: message})
 	}
 }
 

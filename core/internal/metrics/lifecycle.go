@@ -49,7 +49,7 @@ var (
 	PodsDrained      = Counter("karpenter_pods_drained_total", "Pods that a drain evicted or deleted.", "reason")
 )
 
-// Intent is why the controller deletes a claim.
+// Intent is why the controller deletes a NodeClaim.
 type Intent struct {
 	Reason string
 	// Condition is the node condition that a repair is for.
@@ -61,8 +61,8 @@ const intentLife = 2 * time.Minute
 
 var intents = cache.NewExpiring()
 
-// Disrupting notes why the claim is about to be deleted. It is counted when the deletion is seen,
-// so once however often it is tried. Moves need no note, since their claims carry a record.
+// Disrupting notes why the NodeClaim is about to be deleted. It is counted when the deletion is seen,
+// so once however often it is tried. Moves need no note, since their NodeClaims carry a record.
 func Disrupting(claim *v1.NodeClaim, reason string) {
 	intents.Set(claim.UID, Intent{Reason: reason}, intentLife)
 }
@@ -72,7 +72,7 @@ func Repairing(claim *v1.NodeClaim, condition string) {
 	intents.Set(claim.UID, Intent{Reason: "unhealthy", Condition: condition}, intentLife)
 }
 
-// IntentFor returns the last note about the claim, or the zero value.
+// IntentFor returns the last note about the NodeClaim, or the zero value.
 func IntentFor(claim *v1.NodeClaim) Intent {
 	noted, _ := intents.Get(claim.UID)
 	intent, _ := noted.(Intent)

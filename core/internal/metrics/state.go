@@ -6,7 +6,7 @@ const (
 	AnyKind = "<kind>"
 	// WellKnownLabels stands for a label for each well-known label that a node has.
 	WellKnownLabels = "<well-known>"
-	// OwnerLabels stands for the labels that name a node's or claim's pool and class.
+	// OwnerLabels stands for the labels that name a node's or NodeClaim's pool and class.
 	OwnerLabels = "<owners>"
 )
 

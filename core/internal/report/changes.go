@@ -13,6 +13,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
@@ -31,20 +32,19 @@ func shut(snap *model.Snapshot, pools map[string]bool) *model.Snapshot {
 	})
 }
 
-func closed(pool *model.Pool) bool {
-	limit, set := pool.Spec.Limits[v1.ResourceNodes]
-	return set && limit.IsZero()
-}
+func closed(pool *model.Pool) bool { return quota.MaxNodes(pool.NodePool) == 0 }
 
 func (c *cluster) scenarios(settled *fleet) []scenario {
 	list := lo.Map(c.Survey.Changes, func(change cloudprovider.Change, _ int) scenario { return widened(settled.fork(), change) })
-	holds := func(test func(cause) bool) bool { return lo.SomeBy(lo.Flatten(lo.Values(settled.held)), test) }
-	if holds(liftable) {
+	helps := func(r remedy) bool {
+		return lo.SomeBy(lo.Flatten(lo.Values(settled.held)), func(why cause) bool { return why.remedy == r })
+	}
+	if helps(byUnpinning) {
 		list = append(list, unpinned(settled.fork()))
 	}
-	if outside := func(why cause) bool { return why.reason == outsidePools }; holds(outside) {
+	if helps(byAdopting) {
 		f := settled.fork()
-		f.lift(outside)
+		f.lift(byAdopting)
 		f.Snapshot = new(*f.Snapshot)
 		f.Pools = c.today.Pools
 		list = append(list, scenario{WhatIf{
@@ -55,11 +55,10 @@ func (c *cluster) scenarios(settled *fleet) []scenario {
 	return list
 }
 
-func liftable(why cause) bool { return why.kind != kindUnmanaged && why.reason != static }
-
-func (f *fleet) lift(lifted func(cause) bool) {
+func (f *fleet) lift(r remedy) {
 	for name, causes := range f.held {
-		if f.held[name] = lo.Reject(causes, func(why cause, _ int) bool { return lifted(why) }); len(f.held[name]) == 0 {
+		f.held[name] = lo.Reject(causes, func(why cause, _ int) bool { return why.remedy == r })
+		if len(f.held[name]) == 0 {
 			delete(f.held, name)
 		}
 	}
@@ -85,11 +84,11 @@ func unpinned(f *fleet) scenario {
 		return &node
 	}))
 	f.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) {
-		if policyOf(pool.NodePool, v1.DisruptionReasonEmpty)+policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized) != "" {
+		if policyOf(pool.NodePool, v1.DisruptionReasonEmpty) != "" || policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized) != "" {
 			pool.Annotations, pool.Spec.Disruption = nil, v1.Disruption{Budgets: defaultBudgets}
 		}
 	})
-	f.lift(liftable)
+	f.lift(byUnpinning)
 	f.rules = disruption.Input{Settings: f.rules.Settings}
 	f.rules.IgnoreAutoscalerAnnotations = true
 	return scenario{WhatIf{

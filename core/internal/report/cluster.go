@@ -66,12 +66,12 @@ func newCluster(ctx context.Context, in Input) (*cluster, error) {
 			nodes = append(nodes, c.described(o))
 			continue
 		case *corev1.Pod:
-			if !disruption.Finished(o) {
+			if !model.Finished(o) {
 				pods = append(pods, defaulted(o))
 			}
 			continue
 		case *v1.NodeClaim:
-			// Claims hold only what passes: drift, waits and moves under way.
+			// NodeClaims have only what passes: drift, waits and moves under way.
 			continue
 		case *v1.NodePool:
 			pools[o.Name] = in.Catalogs[o.Name] != nil
@@ -79,7 +79,8 @@ func newCluster(ctx context.Context, in Input) (*cluster, error) {
 		case *appsv1.DaemonSet:
 			daemons[model.Owner{Kind: "DaemonSet", Namespace: o.Namespace, Name: o.Name}] = true
 		case *policyv1.PodDisruptionBudget:
-			if budgets = append(budgets, *o); o.Status.ObservedGeneration == 0 && o.Status.DisruptionsAllowed == 0 {
+			budgets = append(budgets, *o)
+			if o.Status.ObservedGeneration == 0 && o.Status.DisruptionsAllowed == 0 {
 				c.warnings = append(c.warnings, fmt.Sprintf("PodDisruptionBudget %s/%s has no status, so it is taken to allow no eviction", o.Namespace, o.Name))
 			}
 		}

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// gpuWeight is how much a node's GPUs count for in its price, where CPU and memory count 1 each.
+	// gpuWeight is how much a node's GPUs count for in its price, where CPU and memory count 1 each:
+	// about three quarters of a GPU instance's price is its GPUs'.
 	gpuWeight = 6
 	// noWorkload bears the cost of the nodes that run nothing but daemons.
 	noWorkload = "(empty nodes)"
@@ -21,7 +22,8 @@ const (
 	noNode = "(unused commitments)"
 )
 
-// shareOf returns the part of the node, and so of its price, that the requests take up.
+// shareOf returns the part of the node, and so of its price, that the requests take up:
+// the weighted mean of their part of each resource. Half the CPU and a quarter of the memory is 0.375.
 func shareOf(node *model.Node, requests model.Resources) float64 {
 	var sum, weights float64
 	add := func(name corev1.ResourceName, weight float64) {

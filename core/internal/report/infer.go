@@ -16,7 +16,6 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -175,7 +174,7 @@ func (c *cluster) poolLike(name string, nodes []*corev1.Node, catalog *cloudprov
 // inferDaemons makes up the DaemonSets that the input has only pods of. A daemon pod does not show
 // its set's affinity, so each is taken to run in the pools where it runs today.
 func (c *cluster) inferDaemons(state *model.State, pods []*corev1.Pod, nodes map[string]*corev1.Node, known map[model.Owner]bool) {
-	sets := lo.GroupBy(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return disruption.OwnedByDaemonSet(pod) }), func(pod *corev1.Pod) model.Owner {
+	sets := lo.GroupBy(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return model.OwnedByDaemonSet(pod) }), func(pod *corev1.Pod) model.Owner {
 		return model.Owner{Kind: "DaemonSet", Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name}
 	})
 	maps.DeleteFunc(sets, func(owner model.Owner, _ []*corev1.Pod) bool { return known[owner] })
@@ -212,7 +211,7 @@ func (c *cluster) inferVolumes(state *model.State) {
 		for _, pod := range node.Pods {
 			for _, name := range pod.VolumeClaims {
 				key := types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}
-				if claim := snap.VolumeClaims[key]; claim == nil || snap.Volumes[claim.Spec.VolumeName] == nil {
+				if pvc := snap.VolumeClaims[key]; pvc == nil || snap.Volumes[pvc.Spec.VolumeName] == nil {
 					hosts[key] = append(hosts[key], node.Object)
 				}
 			}
@@ -223,12 +222,12 @@ func (c *cluster) inferVolumes(state *model.State) {
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{
 			Required: selector(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, valuesOf(mounted, corev1.LabelTopologyZone)),
 		}
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
+		pvc := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace, Name: key.Name, Annotations: map[string]string{volumehelper.AnnBindCompleted: "yes"},
 		}}
-		claim.Spec.VolumeName = volume.Name
+		pvc.Spec.VolumeName = volume.Name
 		state.Set(volume)
-		state.Set(claim)
+		state.Set(pvc)
 	}
 	if len(hosts) > 0 {
 		c.assume("Volumes that are not in the input (%d) are taken to be network disks, which keep their pods in their zones.", len(hosts))

@@ -24,12 +24,24 @@ const (
 	kindUnmanaged  = "Unmanaged"
 )
 
-// crowding is the share of its pools' nodes from which a workload with one pod to a node is taken
+// minCrowding is the share of its pools' nodes from which a workload with one pod to a node is taken
 // to be what sets their number.
-const crowding = 0.8
+const minCrowding = 0.8
 
 // cause is a Pin without its figures.
-type cause struct{ kind, subject, reason string }
+type cause struct {
+	kind, subject, reason string
+	remedy                remedy
+}
+
+// remedy is the what-if that would free a pinned node.
+type remedy int
+
+const (
+	byUnpinning remedy = iota
+	byAdopting
+	byNothing
+)
 
 // holds returns, by node name, all that keeps today's nodes from consolidation.
 func (c *cluster) holds() map[string][]cause {
@@ -45,46 +57,41 @@ func (c *cluster) holds() map[string][]cause {
 		for _, node := range byPool[pool.Name] {
 			switch why := lo.Ternary(disruption.Empty(node), ifEmpty, ifUsed); {
 			case controlPlane(node.Labels):
-				held[node.Name] = []cause{{kindUnmanaged, "control plane", "its nodes are never removed"}}
+				held[node.Name] = []cause{{kindUnmanaged, "control plane", "its nodes are never removed", byNothing}}
 			case c.mixed && c.inferred[pool.Name]:
-				held[node.Name] = append(held[node.Name], cause{kindUnmanaged, pool.Name, outsidePools})
+				held[node.Name] = append(held[node.Name], cause{kindUnmanaged, pool.Name, "its nodes are in no NodePool", byAdopting})
+			case pool.Spec.Replicas != nil:
+				held[node.Name] = append(held[node.Name], cause{kindPolicy, "NodePool " + pool.Name, "it is static", byNothing})
 			case why != "":
-				held[node.Name] = append(held[node.Name], cause{kindPolicy, "NodePool " + pool.Name, why})
+				held[node.Name] = append(held[node.Name], cause{kindPolicy, "NodePool " + pool.Name, why, byUnpinning})
 			}
 		}
 	}
 	return held
 }
 
-const (
-	outsidePools = "its nodes are in no NodePool"
-	static       = "it is static"
-)
-
 func causesOf(node *model.Node, hold disruption.Hold) []cause {
 	switch {
 	case hold.Pod == nil:
-		return []cause{{kindAnnotation, "node " + node.Name, "it has " + hold.Annotation}}
+		return []cause{{kindAnnotation, "node " + node.Name, "it has " + hold.Annotation, byUnpinning}}
 	case hold.Harm == disruption.SingleReplica:
-		return []cause{{kindConstraint, workloadOf(hold.Pod), "its only replica cannot run twice, so moving it is an outage"}}
+		return []cause{{kindConstraint, workloadOf(hold.Pod), "its only replica cannot run twice, so moving it is an outage", byUnpinning}}
 	case hold.Harm == disruption.LosesWork:
-		return []cause{{kindConstraint, workloadOf(hold.Pod), "evicting its pods would lose their work"}}
+		return []cause{{kindConstraint, workloadOf(hold.Pod), "evicting its pods would lose their work", byUnpinning}}
 	case hold.Annotation != "":
-		return []cause{{kindAnnotation, workloadOf(hold.Pod), "its pods have " + hold.Annotation}}
+		return []cause{{kindAnnotation, workloadOf(hold.Pod), "its pods have " + hold.Annotation, byUnpinning}}
 	}
 	reason := lo.Ternary(len(hold.PDBs) > 1, "it shares pods with another, so they cannot be evicted", "it allows no eviction")
 	causes := make([]cause, len(hold.PDBs))
 	for i, budget := range hold.PDBs {
-		causes[i] = cause{kindPDB, budget.Namespace + "/" + budget.Name, reason}
+		causes[i] = cause{kindPDB, budget.Namespace + "/" + budget.Name, reason, byUnpinning}
 	}
 	return causes
 }
 
-// policyOf says what in the pool rules out consolidation for that reason at every hour, or "".
+// policyOf says what in a dynamic pool rules out consolidation for that reason at every hour, or "".
 func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
 	switch settings := pool.Spec.Disruption; {
-	case pool.Spec.Replicas != nil:
-		return static
 	case settings.ConsolidateAfter == v1.Never:
 		return "it has consolidateAfter: Never"
 	case reason == v1.DisruptionReasonUnderutilized && settings.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty:
@@ -97,21 +104,21 @@ func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
 
 // pins ranks what keeps the settled fleet's nodes, by the idle room on them.
 func (f *fleet) pins() []Pin {
-	nodes, loners, alone := map[cause][]*model.Node{}, map[string][]*model.Node{}, map[*model.Class]bool{}
+	nodes, hostsOf, alone := map[cause][]*model.Node{}, map[string][]*model.Node{}, map[*model.Class]bool{}
 	for _, node := range priced(f.Snapshot) {
 		causes := slices.Clip(f.held[node.Name])
 		if pod := f.stuck[node.Name]; pod != nil {
-			causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods"})
+			causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods", byNothing})
 		}
 		for _, pod := range movable(node) {
 			if !lo.HasKey(alone, pod.Class) {
 				alone[pod.Class] = onePerNode(pod.Class)
 			}
 			if alone[pod.Class] {
-				loners[workloadOf(pod)] = append(loners[workloadOf(pod)], node)
+				hostsOf[workloadOf(pod)] = append(hostsOf[workloadOf(pod)], node)
 			}
 			if pod.Class.NodeSelector[corev1.LabelInstanceTypeStable] != "" {
-				causes = append(causes, cause{kindConstraint, workloadOf(pod), "its pods select one instance type"})
+				causes = append(causes, cause{kindConstraint, workloadOf(pod), "its pods select one instance type", byNothing})
 			}
 		}
 		for _, why := range lo.Uniq(causes) {
@@ -119,11 +126,11 @@ func (f *fleet) pins() []Pin {
 		}
 	}
 	sizes := lo.CountValuesBy(priced(f.Snapshot), poolOf)
-	for workload, hosts := range loners {
+	for workload, hosts := range hostsOf {
 		hosts = lo.Uniq(hosts)
 		around := lo.SumBy(lo.UniqBy(hosts, poolOf), func(node *model.Node) int { return sizes[node.Pool] })
-		if len(hosts) > 1 && float64(len(hosts)) >= crowding*float64(around) {
-			nodes[cause{kindConstraint, workload, "its anti-affinity or host port needs a node for each pod"}] = hosts
+		if len(hosts) > 1 && float64(len(hosts)) >= minCrowding*float64(around) {
+			nodes[cause{kindConstraint, workload, "its anti-affinity or host port needs a node for each pod", byNothing}] = hosts
 		}
 	}
 	statement := statementOf(f.Snapshot)

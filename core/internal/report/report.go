@@ -16,7 +16,7 @@ import (
 )
 
 // A cluster of up to this size is simulated.
-const mostSimulatedNodes, mostSimulatedPods = 100, 3000
+const maxSimulatedNodes, maxSimulatedPods = 100, 3000
 
 // Make returns the report. Equal inputs give equal reports, and the input is left unchanged.
 func Make(ctx context.Context, in Input) (*Report, error) {
@@ -101,7 +101,7 @@ func (c *cluster) survey() *Report {
 		Unpriced: append([]Unpriced{}, c.unpriced...), Warnings: c.warnings,
 	}
 	if r.Method == "" {
-		r.Method = lo.Ternary(r.CurrentNodes <= mostSimulatedNodes && r.Pods <= mostSimulatedPods, Simulated, Estimated)
+		r.Method = lo.Ternary(r.CurrentNodes <= maxSimulatedNodes && r.Pods <= maxSimulatedPods, Simulated, Estimated)
 	}
 	sources := lo.FlatMap(c.today.Pools, func(pool *model.Pool, _ int) []string { return strings.Split(lo.FromPtr(pool.Catalog).Source, "; ") })
 	r.PriceSource = strings.Join(lo.Compact(lo.Uniq(sources)), "; ")
@@ -117,9 +117,9 @@ func (c *cluster) premises(method Method) []string {
 				"so the total has a margin on top of the nodes' prices: for each new node, the most that would not be worth another move."),
 		"Pods keep today's requests. Waits, pauses and budgets' schedules only delay the result, and drift is left out.",
 	}
-	const most = 5
+	const maxNames = 5
 	names := slices.Sorted(maps.Keys(c.inferred))
-	groups := strings.Join(lo.Slice(names, 0, most), ", ") + lo.Ternary(len(names) > most, fmt.Sprintf(" and %d more", len(names)-most), "")
+	groups := strings.Join(lo.Slice(names, 0, maxNames), ", ") + lo.Ternary(len(names) > maxNames, fmt.Sprintf(" and %d more", len(names)-maxNames), "")
 	switch {
 	case len(names) == 0:
 	case c.mixed:

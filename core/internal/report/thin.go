@@ -20,14 +20,14 @@ import (
 // cheap, as large and alike to every pod and commitment. The planner's work grows with the
 // offerings, and a report runs it hundreds of times.
 func thinned(snap *model.Snapshot) *model.Snapshot {
-	t := newTastes(snap)
+	t := criteriaOf(snap)
 	// The catalogues also price the nodes.
 	inUse := lo.Keyify(lo.Map(snap.Nodes, func(node *model.Node, _ int) string { return typeOf(node) }))
 	return withPools(snap, func(pool *model.Pool) {
 		if pool.Catalog == nil || lo.SomeBy(pool.Spec.Template.Spec.Requirements, func(r v1.Requirement) bool { return r.MinValues != nil }) {
 			return
 		}
-		needed, catalog := t.unbeaten(pool, snap.Labels), *pool.Catalog
+		needed, catalog := t.undominated(pool, snap.Labels), *pool.Catalog
 		catalog.InstanceTypes = lo.FilterMap(catalog.InstanceTypes, func(source *cloudprovider.InstanceType, _ int) (*cloudprovider.InstanceType, bool) {
 			typ := *source
 			typ.Offerings = lo.Filter(source.Offerings, func(_ cloudprovider.Offering, i int) bool {
@@ -39,15 +39,15 @@ func thinned(snap *model.Snapshot) *model.Snapshot {
 	})
 }
 
-// tastes are all that the pods and commitments can tell instance types apart by.
-type tastes struct {
+// criteria are all that the pods and commitments can tell instance types apart by.
+type criteria struct {
 	resources []corev1.ResourceName
 	tests     []requirements.Set
 	// domains are the labels that pods are spread over.
 	domains []string
 }
 
-func newTastes(snap *model.Snapshot) *tastes {
+func criteriaOf(snap *model.Snapshot) *criteria {
 	needs, resources, tests, domains := map[string]*model.Needs{}, model.Resources{}, map[string]requirements.Set{}, map[string]bool{}
 	for _, pod := range movable(snap.Nodes...) {
 		needs[pod.Class.Hash] = pod.Class.Needs
@@ -76,12 +76,12 @@ func newTastes(snap *model.Snapshot) *tastes {
 			test(v1.Requirement{Key: r.Key, Operator: r.Operator, Values: r.Values})
 		}
 	}
-	return &tastes{lo.Keys(resources), lo.Values(tests), lo.Keys(domains)}
+	return &criteria{lo.Keys(resources), lo.Values(tests), lo.Keys(domains)}
 }
 
-// unbeaten returns the offerings that the pool allows and no other beats. Where a NodeClaim needs
-// many instance types, it takes that many to beat an offering.
-func (t *tastes) unbeaten(pool *model.Pool, keys cloudprovider.Labels) map[*cloudprovider.Offering]bool {
+// undominated returns the offerings that the pool allows and no other is as good as in every way. Where a NodeClaim needs
+// many instance types, it takes that many to dominate an offering.
+func (t *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[*cloudprovider.Offering]bool {
 	type option struct {
 		*cloudprovider.Offering
 		// merits are each better for being larger.
@@ -114,10 +114,10 @@ func (t *tastes) unbeaten(pool *model.Pool, keys cloudprovider.Labels) map[*clou
 		slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.merits[0], a.merits[0]) })
 		var kept []option
 		for _, o := range options {
-			beatenBy := lo.CountBy(kept, func(other option) bool {
+			dominatedBy := lo.CountBy(kept, func(other option) bool {
 				return slices.EqualFunc(other.merits, o.merits, func(its, own float64) bool { return its >= own })
 			})
-			if beatenBy < max(1, keys.Traits(key.capacityType).MinInstanceTypes) {
+			if dominatedBy < max(1, keys.Traits(key.capacityType).MinInstanceTypes) {
 				needed[o.Offering] = true
 				kept = append(kept, o)
 			}

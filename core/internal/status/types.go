@@ -74,7 +74,7 @@ const (
 	Draining  State = "Draining"
 )
 
-// Node is a node, or a claim that has none yet.
+// Node is a node, or a NodeClaim that has none yet.
 type Node struct {
 	Name         string `json:"name"`
 	NodeClaim    string `json:"nodeClaim,omitempty"`
@@ -85,7 +85,7 @@ type Node struct {
 	State        State  `json:"state"`
 	Usage
 	Created time.Time `json:"created"`
-	// Drifted is the reason of the claim's Drifted condition.
+	// Drifted is the reason of the NodeClaim's Drifted condition.
 	Drifted   string `json:"drifted,omitempty"`
 	Inherited bool   `json:"inherited,omitempty"`
 }

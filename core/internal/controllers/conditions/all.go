@@ -10,7 +10,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
-// All returns the conditions of a node, claim, pool or class, and none for anything else.
+// All returns the conditions of a node, NodeClaim, pool or class, and none for anything else.
 func All(object client.Object) []metav1.Condition {
 	switch o := object.(type) {
 	case *v1.NodeClaim:

@@ -1,4 +1,4 @@
-// Package conditions writes the conditions of claims, pools and overlays, and keeps Ready in step with them.
+// Package conditions writes the conditions of NodeClaims, pools and overlays, and keeps Ready in step with them.
 package conditions
 
 import (
@@ -25,7 +25,7 @@ type Set struct {
 	readyNeeds []string
 }
 
-// OfClaim returns the claim's conditions. Writing to them changes the claim.
+// OfClaim returns the NodeClaim's conditions. Writing to them changes the NodeClaim.
 func OfClaim(claim *v1.NodeClaim) Set {
 	return Set{&claim.Status.Conditions, claim.Generation, []string{v1.ConditionLaunched, v1.ConditionRegistered, v1.ConditionInitialized}}
 }

@@ -64,7 +64,7 @@ func (r *Recorder) Publish(object client.Object, event Event) {
 	r.sink.Event(object, lo.Ternary(event.Warning, corev1.EventTypeWarning, corev1.EventTypeNormal), event.Reason, event.Message)
 }
 
-// Unreadable tells of a pool, claim or class that was read without some of its fields.
+// Unreadable tells of a pool, NodeClaim or class that was read without some of its fields.
 func (r *Recorder) Unreadable(change cluster.Change) {
 	switch change.New.(type) {
 	case *v1.NodePool, *v1.NodeClaim, cloudprovider.NodeClass:
@@ -80,7 +80,7 @@ var routine = []string{
 	v1.ConditionConsolidatable, v1.ConditionConsistentStateFound, v1.ConditionDisruptionReason, v1.ConditionVolumesDetached, v1.ConditionInstanceTerminating,
 }
 
-// Transitions publishes the changes of status in a node's, claim's or pool's conditions,
+// Transitions publishes the changes of status in a node's, NodeClaim's or pool's conditions,
 // and the loss of its finalizers.
 func (r *Recorder) Transitions(change cluster.Change) {
 	switch change.Old.(type) {

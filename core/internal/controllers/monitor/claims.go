@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
@@ -54,9 +54,9 @@ func (m *Monitor) claimChanged(before, after *v1.NodeClaim) {
 func (m *Monitor) claimDeleted(claim *v1.NodeClaim) {
 	pool, capacityType := claim.Labels[v1.LabelNodePool], claim.Labels[v1.LabelCapacityType]
 	intent, policy := metrics.IntentFor(claim), ""
-	pods := lo.CountBy(m.config.View.PodsOn(claim.Status.NodeName), disruption.Movable)
+	pods := lo.CountBy(m.config.View.PodsOn(claim.Status.NodeName), model.Movable)
 	if record, _ := move.Of(claim); intent.Reason == "" && record.Step == move.Draining && slices.Contains(record.Remove, claim.Name) {
-		// A move has evicted some of its pods already, so all count for its first claim.
+		// A move has evicted some of its pods already, so all count for its first NodeClaim.
 		pods = lo.Ternary(record.Remove[0] == claim.Name, record.Evictions, 0)
 		intent.Reason = reasonOf(record.Cause)
 		if owner := m.config.View.Pool(pool); owner != nil && consolidates(record.Cause) {

@@ -141,7 +141,7 @@ func (m *Monitor) notice(change cluster.Change) {
 		m.notice(cluster.Change{New: change.New})
 		return
 	}
-	// A claim without a UID is one whose creation went unanswered.
+	// A NodeClaim without a UID is one whose creation went unanswered.
 	if change.Object().GetUID() == "" {
 		return
 	}

@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -84,7 +84,7 @@ var _ = Describe("A scrape", func() {
 			pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20")}
 			conditions.OfPool(pool).Put(disruption.ConditionReplacementsHealthy, metav1.ConditionFalse, "Failing", "no node joins")
 		})
-		w.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: brake.Namespace, Annotations: map[string]string{brake.Key(""): ""}}})
+		w.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace, Annotations: map[string]string{model.PauseKey(""): ""}}})
 		w.expect(map[string]float64{
 			"karpenter_nodepools_cost_total{nodepool=POOL}":                         1,
 			"dovetail_fleet_hourly_cost_bound{nodepool=POOL}":                       0.5,

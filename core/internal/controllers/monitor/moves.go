@@ -80,7 +80,7 @@ func MoveDropped(m *disruption.Move) {
 	}
 }
 
-// MoveMade counts a move whose old claims have been deleted.
+// MoveMade counts a move whose old NodeClaims have been deleted.
 func MoveMade(record move.Record) {
 	reason := reasonOf(record.Cause)
 	metrics.Moves.WithLabelValues(reason, removed).Inc()

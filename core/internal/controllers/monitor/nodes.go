@@ -122,11 +122,11 @@ func resourcesOf(node *model.Node) map[*metrics.Family]model.Resources {
 // putCatalogs merges the pools' catalogues: an offering has its lowest price, and is in stock if it is for any.
 func putCatalogs(p *page, snap *model.Snapshot) {
 	type place struct{ instanceType, capacityType, zone string }
-	type terms struct {
+	type availability struct {
 		price   float64
 		inStock bool
 	}
-	catalogs, sized, offerings := map[*cloudprovider.Catalog]bool{nil: true}, map[string]bool{}, map[place]terms{}
+	catalogs, sized, offerings := map[*cloudprovider.Catalog]bool{nil: true}, map[string]bool{}, map[place]availability{}
 	for _, pool := range snap.Pools {
 		if catalogs[pool.Catalog] {
 			continue
@@ -139,9 +139,9 @@ func putCatalogs(p *page, snap *model.Snapshot) {
 				p.put(metrics.TypeMemory, t.Capacity.Memory().AsApproximateFloat64(), t.Name)
 			}
 			for _, o := range t.Offerings {
-				at, merged := place{t.Name, o.CapacityType, o.Zone}, terms{o.Price, !o.Unavailable && (o.Allotment == nil || o.Allotment.Left > 0)}
+				at, merged := place{t.Name, o.CapacityType, o.Zone}, availability{o.Price, !o.Unavailable && (o.Allotment == nil || o.Allotment.Left > 0)}
 				if other, found := offerings[at]; found {
-					merged = terms{min(merged.price, other.price), merged.inStock || other.inStock}
+					merged = availability{min(merged.price, other.price), merged.inStock || other.inStock}
 				}
 				offerings[at] = merged
 			}

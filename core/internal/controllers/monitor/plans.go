@@ -28,7 +28,8 @@ type pass struct {
 func (m *Monitor) Planning(pods int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.pass.began, m.pass.depth = time.Now(), pods; pods == 0 {
+	m.pass.began, m.pass.depth = time.Now(), pods
+	if pods == 0 {
 		m.pass = pass{}
 	}
 }
@@ -39,7 +40,8 @@ func (m *Monitor) Planned(plan *scheduler.Plan) {
 	defer m.mu.Unlock()
 	now := time.Now()
 	metrics.SchedulingDuration.WithLabelValues(provisioner).Observe(seconds(m.pass.began, now))
-	if m.pass = (pass{}); plan == nil {
+	m.pass = pass{}
+	if plan == nil {
 		return
 	}
 	metrics.PlannedCost.WithLabelValues().Add(max(plan.Cost, 0))
@@ -54,7 +56,11 @@ func (m *Monitor) Planned(plan *scheduler.Plan) {
 			continue
 		}
 		m.decide(unplaced.Pod, false, now)
-		*lo.Ternary(unplaced.Quiet, &m.pass.ignored, &m.pass.unschedulable) += unplaced.Count
+		if unplaced.Quiet {
+			m.pass.ignored += unplaced.Count
+		} else {
+			m.pass.unschedulable += unplaced.Count
+		}
 	}
 }
 
@@ -93,8 +99,8 @@ func zonesOf(snap *model.Snapshot) []string {
 func effectiveZone(snap *model.Snapshot, pod *model.Pod, zones []string) string {
 	selectors := []*corev1.NodeSelector{lo.FromPtr(pod.Class.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution}
 	for _, name := range pod.VolumeClaims {
-		if claim := snap.VolumeClaims[types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}]; claim != nil {
-			if volume := snap.Volumes[claim.Spec.VolumeName]; volume != nil {
+		if pvc := snap.VolumeClaims[types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}]; pvc != nil {
+			if volume := snap.Volumes[pvc.Spec.VolumeName]; volume != nil {
 				selectors = append(selectors, lo.FromPtr(volume.Spec.NodeAffinity).Required)
 			}
 		}

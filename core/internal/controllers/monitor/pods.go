@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -40,7 +39,7 @@ func seconds(from, to time.Time) float64 { return max(to.Sub(from).Seconds(), 0)
 func (m *Monitor) podChanged(before, pod *corev1.Pod, live bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if pod == nil || disruption.Finished(pod) {
+	if pod == nil || model.Finished(pod) {
 		delete(m.starting, lo.CoalesceOrEmpty(pod, before).UID)
 		return
 	}
@@ -75,7 +74,7 @@ func (m *Monitor) podChanged(before, pod *corev1.Pod, live bool) {
 }
 
 func waitsForNode(pod *corev1.Pod) bool {
-	return (&model.Pod{Object: pod}).Unschedulable() && pod.DeletionTimestamp == nil && disruption.Movable(pod)
+	return model.Unschedulable(pod) && pod.DeletionTimestamp == nil && model.Movable(pod)
 }
 
 // decide notes a plan's answer for a pod. It needs m.mu.
@@ -88,7 +87,8 @@ func (m *Monitor) decide(pod *model.Pod, placed bool, now time.Time) {
 		// A pod that is queued behind others is planned before it is refused.
 		metrics.PodDecision.WithLabelValues().Observe(seconds(lo.CoalesceOrEmpty(so.refused, pod.Object.CreationTimestamp.Time), now))
 	}
-	switch so.decided = true; {
+	so.decided = true
+	switch {
 	case !placed:
 		so.placed = time.Time{}
 	case so.placed.IsZero():

@@ -4,7 +4,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -14,7 +13,7 @@ import (
 var budgetReasons = []v1.DisruptionReason{v1.DisruptionReasonUnderutilized, v1.DisruptionReasonEmpty, v1.DisruptionReasonDrifted}
 
 func (m *Monitor) putPools(p *page, snap *model.Snapshot) {
-	usage, pauses := disruption.UsageByPool(snap.Nodes), brake.Of(snap.Namespaces[brake.Namespace])
+	usage := disruption.UsageByPool(snap.Nodes)
 	for _, pool := range snap.Pools {
 		for _, reason := range budgetReasons {
 			// A budget that cannot be read allows none.
@@ -22,7 +21,7 @@ func (m *Monitor) putPools(p *page, snap *model.Snapshot) {
 			p.put(metrics.Allowed, float64(allowed), pool.Name, string(reason))
 			p.put(metrics.Consuming, float64(usage[pool.Name].Disrupted), pool.Name, string(reason))
 		}
-		p.put(metrics.Paused, oneIf(pauses.Holds(pool.Name)), pool.Name)
+		p.put(metrics.Paused, oneIf(snap.Pauses.Holds(pool.Name)), pool.Name)
 		p.put(metrics.DriftStopped, oneIf(disruption.Stopped(pool.NodePool) != ""), pool.Name)
 		p.put(metrics.ExpiryHeld, oneIf(meta.IsStatusConditionTrue(pool.Status.Conditions, disruption.ConditionExpiryHeld)), pool.Name)
 		if !m.config.Detail {

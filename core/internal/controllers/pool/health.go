@@ -15,7 +15,7 @@ const (
 	failuresUnhealthy = 2
 )
 
-// Health remembers how each pool's last claims ended. The zero value is ready, and safe for
+// Health remembers how each pool's last NodeClaims ended. The zero value is ready, and safe for
 // concurrent use. After a restart, a pool's condition stands until new outcomes decide it.
 type Health struct {
 	mu       sync.Mutex
@@ -25,10 +25,10 @@ type Health struct {
 // outcome has no reason if the node registered.
 type outcome struct{ reason, message string }
 
-// Registered notes that the claim's node joined.
+// Registered notes that the NodeClaim's node joined.
 func (h *Health) Registered(claim *v1.NodeClaim) { h.note(claim, outcome{}) }
 
-// Failed notes that the claim timed out.
+// Failed notes that the NodeClaim timed out.
 func (h *Health) Failed(claim *v1.NodeClaim, reason, message string) {
 	h.note(claim, outcome{reason, message})
 }

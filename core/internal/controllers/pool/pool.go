@@ -51,7 +51,7 @@ func (c *Controller) keys(change cluster.Change) []string {
 	return nil
 }
 
-// routine reports whether the change is only to the status of a claim whose node speaks for it.
+// routine reports whether the change is only to the status of a NodeClaim whose node speaks for it.
 // Each pod that comes or goes makes one, and a reconcile looks at all of the pool's nodes.
 func routine(change cluster.Change) bool {
 	before, after, _ := cluster.As[*v1.NodeClaim](change)

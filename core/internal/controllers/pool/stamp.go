@@ -13,7 +13,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 )
 
-// stamp writes the pool last: its old annotations tell which claims had truly drifted.
+// stamp writes the pool last: its old annotations tell which NodeClaims had truly drifted.
 func (c *Controller) stamp(ctx context.Context, pool *v1.NodePool) error {
 	now := time.Now()
 	for _, claim := range c.Cluster.ClaimsOfPool(pool.Name) {
@@ -39,14 +39,14 @@ func (c *Controller) stamp(ctx context.Context, pool *v1.NodePool) error {
 	return err
 }
 
-// outdated leaves out a claim that was written by hand, without a hash, for a pool that is ours already.
+// outdated leaves out a NodeClaim that was written by hand, without a hash, for a pool that is ours already.
 func outdated(claim *v1.NodeClaim, pool *v1.NodePool) bool {
 	version := claim.Annotations[v1.AnnotationNodePoolHashVersion]
 	return version != disruption.HashVersion && (version != "" || pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion)
 }
 
-// released reports whether the claim's mark is due to go, so that a sync which takes the pool's
-// annotation away does not start the wait again. A claim keeps it while it may yet adopt an instance.
+// released reports whether the NodeClaim's mark is due to go, so that a sync which takes the pool's
+// annotation away does not start the wait again. A NodeClaim keeps it while it may yet adopt an instance.
 func released(claim *v1.NodeClaim, pool *v1.NodePool, now time.Time) bool {
 	if claim.Annotations[disruption.AnnotationInherited] == "" || claim.Status.ProviderID == "" {
 		return false
