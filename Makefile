@@ -114,7 +114,7 @@ bench: build ## Measure the cost, time and memory of offline plans
 	go test -run '^$$' -bench . ./core/internal/scheduler/
 	go test -run '^$$' -bench . ./core/internal/cluster/
 
-bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink|roll BOOT_SPREAD=45s SEAT_PODS=false SEED=N DOVETAIL_BINARY=FILE]
+bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink|roll|replay BOOT_SPREAD=45s SEAT_PODS=false SEED=N DOVETAIL_BINARY=FILE]
 	@bin/local bench --scenario="$(SCENARIO)" --story="$(STORY)" --boot-spread="$(BOOT_SPREAD)" --seat-pods="$(SEAT_PODS)" --seed="$(SEED)"
 
 scale: build tools ## Launch a large fleet under EC2's throttling [NODES=1000 FAULTS=true]

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,7 +62,7 @@ func benchCommand() *cobra.Command {
 	var b bench
 	cmd := command("bench", "Run a scenario, and compare the fleet with the plan", b.run)
 	cmd.Flags().StringVar(&b.scenario, "scenario", "", "file of pools, classes and workloads: YAML or JSON, gzipped if it ends in .gz")
-	cmd.Flags().StringVar(&b.story, "story", "launch", "launch, shrink or roll")
+	cmd.Flags().StringVar(&b.story, "story", "launch", "launch, shrink, roll, or replay for a scenario that is a story file")
 	cmd.Flags().DurationVar(&b.bootSpread, "boot-spread", 45*time.Second, "the span over which the nodes of one launch become ready")
 	cmd.Flags().BoolVar(&b.seatPods, "seat-pods", true, "the controller's flag of that name")
 	cmd.Flags().Uint64Var(&b.seed, "seed", 1, "decides when each node boots")
@@ -72,10 +71,13 @@ func benchCommand() *cobra.Command {
 
 func (b *bench) run(ctx context.Context, dir string) error {
 	if b.scenario == "" {
-		return errors.New("name a scenario: make bench-live SCENARIO=FILE STORY=launch|shrink|roll")
+		return errors.New("name a scenario: make bench-live SCENARIO=FILE STORY=launch|shrink|roll|replay")
+	}
+	if b.story == "replay" {
+		return b.replay(ctx, dir)
 	}
 	if !slices.Contains([]string{"launch", "shrink", "roll"}, b.story) {
-		return fmt.Errorf("the story is %q; it must be launch, shrink or roll", b.story)
+		return fmt.Errorf("the story is %q; it must be launch, shrink, roll or replay", b.story)
 	}
 	if b.bootSpread < 0 || b.bootSpread > maxBootSpread {
 		return fmt.Errorf("the boot spread is %s; it must be from 0s to %s", b.bootSpread, maxBootSpread)
@@ -89,13 +91,7 @@ func (b *bench) run(ctx context.Context, dir string) error {
 			return fmt.Errorf("scenario %s: %w", b.scenario, err)
 		}
 	}
-	logDir := filepath.Join(dir, "bench")
-	fmt.Printf("Starting a local cluster; its logs are in %s\n", logDir)
-	b.cluster, err = local.Start(ctx, local.Options{
-		LogDir: logDir, BootSpread: b.bootSpread, Seed: b.seed,
-		ControllerFlags: []string{"--seat-pods=" + strconv.FormatBool(b.seatPods)},
-	})
-	if err != nil {
+	if err := b.startCluster(ctx, dir, b.bootSpread); err != nil {
 		return err
 	}
 	defer b.cluster.Stop()
@@ -114,6 +110,16 @@ func (b *bench) run(ctx context.Context, dir string) error {
 		return err
 	}
 	return errors.Join(err, b.report(ctx, plan, fleet))
+}
+
+func (b *bench) startCluster(ctx context.Context, dir string, bootSpread time.Duration) (err error) {
+	logDir := filepath.Join(dir, "bench")
+	fmt.Printf("Starting a local cluster; its logs are in %s\n", logDir)
+	b.cluster, err = local.Start(ctx, local.Options{
+		LogDir: logDir, BootSpread: bootSpread, Seed: b.seed,
+		ControllerFlags: []string{"--seat-pods=" + strconv.FormatBool(b.seatPods)},
+	})
+	return err
 }
 
 func (b *bench) launch(ctx context.Context, s *scenario) (plan local.Plan, fleet local.Fleet, err error) {
@@ -227,9 +233,8 @@ func (b *bench) report(ctx context.Context, plan local.Plan, fleet local.Fleet) 
 		fmt.Printf("The fleet costs %+.1f%% against the plan. ", 100*(fleet.Cost()/plan.Cost-1))
 	}
 	fmt.Printf("Instances launched: %d. Pods refused by a kubelet: %d.\n", launched, len(fleet.Failed))
-	round := func(dollars float64) float64 { return math.Round(dollars*1e6) / 1e6 }
 	err = json.NewEncoder(os.Stdout).Encode(result{
-		PlannedCost: round(plan.Cost), Cost: round(fleet.Cost()), Nodes: len(fleet.Machines),
+		PlannedCost: round(plan.Cost, 6), Cost: round(fleet.Cost(), 6), Nodes: len(fleet.Machines),
 		Pods: len(fleet.Running), Pending: len(fleet.Pending), DaemonsPending: daemons,
 		Evictions: activity.Evictions, Outages: lo.CountBy(outages, func(o local.Outage) bool { return o.Evicted }),
 		Seconds: seconds, RollSeconds: b.rollSeconds,

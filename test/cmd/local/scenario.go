@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"compress/gzip"
 	"errors"
@@ -25,19 +26,25 @@ type scenario struct {
 	quiet time.Duration
 }
 
-func readScenario(path string) (*scenario, error) {
-	file, err := os.Open(path)
+// readFile unpacks a file whose name ends in .gz.
+func readFile(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	if err != nil || !strings.HasSuffix(path, ".gz") {
+		return text, err
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	var reader io.Reader = file
-	if strings.HasSuffix(path, ".gz") {
-		if reader, err = gzip.NewReader(file); err != nil {
-			return nil, err
-		}
+	return io.ReadAll(reader)
+}
+
+func readScenario(path string) (*scenario, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
 	}
-	objects, err := local.Decode(reader)
+	objects, err := local.Decode(bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}

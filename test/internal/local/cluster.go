@@ -59,6 +59,7 @@ type Cluster struct {
 	pod        *Pod
 
 	availability *availability
+	lives        *lives
 	bootTimes    atomic.Pointer[bootTimes]
 }
 

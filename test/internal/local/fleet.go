@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
@@ -56,13 +58,37 @@ func IsDaemon(pod *corev1.Pod) bool {
 func (c *Cluster) watch(ctx, life context.Context, kube kubernetes.Interface) error {
 	c.watches = informers.NewSharedInformerFactory(kube, 0)
 	c.watches.Core().V1().Nodes().Informer()
-	c.availability = newAvailability()
-	if _, err := c.watches.Core().V1().Pods().Informer().AddEventHandler(c.availability.handler()); err != nil {
+	c.availability, c.lives = newAvailability(), newLives()
+	handler := onPodChange(func(pod *corev1.Pod, gone bool) {
+		c.availability.observe(pod, gone)
+		c.lives.observe(pod, gone, time.Now())
+	})
+	if _, err := c.watches.Core().V1().Pods().Informer().AddEventHandler(handler); err != nil {
 		return err
 	}
 	c.watches.Start(life.Done())
 	c.watches.WaitForCacheSync(ctx.Done())
 	return ctx.Err()
+}
+
+// onPodChange passes on each version of a pod, and says of its last that it is gone.
+func onPodChange(observe func(pod *corev1.Pod, gone bool)) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { observe(object.(*corev1.Pod), false) },
+		UpdateFunc: func(oldObject, object any) {
+			old, pod := oldObject.(*corev1.Pod), object.(*corev1.Pod)
+			if old.UID != pod.UID {
+				observe(old, true)
+			}
+			observe(pod, false)
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			observe(object.(*corev1.Pod), true)
+		},
+	}
 }
 
 // Fleet reads from watches, so it is cheap to poll and may lag a write by a moment.

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 )
 
 // Workload names a Deployment, another controller of pods, or a pod that has none.
@@ -85,25 +84,6 @@ type member struct {
 
 func newAvailability() *availability {
 	return &availability{pods: map[types.UID]member{}, ready: map[Workload]int{}}
-}
-
-func (a *availability) handler() cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { a.observe(object.(*corev1.Pod), false) },
-		UpdateFunc: func(oldObject, object any) {
-			old, pod := oldObject.(*corev1.Pod), object.(*corev1.Pod)
-			if old.UID != pod.UID {
-				a.observe(old, true)
-			}
-			a.observe(pod, false)
-		},
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			a.observe(object.(*corev1.Pod), true)
-		},
-	}
 }
 
 func (a *availability) observe(pod *corev1.Pod, gone bool) {
