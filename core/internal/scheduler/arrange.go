@@ -31,7 +31,8 @@ type arranger struct {
 	steps *int
 
 	pods []*variant
-	// items, spots and promised are by pod. The last has the domains that each rule waits for.
+	// filters, items, spots and promised are by pod. The last has the domains that each rule waits for.
+	filters  []Filter
 	items    []packer.Item
 	spots    [][]int
 	promised [][][]bool
@@ -82,6 +83,7 @@ func arrange(start, known *outcome, pods []*variant, goal aim, steps *int) *outc
 			}
 		}
 		a.spots = append(a.spots, spots)
+		a.filters = append(a.filters, v.WithGlobalMins())
 		a.promised = append(a.promised, lo.Map(v.rules, func(r rule, _ int) []bool { return a.launchableDomains(v.group, r, buyable) }))
 	}
 	a.share(0, 0)
@@ -159,7 +161,7 @@ func (a *arranger) sizeOf(b bin) []int64 {
 		shared = append(shared, a.pods[i].group.shared...)
 	}
 	for _, volume := range lo.Uniq(shared) {
-		if !a.start.board.attached[nodeClaim{b.spot, volume.claim}] {
+		if !a.start.board.HasAttached(b.spot, volume.claim) {
 			size[volume.dimension]++
 		}
 	}
@@ -319,13 +321,12 @@ func (a *arranger) order(b *board, places []placement, done uint, failed []bool)
 	return nil, bits.OnesCount(done) == len(places)
 }
 
+// keepsRules reports whether the node admits pod i, whether or not the promised domains get a node.
 func (a *arranger) keepsRules(b *board, i, spot int) bool {
-	for k := range a.pods[i].rules {
-		r := &a.pods[i].rules[k]
-		if r.counter.axis == nil && b.allowedOnNode(r, spot) == 0 ||
-			r.counter.axis != nil && b.allowedInDomain(r, b.domain(r.counter.axis, spot), min(b.floor(r, nil), b.floor(r, a.promised[i][k]))) == 0 {
-			return false
-		}
+	f := &a.filters[i]
+	for k := range f.rules {
+		r := &f.rules[k]
+		f.GlobalMins[k] = min(b.floor(r, nil), b.floor(r, a.promised[i][k]))
 	}
-	return true
+	return b.Admit(f, spot, 1) > 0
 }

@@ -61,13 +61,13 @@ func newBoard(p *problem) *board {
 	if slices.ContainsFunc(p.topology.counters, func(c *counter) bool { return len(c.readers) > 0 }) {
 		feeds := make(map[*model.Class][]*counter, 2*len(p.nodes))
 		for i := range p.nodes {
-			b.countPods(i, feeds)
+			b.countPods(i, feeds, 1)
 		}
 	}
 	measuring.Wait()
 	for i, node := range p.nodes {
 		b.spots[i].closed = node.Broken || node.Departing
-		b.enlist(i)
+		b.enlist(i, 1)
 		for _, d := range p.absentDaemons(i) {
 			b.expect(i, d.size, d.feeds)
 		}
@@ -114,7 +114,8 @@ func (b *board) measure(i int) {
 	}
 }
 
-func (b *board) countPods(i int, known map[*model.Class][]*counter) {
+// countPods counts each of the existing node's pods n times. known caches the counters of each class.
+func (b *board) countPods(i int, known map[*model.Class][]*counter, n int) {
 	for k, class := range b.nodes[i].Classes {
 		pod := b.nodes[i].Pods[k]
 		feeds, ok := known[class]
@@ -124,12 +125,12 @@ func (b *board) countPods(i int, known map[*model.Class][]*counter) {
 		}
 		for _, c := range feeds {
 			if c.kind != spread || !pod.Terminating() {
-				b.feed(c, i, 1)
+				b.feed(c, i, n)
 			}
 		}
 		if len(b.topology.byClaim) > 0 {
 			for _, c := range b.claimFeeds(pod) {
-				b.feed(c, i, 1)
+				b.feed(c, i, n)
 			}
 		}
 	}
@@ -160,8 +161,8 @@ func (b *board) open(node *freshNode) int {
 	b.spots, b.free = append(b.spots, spot{fresh: node}), append(b.free, node.room...)
 	spend(b.limits, node.draws, 1)
 	b.tally = b.tally.Plus(b.usageOf(node.offering), 1)
-	b.enlist(i)
-	for _, d := range node.offering.daemons.daemons {
+	b.enlist(i, 1)
+	for _, d := range b.daemonsOn(node.offering).daemons {
 		for _, c := range d.feeds {
 			b.feed(c, i, 1)
 		}
@@ -169,11 +170,43 @@ func (b *board) open(node *freshNode) int {
 	return i
 }
 
-// enlist makes the node's domains count for the spreads that it is eligible for.
-func (b *board) enlist(i int) {
+// RemoveNode closes an existing node, and stops counting its pods and its domains. What it draws
+// on limits and commitments is the caller's to give back.
+func (b *board) RemoveNode(i int) {
+	b.spots[i].closed = true
+	b.countPods(i, b.classFeeds, -1)
+	for _, d := range b.absentDaemons(i) {
+		for _, c := range d.feeds {
+			b.feed(c, i, -1)
+		}
+	}
+	b.enlist(i, -1)
+}
+
+// Flatten makes later forks cheaper. It spoils the earlier ones, so none may be in use any more.
+func (b *board) Flatten() {
+	for key, n := range b.added {
+		b.settled[key] += n
+	}
+	clear(b.added)
+}
+
+// HasAttached reports whether the node has the volume of a PVC that several pods use.
+func (b *board) HasAttached(i int, pvc types.NamespacedName) bool {
+	return b.attached[nodeClaim{i, pvc}]
+}
+
+// HasNode reports whether the domain has a node that is eligible for the spread.
+func (b *board) HasNode(c *census, domain int) bool { return b.counts[c.offset+domain] > 0 }
+
+// Total is the number of pods that the counter has in all domains.
+func (b *board) Total(c *counter) int { return int(b.totals[c.id]) }
+
+// enlist makes the node's domains count for the spreads that it is eligible for. An n of -1 undoes that.
+func (b *board) enlist(i int, n int32) {
 	for _, c := range b.topology.censuses {
 		if domain := b.domain(c.axis, i); domain >= 0 && b.covers(c.scope, i) {
-			b.counts[c.offset+int(domain)]++
+			b.counts[c.offset+int(domain)] += n
 		}
 	}
 }
@@ -217,21 +250,64 @@ func (b *board) feedDomain(c *counter, domain int32, n int) {
 
 func (b *board) countIn(c *counter, domain int32) int { return int(b.counts[c.offset+int(domain)]) }
 
-// admits reports how many of the group's pods, up to limit, the node takes one after another
-// under its hard constraints. Once they are placed it may take more.
-func (b *board) admits(g *group, i, limit int) int {
-	if !b.covers(g.scope, i) {
+// Filter is what a group's pods ask of a node.
+type Filter struct {
+	group *group
+	scope *scope
+	rules []rule
+	// GlobalMins, if set, has the global minimum for each of the rules. Without it, Admit works
+	// each out from the domains that have a node.
+	GlobalMins []int
+}
+
+// WithGlobalMins returns a copy of the filter with GlobalMins for the caller to fill in.
+func (f Filter) WithGlobalMins() Filter {
+	f.GlobalMins = make([]int, len(f.rules))
+	return f
+}
+
+// Admit reports how many pods, up to limit, node i takes one after another. Once they are placed
+// it may take more. It stands for kube-scheduler's filters:
+//
+//   - NodeAffinity, TaintToleration and VolumeZone, which the filter's node set has resolved;
+//   - NodeResourcesFit and NodeVolumeLimits;
+//   - PodTopologySpread, InterPodAffinity, NodePorts and VolumeRestrictions, which are its rules.
+func (b *board) Admit(f *Filter, i, limit int) int {
+	if !b.covers(f.scope, i) {
 		return 0
 	}
-	n := b.fits(g, i, limit)
-	for k := 0; k < len(g.rules) && n > 0; k++ {
-		if r := &g.rules[k]; r.counter.axis == nil {
+	n := b.fits(f.group, i, limit)
+	for k := 0; k < len(f.rules) && n > 0; k++ {
+		r := &f.rules[k]
+		switch key := r.counter.axis; {
+		case key == nil:
 			n = min(n, b.allowedOnNode(r, i))
-		} else {
-			n = min(n, b.allowedInDomain(r, b.domain(r.counter.axis, i), b.floor(r, nil)))
+		case f.GlobalMins != nil:
+			n = min(n, b.allowedInDomain(r, b.domain(key, i), f.GlobalMins[k]))
+		default:
+			n = min(n, b.allowedInDomain(r, b.domain(key, i), b.floor(r, nil)))
 		}
 	}
 	return n
+}
+
+// keeps is Admit without the rules that wait on other pods, which have seats of their own.
+func (b *board) keeps(g *group, i, limit int) int {
+	if g.refusal != "" {
+		return 0
+	}
+	return b.Admit(&g.onSeat, i, limit)
+}
+
+// setFilters states the group's hard constraints for Admit. Call it once its rules are complete.
+func (g *group) setFilters() {
+	g.Required = Filter{group: g, scope: g.scope, rules: g.rules}
+	g.onSeat = Filter{group: g, scope: g.scope}
+	for _, r := range g.rules {
+		if r.kind == repel || r.kind == spread && r.counter.axis == nil {
+			g.onSeat.rules = append(g.onSeat.rules, r)
+		}
+	}
 }
 
 // fits reports how many of the group's pods the node has room for, up to limit.
@@ -286,25 +362,47 @@ func (b *board) allowedInDomain(r *rule, domain int32, floor int) int {
 }
 
 // allowed reports how many pods the rule lets into a domain whose counter stands at count.
-func (b *board) allowed(r *rule, count, floor int) int {
-	spare := -count
+func (b *board) allowed(r *rule, count, globalMin int) int {
 	switch r.kind {
-	case attract:
-		if count > 0 || b.mayStart(r) {
-			return unlimited
-		}
-		return 0
 	case spread:
-		spare += r.maxSkew + floor
-	case repel:
-		if r.self {
-			spare++
-		}
+		return allowedBySpread(r, count, globalMin)
+	case attract:
+		return b.allowedByAffinity(r, count)
 	}
+	return allowedByAntiAffinity(r, count)
+}
+
+// allowedBySpread returns how many more pods a topology spread constraint admits to one domain.
+// kube-scheduler admits a pod while
+//
+//	matching + (1 if the pod matches its own selector) - globalMin <= maxSkew
+//
+// So with zones at 3, 1 and 1 and a maxSkew of 2, the first takes none and the others two each.
+func allowedBySpread(r *rule, matching, globalMin int) int {
+	spare := r.maxSkew + globalMin - matching
 	if !r.self && spare >= 0 {
 		return unlimited
 	}
 	return max(spare, 0)
+}
+
+// allowedByAffinity admits pods to a domain that has a matching pod, or to any if theirs may be the first.
+func (b *board) allowedByAffinity(r *rule, matching int) int {
+	if matching > 0 || b.mayStart(r) {
+		return unlimited
+	}
+	return 0
+}
+
+// allowedByAntiAffinity admits pods to a domain that has no matching pod: only one, if it matches itself.
+func allowedByAntiAffinity(r *rule, matching int) int {
+	switch {
+	case matching > 0:
+		return 0
+	case r.self:
+		return 1 - matching
+	}
+	return unlimited
 }
 
 // mayStart reports whether the pod matches its own affinity, and no other pod does.
@@ -313,14 +411,14 @@ func (b *board) mayStart(r *rule) bool {
 }
 
 // floor is the count in a spread's emptiest domain, among those with an eligible node, those
-// awaited and those promised. It is 0 for other rules.
+// awaited and those promised. It is 0 for other rules, and on the hostname.
 func (b *board) floor(r *rule, promised []bool) int {
-	if r.kind != spread {
+	if r.kind != spread || r.counter.axis == nil {
 		return 0
 	}
 	c, domains, least := r.counter, 0, unlimited
 	for domain := range c.axis.values {
-		if b.counts[c.census.offset+domain] > 0 || promised != nil && promised[domain] || r.awaited != nil && r.awaited[domain] {
+		if b.HasNode(c.census, domain) || promised != nil && promised[domain] || r.awaited != nil && r.awaited[domain] {
 			domains, least = domains+1, min(least, int(b.counts[c.offset+domain]))
 		}
 	}

@@ -30,7 +30,8 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 	set, offerings := p.options(node, load, bounds, allowance)
 	types := p.stock.column(instanceTypeKey)
 	seen, listed := make([]bool, len(types.values)), make([]*offering, 0, mostTypes)
-	overheads := []*daemonSet{planned.daemons}
+	daemons := p.daemonsOn(planned)
+	overheads := []*daemonSet{daemons}
 	room := mostTypes - len(node.companions) - 1
 	// In a list that is cut short, types that are out of stock would crowd out those that are not.
 	for _, o := range offerings {
@@ -42,8 +43,8 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 		if id := types.ids[o.index]; !seen[id] && (len(listed) < room && (!crowded || !o.Unavailable) || o == planned || slices.Contains(node.companions, o)) {
 			seen[id], listed = true, append(listed, o)
 		}
-		if !slices.Contains(overheads, o.daemons) {
-			overheads = append(overheads, o.daemons)
+		if !slices.Contains(overheads, p.daemonsOn(o)) {
+			overheads = append(overheads, p.daemonsOn(o))
 		}
 	}
 
@@ -51,8 +52,8 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 		Pool: pl.Pool, Type: planned.typ, Offering: planned.Offering,
 		Labels:         lo.Assign(pl.labels, planned.custom.values, planned.typ.NodeLabels(planned.Offering)),
 		Types:          lo.Map(listed, func(o *offering, _ int) string { return o.typ.Name }),
-		Requested:      maps.Clone(planned.daemons.requested),
-		leastRequested: model.Resources{}, daemonsRequested: planned.daemons.requested,
+		Requested:      maps.Clone(daemons.requested),
+		leastRequested: model.Resources{}, daemonsRequested: daemons.requested,
 		customLabels: planned.custom.values,
 		requirements: requirements.Set{},
 		reach:        p.reachOf(offerings, func(o *offering) bool { return seen[types.ids[o.index]] }),
@@ -63,7 +64,7 @@ func (p *problem) describe(node *freshNode, load []placement, bounds *fence, all
 		n.Requested.Add(placed.group.class.Requests, placed.count)
 		n.leastRequested.Add(placed.group.class.Requests, placed.count)
 	}
-	for name := range planned.daemons.requested {
+	for name := range daemons.requested {
 		// Initialization waits for each resource that is requested, and only pods may ask it to.
 		if !isExtended(name) {
 			n.leastRequested[name] += slices.Min(lo.Map(overheads, func(set *daemonSet, _ int) int64 { return set.requested[name] }))

@@ -94,8 +94,8 @@ func (q *inquiry) addClusterLimits(planned *problem, left []int64) {
 		q.demands = append(q.demands, demand{
 			text:   "the cluster's " + text,
 			allows: q.stock.where(func(o *offering) bool { return quota.Draw(name, o.typ, o.Offering) <= room }),
-			blame: func(m mask) string {
-				return fmt.Sprintf("the cluster is at its %s, with %s left and %s needed for the smallest node of pool `%s` that holds it",
+			blame: func(m mask) (Code, string) {
+				return ClusterLimit, fmt.Sprintf("the cluster is at its %s, with %s left and %s needed for the smallest node of pool `%s` that holds it",
 					text, amount(room), amount(least(m)), q.pool.Name)
 			},
 			fix: func(others mask) string {

@@ -33,23 +33,24 @@ func (p *problem) addDaemons() {
 		}
 	}
 	empty := &daemonSet{requested: model.Resources{}}
-	for _, o := range p.stock.offerings {
-		o.daemons = empty
-	}
+	p.overheads = slices.Repeat([]*daemonSet{empty}, len(p.stock.offerings))
 	for _, d := range p.daemons {
 		larger := map[*daemonSet]*daemonSet{}
 		for i := range d.scope.offerings.EachSet() {
-			o := p.stock.offerings[i]
-			if larger[o.daemons] == nil {
-				set := &daemonSet{daemons: append(slices.Clip(o.daemons.daemons), d), requested: model.Resources{}}
-				set.requested.Add(o.daemons.requested, 1)
+			before := p.overheads[i]
+			if larger[before] == nil {
+				set := &daemonSet{daemons: append(slices.Clip(before.daemons), d), requested: model.Resources{}}
+				set.requested.Add(before.requested, 1)
 				set.requested.Add(d.Class.Requests, 1)
-				larger[o.daemons] = set
+				larger[before] = set
 			}
-			o.daemons = larger[o.daemons]
+			p.overheads[i] = larger[before]
 		}
 	}
 }
+
+// daemonsOn returns the daemon pods that a node of the offering runs.
+func (p *problem) daemonsOn(o *offering) *daemonSet { return p.overheads[o.index] }
 
 // measureRooms gives each offering what its daemons leave of its allocatable resources.
 func (p *problem) measureRooms() {
@@ -59,7 +60,7 @@ func (p *problem) measureRooms() {
 	}
 	rooms := map[key][]int64{}
 	for _, o := range p.stock.offerings {
-		k := key{o.typ, o.daemons}
+		k := key{o.typ, p.daemonsOn(o)}
 		if rooms[k] == nil {
 			rooms[k] = p.roomOf(o)
 		}
@@ -76,7 +77,7 @@ func (p *problem) roomOf(o *offering) []int64 {
 		case p.attachLimits[d] != nil:
 			room[d] = p.attachLimits[d](o.typ.Name)
 		case offered || !isExtended(name):
-			room[d] = model.Amount(name, quantity) - o.daemons.requested[name]
+			room[d] = model.Amount(name, quantity) - p.daemonsOn(o).requested[name]
 		}
 		// A daemon that wants a device the type lacks stays pending, and must not rule the type out.
 	}

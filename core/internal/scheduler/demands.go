@@ -31,9 +31,9 @@ func (q *inquiry) addPoolRequirements() {
 		q.demands = append(q.demands, demand{
 			text: "the pool's " + quoted(entry), ofPool: true,
 			allows: q.stock.meeting(requirements.Set{key: requirements.New(entry.Operator, entry.Values...)}),
-			blame: func(left mask) string {
+			blame: func(left mask) (Code, string) {
 				nobody := "no instance type" + lo.Ternary(left == q.catalog, "", " that meets its earlier requirements")
-				return fmt.Sprintf("pool `%s` requires %s, and %s", q.pool.Name, quoted(entry), q.offered(left, key, nobody))
+				return NodePoolRequirements, fmt.Sprintf("pool `%s` requires %s, and %s", q.pool.Name, quoted(entry), q.offered(left, key, nobody))
 			},
 			fix: func(others mask) string { return q.widen(entry, key, others) },
 		})
@@ -45,29 +45,29 @@ func (q *inquiry) addTaints() {
 	if found {
 		q.demands = append(q.demands, demand{
 			text: fmt.Sprintf("the pool's taint `%s`", taint.ToString()), allows: q.stock.none,
-			blame: func(mask) string {
-				return fmt.Sprintf("it does not tolerate the taint `%s` of pool `%s`", taint.ToString(), q.pool.Name)
+			blame: func(mask) (Code, string) {
+				return UntoleratedTaint, fmt.Sprintf("it does not tolerate the taint `%s` of pool `%s`", taint.ToString(), q.pool.Name)
 			},
-			fix: func(mask) string { return addToleration },
+			fix: func(mask) string { return "add the toleration" },
 		})
 	}
 }
 
 func (q *inquiry) addSelectors() {
 	g := q.group
-	q.addSelector("its node selector", selectorOfLabels(g.class.NodeSelector))
-	q.addSelector("its node affinity", requiredAffinity(g.class))
+	q.addSelector(NodeAffinity, "its node selector", selectorOfLabels(g.class.NodeSelector))
+	q.addSelector(NodeAffinity, "its node affinity", requiredAffinity(g.class))
 	for _, place := range g.volumes.places {
-		q.addSelector(fmt.Sprintf("the volume of its claim `%s`", place.claim), place.selector)
+		q.addSelector(VolumeNodeAffinity, fmt.Sprintf("the volume of its claim `%s`", place.claim), place.selector)
 	}
 	for _, c := range g.spreads {
 		if c.WhenUnsatisfiable != corev1.ScheduleAnyway {
-			q.addSelector("its topology spread", selectorOf(corev1.NodeSelectorRequirement{Key: c.TopologyKey, Operator: corev1.NodeSelectorOpExists}))
+			q.addSelector(NodeAffinity, "its topology spread", selectorOf(corev1.NodeSelectorRequirement{Key: c.TopologyKey, Operator: corev1.NodeSelectorOpExists}))
 		}
 	}
 }
 
-func (q *inquiry) addSelector(source string, selector *corev1.NodeSelector) {
+func (q *inquiry) addSelector(code Code, source string, selector *corev1.NodeSelector) {
 	if selector == nil {
 		return
 	}
@@ -75,11 +75,11 @@ func (q *inquiry) addSelector(source string, selector *corev1.NodeSelector) {
 		texts := lo.Map(termsOf(selector, q.snap.Labels), func(term requirements.Set, _ int) string { return "`" + term.String() + "`" })
 		q.demands = append(q.demands, demand{
 			text: source, allows: q.scopes.selecting(selector).offerings,
-			blame: func(mask) string {
+			blame: func(mask) (Code, string) {
 				if len(texts) == 0 {
-					return source + " has only empty terms, which match no node"
+					return code, source + " has only empty terms, which match no node"
 				}
-				return fmt.Sprintf("pool `%s` meets no term of %s (%s)", q.pool.Name, source, strings.Join(texts, " or "))
+				return code, fmt.Sprintf("pool `%s` meets no term of %s (%s)", q.pool.Name, source, strings.Join(texts, " or "))
 			},
 		})
 		return
@@ -92,15 +92,15 @@ func (q *inquiry) addSelector(source string, selector *corev1.NodeSelector) {
 		wanted := requirements.New(e.Operator, e.Values...)
 		q.demands = append(q.demands, demand{
 			text: source + " " + quoted(entry), allows: q.stock.meeting(requirements.Set{key: wanted}),
-			blame: func(left mask) string {
+			blame: func(left mask) (Code, string) {
 				if key == corev1.LabelHostname {
-					return fmt.Sprintf("%s requires %s, which no new node can meet", source, quoted(entry))
+					return code, fmt.Sprintf("%s requires %s, which no new node can meet", source, quoted(entry))
 				}
 				nobody := fmt.Sprintf("no node of pool `%s`", q.pool.Name)
 				if q.stock.and(q.stock.and(q.catalog, q.stock.meeting(q.pool.fromCatalog)), q.stock.meeting(requirements.Set{key: wanted})) != q.stock.none {
 					nobody += " that meets its other needs"
 				}
-				return fmt.Sprintf("%s requires %s, and %s", source, quoted(entry), q.offered(left, key, nobody))
+				return code, fmt.Sprintf("%s requires %s, and %s", source, quoted(entry), q.offered(left, key, nobody))
 			},
 			fix: func(mask) string { return q.relabel(key, wanted) },
 		})
@@ -112,19 +112,14 @@ func (q *inquiry) addDaemonClashes() {
 		for _, d := range lo.Ternary(r.kind == repel, r.counter.daemons, nil) {
 			q.demands = append(q.demands, demand{
 				text: r.counter.describe(), allows: q.stock.without(q.stock.all, d.scope.offerings),
-				blame: func(mask) string {
-					return fmt.Sprintf("%s clashes with DaemonSet `%s/%s`, which runs on every node of pool `%s` that it could use",
+				blame: func(mask) (Code, string) {
+					return DaemonSetConflict, fmt.Sprintf("%s clashes with DaemonSet `%s/%s`, which runs on every node of pool `%s` that it could use",
 						r.counter.describe(), d.Owner.Namespace, d.Owner.Name, q.pool.Name)
 				},
 			})
 		}
 	}
 }
-
-const addToleration = "add the toleration"
-
-// needs starts the reason of a pool that has all but the room.
-const needs = "needs "
 
 func (q *inquiry) addResource(d int) {
 	need, name := q.group.fullSize[d], q.dims[d]
@@ -134,7 +129,7 @@ func (q *inquiry) addResource(d int) {
 	q.demands = append(q.demands, demand{
 		text:   "room for " + requestOf(name, need),
 		allows: q.stock.where(func(o *offering) bool { return need <= o.room[d] }),
-		blame: func(left mask) string {
+		blame: func(left mask) (Code, string) {
 			o := largest(left)
 			allowed := fmt.Sprintf("that pool `%s` allows", q.pool.Name)
 			if o.room[d] < largest(q.stock.and(q.catalog, q.stock.meeting(q.pool.fromCatalog))).room[d] {
@@ -142,15 +137,15 @@ func (q *inquiry) addResource(d int) {
 			}
 			switch {
 			case o.room[d] < 0:
-				return fmt.Sprintf("daemon pods alone need more %s than any type %s has", name, allowed)
+				return DaemonSetOverhead, fmt.Sprintf("daemon pods alone need more %s than any type %s has", name, allowed)
 			case o.room[d] == 0:
-				return fmt.Sprintf("%s%s; no type %s has any", needs, requestOf(name, need), allowed)
+				return InsufficientResources, fmt.Sprintf("needs %s; no type %s has any", requestOf(name, need), allowed)
 			}
-			text := fmt.Sprintf("%s%s; the largest type %s (%s) has %s for pods", needs, requestOf(name, need), allowed, o.typ.Name, atMost(name, o.room[d]))
-			if taken := o.daemons.requested[name]; taken > 0 && o.room[d]+taken >= need {
+			text := fmt.Sprintf("needs %s; the largest type %s (%s) has %s for pods", requestOf(name, need), allowed, o.typ.Name, atMost(name, o.room[d]))
+			if taken := q.daemonsOn(o).requested[name]; taken > 0 && o.room[d]+taken >= need {
 				text += fmt.Sprintf(", after %s for daemon pods", atLeast(name, taken))
 			}
-			return text
+			return InsufficientResources, text
 		},
 		fix: func(others mask) string {
 			if most := largest(others).room[d]; most > 0 {
@@ -193,12 +188,12 @@ func (q *inquiry) addRules(b *board, stuck *group) {
 				outcome = fmt.Sprintf("allows only %s, where pool `%s` has no node for it", listed(open), q.pool.Name)
 			}
 		}
-		if r.kind == attract && b.totals[r.counter.id] == 0 && !r.self {
+		if r.kind == attract && b.Total(r.counter) == 0 && !r.self {
 			outcome = lo.Ternary(len(terms) > 1, "is met by no pod that meets its other affinity terms too", "is met by no pod")
 		}
 		q.demands = append(q.demands, demand{
 			text: r.counter.describe(), allows: allowed,
-			blame: func(mask) string { return r.counter.describe() + " " + outcome },
+			blame: func(mask) (Code, string) { return codeOfRule[r.kind], r.counter.describe() + " " + outcome },
 		})
 	}
 }
@@ -215,8 +210,8 @@ func (q *inquiry) addLimits(left []int64) {
 		q.demands = append(q.demands, demand{
 			text:   fmt.Sprintf("the pool's limit `%s: %s`", name, limit.String()),
 			allows: q.stock.where(func(o *offering) bool { return drawn(o) <= left[index] }),
-			blame: func(m mask) string {
-				return fmt.Sprintf("pool `%s` is at its limit `%s: %s`, with %s left and %s needed for the smallest node that holds it",
+			blame: func(m mask) (Code, string) {
+				return NodePoolLimit, fmt.Sprintf("pool `%s` is at its limit `%s: %s`, with %s left and %s needed for the smallest node that holds it",
 					q.pool.Name, name, limit.String(), atMost(name, left[index]), atLeast(name, least(m)))
 			},
 			fix: func(others mask) string {

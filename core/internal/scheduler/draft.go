@@ -145,3 +145,15 @@ func (l *lot) memberFor(v *variant) *member {
 	l.members = append(l.members, &member{variant: v})
 	return l.members[len(l.members)-1]
 }
+
+// PlaceWithoutBuying returns the places that a plan would give the pods on the nodes that the
+// state has. left counts the pods by group.
+func PlaceWithoutBuying(state *board, left []int) []placement {
+	var placements []placement
+	for _, s := range newDraft(state, tactic{}, left).steps {
+		if s.member == nil {
+			placements = append(placements, s.placement)
+		}
+	}
+	return placements
+}

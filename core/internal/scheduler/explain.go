@@ -19,6 +19,8 @@ type Verdict struct {
 	Fits bool
 	// Steps are the demands that removed instance types, in order.
 	Steps []Step
+	// Code is empty if the pod fits.
+	Code Code
 	// Reason names the cheapest type that fits, or the demand that removed the last one.
 	Reason string
 	// Fix is the smallest change that would help, if one is known.
@@ -40,10 +42,9 @@ func Explain(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, polic
 		return nil, nil, err
 	}
 	if unplaced, found := lo.Find(plan.Unplaced, func(u Unplaced) bool { return slices.Contains(subjects, u.Pod) }); found {
-		return plan, why.verdicts(unplaced.Pod, groupOf(why.outcome.board.groups, unplaced.Pod)), nil
+		return plan, why.Unplaced(unplaced.Pod), nil
 	}
-	why = &explainer{outcome: why.outcome, pods: subjects[:1]}
-	return plan, why.verdicts(subjects[0], nil), nil
+	return plan, why.Alone(subjects[0]), nil
 }
 
 func groupOf(groups []*group, pod *model.Pod) *group {
@@ -56,16 +57,33 @@ func groupOf(groups []*group, pod *model.Pod) *group {
 // explainer turns an outcome into words. It compiles the pods again, against whole
 // catalogues, and only when first asked.
 type explainer struct {
-	outcome *outcome
-	pods    []*model.Pod
+	state *board
+	pods  []*model.Pod
 
-	whole  *problem
-	groups map[*model.Pod]*group
+	whole      *problem
+	groups     map[*model.Pod]*group
+	typeCounts map[mask]int
+}
+
+// newExplainer explains the state in which a plan for the pods ended.
+func newExplainer(state *board, pods []*model.Pod) *explainer {
+	return &explainer{state: state, pods: pods, typeCounts: map[mask]int{}}
+}
+
+// Unplaced says what each pool has for a pod that the plan left out.
+func (e *explainer) Unplaced(pod *model.Pod) []Verdict {
+	return e.verdicts(pod, groupOf(e.state.groups, pod))
+}
+
+// Alone says what each pool has for the pod on an empty node, without limits or the rules that
+// depend on other pods.
+func (e *explainer) Alone(pod *model.Pod) []Verdict {
+	return newExplainer(e.state, []*model.Pod{pod}).verdicts(pod, nil)
 }
 
 func (e *explainer) problem() *problem {
 	if e.whole == nil {
-		e.whole, e.groups = compile(e.outcome.board.snap, e.pods, e.outcome.board.policy, explaining), map[*model.Pod]*group{}
+		e.whole, e.groups = compile(e.state.snap, e.pods, e.state.policy, explaining), map[*model.Pod]*group{}
 		for _, g := range e.whole.groups {
 			for _, pod := range lo.Flatten(g.members) {
 				e.groups[pod] = g
@@ -82,9 +100,9 @@ func (e *explainer) verdicts(pod *model.Pod, stuck *group) []Verdict {
 		pl, usable := lo.Find(p.pools, func(pl *pool) bool { return pl.Pool == source })
 		switch g := e.groups[pod]; {
 		case g.refusal != "":
-			return Verdict{Pool: source.Name, Reason: g.refusal}
+			return Verdict{Pool: source.Name, Code: InvalidPod, Reason: g.refusal}
 		case !usable:
-			return Verdict{Pool: source.Name, Reason: fmt.Sprintf("pool `%s` %s", source.Name, whyUnusable(source))}
+			return Verdict{Pool: source.Name, Code: NodePoolUnusable, Reason: fmt.Sprintf("pool `%s` %s", source.Name, whyUnusable(source))}
 		default:
 			return e.newInquiry(pl, g, stuck).verdict()
 		}
@@ -92,20 +110,20 @@ func (e *explainer) verdicts(pod *model.Pod, stuck *group) []Verdict {
 }
 
 // brief is the short form, for an event: the pools that came nearest to taking the pod.
-func (e *explainer) brief(g *group) string {
+func (e *explainer) brief(g *group) (Code, string) {
 	const mostPools = 3
 	switch {
 	case g.refusal != "":
-		return g.refusal
+		return InvalidPod, g.refusal
 	case shunsPools(g):
-		return "it asks for a node outside every NodePool, and none has room"
-	case len(e.outcome.board.snap.Pools) == 0:
-		return "there is no NodePool"
+		return OutsideNodePools, "it asks for a node outside every NodePool, and none has room"
+	case len(e.state.snap.Pools) == 0:
+		return NoNodePool, "there is no NodePool"
 	}
 	verdicts := e.verdicts(g.pods[0], g)
 	// A pool that lacks only a toleration was most likely made for such pods.
 	nearness := func(v Verdict) int {
-		return lo.Ternary(v.Fix == addToleration, 3, 0) + lo.Ternary(strings.HasPrefix(v.Reason, needs), 2, 0) + lo.Ternary(v.Fix != "", 1, 0)
+		return lo.Ternary(v.Code == UntoleratedTaint && v.Fix != "", 3, 0) + lo.Ternary(v.Code == InsufficientResources, 2, 0) + lo.Ternary(v.Fix != "", 1, 0)
 	}
 	slices.SortStableFunc(verdicts, func(a, b Verdict) int { return nearness(b) - nearness(a) })
 	parts := lo.Uniq(lo.Map(lo.Slice(verdicts, 0, mostPools), func(v Verdict, _ int) string { return v.Reason }))
@@ -114,13 +132,14 @@ func (e *explainer) brief(g *group) string {
 	if more := len(verdicts) - mostPools; more > 0 {
 		text += fmt.Sprintf(" (and %d more %s)", more, lo.Ternary(more == 1, "pool", "pools"))
 	}
-	return text
+	return verdicts[0].Code, text
 }
 
-func (e *explainer) barren(pl *pool) string {
+// barren says why the pool can launch nothing.
+func (e *explainer) barren(pl *pool) (Code, string) {
 	p := e.problem()
 	v := e.newInquiry(p.pools[pl.index], nil, nil).verdict()
-	return strings.Join(lo.Compact([]string{v.Reason, v.Fix}), ": ")
+	return v.Code, strings.Join(lo.Compact([]string{v.Reason, v.Fix}), ": ")
 }
 
 // shunsPools reports whether the pod requires a node that belongs to no pool.
@@ -132,3 +151,48 @@ func shunsPools(g *group) bool {
 		})
 	})
 }
+
+// Code says why a pod has no place, or why a pool can launch nothing. Programs branch on it, and
+// people read the sentence that comes with it. Users see the values, so they do not change.
+type Code string
+
+// The codes that concern the pod alone.
+const (
+	// InvalidPod has a fault that no node would mend, such as a missing PVC, or asks for what Dovetail does not support.
+	InvalidPod Code = "InvalidPod"
+	// OutsideNodePools is for a pod that asks for a node which belongs to no pool.
+	OutsideNodePools Code = "OutsideNodePools"
+	NoNodePool       Code = "NoNodePool"
+	// PlannerFault is for a pod or pool that was set aside because planning for it failed.
+	PlannerFault Code = "PlannerFault"
+)
+
+// The codes that concern a pool, in the order in which they are checked.
+const (
+	// NodePoolUnusable is for a pool that is static, not ready or being deleted.
+	NodePoolUnusable     Code = "NodePoolUnusable"
+	NoInstanceTypes      Code = "NoInstanceTypes"
+	NodePoolRequirements Code = "NodePoolRequirements"
+	UntoleratedTaint     Code = "UntoleratedTaint"
+	// NodeAffinity covers node selectors too, and the label that a topology spread needs.
+	NodeAffinity       Code = "NodeAffinity"
+	VolumeNodeAffinity Code = "VolumeNodeAffinity"
+	// DaemonSetConflict is a clash of host ports or anti-affinity with a daemon pod.
+	DaemonSetConflict Code = "DaemonSetConflict"
+	// DaemonSetOverhead means that daemon pods alone need more than any type has.
+	DaemonSetOverhead     Code = "DaemonSetOverhead"
+	InsufficientResources Code = "InsufficientResources"
+	OutOfStock            Code = "OutOfStock"
+	TopologySpread        Code = "TopologySpread"
+	// PodAffinity covers a shared volume that ties pods to one zone too.
+	PodAffinity Code = "PodAffinity"
+	// PodAntiAffinity covers a ReadWriteOncePod volume that is in use too.
+	PodAntiAffinity Code = "PodAntiAffinity"
+	NodePoolLimit   Code = "NodePoolLimit"
+	ClusterLimit    Code = "ClusterLimit"
+	MinValues       Code = "MinValues"
+	// NoArrangement means that each demand can be met, but no way was found to meet them together with other pods'.
+	NoArrangement Code = "NoArrangement"
+)
+
+var codeOfRule = map[ruleKind]Code{spread: TopologySpread, attract: PodAffinity, repel: PodAntiAffinity}

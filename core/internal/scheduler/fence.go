@@ -29,7 +29,7 @@ func (o *outcome) fence() *fence {
 				continue
 			}
 			fenced[c] = true
-			unknown := lo.Filter(c.axis.values, func(_ string, domain int) bool { return b.counts[c.offset+domain] == 0 })
+			unknown := lo.Filter(c.axis.values, func(_ string, domain int) bool { return !b.HasNode(c, domain) })
 			if len(unknown) > 0 {
 				known := requirements.Set{c.axis.key: requirements.New(corev1.NodeSelectorOpNotIn, unknown...)}
 				f.offerings = b.stock.without(f.offerings, b.stock.without(c.scope.offerings, b.stock.meeting(known)))

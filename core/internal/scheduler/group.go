@@ -27,6 +27,8 @@ type group struct {
 	// scope and rules are the hard constraints.
 	scope *scope
 	rules []rule
+	// Required states them for Admit, and onSeat is the part of them that AdmitToSeat checks.
+	Required, onSeat Filter
 	// terms are the alternatives of its required node affinity, in the order written.
 	terms []*scope
 	// wishes are the preferences, the most important first.
@@ -193,6 +195,7 @@ func mergeGroups(groups []*group, counters []*counter) []*group {
 		c.readers = nil
 	}
 	for _, g := range merged {
+		g.setFilters()
 		g.read()
 		for _, c := range g.feeds {
 			c.feeders = append(c.feeders, g)

@@ -21,8 +21,9 @@ type inquiry struct {
 	catalog mask
 	demands []demand
 	// group is nil when the pool is judged alone.
-	group *group
-	stuck bool
+	group      *group
+	stuck      bool
+	typeCounts map[mask]int
 }
 
 // demand is one thing that rules offerings out.
@@ -30,7 +31,7 @@ type demand struct {
 	text   string
 	allows mask
 	// blame says why none of the offerings that are left will do.
-	blame func(left mask) string
+	blame func(left mask) (Code, string)
 	// fix, if set, says how to change the demand so that one of the offerings will do.
 	fix func(others mask) string
 	// ofPool is set for the pool's requirements, which are the first to be offered for change.
@@ -38,7 +39,7 @@ type demand struct {
 }
 
 func (e *explainer) newInquiry(pl *pool, g, stuck *group) *inquiry {
-	q := &inquiry{problem: e.whole, pool: pl, group: g, stuck: stuck != nil}
+	q := &inquiry{problem: e.whole, pool: pl, group: g, stuck: stuck != nil, typeCounts: e.typeCounts}
 	q.catalog = q.stock.meeting(requirements.Set{v1.LabelNodePool: pl.requirements[v1.LabelNodePool]})
 	q.addPoolRequirements()
 	if g == nil {
@@ -52,14 +53,14 @@ func (e *explainer) newInquiry(pl *pool, g, stuck *group) *inquiry {
 	}
 	q.demands = append(q.demands, demand{
 		text: "in stock", allows: q.stock.where(func(o *offering) bool { return !o.Unavailable }),
-		blame: func(left mask) string {
-			return fmt.Sprintf("every type in pool `%s` that fits it (%s) is out of stock for now", pl.Name, q.listOf(left, instanceTypeKey))
+		blame: func(left mask) (Code, string) {
+			return OutOfStock, fmt.Sprintf("every type in pool `%s` that fits it (%s) is out of stock for now", pl.Name, q.listOf(left, instanceTypeKey))
 		},
 	})
 	if stuck != nil {
-		q.addRules(e.outcome.board, stuck)
-		q.addLimits(e.outcome.board.limits)
-		q.addClusterLimits(e.outcome.board.problem, e.outcome.board.limits)
+		q.addRules(e.state, stuck)
+		q.addLimits(e.state.limits)
+		q.addClusterLimits(e.state.problem, e.state.limits)
 	}
 	return q
 }
@@ -67,14 +68,14 @@ func (e *explainer) newInquiry(pl *pool, g, stuck *group) *inquiry {
 func (q *inquiry) verdict() Verdict {
 	v := Verdict{Pool: q.pool.Name}
 	if key, empty := lo.Find(slices.Sorted(maps.Keys(q.pool.choices)), func(key string) bool { return !q.pool.choices[key].Satisfiable() }); empty {
-		v.Reason = fmt.Sprintf("pool `%s` allows no value of `%s`", q.pool.Name, key)
+		v.Code, v.Reason = NodePoolRequirements, fmt.Sprintf("pool `%s` allows no value of `%s`", q.pool.Name, key)
 		return v
 	}
 	left := q.catalog
 	types := q.typesIn(left)
 	v.Steps = []Step{{"the node class's catalogue", types}}
 	if types == 0 {
-		v.Reason = fmt.Sprintf("the node class of pool `%s` offers no instance type", q.pool.Name)
+		v.Code, v.Reason = NoInstanceTypes, fmt.Sprintf("the node class of pool `%s` offers no instance type", q.pool.Name)
 		return v
 	}
 	for i, d := range q.demands {
@@ -83,18 +84,21 @@ func (q *inquiry) verdict() Verdict {
 			v.Steps, types = append(v.Steps, Step{d.text, n}), n
 		}
 		if narrowed == q.stock.none {
-			v.Reason, v.Fix = d.blame(left), q.fix(i)
+			v.Code, v.Reason = d.blame(left)
+			v.Fix = q.fix(i)
 			return v
 		}
 		left = narrowed
 	}
 	if v.Reason, v.Fix = q.lackOfVariety(left); v.Reason != "" {
+		v.Code = MinValues
 		return v
 	}
 	first, _ := left.NextSet(0)
 	o := q.stock.offerings[first]
 	v.Fits, v.Reason = !q.stuck, fmt.Sprintf("the cheapest type in pool `%s` that holds it is %s", q.pool.Name, priced(o))
 	if q.stuck {
+		v.Code = NoArrangement
 		v.Reason = fmt.Sprintf("pool `%s` has types that hold it, such as %s, but no way was found to meet its spreads, "+
 			"affinities and the limits together with the other pending pods'", q.pool.Name, o.typ.Name)
 	}

@@ -121,7 +121,7 @@ func (p *problem) servesLike(planned *offering, load []placement, accepted mask,
 	}
 	return func(o *offering) bool {
 		return accepted.Test(uint(o.index)) && within(size, o.room) && slices.Min(o.room) >= 0 && packer.Affordable(o.draws, limits) &&
-			(o.daemons == planned.daemons || slices.Equal(feeding(o.daemons), feeding(planned.daemons))) &&
+			(p.daemonsOn(o) == p.daemonsOn(planned) || slices.Equal(feeding(p.daemonsOn(o)), feeding(p.daemonsOn(planned)))) &&
 			!slices.ContainsFunc(censuses, func(c *census) bool {
 				return c.scope.offerings.Test(uint(o.index)) != c.scope.offerings.Test(uint(planned.index))
 			})

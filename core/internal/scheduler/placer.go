@@ -16,6 +16,8 @@ type placer struct {
 	regions []*region
 	// nodeRules and domainRules split the variant's rules by whether they are on the hostname.
 	nodeRules, domainRules []*rule
+	// onNode is what a node must meet once its region has met the rest.
+	onNode Filter
 	// promised holds, for each of domainRules, the domains in which the pods could get a node.
 	promised [][]bool
 	floors   []int
@@ -43,12 +45,13 @@ type region struct {
 }
 
 func (d *draft) newPlacer(v *variant) *placer {
-	pl := &placer{draft: d, variant: v}
+	pl := &placer{draft: d, variant: v, onNode: Filter{group: v.group, scope: v.scope}}
 	launchable := d.launchable(v, d.buyable)
 	for i := range v.rules {
 		r := &v.rules[i]
 		if r.counter.axis == nil {
 			pl.nodeRules = append(pl.nodeRules, r)
+			pl.onNode.rules = append(pl.onNode.rules, *r)
 		} else {
 			pl.domainRules = append(pl.domainRules, r)
 		}
@@ -238,13 +241,7 @@ func (pl *placer) moveIn(r *region) move {
 	return existing
 }
 
-func (pl *placer) roomOn(spot, limit int) int {
-	n := pl.fits(pl.group, spot, limit)
-	for _, r := range pl.nodeRules {
-		n = min(n, pl.allowedOnNode(r, spot))
-	}
-	return n
-}
+func (pl *placer) roomOn(spot, limit int) int { return pl.Admit(&pl.onNode, spot, limit) }
 
 func (pl *placer) moveToBuy(r *region, count int) move {
 	switch {
@@ -324,4 +321,21 @@ func (pl *placer) feedRegion(r *region, n int) {
 	for k, a := range pl.axes {
 		pl.drafted[domainKey{a, r.domains[k]}] += n
 	}
+}
+
+// PromisedDomains returns, for each of the rules that is a spread, the domains that a plan would
+// count although they have no node yet.
+func PromisedDomains(state *board, v *variant) [][]bool {
+	// With no nodes, a placer costs nothing to make however large the cluster is.
+	empty := *state
+	empty.spots = nil
+	d := &draft{board: &empty, buyable: state.stock.usable}
+	pl := d.newPlacer(v)
+	promised := make([][]bool, len(v.rules))
+	for i := range v.rules {
+		if k := slices.Index(pl.domainRules, &v.rules[i]); k >= 0 {
+			promised[i] = pl.promised[k]
+		}
+	}
+	return promised
 }

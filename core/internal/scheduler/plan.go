@@ -94,6 +94,7 @@ type ExistingNode struct {
 // Unplaced is pods that have no place.
 type Unplaced struct {
 	Share
+	Code Code
 	// Reason says why in a sentence or two, with the smallest change that would help.
 	Reason string
 	// Quiet is set for a pod that asks for a node outside every pool, and so needs no event.
@@ -103,6 +104,7 @@ type Unplaced struct {
 // BarrenPool is a pool that can launch nothing, and why.
 type BarrenPool struct {
 	Pool   *model.Pool
+	Code   Code
 	Reason string
 }
 

@@ -55,18 +55,21 @@ type problem struct {
 	topology *topology
 	daemons  []*daemon
 	groups   []*group
+	// overheads holds the daemon pods of each offering, by its index.
+	overheads []*daemonSet
 	// tiers are the offerings of each pool weight, heaviest first. What is set aside for
 	// us is paid for already, and comes before the rest of its weight.
 	tiers []mask
 	// nominated are pending pods, not among the groups, for which a node is being freed.
 	nominated []*model.Pod
 
-	cells      map[cellsKey][]cell
-	typeCounts map[mask]int
+	cells map[cellsKey][]cell
+	// classFeeds caches the counters of the pods on nodes that are removed.
+	classFeeds map[*model.Class][]*counter
 }
 
 func compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose purpose) *problem {
-	p := &problem{snap: snap, policy: policy, purpose: purpose, nodes: snap.Nodes, cells: map[cellsKey][]cell{}, typeCounts: map[mask]int{}}
+	p := &problem{snap: snap, policy: policy, purpose: purpose, nodes: snap.Nodes, cells: map[cellsKey][]cell{}, classFeeds: map[*model.Class][]*counter{}}
 	p.priceList = model.NewPriceList(snap)
 	if purpose != seating {
 		p.nodes = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })

@@ -51,17 +51,19 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 	}
 	plan.sumUp()
 
-	why := &explainer{outcome: best, pods: pods}
+	why := newExplainer(best.board, pods)
 	for _, g := range p.groups {
 		if best.left[g.index] > 0 {
-			reason, quiet := why.brief(g), shunsPools(g)
+			code, reason := why.brief(g)
+			quiet := shunsPools(g)
 			for _, share := range merged(hands[g.index].deal(best.left[g.index])) {
-				plan.Unplaced = append(plan.Unplaced, Unplaced{Share: share, Reason: reason, Quiet: quiet})
+				plan.Unplaced = append(plan.Unplaced, Unplaced{Share: share, Code: code, Reason: reason, Quiet: quiet})
 			}
 		}
 	}
 	for _, pl := range p.barren {
-		plan.Barren = append(plan.Barren, BarrenPool{Pool: pl.Pool, Reason: why.barren(pl)})
+		code, reason := why.barren(pl)
+		plan.Barren = append(plan.Barren, BarrenPool{Pool: pl.Pool, Code: code, Reason: reason})
 	}
 	bounding.Wait()
 	// Only rounding can put the bound above the cost, and more than that must not be hidden.
@@ -103,23 +105,6 @@ func (p *problem) takeSeats(plan *Plan, hands []*hand) *outcome {
 		}
 	}
 	return start
-}
-
-// keeps is admits without the rules that wait on other pods, which have seats of their own.
-func (b *board) keeps(g *group, i, limit int) int {
-	if !b.covers(g.scope, i) || g.refusal != "" {
-		return 0
-	}
-	n := b.fits(g, i, limit)
-	for k := range g.rules {
-		switch r := &g.rules[k]; {
-		case r.counter.axis == nil && r.kind != attract:
-			n = min(n, b.allowedOnNode(r, i))
-		case r.kind == repel:
-			n = min(n, b.allowedInDomain(r, b.domain(r.counter.axis, i), 0))
-		}
-	}
-	return n
 }
 
 // newNodes adds the outcome's nodes to the plan, dearest first. What is left of each limit is

@@ -72,7 +72,7 @@ func (o *outcome) admitAll(waiting []placement) []placement {
 		progress = false
 		for i := range waiting {
 			p := &waiting[i]
-			if n := o.board.admits(p.group, p.spot, p.count); n > 0 {
+			if n := o.board.Admit(&p.group.Required, p.spot, p.count); n > 0 {
 				o.board.place(p.group, p.spot, n)
 				admitted := *p
 				admitted.count, p.count, progress = n, p.count-n, true

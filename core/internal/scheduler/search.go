@@ -242,3 +242,9 @@ func (o *outcome) demerits() (demerits [3]float64) {
 	}
 	return demerits
 }
+
+// Complete buys nodes for the pods that the outcome leaves out, with one strategy and at that
+// effort of the packer's. It is much quicker than a whole search, and leaves o unchanged.
+func (o *outcome) Complete(ctx context.Context, effort float64) *outcome {
+	return o.thriftiest(func(start *outcome) *outcome { return o.board.attempt(ctx, start, tactic{effort: effort}) })
+}

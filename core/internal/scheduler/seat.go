@@ -132,7 +132,7 @@ func (u *usher) giveWay(priority int32, seats []string) {
 				continue
 			}
 			next := u.pods[seat][0]
-			if next.group.volumes.refusal == "" && u.admits(next.group, r.spot, 1) > 0 && startedFor(u.nodes[r.spot], next.Pod) {
+			if next.group.volumes.refusal == "" && u.Admit(&next.group.Required, r.spot, 1) > 0 && startedFor(u.nodes[r.spot], next.Pod) {
 				r.pausedFor = append(r.pausedFor, seat)
 				r.released = r.released || !u.mayBind(r, next)
 			}
@@ -146,7 +146,7 @@ func (u *usher) bind(r *row, seat string) bool {
 	}
 	next := u.pods[seat][0]
 	g := next.group
-	if !u.mayBind(r, next) || u.admits(g, r.spot, 1) == 0 || !startedFor(u.nodes[r.spot], next.Pod) {
+	if !u.mayBind(r, next) || u.Admit(&g.Required, r.spot, 1) == 0 || !startedFor(u.nodes[r.spot], next.Pod) {
 		return false
 	}
 	u.place(g, r.spot, 1)

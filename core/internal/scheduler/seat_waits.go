@@ -111,7 +111,7 @@ func (u *usher) shutsOut(r *row, seatless []string) bool {
 	node := u.nodes[r.spot]
 	onlyCordoned := func(next seated) bool {
 		g := next.group
-		return !u.mayBind(r, next) && g.volumes.refusal == "" && startedFor(node, next.Pod) && u.admits(g, r.spot, 1) > 0
+		return !u.mayBind(r, next) && g.volumes.refusal == "" && startedFor(node, next.Pod) && u.Admit(&g.Required, r.spot, 1) > 0
 	}
 	for seat, count := range r.seats {
 		if count > 0 && len(u.pods[seat]) > 0 && onlyCordoned(u.pods[seat][0]) {

@@ -43,7 +43,6 @@ type offering struct {
 	custom *customLabels
 	rank   float64
 
-	daemons *daemonSet
 	// room is what is left for pods once the daemons have theirs.
 	room  []int64
 	draws []packer.Draw

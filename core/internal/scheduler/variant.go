@@ -10,9 +10,7 @@ import (
 
 // variant is a group with some of its wishes made hard.
 type variant struct {
-	group *group
-	scope *scope
-	rules []rule
+	Filter
 	// givenUp counts the wishes left out.
 	givenUp int
 	// axes are the topology keys on which its place matters to some pending pod.
@@ -20,7 +18,7 @@ type variant struct {
 }
 
 func (p *problem) variant(g *group, kept []wish) *variant {
-	v := &variant{group: g, scope: g.scope, rules: slices.Clip(g.rules), givenUp: len(g.wishes) - len(kept)}
+	v := &variant{Filter: Filter{group: g, scope: g.scope, rules: slices.Clip(g.rules)}, givenUp: len(g.wishes) - len(kept)}
 	for _, w := range kept {
 		v.scope, v.rules = p.scopes.and(v.scope, w.scope), append(v.rules, w.rules...)
 	}

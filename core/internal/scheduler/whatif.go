@@ -40,7 +40,6 @@ type WhatIf struct {
 	groupOf map[*model.Pod]*group
 	// bySeat finds a group from Pod.Seat.
 	bySeat      map[string]*group
-	feeds       map[*model.Class][]*counter
 	filters     map[*group]*filters
 	allocatable [][]int64
 	gauge       *gauge
@@ -62,7 +61,7 @@ func NewWhatIf(snap *model.Snapshot, policy Policy, waiting []*model.Pod, candid
 	w := &WhatIf{
 		problem: p, base: newBoard(p), inFlight: make([]int, len(p.groups)), guests: map[int][]placement{},
 		spotOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*group{}, bySeat: map[string]*group{},
-		feeds: map[*model.Class][]*counter{}, filters: map[*group]*filters{}, excess: map[int]int64{},
+		filters: map[*group]*filters{}, excess: map[int]int64{},
 	}
 	for i, node := range p.nodes {
 		w.spotOf[node], w.allocatable = i, append(w.allocatable, p.dims.vector(node.Allocatable))
@@ -180,7 +179,7 @@ func (w *WhatIf) Try(ctx context.Context, q Question) *Trial {
 		bought := start
 		if lo.Sum(start.left) > 0 {
 			w.packs++
-			bought = start.thriftiest(func(start *outcome) *outcome { return w.attempt(ctx, start, tactic{effort: trialEffort}) })
+			bought = start.Complete(ctx, trialEffort)
 		}
 		if t.Stuck = t.stuck(bought.left); t.Stuck != nil {
 			return t
@@ -213,34 +212,16 @@ func (w *WhatIf) lift(nodes []*model.Node) *Trial {
 	b := t.after
 	for _, node := range nodes {
 		i := w.spotOf[node]
-		b.spots[i].closed = true
+		b.RemoveNode(i)
 		for _, pod := range node.Pods {
-			if _, known := w.feeds[pod.Class]; !known {
-				w.feeds[pod.Class] = w.topology.feedsOf(pod.Class)
-			}
-			for _, c := range slices.Concat(w.feeds[pod.Class], w.claimFeeds(pod)) {
-				if c.kind != spread || !pod.Terminating() {
-					b.feed(c, i, -1)
-				}
-			}
 			if pod.Movable() {
 				t.own = append(t.own, pod)
 				t.inFlight[w.groupOf[pod].index] += pod.Count
 			}
 		}
-		for _, d := range w.absentDaemons(i) {
-			for _, c := range d.feeds {
-				b.feed(c, i, -1)
-			}
-		}
 		for _, guest := range w.guests[i] {
 			b.place(guest.group, i, -guest.count)
 			t.inFlight[guest.group.index] += guest.count
-		}
-		for _, c := range w.topology.censuses {
-			if domain := b.domain(c.axis, i); domain >= 0 && b.covers(c.scope, i) {
-				b.counts[c.offset+int(domain)]--
-			}
 		}
 	}
 	w.refund(b, nodes)
@@ -319,11 +300,7 @@ func (w *WhatIf) Settle() {
 		w.guests[p.spot] = append(w.guests[p.spot], p)
 	}
 	w.inFlight, w.landing, w.seats = make([]int, len(w.groups)), nil, nil
-	// Forks copy added, so it is kept small. No earlier fork is in use any more.
-	for key, n := range w.base.added {
-		w.base.settled[key] += n
-	}
-	clear(w.base.added)
+	w.base.Flatten()
 }
 
 // Holds asks whether the pods of a move that was planned earlier still have somewhere to go.

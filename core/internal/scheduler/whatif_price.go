@@ -14,9 +14,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
-// SpotTypes is how many cheaper types a spot node's only replacement must have to choose from.
-const SpotTypes = spotTypes
-
 // gauge bounds the price of new nodes from below, far faster than the packer could.
 type gauge struct {
 	// prices are those of the usable offerings, in ascending order.

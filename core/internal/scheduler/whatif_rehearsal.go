@@ -34,8 +34,11 @@ func (t *Trial) orders() order {
 // admits it, with no thought for those to come. Replacements are held, and take only the pods
 // that it finds no room for.
 type rehearsal struct {
-	*outcome
-	w *WhatIf
+	w          *WhatIf
+	board      *board
+	placements []placement
+	// left counts each group's pods that have no place.
+	left []int
 	// open are the spots that kube-scheduler may use, and cursor is where it looks next.
 	open   []int
 	cursor int
@@ -44,10 +47,17 @@ type rehearsal struct {
 }
 
 // filters are what a group asks of a node, with its wishes and without.
-type filters struct{ wishful, hard *placer }
+type filters struct{ wishful, hard *filter }
+
+type filter struct {
+	constraints *variant
+	admit       Filter
+	// promised has, for each rule, the domains that a provisioning pass would spread over.
+	promised [][]bool
+}
 
 func (w *WhatIf) newRehearsal(from *board, left []int, avoid func(*model.Node) bool) *rehearsal {
-	r := &rehearsal{outcome: &outcome{board: from.fork(), left: slices.Clone(left)}, w: w, open: make([]int, 0, len(from.spots))}
+	r := &rehearsal{w: w, board: from.fork(), left: slices.Clone(left), open: make([]int, 0, len(from.spots))}
 	for i := range r.board.spots {
 		s := &r.board.spots[i]
 		if s.closed = s.closed || s.fresh != nil || !w.nodes[i].Initialized || w.nodes[i].Held || avoid != nil && avoid(w.nodes[i]); !s.closed {
@@ -86,7 +96,7 @@ func (r *rehearsal) play(queue []*group, seats []placement, compromise bool) {
 		for i := range seats {
 			s := &seats[i]
 			if n := min(s.count, r.left[s.group.index]); n > 0 {
-				s.count -= r.seat(s, func() int { return r.board.admits(s.group, s.spot, n) })
+				s.count -= r.seat(s, func() int { return r.board.Admit(&s.group.Required, s.spot, n) })
 			}
 		}
 	}
@@ -138,10 +148,8 @@ func (r *rehearsal) provision(seats []placement) {
 	if lo.Sum(r.left) == 0 {
 		return
 	}
-	for _, s := range newDraft(r.board, tactic{}, r.left).steps {
-		if s.member == nil {
-			r.put(s.variant, s.spot, s.count)
-		}
+	for _, placed := range PlaceWithoutBuying(r.board, r.left) {
+		r.put(placed.variant, placed.spot, placed.count)
 	}
 }
 
@@ -181,31 +189,32 @@ func (r *rehearsal) schedule(g *group, compromise bool) bool {
 		spot = r.bestSpot(f.hard)
 	}
 	if spot != noSpot {
-		r.put(f.hard.variant, spot, 1)
+		r.put(f.hard.constraints, spot, 1)
 	}
 	return spot != noSpot
 }
 
-// filtersOf borrows a placer's rules, and the domains that a provisioning pass would spread over.
 func (w *WhatIf) filtersOf(g *group) *filters {
 	if w.filters[g] == nil {
-		// With no spots, the placers cost nothing to make however large the cluster is.
-		bare := *w.base
-		bare.spots = nil
-		d := &draft{board: &bare, buyable: w.stock.usable}
-		f := &filters{hard: d.newPlacer(w.variant(g, nil))}
-		if f.wishful = f.hard; len(g.wishes) > 0 {
-			f.wishful = d.newPlacer(w.variant(g, g.wishes))
+		f := &filters{hard: w.newFilter(g, nil)}
+		f.wishful = f.hard
+		if len(g.wishes) > 0 {
+			f.wishful = w.newFilter(g, g.wishes)
 		}
 		w.filters[g] = f
 	}
 	return w.filters[g]
 }
 
-func (r *rehearsal) bestSpot(pl *placer) int {
-	b, g := r.board, pl.group
-	for k, rule := range pl.domainRules {
-		pl.floors[k] = b.floor(rule, pl.promised[k])
+func (w *WhatIf) newFilter(g *group, kept []wish) *filter {
+	v := w.variant(g, kept)
+	return &filter{constraints: v, admit: v.WithGlobalMins(), promised: PromisedDomains(w.base, v)}
+}
+
+func (r *rehearsal) bestSpot(f *filter) int {
+	b, g := r.board, f.admit.group
+	for k := range f.admit.rules {
+		f.admit.GlobalMins[k] = b.floor(&f.admit.rules[k], f.promised[k])
 	}
 	best, bestScore := noSpot, math.Inf(-1)
 	cpu, memory := slices.Index(b.dims, corev1.ResourceCPU), slices.Index(b.dims, corev1.ResourceMemory)
@@ -214,7 +223,7 @@ func (r *rehearsal) bestSpot(pl *placer) int {
 			r.cursor = 0
 		}
 		i := r.open[r.cursor]
-		if b.fits(g, i, 1) == 0 || !b.covers(pl.scope, i) || !r.allows(pl, i) {
+		if b.Admit(&f.admit, i, 1) == 0 {
 			continue
 		}
 		feasible++
@@ -229,15 +238,6 @@ func (r *rehearsal) bestSpot(pl *placer) int {
 		}
 	}
 	return best
-}
-
-func (r *rehearsal) allows(pl *placer, i int) bool {
-	for k, rule := range pl.domainRules {
-		if r.board.allowedInDomain(rule, r.board.domain(rule.counter.axis, i), pl.floors[k]) == 0 {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(pl.nodeRules, func(rule *rule) bool { return r.board.allowedOnNode(rule, i) == 0 })
 }
 
 // freeShare is the part of the node's resource that would be free with the pod on it.
