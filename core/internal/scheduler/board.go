@@ -8,6 +8,9 @@ import (
 	"github.com/sourcegraph/conc"
 	"k8s.io/apimachinery/pkg/types"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -21,7 +24,7 @@ type board struct {
 	free   []int64
 	limits []int64
 	// tally is what all the nodes would draw on the commitments.
-	tally    model.Tally
+	tally    cost.Tally
 	spending spending
 	// counts holds every counter and census by domain, and totals each counter's sum.
 	counts, totals []int32
@@ -97,7 +100,7 @@ func (b *board) measure(i int) {
 		}
 		limit, reported := reportedLimit(node, driver)
 		if !reported {
-			limit = b.attachLimits[d](node.Labels[instanceTypeKey])
+			limit = b.attachLimits[d](node.Labels[corev1.LabelInstanceTypeStable])
 		}
 		if attached == nil {
 			attached = b.storage.attached(node)

@@ -12,7 +12,10 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
@@ -25,10 +28,10 @@ const (
 )
 
 // describe fills in what the node's claim may become. Nodes with equal loads share the result.
-func (p *problem) describe(node *freshNode, load []placement, bounds *fence, allowance []draw) *NewNode {
+func (p *problem) describe(node *freshNode, load []placement, bounds *fence, allowance []packer.Draw) *NewNode {
 	planned, pl := node.offering, node.offering.pool
 	set, offerings := p.options(node, load, bounds, allowance)
-	types := p.stock.column(instanceTypeKey)
+	types := p.stock.column(corev1.LabelInstanceTypeStable)
 	seen, listed := make([]bool, len(types.values)), make([]*offering, 0, mostTypes)
 	daemons := p.daemonsOn(planned)
 	overheads := []*daemonSet{daemons}
@@ -109,10 +112,10 @@ func (n *NewNode) Claim() *v1.NodeClaim {
 		},
 	}
 	set := maps.Clone(n.requirements)
-	set.Add(instanceTypeKey, requirements.New(corev1.NodeSelectorOpIn, n.Types...))
+	set.Add(corev1.LabelInstanceTypeStable, requirements.New(corev1.NodeSelectorOpIn, n.Types...))
 	if len(set.ToAPI()) > mostRequirements {
 		maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool {
-			return lo.HasKey(claim.Labels, key) && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType && key != instanceTypeKey
+			return lo.HasKey(claim.Labels, key) && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType && key != corev1.LabelInstanceTypeStable
 		})
 	}
 	claim.Spec.NodeClaimTemplateSpec = template.Spec
@@ -120,28 +123,17 @@ func (n *NewNode) Claim() *v1.NodeClaim {
 	return claim
 }
 
-// launchRequirements returns those of a claim's requirements that the catalogue decides.
-func launchRequirements(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) requirements.Set {
-	set := requirements.FromAPI(claim.Spec.Requirements, keys.Canonical)
-	given := lo.MapKeys(claim.Labels, func(_, key string) string { return keys.Canonical(key) })
-	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool {
-		onTypes, onOfferings := carries(catalog, key)
-		return !onTypes && !onOfferings && (!keys.IsWellKnown(key) || key == v1.LabelNodePool || lo.HasKey(given, key))
-	})
-	return set
-}
-
 // Choices lists the offerings in stock that satisfy a claim, best first.
 func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) []cloudprovider.Choice {
 	requested, forecast := model.ResourcesOf(claim.Spec.Resources.Requests), model.ForecastOf(claim)
 	var choices []cloudprovider.Choice
-	eachMeeting(catalog, launchRequirements(claim, catalog, keys), func(typ *instanceType, o *cloudprovider.Offering) {
+	model.EachOffering(catalog, model.LaunchRequirements(claim, catalog, keys), func(typ *cloudprovider.InstanceType, o *cloudprovider.Offering) {
 		for name, amount := range requested {
 			if amount > model.Amount(name, typ.Allocatable[name]) {
 				return
 			}
 		}
-		if !o.Unavailable && (forecast.Ceiling == 0 || drawOf(model.ResourceCost, typ, o) <= model.Millionths(forecast.Ceiling)) {
+		if !o.Unavailable && (forecast.Ceiling == 0 || quota.Draw(model.ResourceCost, typ, o) <= model.Millionths(forecast.Ceiling)) {
 			choices = append(choices, cloudprovider.Choice{Type: typ, Offering: *o})
 		}
 	})
@@ -156,7 +148,7 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 		return cmp.Or(
 			cmp.Compare(capacityOrder(a.Offering.CapacityType), capacityOrder(b.Offering.CapacityType)),
 			cmp.Compare(unpaid(a), unpaid(b)),
-			cmp.Compare(a.Offering.Rank()+a.Type.DiskPrice, b.Offering.Rank()+b.Type.DiskPrice),
+			cmp.Compare(cost.Quote{Type: a.Type, Offering: &a.Offering}.Rank(), cost.Quote{Type: b.Type, Offering: &b.Offering}.Rank()),
 			cmp.Compare(strays(a), strays(b)))
 	})
 	return choices

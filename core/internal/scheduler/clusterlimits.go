@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
@@ -18,7 +19,7 @@ func (p *problem) addClusterLimits() {
 	if len(p.snap.Limits) == 0 || p.purpose == seating {
 		return
 	}
-	usage := p.meter().Cluster(p.snap.Nodes)
+	usage := p.meter.Cluster(p.snap.Nodes)
 	left := usage.Left()
 	p.clusterUsed, p.clusterLimits = usage.Used, map[corev1.ResourceName]int{}
 	for _, name := range slices.Sorted(maps.Keys(p.snap.Limits)) {
@@ -26,16 +27,16 @@ func (p *problem) addClusterLimits() {
 		p.clusterLimits[name], p.limits = index, append(p.limits, left[name])
 		for _, o := range p.stock.offerings {
 			if amount := quota.Draw(name, o.typ, o.Offering); amount > 0 {
-				o.draws = append(o.draws, draw{Limit: index, Amount: amount})
+				o.draws = append(o.draws, packer.Draw{Limit: index, Amount: amount})
 			}
 		}
 	}
 }
 
 // withClusterShare adds to a claim's allowance one of so many shares of what is left of the cluster's limits.
-func (p *problem) withClusterShare(allowance []draw, left []int64, shares int) []draw {
+func (p *problem) withClusterShare(allowance []packer.Draw, left []int64, shares int) []packer.Draw {
 	for _, limit := range p.clusterLimits {
-		allowance = append(allowance, draw{Limit: limit, Amount: left[limit] / int64(shares)})
+		allowance = append(allowance, packer.Draw{Limit: limit, Amount: left[limit] / int64(shares)})
 	}
 	return allowance
 }
@@ -54,13 +55,13 @@ func (p *problem) reachOf(offerings []*offering, listed func(*offering) bool) mo
 }
 
 // reaching returns the draws, with those on the cluster's limits raised to the most that the claim may take.
-func (p *problem) reaching(draws []draw, n *NewNode) []draw {
+func (p *problem) reaching(draws []packer.Draw, n *NewNode) []packer.Draw {
 	draws = slices.Clone(draws)
 	for name, limit := range p.clusterLimits {
-		if i := slices.IndexFunc(draws, func(d draw) bool { return d.Limit == limit }); i >= 0 {
+		if i := slices.IndexFunc(draws, func(d packer.Draw) bool { return d.Limit == limit }); i >= 0 {
 			draws[i].Amount = max(draws[i].Amount, n.reach[name])
 		} else {
-			draws = append(draws, draw{Limit: limit, Amount: n.reach[name]})
+			draws = append(draws, packer.Draw{Limit: limit, Amount: n.reach[name]})
 		}
 	}
 	return draws
@@ -72,7 +73,7 @@ func (w *WhatIf) refundCluster(b *board, nodes []*model.Node) {
 	if len(w.clusterLimits) == 0 {
 		return
 	}
-	for name, amount := range w.meter().Cluster(nodes).Used {
+	for name, amount := range w.meter.Cluster(nodes).Used {
 		b.limits[w.clusterLimits[name]] += amount
 	}
 }
@@ -104,18 +105,3 @@ func (q *inquiry) addClusterLimits(planned *problem, left []int64) {
 		})
 	}
 }
-
-// What follows goes once problem holds a *quota.Meter, and the callers use package quota.
-
-// ClusterUsage returns what counts against each of the cluster's limits.
-func ClusterUsage(snap *model.Snapshot) model.Resources {
-	return quota.NewMeter(snap).Cluster(snap.Nodes).Used
-}
-
-func (p *problem) meter() *quota.Meter { return quota.NewMeter(p.snap) }
-
-func (p *problem) capacityOf(node *model.Node, pl *pool) model.Resources {
-	return p.meter().Pool(pl.NodePool, []*model.Node{node}).Used
-}
-
-var drawOf = quota.Draw

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -55,7 +56,7 @@ func (p *problem) daemonsOn(o *offering) *daemonSet { return p.overheads[o.index
 // measureRooms gives each offering what its daemons leave of its allocatable resources.
 func (p *problem) measureRooms() {
 	type key struct {
-		typ     *instanceType
+		typ     *cloudprovider.InstanceType
 		daemons *daemonSet
 	}
 	rooms := map[key][]int64{}

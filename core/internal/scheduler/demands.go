@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
@@ -202,7 +203,7 @@ func (q *inquiry) addLimits(left []int64) {
 	for _, name := range slices.Sorted(maps.Keys(q.pool.limits)) {
 		index, limit := q.pool.limits[name], q.pool.Spec.Limits[name]
 		drawn := func(o *offering) int64 {
-			return lo.FindOrElse(o.draws, draw{}, func(d draw) bool { return d.Limit == index }).Amount
+			return lo.FindOrElse(o.draws, packer.Draw{}, func(d packer.Draw) bool { return d.Limit == index }).Amount
 		}
 		least := func(m mask) int64 {
 			return lo.Min(lo.Map(q.members(m), func(o *offering, _ int) int64 { return drawn(o) }))

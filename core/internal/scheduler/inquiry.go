@@ -9,6 +9,8 @@ import (
 
 	"github.com/samber/lo"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
@@ -54,7 +56,7 @@ func (e *explainer) newInquiry(pl *pool, g, stuck *group) *inquiry {
 	q.demands = append(q.demands, demand{
 		text: "in stock", allows: q.stock.where(func(o *offering) bool { return !o.Unavailable }),
 		blame: func(left mask) (Code, string) {
-			return OutOfStock, fmt.Sprintf("every type in pool `%s` that fits it (%s) is out of stock for now", pl.Name, q.listOf(left, instanceTypeKey))
+			return OutOfStock, fmt.Sprintf("every type in pool `%s` that fits it (%s) is out of stock for now", pl.Name, q.listOf(left, corev1.LabelInstanceTypeStable))
 		},
 	})
 	if stuck != nil {

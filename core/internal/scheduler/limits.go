@@ -18,7 +18,7 @@ func (p *problem) addLimits() {
 		if len(pl.Spec.Limits) == 0 {
 			continue
 		}
-		left := p.meter().Pool(pl.NodePool, p.snap.Nodes).Left()
+		left := p.meter.Pool(pl.NodePool, p.snap.Nodes).Left()
 		pl.limits = map[corev1.ResourceName]int{}
 		for _, name := range slices.Sorted(maps.Keys(left)) {
 			pl.limits[name] = len(p.limits)

@@ -17,7 +17,7 @@ import (
 //
 // A claim's requirements are a cross product, so a type is listed only if it serves in every
 // zone and capacity type that they allow.
-func (p *problem) options(node *freshNode, load []placement, bounds *fence, allowance []draw) (requirements.Set, []*offering) {
+func (p *problem) options(node *freshNode, load []placement, bounds *fence, allowance []packer.Draw) (requirements.Set, []*offering) {
 	planned := node.offering
 	set := intersect(p.requirementsFor(planned, load, true), bounds.confined)
 	accepted := bounds.offerings
@@ -97,7 +97,7 @@ func pin(set requirements.Set, o *offering, key string) {
 
 // servesLike returns a test for all that requirements cannot say: room, limits, and that the
 // node and its daemons count for the same rules as the planned one.
-func (p *problem) servesLike(planned *offering, load []placement, accepted mask, allowance []draw) func(*offering) bool {
+func (p *problem) servesLike(planned *offering, load []placement, accepted mask, allowance []packer.Draw) func(*offering) bool {
 	size, shared := make([]int64, len(p.dims)), map[sharedVolume]bool{}
 	var censuses []*census
 	for _, placed := range load {
@@ -129,7 +129,7 @@ func (p *problem) servesLike(planned *offering, load []placement, accepted mask,
 }
 
 func (p *problem) servingTypes(set requirements.Set, planned *offering, serves func(*offering) bool) []*offering {
-	types := p.stock.column(instanceTypeKey)
+	types := p.stock.column(corev1.LabelInstanceTypeStable)
 	failed := make([]bool, len(types.values))
 	meeting := p.stock.meeting(set)
 	offerings := make([]*offering, 0, meeting.Count())

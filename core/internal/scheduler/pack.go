@@ -10,8 +10,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
 
-type draw = packer.Draw
-
 // pack buys nodes for the draft's lots, and returns every placement in the order drafted.
 func (d *draft) pack(ctx context.Context) []placement {
 	lots := lo.Filter(d.lots, func(l *lot, _ int) bool { return l.count > 0 })

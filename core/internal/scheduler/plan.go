@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
@@ -83,7 +84,7 @@ type NewNode struct {
 }
 
 // Price is the node's hourly price, disks included.
-func (n *NewNode) Price() float64 { return n.Offering.Price + n.Type.DiskPrice }
+func (n *NewNode) Price() float64 { return cost.Quote{Type: n.Type, Offering: n.Offering}.Billed() }
 
 // ExistingNode is the pods that go to a node or claim that exists.
 type ExistingNode struct {

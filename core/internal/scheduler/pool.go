@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
@@ -65,7 +66,7 @@ func newPool(source *model.Pool, index int, keys cloudprovider.Labels) *pool {
 	for _, key := range slices.Sorted(maps.Keys(p.requirements)) {
 		r := p.requirements[key]
 		value, isGiven := given[key]
-		onTypes, onOfferings := carries(source.Catalog, key)
+		onTypes, onOfferings := model.Carries(source.Catalog, key)
 		switch {
 		case onTypes || onOfferings || keys.IsWellKnown(key) && !isGiven:
 			p.fromCatalog[key] = r
@@ -82,51 +83,6 @@ func newPool(source *model.Pool, index int, keys cloudprovider.Labels) *pool {
 	return p
 }
 
-// carries reports where in the catalogue the label has its values.
-func carries(catalog *cloudprovider.Catalog, key string) (onTypes, onOfferings bool) {
-	switch key {
-	case corev1.LabelInstanceTypeStable:
-		return true, false
-	case corev1.LabelTopologyZone, v1.LabelCapacityType:
-		return false, true
-	}
-	for _, typ := range catalog.InstanceTypes {
-		if _, ok := typ.Labels[key]; ok {
-			return true, false
-		}
-		for i := range typ.Offerings {
-			if _, ok := typ.Offerings[i].Labels[key]; ok {
-				return false, true
-			}
-		}
-	}
-	return false, false
-}
-
-// eachMeeting visits the catalogue's offerings whose own labels meet the requirements.
-func eachMeeting(catalog *cloudprovider.Catalog, set requirements.Set, visit func(*cloudprovider.InstanceType, *cloudprovider.Offering)) {
-	keys := slices.Sorted(maps.Keys(set))
-	demands := make([]requirements.Requirement, len(keys))
-	for i, key := range keys {
-		demands[i] = set[key]
-	}
-	listed, isListed := set[corev1.LabelInstanceTypeStable]
-	for _, typ := range catalog.InstanceTypes {
-		if isListed && !listed.Allows(typ.Name) {
-			continue
-		}
-	offerings:
-		for j := range typ.Offerings {
-			for i, key := range keys {
-				if !allows(demands[i])(model.OfferingLabel(typ, &typ.Offerings[j], key)) {
-					continue offerings
-				}
-			}
-			visit(typ, &typ.Offerings[j])
-		}
-	}
-}
-
 func allows(r requirements.Requirement) func(value string, present bool) bool {
 	return func(value string, present bool) bool {
 		return present && r.Allows(value) || !present && r.AllowsAbsence()
@@ -137,9 +93,9 @@ func allows(r requirements.Requirement) func(value string, present bool) bool {
 // of custom labels.
 func (p *pool) offerings(set requirements.Set, customs []*customLabels) []*offering {
 	var out []*offering
-	eachMeeting(p.Catalog, set, func(typ *cloudprovider.InstanceType, o *cloudprovider.Offering) {
+	model.EachOffering(p.Catalog, set, func(typ *cloudprovider.InstanceType, o *cloudprovider.Offering) {
 		for _, custom := range customs {
-			out = append(out, &offering{Offering: o, pool: p, typ: typ, custom: custom, rank: o.Rank() + typ.DiskPrice})
+			out = append(out, &offering{Offering: o, pool: p, typ: typ, custom: custom, rank: cost.Quote{Type: typ, Offering: o}.Rank()})
 		}
 	})
 	return out

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
@@ -34,34 +35,34 @@ func (p *problem) addCommitments() {
 		return
 	}
 	for _, node := range p.nodes {
-		p.standingTally = p.standingTally.Plus(commitments.UsageOfNode(node, p.priceList), 1)
+		p.standingTally = p.standingTally.Plus(p.priceList.Usage(node), 1)
 	}
-	p.usages = lo.Map(p.stock.offerings, func(o *offering, _ int) model.Usage {
-		return commitments.UsageOf(model.Quote{Type: o.typ, Offering: o.Offering}, o.label)
+	p.usages = lo.Map(p.stock.offerings, func(o *offering, _ int) cost.Usage {
+		return cost.UsageOf(commitments, o.quote(), o.label)
 	})
 }
 
-func (p *problem) usageOf(o *offering) model.Usage {
+func (p *problem) usageOf(o *offering) cost.Usage {
 	if p.usages == nil {
-		return model.Usage{}
+		return cost.Usage{}
 	}
 	return p.usages[o.index]
 }
 
 // coverBetween is how much more the commitments pay for with the second tally than with the first.
-func (p *problem) coverBetween(before, after model.Tally) (price, rank float64) {
-	from, to := p.snap.Commitments.Apply(before), p.snap.Commitments.Apply(after)
+func (p *problem) coverBetween(before, after cost.Tally) (price, rank float64) {
+	from, to := before.Apply(p.snap.Commitments), after.Apply(p.snap.Commitments)
 	clean := func(x float64) float64 { return lo.Ternary(math.Abs(x) < noise, 0, x) }
 	return clean(to.Price - from.Price), clean(to.Rank - from.Rank)
 }
 
 // credit is the price of the nodes that could be bought with what is left of the commitments.
 func (b *board) credit() (price float64) {
-	for k, left := range b.snap.Commitments.Apply(b.tally).Left {
+	for k, left := range b.tally.Apply(b.snap.Commitments).Left {
 		rate := 0.0
 		for i := 0; i < len(b.usages) && left > noise; i++ {
 			if u := b.usages[i]; u.Covers&(1<<k) != 0 && u.Price > 0 && b.stock.usable.Test(uint(i)) {
-				rate = max(rate, u.Price/max(b.snap.Commitments[k].Draw(u), noise))
+				rate = max(rate, u.Price/max(u.Draw(b.snap.Commitments[k]), noise))
 			}
 		}
 		price += left * rate
@@ -110,14 +111,14 @@ func (s *shelf) prepay(problem *packer.Problem, b *board) {
 	// origins holds the original of each twin, and spans where each commitment's twins lie.
 	var origins []int
 	var spans [][2]int
-	for k, left := range s.snap.Commitments.Apply(b.tally).Left {
+	for k, left := range b.tally.Apply(s.snap.Commitments).Left {
 		if left <= noise {
 			continue
 		}
 		draws := lo.Map(s.nodes[:originals], func(n *freshNode, _ int) int64 {
 			// What is set aside has a rung of its own.
 			if u := s.usageOf(n.offering); u.Covers&(1<<k) != 0 && n.offering.Allotment == nil {
-				return model.Millionths(s.snap.Commitments[k].Draw(u))
+				return model.Millionths(u.Draw(s.snap.Commitments[k]))
 			}
 			return 0
 		})
@@ -128,7 +129,7 @@ func (s *shelf) prepay(problem *packer.Problem, b *board) {
 		for i, amount := range draws {
 			if amount > 0 && amount <= room {
 				twin := problem.Offers[i]
-				twin.Draws = append(slices.Clip(twin.Draws), draw{Limit: len(problem.Limits), Amount: amount})
+				twin.Draws = append(slices.Clip(twin.Draws), packer.Draw{Limit: len(problem.Limits), Amount: amount})
 				problem.Offers, s.nodes, origins = append(problem.Offers, twin), append(s.nodes, s.nodes[i]), append(origins, i)
 			}
 		}
@@ -197,7 +198,7 @@ func (s *shelf) addTwinRungs(problem *packer.Problem, origins []int, spans [][2]
 }
 
 // cover notes what the commitments pay of the node, as the next to join the tally, and returns the tally after it.
-func (p *problem) cover(n *NewNode, o *offering, tally model.Tally) model.Tally {
+func (p *problem) cover(n *NewNode, o *offering, tally cost.Tally) cost.Tally {
 	after := tally.Plus(p.usageOf(o), 1)
 	n.Covered, _ = p.coverBetween(tally, after)
 	return after
@@ -211,10 +212,10 @@ func (w *WhatIf) Covered(nodes []*model.Node) (price, rank float64) {
 // Credit is the hourly price of the nodes that the commitments have room for.
 func (w *WhatIf) Credit() float64 { return w.base.credit() }
 
-func (w *WhatIf) without(nodes []*model.Node) model.Tally {
+func (w *WhatIf) without(nodes []*model.Node) cost.Tally {
 	tally := w.base.tally
 	for _, node := range nodes {
-		tally = tally.Plus(w.snap.Commitments.UsageOfNode(node, w.priceList), -1)
+		tally = tally.Plus(w.priceList.Usage(node), -1)
 	}
 	return tally
 }

@@ -7,13 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
-
-type instanceType = cloudprovider.InstanceType
-
-const instanceTypeKey = corev1.LabelInstanceTypeStable
 
 // purpose says what a problem is compiled for.
 type purpose int
@@ -45,10 +43,11 @@ type problem struct {
 	// clusterLimits index the limits that all pools share, and clusterUsed is what the nodes take of them.
 	clusterLimits map[corev1.ResourceName]int
 	clusterUsed   model.Resources
-	priceList     *model.PriceList
+	meter         *quota.Meter
+	priceList     *cost.PriceList
 	// standingTally is the usage of nodes, and usages that of each offering. Both are nil without commitments.
-	standingTally model.Tally
-	usages        []model.Usage
+	standingTally cost.Tally
+	usages        []cost.Usage
 
 	stock    *stock
 	scopes   *scopes
@@ -70,7 +69,7 @@ type problem struct {
 
 func compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose purpose) *problem {
 	p := &problem{snap: snap, policy: policy, purpose: purpose, nodes: snap.Nodes, cells: map[cellsKey][]cell{}, classFeeds: map[*model.Class][]*counter{}}
-	p.priceList = model.NewPriceList(snap)
+	p.priceList, p.meter = cost.NewPriceList(snap), quota.NewMeter(snap)
 	if purpose != seating {
 		p.nodes = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
 		p.pools = usablePools(snap)
@@ -142,7 +141,7 @@ func (p *problem) schedulingView(node *model.Node, _ int) nodeView {
 // forecastLabels returns those of the offering that the node's claim was planned as, if it is still listed.
 func (p *problem) forecastLabels(node *model.Node) map[string]string {
 	catalog, forecast := lo.FromPtr(lo.FromPtr(p.snap.Pool(node.Pool)).Catalog), node.Forecast
-	typ, _ := lo.Find(catalog.InstanceTypes, func(t *instanceType) bool { return t.Name == forecast.InstanceType })
+	typ, _ := lo.Find(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return t.Name == forecast.InstanceType })
 	for _, o := range lo.FromPtr(typ).Offerings {
 		if o.Zone == forecast.Zone && o.CapacityType == forecast.CapacityType {
 			return typ.NodeLabels(&o)

@@ -122,7 +122,7 @@ func (p *problem) newNodes(plan *Plan, best *outcome) map[*freshNode]*NewNode {
 		if described[key] == nil {
 			allowance := slices.Clone(node.draws)
 			for _, limit := range node.offering.pool.limits {
-				allowance = append(allowance, draw{Limit: limit, Amount: best.board.limits[limit] / int64(sharers[node.offering.pool])})
+				allowance = append(allowance, packer.Draw{Limit: limit, Amount: best.board.limits[limit] / int64(sharers[node.offering.pool])})
 			}
 			described[key] = p.describe(node, loads[node], bounds, p.withClusterShare(allowance, best.board.limits, len(fresh)))
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -142,7 +143,7 @@ func (s *static) cheapZones(ctx context.Context, taken map[string]int) ([]string
 	prices := map[string]float64{}
 	for zone, own := range lo.GroupBy(nodes, func(n *NewNode) string { return n.Offering.Zone }) {
 		if len(own) == counts[zone] {
-			prices[zone] = lo.Max(lo.Map(own, func(n *NewNode, _ int) float64 { return n.Offering.Rank() + n.Type.DiskPrice }))
+			prices[zone] = lo.Max(lo.Map(own, func(n *NewNode, _ int) float64 { return cost.Quote{Type: n.Type, Offering: n.Offering}.Rank() }))
 		}
 	}
 	most := balancePremium * lo.Min(lo.Values(prices))

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
@@ -80,7 +81,11 @@ type site struct {
 
 func (o *offering) site() site { return site{o.custom, o.Zone, o.CapacityType} }
 
-func (o *offering) price() float64 { return o.Price + o.typ.DiskPrice }
+// quote is the offering for package cost.
+func (o *offering) quote() cost.Quote { return cost.Quote{Type: o.typ, Offering: o.Offering} }
+
+// price is what a node adds to the hourly bill, disks included.
+func (o *offering) price() float64 { return o.quote().Billed() }
 
 func newStock(offerings []*offering) *stock {
 	slices.SortStableFunc(offerings, func(a, b *offering) int {

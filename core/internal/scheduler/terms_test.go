@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -85,7 +87,8 @@ var _ = It("A claim that waits to launch holds its part of a commitment, and of 
 
 	By("counting it as the dearest type that it lists, r16")
 	state.Set(pods("late", 1, "cpu: 2", "")[0])
-	Expect(scheduler.ClusterUsage(state.Snapshot(time.Time{}))).To(Equal(model.Resources{model.ResourceCost: 1_120_000}))
+	snap := state.Snapshot(time.Time{})
+	Expect(quota.NewMeter(snap).Cluster(snap.Nodes).Used).To(Equal(model.Resources{model.ResourceCost: 1_120_000}))
 	Expect(planFor(state)).To(And(HaveField("Covered", BeZero()), HaveField("Nodes", ConsistOf(HaveField("Types", ConsistOf("c2"))))))
 
 	By("launching nothing whose price has since risen past that")

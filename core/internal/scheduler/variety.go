@@ -6,7 +6,10 @@ import (
 	"github.com/bits-and-blooms/bitset"
 	"github.com/samber/lo"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
 
 // spotTypes is how many instance types a spot claim keeps, so that it outlasts a shortage.
@@ -34,7 +37,7 @@ type freshNode struct {
 	offering   *offering
 	companions []*offering
 	room       []int64
-	draws      []draw
+	draws      []packer.Draw
 }
 
 // keepsVariety reports whether the variant's pods accept all of the node's companions, in the same domains.
@@ -218,7 +221,7 @@ func (s *shelf) back(o *offering, m mask, size []int64, level strictness) bool {
 	if o.CapacityType != v1.CapacityTypeSpot {
 		level = allMet
 	} else if level == allMet {
-		wanted = append(wanted, variety{instanceTypeKey, spotTypes})
+		wanted = append(wanted, variety{corev1.LabelInstanceTypeStable, spotTypes})
 	}
 	node := &freshNode{offering: o, room: slices.Clone(o.room), draws: o.draws}
 	columns := lo.Map(wanted, func(v variety, _ int) *column { return s.stock.column(v.key) })

@@ -7,8 +7,10 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
 const (
@@ -45,9 +47,9 @@ type WhatIf struct {
 	gauge       *gauge
 	// allotted are the offerings that draw on an allotment.
 	allotted []*offering
-	// excess is how far each limit is exceeded.
-	excess map[int]int64
-	packs  int
+	// poolUsage caches how each pool stands against its limits before any move.
+	poolUsage map[*pool]quota.Usage
+	packs     int
 }
 
 // NewWhatIf prepares for questions about the candidates, which must not be departing. The
@@ -61,7 +63,7 @@ func NewWhatIf(snap *model.Snapshot, policy Policy, waiting []*model.Pod, candid
 	w := &WhatIf{
 		problem: p, base: newBoard(p), inFlight: make([]int, len(p.groups)), guests: map[int][]placement{},
 		spotOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*group{}, bySeat: map[string]*group{},
-		filters: map[*group]*filters{}, excess: map[int]int64{},
+		filters: map[*group]*filters{}, poolUsage: map[*pool]quota.Usage{},
 	}
 	for i, node := range p.nodes {
 		w.spotOf[node], w.allocatable = i, append(w.allocatable, p.dims.vector(node.Allocatable))
@@ -140,7 +142,7 @@ type Trial struct {
 	// after is the board without the removed nodes and with the new ones, but no pod moved.
 	after *board
 	// vacated is the tally without the removed nodes, and before the new ones.
-	vacated  model.Tally
+	vacated  cost.Tally
 	own      []*model.Pod
 	inFlight []int
 	bought   *outcome

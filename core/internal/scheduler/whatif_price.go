@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
@@ -116,17 +117,17 @@ func (w *WhatIf) Bound(nodes []*model.Node) float64 {
 // have its nodes replaced. A pool that is over a limit has to make that up first.
 func (w *WhatIf) refund(b *board, nodes []*model.Node) {
 	for _, pl := range w.pools {
+		if len(pl.limits) == 0 {
+			continue
+		}
+		usage, known := w.poolUsage[pl]
+		if !known {
+			usage = w.meter.Pool(pl.NodePool, w.snap.Nodes)
+			w.poolUsage[pl] = usage
+		}
+		freed := w.meter.Pool(pl.NodePool, nodes).Used
 		for name, index := range pl.limits {
-			drawn := func(node *model.Node) int64 {
-				if node.Pool != pl.Name || node.Deleting {
-					return 0
-				}
-				return lo.Ternary(name == v1.ResourceNodes, 1, w.capacityOf(node, pl)[name])
-			}
-			if _, known := w.excess[index]; !known {
-				w.excess[index] = max(lo.SumBy(w.snap.Nodes, drawn)-model.Amount(name, pl.Spec.Limits[name]), 0)
-			}
-			b.limits[index] += max(lo.SumBy(nodes, drawn)-w.excess[index], 0)
+			b.limits[index] += max(freed[name]-usage.Excess(name), 0)
 		}
 	}
 }
@@ -147,7 +148,7 @@ func (t *Trial) Nodes(most float64) (nodes []*NewNode, ok bool) {
 	for _, node := range t.fresh {
 		allowance := w.withClusterShare(slices.Clone(node.draws), left, len(t.fresh))
 		for _, limit := range node.offering.pool.limits {
-			allowance = append(allowance, draw{Limit: limit, Amount: t.after.limits[limit] / int64(len(t.fresh))})
+			allowance = append(allowance, packer.Draw{Limit: limit, Amount: t.after.limits[limit] / int64(len(t.fresh))})
 		}
 		var n *NewNode
 		if math.IsInf(most, 1) {
@@ -189,7 +190,7 @@ func (t *Trial) shareOf(node *freshNode) float64 {
 // describeUnder keeps the claim to the planned capacity type, and to the types that are under
 // the ceiling in all its zones. It gives up the other zones where that leaves too few. Where the
 // move counts on commitments, a type that lacks one of the planned one's is dearer than it looks.
-func (t *Trial) describeUnder(ceiling float64, covered bool, node *freshNode, bounds *fence, allowance []draw) (n *NewNode) {
+func (t *Trial) describeUnder(ceiling float64, covered bool, node *freshNode, bounds *fence, allowance []packer.Draw) (n *NewNode) {
 	w, planned := t.w, node.offering
 	cheap := new(*bounds)
 	cheap.confined = intersect(requirements.Set{}, bounds.confined)

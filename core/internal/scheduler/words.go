@@ -38,7 +38,7 @@ func (q *inquiry) valuesIn(m mask, key string) []string {
 
 func (q *inquiry) typesIn(m mask) int {
 	if _, known := q.typeCounts[m]; !known {
-		q.typeCounts[m] = len(q.valuesIn(m, instanceTypeKey))
+		q.typeCounts[m] = len(q.valuesIn(m, corev1.LabelInstanceTypeStable))
 	}
 	return q.typeCounts[m]
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
 
 // balanceZones moves each bin that costs the same in several zones to the one with the fewest nodes.
 func (d *draft) balanceZones(s *shelf, problem *packer.Problem, bins []packer.Bin) {
 	type twinKey struct {
-		typ          *instanceType
+		typ          *cloudprovider.InstanceType
 		custom       *customLabels
 		capacityType string
 		rank         float64
@@ -23,7 +24,7 @@ func (d *draft) balanceZones(s *shelf, problem *packer.Problem, bins []packer.Bi
 		o := s.nodes[offer].offering
 		return twinKey{o.typ, o.custom, o.CapacityType, o.rank}
 	}
-	bought := lo.Keyify(lo.Map(bins, func(bin packer.Bin, _ int) *instanceType { return keyOf(bin.Offer).typ }))
+	bought := lo.Keyify(lo.Map(bins, func(bin packer.Bin, _ int) *cloudprovider.InstanceType { return keyOf(bin.Offer).typ }))
 	twins := lo.GroupBy(lo.Filter(lo.Range(len(s.nodes)), func(offer, _ int) bool { return lo.HasKey(bought, keyOf(offer).typ) }), keyOf)
 	zoneOf := func(offer int) string { return s.nodes[offer].offering.Zone }
 
