@@ -111,7 +111,7 @@ chart-crds: build
 
 bench: build ## Measure the cost, time and memory of offline plans
 	go run ./test/bench
-	go test -run '^$$' -bench . ./core/internal/scheduler/
+	go test -run '^$$' -bench . ./core/internal/provision/
 	go test -run '^$$' -bench . ./core/internal/cluster/
 
 bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink|roll|replay BOOT_SPREAD=45s SEAT_PODS=false SEED=N DOVETAIL_BINARY=FILE]

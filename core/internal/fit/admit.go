@@ -1,0 +1,123 @@
+package fit
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
+)
+
+// Filter is what a group's pods ask of a node.
+type Filter struct {
+	Group   *PodGroup
+	NodeSet *NodeSet
+	Rules   []Rule
+	// GlobalMins, if set, has the global minimum for each of the rules. Without it, Admit works
+	// each out from the domains that have a node.
+	GlobalMins []int
+}
+
+// WithGlobalMins returns a copy of the filter with GlobalMins for the caller to fill in.
+func (f Filter) WithGlobalMins() Filter {
+	f.GlobalMins = make([]int, len(f.Rules))
+	return f
+}
+
+// Admit reports how many pods, up to limit, node i takes one after another. Once they are placed
+// it may take more. It stands for kube-scheduler's filters:
+//
+//   - NodeAffinity, TaintToleration and VolumeZone, which the filter's node set has resolved;
+//   - NodeResourcesFit and NodeVolumeLimits;
+//   - PodTopologySpread, InterPodAffinity, NodePorts and VolumeRestrictions, which are its rules.
+func (b *State) Admit(f *Filter, i, limit int) int {
+	if !b.InSet(f.NodeSet, i) {
+		return 0
+	}
+	n := b.RoomFor(f.Group, i, limit)
+	for k := 0; k < len(f.Rules) && n > 0; k++ {
+		r := &f.Rules[k]
+		switch key := r.Counter.TopologyKey; {
+		case key == nil:
+			n = min(n, b.AllowedOnNode(r, i))
+		case f.GlobalMins != nil:
+			n = min(n, b.AllowedInDomain(r, b.DomainOf(key, i), f.GlobalMins[k]))
+		default:
+			n = min(n, b.AllowedInDomain(r, b.DomainOf(key, i), b.GlobalMin(r, nil)))
+		}
+	}
+	return n
+}
+
+// AdmitToSeat is Admit without the rules that wait on other pods, which have seats of their own.
+func (b *State) AdmitToSeat(g *PodGroup, i, limit int) int {
+	if g.Refusal != "" {
+		return 0
+	}
+	return b.Admit(&g.onSeat, i, limit)
+}
+
+// setFilters states the group's hard constraints for Admit. Call it once its rules are complete.
+func (g *PodGroup) setFilters() {
+	g.Required = Filter{Group: g, NodeSet: g.NodeSet, Rules: g.Rules}
+	g.onSeat = Filter{Group: g, NodeSet: g.NodeSet}
+	for _, r := range g.Rules {
+		if r.Kind == AntiAffinity || r.Kind == Spread && r.Counter.TopologyKey == nil {
+			g.onSeat.Rules = append(g.onSeat.Rules, r)
+		}
+	}
+}
+
+func (b *State) InSet(s *NodeSet, i int) bool {
+	if fresh := b.Nodes[i].New; fresh != nil {
+		return s.Offerings.Test(uint(fresh.Offering.Index))
+	}
+	return s.Nodes.Test(uint(i))
+}
+
+// RoomFor reports how many of the group's pods the node has room for, up to limit.
+func (b *State) RoomFor(g *PodGroup, i, limit int) int {
+	if b.Nodes[i].Closed {
+		return 0
+	}
+	free := b.FreeOf(i)
+	if len(g.Shared) > 0 {
+		free = slices.Clone(free)
+		for _, volume := range g.Shared {
+			if !b.attached[nodePVC{i, volume.PVC}] {
+				if free[volume.Dimension]--; free[volume.Dimension] < 0 {
+					return 0
+				}
+			}
+		}
+	}
+	return vector.Copies(g.Size, free, limit)
+}
+
+const Unlimited = math.MaxInt32
+
+// AllowedOnNode applies a rule on the hostname. Some other node is taken to hold none of the pods.
+func (b *State) AllowedOnNode(r *Rule, i int) int {
+	key := nodeCounter{int32(i), int32(r.Counter.ID)}
+	return b.allowed(r, int(b.settled[key]+b.added[key]), 0)
+}
+
+func (b *State) AllowedInDomain(r *Rule, domain int32, floor int) int {
+	switch {
+	case domain >= 0:
+		return b.allowed(r, b.CountIn(r.Counter, domain), floor)
+	case r.Kind == AntiAffinity:
+		return Unlimited
+	}
+	return 0
+}
+
+// allowed reports how many pods the rule lets into a domain whose counter stands at count.
+func (b *State) allowed(r *Rule, count, globalMin int) int {
+	switch r.Kind {
+	case Spread:
+		return allowedBySpread(r, count, globalMin)
+	case Affinity:
+		return b.allowedByAffinity(r, count)
+	}
+	return allowedByAntiAffinity(r, count)
+}

@@ -1,0 +1,122 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
+)
+
+// Daemon is a DaemonSet, with the nodes that run it.
+type Daemon struct {
+	*model.Daemon
+	NodeSet   *NodeSet
+	size      []int64
+	CountedBy []*Counter
+}
+
+// DaemonOverhead is the daemons that one kind of node runs. Offerings with the same share one.
+type DaemonOverhead struct {
+	Daemons   []*Daemon
+	Requested model.Resources
+}
+
+func (p *Problem) addDaemons() {
+	for _, source := range p.Snapshot.Daemons {
+		if class := source.Class; !class.ClaimsDevices {
+			p.Daemons = append(p.Daemons, &Daemon{
+				Daemon: source, size: p.Dimensions.Of(class.Requests),
+				NodeSet: p.NodeSets.and(p.selected(class), p.NodeSets.tolerating(class.Tolerations, BlockingEffects...)),
+			})
+		}
+	}
+	empty := &DaemonOverhead{Requested: model.Resources{}}
+	p.overheads = slices.Repeat([]*DaemonOverhead{empty}, len(p.Offerings.List))
+	for _, d := range p.Daemons {
+		larger := map[*DaemonOverhead]*DaemonOverhead{}
+		for i := range d.NodeSet.Offerings.EachSet() {
+			before := p.overheads[i]
+			if larger[before] == nil {
+				set := &DaemonOverhead{Daemons: append(slices.Clip(before.Daemons), d), Requested: model.Resources{}}
+				set.Requested.Add(before.Requested, 1)
+				set.Requested.Add(d.Class.Requests, 1)
+				larger[before] = set
+			}
+			p.overheads[i] = larger[before]
+		}
+	}
+}
+
+// DaemonsOn returns the daemon pods that a node of the offering runs.
+func (p *Problem) DaemonsOn(o *offering.Offering) *DaemonOverhead { return p.overheads[o.Index] }
+
+// measureRooms gives each offering what its daemons leave of its allocatable resources.
+func (p *Problem) measureRooms() {
+	type key struct {
+		typ     *cloudprovider.InstanceType
+		daemons *DaemonOverhead
+	}
+	rooms := map[key][]int64{}
+	for _, o := range p.Offerings.List {
+		k := key{o.Type, p.DaemonsOn(o)}
+		if rooms[k] == nil {
+			rooms[k] = p.roomOf(o)
+		}
+		o.Room = rooms[k]
+	}
+	p.Offerings.Usable = p.Offerings.Where(func(o *offering.Offering) bool { return !o.Unavailable && slices.Min(o.Room) >= 0 })
+}
+
+func (p *Problem) roomOf(o *offering.Offering) []int64 {
+	room := make([]int64, len(p.Dimensions))
+	for d, name := range p.Dimensions {
+		quantity, offered := o.Type.Allocatable[name]
+		switch {
+		case p.attachLimits[d] != nil:
+			room[d] = p.attachLimits[d](o.Type.Name)
+		case offered || !IsExtended(name):
+			room[d] = model.Amount(name, quantity) - p.DaemonsOn(o).Requested[name]
+		}
+		// A daemon that wants a device the type lacks stays pending, and must not rule the type out.
+	}
+	return room
+}
+
+func IsExtended(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+// AbsentDaemons returns the daemons that match the existing node and have no pod on it yet.
+func (p *Problem) AbsentDaemons(index int) []*Daemon {
+	var absent []*Daemon
+	for _, d := range p.Daemons {
+		if d.NodeSet.Nodes.Test(uint(index)) && !slices.Contains(p.Existing[index].Daemons, d.Owner) {
+			absent = append(absent, d)
+		}
+	}
+	return absent
+}
+
+func dimensionsOf(requests []*request, daemons []*model.Daemon) vector.Dimensions {
+	names := map[corev1.ResourceName]bool{corev1.ResourcePods: true}
+	for _, r := range requests {
+		for name := range r.Class.Requests {
+			names[name] = true
+		}
+		for _, volume := range r.Volumes.attachments {
+			names[attachResource(volume.driver)] = true
+		}
+	}
+	for _, daemon := range daemons {
+		for name := range daemon.Class.Requests {
+			names[name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}

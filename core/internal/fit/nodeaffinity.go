@@ -1,0 +1,142 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
+)
+
+func RequiredNodeAffinity(class *model.Class) *corev1.NodeSelector {
+	return lo.FromPtr(class.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
+}
+
+func preferredNodeAffinity(class *model.Class) []corev1.PreferredSchedulingTerm {
+	return lo.FromPtr(class.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution
+}
+
+// selected returns the nodes that the class's node selector and required node affinity match.
+func (p *Problem) selected(class *model.Class) *NodeSet {
+	return p.NodeSets.and(p.NodeSets.Selecting(SelectorOfLabels(class.NodeSelector)), p.NodeSets.Selecting(RequiredNodeAffinity(class)))
+}
+
+// Selecting returns the nodes that the selector matches. A nil selector matches all.
+func (s *NodeSets) Selecting(selector *corev1.NodeSelector) *NodeSet {
+	if selector == nil {
+		return s.everything
+	}
+	key := "s" + string(lo.Must(selector.Marshal()))
+	if known, ok := s.byKey[key]; ok {
+		return known
+	}
+	terms, offerings := TermsOf(selector, s.keys), s.offerings.None
+	for _, term := range terms {
+		offerings = s.offerings.Or(offerings, s.offerings.Meeting(term))
+	}
+	matcher, node := nodeaffinity.NewLazyErrorNodeSelector(selector), &corev1.Node{}
+	s.byKey[key] = s.add(offerings, s.nodesWhere(func(view nodeView) bool {
+		node.Name, node.Labels = view.name, view.labels
+		// kube-scheduler too takes a term that it cannot parse for one that does not match.
+		matches, _ := matcher.Match(node)
+		return matches
+	}), [][]requirements.Set{terms})
+	return s.byKey[key]
+}
+
+// having returns the nodes that carry the label.
+func (s *NodeSets) having(key string) *NodeSet {
+	if key == corev1.LabelHostname {
+		return s.everything
+	}
+	if known, ok := s.byKey["h"+key]; ok {
+		return known
+	}
+	term := requirements.Set{s.keys.Canonical(key): requirements.New(corev1.NodeSelectorOpExists)}
+	s.byKey["h"+key] = s.add(s.offerings.Meeting(term), s.nodesWhere(func(view nodeView) bool { return lo.HasKey(view.labels, key) }), [][]requirements.Set{{term}})
+	return s.byKey["h"+key]
+}
+
+// SelectorOf returns a selector of one term, or nil for no requirements.
+func SelectorOf(expressions ...corev1.NodeSelectorRequirement) *corev1.NodeSelector {
+	if len(expressions) == 0 {
+		return nil
+	}
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: expressions}}}
+}
+
+func SelectorOfLabels(labels map[string]string) *corev1.NodeSelector {
+	if len(labels) == 0 {
+		return nil
+	}
+	var expressions []corev1.NodeSelectorRequirement
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		expressions = append(expressions, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}})
+	}
+	return SelectorOf(expressions...)
+}
+
+// TermsOf restates a selector for nodes that do not exist yet. An empty term matches nothing.
+func TermsOf(selector *corev1.NodeSelector, keys cloudprovider.Labels) []requirements.Set {
+	var terms []requirements.Set
+	for _, term := range selector.NodeSelectorTerms {
+		set := requirements.Set{}
+		for _, e := range term.MatchExpressions {
+			set.Add(keys.Canonical(e.Key), requirements.New(e.Operator, e.Values...))
+		}
+		for _, e := range term.MatchFields {
+			// A new node's name, like its hostname, is one that nobody has asked for.
+			set.Add(lo.Ternary(e.Key == metav1.ObjectNameField, corev1.LabelHostname, e.Key), requirements.New(e.Operator, e.Values...))
+		}
+		if len(set) > 0 {
+			terms = append(terms, set)
+		}
+	}
+	return terms
+}
+
+func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprovider.Labels) *offering.LabelDemands {
+	demands := &offering.LabelDemands{TopologyKeys: map[string]bool{}}
+	for _, r := range lo.UniqBy(requests, func(r *request) string { return r.Class.Hash }) {
+		demands.Alternatives = append(demands.Alternatives, alternativesOf(r.Class, keys)...)
+		for _, spread := range r.Spreads {
+			demands.TopologyKeys[spread.TopologyKey] = true
+		}
+		for _, kind := range []RuleKind{Affinity, AntiAffinity} {
+			required, preferred := PodAffinityTerms(r.Class, kind)
+			for _, term := range required {
+				demands.TopologyKeys[term.TopologyKey] = true
+			}
+			for _, term := range preferred {
+				demands.TopologyKeys[term.PodAffinityTerm.TopologyKey] = true
+			}
+		}
+	}
+	// A label's value also decides which daemons take room on the node.
+	for _, d := range daemons {
+		demands.Alternatives = append(demands.Alternatives, alternativesOf(d.Class, keys)...)
+	}
+	demands.Alternatives = lo.UniqBy(demands.Alternatives, requirements.Set.String)
+	return demands
+}
+
+// alternativesOf lists the sets of node labels that would satisfy the class, without and with
+// each of its preferences.
+func alternativesOf(class *model.Class, keys cloudprovider.Labels) []requirements.Set {
+	sets := []requirements.Set{{}}
+	for _, selector := range lo.Compact([]*corev1.NodeSelector{SelectorOfLabels(class.NodeSelector), RequiredNodeAffinity(class)}) {
+		sets = lo.CrossJoinBy2(sets, TermsOf(selector, keys), offering.Intersect)
+	}
+	preferred := &corev1.NodeSelector{}
+	for _, term := range preferredNodeAffinity(class) {
+		preferred.NodeSelectorTerms = append(preferred.NodeSelectorTerms, term.Preference)
+	}
+	return append(sets, lo.CrossJoinBy2(sets, TermsOf(preferred, keys), offering.Intersect)...)
+}

@@ -1,0 +1,91 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// Outgrown returns the nodes that lack the pod of a DaemonSet and have no room for it, with
+// that DaemonSet. One that the node's pool would not run on a new node is passed over.
+//
+// If a node's daemons have not grown since it was planned, other pods took their room. That may
+// happen again on its replacement, so such a node counts only once the daemon pod has had time to
+// preempt them, and a replacement only after replacementRest.
+func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
+	crowded := lo.Keyify(lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
+		return slices.ContainsFunc(snap.Daemons, func(d *model.Daemon) bool { return crowdedOut(d, node) })
+	}))
+	if len(crowded) == 0 {
+		return nil
+	}
+	p, outgrown := Compile(snap, nil, Policy{}, ForPlanning), map[*model.Node]model.Owner{}
+	demands, robbed := map[*model.Node]model.Resources{}, map[*model.Node]bool{}
+	for _, d := range p.Daemons {
+		pools := map[string]bool{}
+		for i := range p.Offerings.And(d.NodeSet.Offerings, p.Offerings.Usable).EachSet() {
+			pools[p.Offerings.List[i].Pool.Name] = true
+		}
+		for i := range d.NodeSet.Nodes.EachSet() {
+			node := p.Existing[i]
+			if !lo.HasKey(crowded, node) || !pools[node.Pool] {
+				continue
+			}
+			if demands[node] == nil {
+				demands[node] = model.Resources{}
+			}
+			if demands[node].Add(d.Class.Requests, 1); crowdedOut(d.Daemon, node) {
+				outgrown[node] = d.Owner
+				// A DaemonSet that cannot create its pods would have none on a replacement either.
+				since, waits := d.Waiting[node.Name]
+				robbed[node] = robbed[node] || waits && snap.Now.Sub(since) >= preemptionTime
+			}
+		}
+	}
+	maps.DeleteFunc(outgrown, func(node *model.Node, _ model.Owner) bool {
+		forecast := model.ForecastOf(node.Claim)
+		resting := len(forecast.Standby) > 0 && snap.Now.Sub(node.Claim.CreationTimestamp.Time) < replacementRest
+		due := robbed[node] && !resting
+		return !due && !exceeds(demands[node], forecast.Daemons)
+	})
+	return outgrown
+}
+
+const (
+	preemptionTime = 5 * time.Minute
+	// replacementRest keeps a cause that persists from setting off one replacement after another.
+	replacementRest = 24 * time.Hour
+)
+
+func exceeds(demand, planned model.Resources) bool {
+	for name, amount := range demand {
+		if amount > planned[name] {
+			return true
+		}
+	}
+	return false
+}
+
+func crowdedOut(d *model.Daemon, node *model.Node) (crowded bool) {
+	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) {
+		return false
+	}
+	for name, need := range d.Class.Requests {
+		if IsExtended(name) && node.Allocatable[name] == 0 {
+			return false
+		}
+		free := node.Allocatable[name] - node.Requested[name]
+		for i := 0; i < len(node.Pods) && need > free; i++ {
+			// These may be the victims of the daemon pod's own preemption.
+			if pod := node.Pods[i]; pod.Terminating() {
+				free += pod.Class.Requests[name]
+			}
+		}
+		crowded = crowded || need > free
+	}
+	return crowded
+}

@@ -1,0 +1,221 @@
+package fit
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// request is pods of one class whose volumes ask the same, before the stock is known.
+type request struct {
+	Class   *model.Class
+	Pods    []*model.Pod
+	Volumes volumes
+	Spreads []corev1.TopologySpreadConstraint
+}
+
+func requestsOf(pods []*model.Pod, store *storage, policy Policy) []*request {
+	type key struct {
+		class   *model.Class
+		volumes string
+		owner   model.Owner
+	}
+	var requests []*request
+	known := map[key]*request{}
+	for _, pod := range pods {
+		v := store.resolve(pod)
+		k := key{class: pod.Class, volumes: v.key()}
+		defaulted := len(policy.DefaultSpreads) > 0 && len(pod.Class.Spreads) == 0
+		if defaulted {
+			k.owner = pod.Owner
+		}
+		if known[k] == nil {
+			known[k] = &request{Class: pod.Class, Volumes: v, Spreads: pod.Class.Spreads}
+			if defaulted {
+				known[k].Spreads = defaultSpreads(store.snap, pod, policy.DefaultSpreads)
+			}
+			requests = append(requests, known[k])
+		}
+		known[k].Pods = append(known[k].Pods, pod)
+	}
+	return requests
+}
+
+// PodGroup is pods that can take each other's place in a plan.
+type PodGroup struct {
+	Index int
+	// request is the first pods'. The others differ from them in nothing that matters.
+	*request
+	// Members hold the pods, one list for each class.
+	Members [][]*model.Pod
+	Count   int
+
+	// Size leaves out shared volumes, which a node may have attached already. fullSize counts them.
+	Size, FullSize []int64
+	Shared         []SharedVolume
+
+	// NodeSet and rules are the hard constraints.
+	NodeSet *NodeSet
+	Rules   []Rule
+	// Required states them for Admit, and onSeat is the part of them that AdmitToSeat checks.
+	Required, onSeat Filter
+	// terms are the alternatives of its required node affinity, in the order written.
+	terms []*NodeSet
+	// Preferences are the preferences, the most important first.
+	Preferences []Preference
+	CountedBy   []*Counter
+
+	// Refusal is why no node can help, if that is known from the pod alone.
+	Refusal string
+}
+
+type SharedVolume struct {
+	attachment
+	Dimension int
+}
+
+// Preference is a preference, stated as a constraint that may be given up.
+type Preference struct {
+	nodeSet *NodeSet
+	rules   []Rule
+}
+
+func (p *Problem) newGroup(r *request) *PodGroup {
+	class, scopes := r.Class, p.NodeSets
+	g := &PodGroup{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(class.Requests), Refusal: r.Volumes.Refusal}
+	g.Count = lo.SumBy(r.Pods, func(pod *model.Pod) int { return pod.Count })
+	if class.ClaimsDevices {
+		g.Refusal = "it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"
+	}
+	if class.Fault != "" {
+		g.Refusal = "kube-scheduler cannot read its " + class.Fault
+	}
+	g.FullSize = slices.Clone(g.Size)
+	for _, a := range r.Volumes.attachments {
+		d := slices.Index(p.Dimensions, attachResource(a.driver))
+		if g.FullSize[d]++; a.shared {
+			g.Shared = append(g.Shared, SharedVolume{a, d})
+		} else {
+			g.Size[d]++
+		}
+	}
+
+	selected, tolerated := p.selected(class), scopes.tolerating(class.Tolerations, BlockingEffects...)
+	g.NodeSet = scopes.and(selected, tolerated)
+	for _, place := range r.Volumes.Affinities {
+		g.NodeSet = scopes.and(g.NodeSet, scopes.Selecting(place.Selector))
+	}
+	if required := RequiredNodeAffinity(class); required != nil && len(required.NodeSelectorTerms) > 1 {
+		for _, term := range required.NodeSelectorTerms {
+			g.terms = append(g.terms, scopes.Selecting(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}))
+		}
+	}
+
+	spreads := p.spreadsOf(r, corev1.DoNotSchedule, selected, tolerated)
+	for _, s := range spreads {
+		g.NodeSet, g.Rules = scopes.and(g.NodeSet, s.nodeSet), append(g.Rules, s.rules...)
+	}
+	attracting, _ := PodAffinityTerms(class, Affinity)
+	repelled, _ := PodAffinityTerms(class, AntiAffinity)
+	g.Rules = slices.Concat(g.Rules, p.Topology.affinityRules(class, attracting...), p.Topology.portRules(class), p.Topology.volumeRules(&r.Volumes))
+	for _, term := range repelled {
+		g.Rules = append(g.Rules, p.Topology.antiAffinityRule(class, term))
+	}
+
+	if calm := scopes.tolerating(class.Tolerations, corev1.TaintEffectPreferNoSchedule); calm != scopes.everything {
+		g.Preferences = append(g.Preferences, Preference{nodeSet: calm})
+	}
+	if !p.Policy.IgnorePreferences {
+		g.Preferences = slices.Concat(g.Preferences, p.spreadsOf(r, corev1.ScheduleAnyway, selected, tolerated), p.preferencesOf(class))
+	}
+	return g
+}
+
+// preferencesOf lists preferred node affinity, then anti-affinity, then pod affinity, each
+// by descending weight.
+func (p *Problem) preferencesOf(class *model.Class) []Preference {
+	var wishes []Preference
+	byWeight := func(a, b corev1.PreferredSchedulingTerm) int { return cmp.Compare(b.Weight, a.Weight) }
+	for _, term := range slices.SortedStableFunc(slices.Values(preferredNodeAffinity(class)), byWeight) {
+		wishes = append(wishes, Preference{nodeSet: p.NodeSets.Selecting(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}})})
+	}
+	for _, kind := range []RuleKind{AntiAffinity, Affinity} {
+		_, terms := PodAffinityTerms(class, kind)
+		byWeight := func(a, b corev1.WeightedPodAffinityTerm) int { return cmp.Compare(b.Weight, a.Weight) }
+		for _, term := range slices.SortedStableFunc(slices.Values(terms), byWeight) {
+			w := Preference{nodeSet: p.NodeSets.everything}
+			if kind == AntiAffinity {
+				w.rules = []Rule{p.Topology.antiAffinityRule(class, term.PodAffinityTerm)}
+			} else {
+				w.rules = p.Topology.affinityRules(class, term.PodAffinityTerm)
+			}
+			wishes = append(wishes, w)
+		}
+	}
+	return wishes
+}
+
+// AllRules returns the hard rules and those of the wishes.
+func (g *PodGroup) AllRules() []Rule {
+	rules := slices.Clip(g.Rules)
+	for _, w := range g.Preferences {
+		rules = append(rules, w.rules...)
+	}
+	return rules
+}
+
+// key is equal for groups that differ only in labels that no rule reads.
+func (g *PodGroup) key() string {
+	key := []byte(g.Class.Hash + g.Volumes.key())
+	for _, r := range g.AllRules() {
+		key = binary.AppendUvarint(key, uint64(2*r.Counter.ID+lo.Ternary(r.SelfMatch, 1, 0)+1))
+	}
+	key = binary.AppendUvarint(append(key, 0), uint64(len(g.Preferences)))
+	for _, c := range g.CountedBy {
+		key = binary.AppendUvarint(key, uint64(c.ID))
+	}
+	return string(binary.AppendUvarint(key, uint64(g.NodeSet.ID)))
+}
+
+// mergeGroups joins the groups with equal keys, and tells each counter who feeds and reads it.
+func mergeGroups(groups []*PodGroup, counters []*Counter) []*PodGroup {
+	var merged []*PodGroup
+	byKey := map[string]*PodGroup{}
+	for _, g := range groups {
+		key := g.key()
+		if first := byKey[key]; first != nil {
+			first.Members, first.Count = append(first.Members, g.Pods), first.Count+g.Count
+			continue
+		}
+		g.Index, byKey[key], merged = len(merged), g, append(merged, g)
+	}
+	for _, c := range counters {
+		c.Constrained = nil
+	}
+	for _, g := range merged {
+		g.setFilters()
+		g.read()
+		for _, c := range g.CountedBy {
+			c.Counted = append(c.Counted, g)
+		}
+	}
+	return merged
+}
+
+// read adds the group to the readers of its rules' counters.
+func (g *PodGroup) read() {
+	for _, r := range g.AllRules() {
+		if readers := r.Counter.Constrained; len(readers) == 0 || readers[len(readers)-1] != g {
+			r.Counter.Constrained = append(r.Counter.Constrained, g)
+		}
+	}
+}
+
+func MovablePods(node *model.Node) []*model.Pod {
+	return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
+}

@@ -1,0 +1,211 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
+)
+
+// Policy holds the settings that change a plan. The zero value is the default.
+type Policy struct {
+	// IgnorePreferences plans as if no pod had preferred affinities or ScheduleAnyway spreads.
+	IgnorePreferences bool
+	// RelaxMinValues lowers a pool's minValues for a pod that could not otherwise be placed.
+	RelaxMinValues bool
+	// DefaultSpreads apply to pods with no spread of their own.
+	DefaultSpreads []corev1.TopologySpreadConstraint
+}
+
+// Purpose says what a problem is compiled for.
+type Purpose int
+
+const (
+	// ForPlanning sees the cluster as it will be: departing nodes are gone, and others have started.
+	ForPlanning Purpose = iota
+	// ForBinding sees it as kube-scheduler does now, and buys nothing.
+	ForBinding
+	// ForExplaining is planning with whole catalogues, to show what a pool's requirements rule out.
+	ForExplaining
+)
+
+// Problem is a snapshot and some pods, compiled to numbers. Its caches fill as it is used,
+// so it belongs to one goroutine.
+type Problem struct {
+	Snapshot *model.Snapshot
+	Policy   Policy
+	purpose  Purpose
+
+	Existing    []*model.Node
+	Pools       []*offering.Pool
+	BarrenPools []*offering.Pool
+	Dimensions  vector.Dimensions
+	storage     *storage
+	// attachLimits has, for each dimension that counts volumes, the limit by instance type.
+	attachLimits  []func(instanceType string) int64
+	InitialLimits []int64
+	// ClusterLimits index the limits that all pools share, and clusterUsed is what the nodes take of them.
+	ClusterLimits map[corev1.ResourceName]int
+	ClusterUsed   model.Resources
+	Meter         *quota.Meter
+	PriceList     *cost.PriceList
+	// InitialTally is the usage of nodes, and usages that of each offering. Both are nil without commitments.
+	InitialTally cost.Tally
+	Usages       []cost.Usage
+
+	Offerings *offering.Index
+	NodeSets  *NodeSets
+	Topology  *Topology
+	Daemons   []*Daemon
+	Groups    []*PodGroup
+	// overheads holds the daemon pods of each offering, by its index.
+	overheads []*DaemonOverhead
+	// WeightTiers are the offerings of each pool weight, heaviest first. What is set aside for
+	// us is paid for already, and comes before the rest of its weight.
+	WeightTiers []offering.Set
+	// nominated are pending pods, not among the groups, for which a node is being freed.
+	nominated []*model.Pod
+
+	splits map[splitKey][]DomainOfferings
+	// classFeeds caches the counters of the pods on nodes that are removed.
+	classFeeds map[*model.Class][]*Counter
+}
+
+func Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Purpose) *Problem {
+	p := &Problem{Snapshot: snap, Policy: policy, purpose: purpose, Existing: snap.Nodes, splits: map[splitKey][]DomainOfferings{}, classFeeds: map[*model.Class][]*Counter{}}
+	p.PriceList, p.Meter = cost.NewPriceList(snap), quota.NewMeter(snap)
+	if purpose != ForBinding {
+		p.Existing = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
+		p.Pools = offering.UsablePools(snap)
+	}
+	pods = slices.Compact(slices.SortedFunc(slices.Values(pods), model.ComparePods))
+	p.nominated = lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool {
+		return pod.Object.Status.NominatedNodeName != "" && !slices.Contains(pods, pod)
+	})
+	p.storage = newStorage(snap, pods, p.Existing)
+	requests := requestsOf(pods, p.storage, policy)
+	p.Dimensions = dimensionsOf(requests, snap.Daemons)
+	p.attachLimits = make([]func(string) int64, len(p.Dimensions))
+	for d, name := range p.Dimensions {
+		if driver, ok := DriverOf(name); ok {
+			p.attachLimits[d] = p.storage.expectedLimits(driver)
+		}
+	}
+
+	p.addOfferings(requests)
+	p.NodeSets = newNodeSets(p.Offerings, p.Pools, lo.Map(p.Existing, p.schedulingView), snap.Labels)
+	p.addDaemons()
+	p.measureRooms()
+	p.addLimits()
+	p.addClusterLimits()
+	p.addCommitments()
+	p.addGroups(requests)
+	p.awaitDomains()
+	return p
+}
+
+func (p *Problem) addOfferings(requests []*request) {
+	var demands *offering.LabelDemands
+	var offerings []*offering.Offering
+	for _, pl := range p.Pools {
+		if len(pl.CustomRequirements) > 0 && demands == nil {
+			demands = labelDemandsOf(requests, p.Snapshot.Daemons, p.Snapshot.Labels)
+		}
+		own := pl.Offerings(lo.Ternary(p.purpose == ForExplaining, requirements.Set{}, pl.CatalogRequirements), pl.CustomLabelChoices(demands))
+		if _, lacking := pl.UnmetMinValues(own); len(own) == 0 || lacking && !p.Policy.RelaxMinValues && p.purpose == ForPlanning {
+			p.BarrenPools = append(p.BarrenPools, pl)
+			continue
+		}
+		offerings = append(offerings, own...)
+	}
+	p.Offerings = offering.NewIndex(offerings)
+	for _, weight := range lo.Uniq(lo.Map(p.Pools, func(pl *offering.Pool, _ int) int32 { return pl.Weight() })) {
+		for _, allotted := range []bool{true, false} {
+			tier := p.Offerings.Where(func(o *offering.Offering) bool { return o.Pool.Weight() == weight && (o.Allotment != nil) == allotted })
+			if tier != p.Offerings.None {
+				p.WeightTiers = append(p.WeightTiers, tier)
+			}
+		}
+	}
+}
+
+// schedulingView returns the node with the labels and taints that this problem goes by.
+func (p *Problem) schedulingView(node *model.Node, _ int) nodeView {
+	labels := node.Labels
+	if p.purpose == ForBinding && node.Initialized && node.Object != nil {
+		labels = node.Object.Labels
+	}
+	// Its pods count for the same spreads whichever offering it becomes, so the planned one will do.
+	if !node.Launched && len(node.Seats) > 0 {
+		labels = p.Snapshot.Labels.WithAliases(lo.Assign(p.forecastLabels(node), labels))
+	}
+	return nodeView{node.Name, labels, node.Taints}
+}
+
+// forecastLabels returns those of the offering that the node's claim was planned as, if it is still listed.
+func (p *Problem) forecastLabels(node *model.Node) map[string]string {
+	catalog, forecast := lo.FromPtr(lo.FromPtr(p.Snapshot.Pool(node.Pool)).Catalog), node.Forecast
+	typ, _ := lo.Find(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return t.Name == forecast.InstanceType })
+	for _, o := range lo.FromPtr(typ).Offerings {
+		if o.Zone == forecast.Zone && o.CapacityType == forecast.CapacityType {
+			return typ.NodeLabels(&o)
+		}
+	}
+	return nil
+}
+
+func (p *Problem) addGroups(requests []*request) {
+	t := newTopology(p.Snapshot, p.NodeSets)
+	p.Topology = t
+	groups := lo.Map(requests, func(r *request, _ int) *PodGroup { return p.newGroup(r) })
+
+	held, pending := map[*model.Class]bool{}, map[[2]string]bool{}
+	for _, g := range groups {
+		for name, value := range g.Class.Labels {
+			pending[[2]string{name, value}] = true
+		}
+	}
+	hold := func(class *model.Class) {
+		if !held[class] {
+			held[class] = true
+			t.noteAntiAffinity(class, pending)
+		}
+	}
+	for _, g := range groups {
+		hold(g.Class)
+	}
+	for _, d := range p.Daemons {
+		hold(d.Class)
+	}
+	for _, pod := range p.nominated {
+		hold(pod.Class)
+	}
+	for _, node := range p.Existing {
+		for _, class := range node.Repelling {
+			hold(class)
+		}
+	}
+
+	for _, g := range groups {
+		g.Rules = append(g.Rules, t.existingAntiAffinityRules(g.Class)...)
+		g.read()
+	}
+	for _, g := range groups {
+		g.CountedBy = append(t.countersOf(g.Class), p.pvcCounters(g.Pods[0])...)
+	}
+	p.Groups = mergeGroups(groups, t.Counters)
+	for _, d := range p.Daemons {
+		d.CountedBy = t.countersOf(d.Class)
+		for _, c := range d.CountedBy {
+			c.Daemons = append(c.Daemons, d)
+		}
+	}
+}

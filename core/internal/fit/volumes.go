@@ -1,0 +1,298 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	volumehelper "k8s.io/component-helpers/storage/volume"
+	csitranslation "k8s.io/csi-translation-lib"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// volumes is what a pod's claims ask of its node.
+type volumes struct {
+	// Refusal is why no node can help the pod, if none can.
+	Refusal     string
+	Affinities  []volumeAffinity
+	attachments []attachment
+	// unbound is set while a volume has yet to be made. Only kube-scheduler can start that.
+	unbound bool
+	// exclusive claims may be used by one pod at a time.
+	exclusive []types.NamespacedName
+	// unmade claims are shared with other pods, and will tie them all to the zone of the first.
+	unmade []types.NamespacedName
+}
+
+type volumeAffinity struct {
+	PVC      string
+	Selector *corev1.NodeSelector
+}
+
+type attachment struct {
+	PVC    types.NamespacedName
+	driver string
+	// shared is set when other pods use the claim, so that a node may have it attached already.
+	shared bool
+}
+
+// storage resolves claims against a snapshot.
+type storage struct {
+	snap *model.Snapshot
+	// users counts the pods, pending or staying, that use each claim.
+	users map[types.NamespacedName]int
+}
+
+func newStorage(snap *model.Snapshot, pods []*model.Pod, nodes []*model.Node) *storage {
+	s := &storage{snap: snap, users: map[types.NamespacedName]int{}}
+	count := func(pods []*model.Pod) {
+		for _, pod := range pods {
+			for _, name := range pod.VolumeClaims {
+				s.users[PVCKey(pod, name)] += pod.Count
+			}
+		}
+	}
+	if count(pods); len(s.users) > 0 {
+		for _, node := range nodes {
+			count(node.Pods)
+		}
+	}
+	return s
+}
+
+func PVCKey(pod *model.Pod, name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Class.Namespace, Name: name}
+}
+
+func (s *storage) resolve(pod *model.Pod) volumes {
+	var v volumes
+	for _, name := range pod.VolumeClaims {
+		key := PVCKey(pod, name)
+		claim := s.snap.VolumeClaims[key]
+		if fault := s.fault(claim); fault != "" {
+			return volumes{Refusal: fmt.Sprintf("its PersistentVolumeClaim `%s` %s", name, fault)}
+		}
+		shared := s.users[key] > 1
+		var selectors []*corev1.NodeSelector
+		if claim.Spec.VolumeName != "" {
+			selectors = placesOfVolume(s.snap.Volumes[claim.Spec.VolumeName])
+		} else {
+			v.unbound, selectors = true, s.placesOfUnbound(claim)
+			if shared && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+				v.unmade = append(v.unmade, key)
+			}
+		}
+		for _, selector := range lo.Compact(selectors) {
+			v.Affinities = append(v.Affinities, volumeAffinity{name, selector})
+		}
+		if driver := s.driver(key); driver != "" {
+			v.attachments = append(v.attachments, attachment{key, driver, shared})
+		}
+		if shared && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
+			v.exclusive = append(v.exclusive, key)
+		}
+	}
+	return v
+}
+
+// fault says why kube-scheduler would not place a pod with this claim anywhere.
+func (s *storage) fault(claim *corev1.PersistentVolumeClaim) string {
+	switch {
+	case claim == nil:
+		return "does not exist"
+	case claim.DeletionTimestamp != nil:
+		return "is being deleted"
+	case claim.Status.Phase == corev1.ClaimLost:
+		return "has lost its volume"
+	}
+	if name := claim.Spec.VolumeName; name != "" {
+		switch volume := s.snap.Volumes[name]; {
+		case volume == nil:
+			return fmt.Sprintf("names volume `%s`, which does not exist", name)
+		case volume.DeletionTimestamp != nil:
+			return fmt.Sprintf("names volume `%s`, which is being deleted", name)
+		case !metav1.HasAnnotation(claim.ObjectMeta, volumehelper.AnnBindCompleted):
+			return fmt.Sprintf("is not yet bound to volume `%s`", name)
+		}
+		return ""
+	}
+	name := volumehelper.GetPersistentVolumeClaimClass(claim)
+	switch class := s.snap.StorageClasses[name]; {
+	case name == "":
+		return "is not bound and has no StorageClass"
+	case class == nil:
+		return fmt.Sprintf("names StorageClass `%s`, which does not exist", name)
+	case lo.FromPtr(class.VolumeBindingMode) != storagev1.VolumeBindingWaitForFirstConsumer:
+		return fmt.Sprintf("waits for StorageClass `%s` to make its volume, which binds at once and not on first use", name)
+	}
+	return ""
+}
+
+func placesOfVolume(volume *corev1.PersistentVolume) []*corev1.NodeSelector {
+	var selectors []*corev1.NodeSelector
+	if volume.Spec.NodeAffinity != nil {
+		selectors = append(selectors, volume.Spec.NodeAffinity.Required)
+	}
+	// Volumes from before node affinity carry their zones as labels.
+	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone} {
+		if zones, ok := volume.Labels[key]; ok {
+			selectors = append(selectors, SelectorOf(corev1.NodeSelectorRequirement{
+				Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(zones, "__"),
+			}))
+		}
+	}
+	return selectors
+}
+
+func (s *storage) placesOfUnbound(claim *corev1.PersistentVolumeClaim) []*corev1.NodeSelector {
+	var selectors []*corev1.NodeSelector
+	if name := claim.Annotations[volumehelper.AnnSelectedNode]; name != "" && s.snap.Node(name) != nil {
+		selectors = append(selectors, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}},
+		}}})
+	}
+	allowed := &corev1.NodeSelector{}
+	for _, topology := range s.snap.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)].AllowedTopologies {
+		var term corev1.NodeSelectorTerm
+		for _, e := range topology.MatchLabelExpressions {
+			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOpIn, Values: e.Values})
+		}
+		allowed.NodeSelectorTerms = append(allowed.NodeSelectorTerms, term)
+	}
+	if len(allowed.NodeSelectorTerms) > 0 {
+		selectors = append(selectors, allowed)
+	}
+	return selectors
+}
+
+// driver returns the CSI driver that attaches the claim's volume, or "".
+func (s *storage) driver(key types.NamespacedName) string {
+	claim := s.snap.VolumeClaims[key]
+	if claim == nil {
+		return ""
+	}
+	translator, plugin := csitranslation.New(), ""
+	if volume := s.snap.Volumes[claim.Spec.VolumeName]; volume != nil {
+		if volume.Spec.CSI != nil {
+			return volume.Spec.CSI.Driver
+		}
+		// It fails for volumes that no driver attaches, such as NFS.
+		plugin, _ = translator.GetInTreePluginNameFromSpec(volume, nil)
+	} else if class := s.snap.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)]; class != nil {
+		plugin = class.Provisioner
+	}
+	if driver, err := translator.GetCSINameFromInTreeName(plugin); err == nil {
+		return driver
+	}
+	return plugin
+}
+
+// attached returns the node's claims, with the driver of each.
+func (s *storage) attached(node *model.Node) map[types.NamespacedName]string {
+	claims := map[types.NamespacedName]string{}
+	for _, pod := range node.Pods {
+		for _, name := range pod.VolumeClaims {
+			claims[PVCKey(pod, name)] = s.driver(PVCKey(pod, name))
+		}
+	}
+	return claims
+}
+
+// reportedLimit returns how many volumes the node says that the driver can attach.
+func reportedLimit(node *model.Node, driver string) (limit int64, reported bool) {
+	if node.CSINode == nil {
+		return 0, false
+	}
+	for _, d := range node.CSINode.Spec.Drivers {
+		if d.Name == driver {
+			if d.Allocatable == nil || d.Allocatable.Count == nil {
+				return model.MaxAmount, true
+			}
+			return int64(*d.Allocatable.Count), true
+		}
+	}
+	return 0, false
+}
+
+// expectedLimits says how many volumes the driver will attach to a node of each type: the
+// least that the catalogues or any running node of that type give.
+func (s *storage) expectedLimits(driver string) func(instanceType string) int64 {
+	limits := map[string]int64{}
+	lower := func(instanceType string, limit int64) {
+		limits[instanceType] = min(lo.ValueOr(limits, instanceType, model.MaxAmount), limit)
+	}
+	for _, p := range s.snap.Pools {
+		for _, typ := range lo.FromPtr(p.Catalog).InstanceTypes {
+			if limit, ok := typ.VolumeLimits[driver]; ok {
+				lower(typ.Name, int64(limit))
+			}
+		}
+	}
+	for _, node := range s.snap.Nodes {
+		if limit, ok := reportedLimit(node, driver); ok {
+			lower(node.Labels[corev1.LabelInstanceTypeStable], limit)
+		}
+	}
+	return func(instanceType string) int64 { return lo.ValueOr(limits, instanceType, model.MaxAmount) }
+}
+
+// key is equal for volumes that schedule alike.
+func (v *volumes) key() string {
+	if v.Refusal == "" && len(v.Affinities)+len(v.attachments)+len(v.exclusive) == 0 && !v.unbound {
+		return ""
+	}
+	key := fmt.Appendf(nil, "%q %v %v %v", v.Refusal, v.unbound, v.exclusive, v.unmade)
+	for _, place := range v.Affinities {
+		key = fmt.Appendf(key, " %q", lo.Must(place.Selector.Marshal()))
+	}
+	for _, a := range v.attachments {
+		key = fmt.Appendf(key, " %q %q", a.driver, lo.Ternary(a.shared, a.PVC.Name, ""))
+	}
+	return string(key)
+}
+
+func (t *Topology) volumeRules(v *volumes) []Rule {
+	var rules []Rule
+	add := func(claim types.NamespacedName, kind RuleKind, topologyKey, format string) {
+		c := t.counter(counterKey{name: claim.String(), kind: kind, topologyKey: t.topologyKey(topologyKey)}, func() string { return fmt.Sprintf(format, claim.Name) })
+		t.byPVC[claim] = lo.Uniq(append(t.byPVC[claim], c))
+		rules = append(rules, Rule{Kind: kind, Counter: c, SelfMatch: true, peers: []*Counter{c}})
+	}
+	for _, claim := range v.exclusive {
+		add(claim, AntiAffinity, WholeCluster, "its claim `%s`, which is ReadWriteOncePod and has another user,")
+	}
+	for _, claim := range v.unmade {
+		add(claim, Affinity, corev1.LabelTopologyZone, "its claim `%s`, whose volume will be made in the zone of its first user,")
+	}
+	return rules
+}
+
+func (p *Problem) pvcCounters(pod *model.Pod) []*Counter {
+	var feeds []*Counter
+	for _, name := range pod.VolumeClaims {
+		feeds = append(feeds, p.Topology.byPVC[PVCKey(pod, name)]...)
+	}
+	return feeds
+}
+
+// HasAttached reports whether the node has the volume of a PVC that several pods use.
+func (b *State) HasAttached(i int, pvc types.NamespacedName) bool {
+	return b.attached[nodePVC{i, pvc}]
+}
+
+// attachPrefix turns a CSI driver's attachment slots into a resource. No real name has a space.
+const attachPrefix = "volumes of "
+
+func attachResource(driver string) corev1.ResourceName {
+	return corev1.ResourceName(attachPrefix + driver)
+}
+
+func DriverOf(name corev1.ResourceName) (string, bool) {
+	return strings.CutPrefix(string(name), attachPrefix)
+}

@@ -1,0 +1,46 @@
+package nodeclaim
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
+)
+
+// Choices lists the offerings in stock that satisfy a claim, best first.
+func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) []cloudprovider.Choice {
+	requested, forecast := model.ResourcesOf(claim.Spec.Resources.Requests), model.ForecastOf(claim)
+	var choices []cloudprovider.Choice
+	model.EachOffering(catalog, model.LaunchRequirements(claim, catalog, keys), func(typ *cloudprovider.InstanceType, o *cloudprovider.Offering) {
+		for name, amount := range requested {
+			if amount > model.Amount(name, typ.Allocatable[name]) {
+				return
+			}
+		}
+		if !o.Unavailable && (forecast.Ceiling == 0 || quota.Draw(model.ResourceCost, typ, o) <= model.Millionths(forecast.Ceiling)) {
+			choices = append(choices, cloudprovider.Choice{Type: typ, Offering: *o})
+		}
+	})
+	strays := func(c cloudprovider.Choice) int {
+		return lo.Ternary(c.Offering.Zone == forecast.Zone, 0, 2) + lo.Ternary(c.Type.Name == forecast.InstanceType, 0, 1)
+	}
+	// What a commitment pays for costs nothing more, whatever its price. It may hold in other zones too.
+	unpaid := func(c cloudprovider.Choice) int {
+		return lo.Ternary(forecast.Committed && c.Type.Name == forecast.InstanceType, strays(c), 3)
+	}
+	slices.SortStableFunc(choices, func(a, b cloudprovider.Choice) int {
+		return cmp.Or(
+			cmp.Compare(offering.CapacityTypeOrder(a.Offering.CapacityType), offering.CapacityTypeOrder(b.Offering.CapacityType)),
+			cmp.Compare(unpaid(a), unpaid(b)),
+			cmp.Compare(cost.Quote{Type: a.Type, Offering: &a.Offering}.Rank(), cost.Quote{Type: b.Type, Offering: &b.Offering}.Rank()),
+			cmp.Compare(strays(a), strays(b)))
+	})
+	return choices
+}

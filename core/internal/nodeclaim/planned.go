@@ -1,0 +1,194 @@
+package nodeclaim
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
+)
+
+// Planned is a node to launch.
+type Planned struct {
+	Pool     *model.Pool
+	Type     *cloudprovider.InstanceType
+	Offering *cloudprovider.Offering
+	// Labels are those that the node will have, without aliases.
+	Labels map[string]string
+	Pods   []fit.Share
+	// Requested sums the requests of the pods and of the node's daemon pods.
+	Requested model.Resources
+	// Types names the instance types that would serve as well, cheapest first, Type included.
+	Types []string
+	// Ceiling, if positive, is a price that no offering which the claim admits is above.
+	Ceiling float64
+	// Covered is the part of its price that commitments pay for already.
+	Covered float64
+
+	// maxClusterDraws is the most that the claim may take from each of the cluster's limits.
+	maxClusterDraws  model.Resources
+	Standby          []string
+	requirements     requirements.Set
+	leastRequested   model.Resources
+	DaemonsRequested model.Resources
+	customLabels     map[string]string
+	RelaxedMinValues bool
+	BindOrder        map[string][]int
+}
+
+// Price is the node's hourly price, disks included.
+func (n *Planned) Price() float64 { return cost.Quote{Type: n.Type, Offering: n.Offering}.Billed() }
+
+const (
+	// mostTypes is twice what a cloud's launch call takes. The API server decodes and validates
+	// the list at each of a claim's writes, and with 600 that was most of the cost of a launch.
+	mostTypes = 120
+	// mostRequirements is the API's limit.
+	mostRequirements = 100
+)
+
+// Describe fills in what the node's claim may become. Nodes with equal loads share the result.
+func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *Restrictions, allowance []packer.Draw) *Planned {
+	planned, pl := node.Offering, node.Offering.Pool
+	set, offerings := Options(p, node, load, bounds, allowance)
+	types := p.Offerings.Column(corev1.LabelInstanceTypeStable)
+	seen, listed := make([]bool, len(types.Values)), make([]*offering.Offering, 0, mostTypes)
+	daemons := p.DaemonsOn(planned)
+	overheads := []*fit.DaemonOverhead{daemons}
+	room := mostTypes - len(node.Alternatives) - 1
+	// In a list that is cut short, types that are out of stock would crowd out those that are not.
+	for _, o := range offerings {
+		seen[types.IDs[o.Index]] = true
+	}
+	crowded := lo.Count(seen, true) > room
+	clear(seen)
+	for _, o := range offerings {
+		if id := types.IDs[o.Index]; !seen[id] && (len(listed) < room && (!crowded || !o.Unavailable) || o == planned || slices.Contains(node.Alternatives, o)) {
+			seen[id], listed = true, append(listed, o)
+		}
+		if !slices.Contains(overheads, p.DaemonsOn(o)) {
+			overheads = append(overheads, p.DaemonsOn(o))
+		}
+	}
+
+	n := &Planned{
+		Pool: pl.Pool, Type: planned.Type, Offering: planned.Offering,
+		Labels:         lo.Assign(pl.NodeLabels, planned.CustomLabels.Values, planned.Type.NodeLabels(planned.Offering)),
+		Types:          lo.Map(listed, func(o *offering.Offering, _ int) string { return o.Type.Name }),
+		Requested:      maps.Clone(daemons.Requested),
+		leastRequested: model.Resources{}, DaemonsRequested: daemons.Requested,
+		customLabels:    planned.CustomLabels.Values,
+		requirements:    requirements.Set{},
+		maxClusterDraws: maxClusterDraws(p, offerings, func(o *offering.Offering) bool { return seen[types.IDs[o.Index]] }),
+	}
+	delete(n.Labels, v1.LabelRegistered)
+	delete(n.Labels, v1.LabelInitialized)
+	for _, placed := range load {
+		n.Requested.Add(placed.Group.Class.Requests, placed.Count)
+		n.leastRequested.Add(placed.Group.Class.Requests, placed.Count)
+	}
+	for name := range daemons.Requested {
+		// Initialization waits for each resource that is requested, and only pods may ask it to.
+		if !fit.IsExtended(name) {
+			n.leastRequested[name] += slices.Min(lo.Map(overheads, func(set *fit.DaemonOverhead, _ int) int64 { return set.Requested[name] }))
+		}
+	}
+
+	for key, r := range set {
+		// Pods may name keys that a claim may not, and the list of types stands in for those.
+		if lo.HasKey(pl.Requirements, key) || p.Snapshot.Labels.IsWellKnown(key) || key == lo.FromPtr(planned.Allotment).Label {
+			n.requirements[key] = r.WithMinValues(0)
+		}
+	}
+	for _, wanted := range pl.MinValues {
+		have := offering.CountValues(listed, wanted.Key)
+		n.requirements[wanted.Key] = n.requirements[wanted.Key].WithMinValues(min(have, wanted.Count))
+		n.RelaxedMinValues = n.RelaxedMinValues || have < wanted.Count
+	}
+	return n
+}
+
+// Claim returns the claim to create, with GenerateName set and without a drift hash.
+func (n *Planned) Claim() *v1.NodeClaim {
+	template := n.Pool.Spec.Template.DeepCopy()
+	class := template.Spec.NodeClassRef
+	forecast := model.Forecast{InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType, Seats: map[string]int{}, Turns: n.BindOrder}
+	for _, share := range n.Pods {
+		forecast.Seats[share.Pod.Seat] += share.Count
+	}
+	forecast.Standby, forecast.Daemons = n.Standby, n.DaemonsRequested
+	forecast.Committed, forecast.Ceiling = n.Covered > 0, float64(n.maxClusterDraws[model.ResourceCost])/1e6
+	claim := &v1.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: n.Pool.Name + "-",
+			Labels:       lo.Assign(template.Metadata.Labels, n.customLabels, map[string]string{v1.LabelNodePool: n.Pool.Name, class.LabelKey(): class.Name}),
+			Annotations: lo.Assign(template.Metadata.Annotations, map[string]string{
+				model.AnnotationForecast:      forecast.Encode(),
+				v1.AnnotationMinValuesRelaxed: strconv.FormatBool(n.RelaxedMinValues),
+			}),
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: v1.GroupVersion.String(), Kind: "NodePool", Name: n.Pool.Name, UID: n.Pool.UID, BlockOwnerDeletion: new(true),
+			}},
+		},
+	}
+	set := maps.Clone(n.requirements)
+	set.Add(corev1.LabelInstanceTypeStable, requirements.New(corev1.NodeSelectorOpIn, n.Types...))
+	if len(set.ToAPI()) > mostRequirements {
+		maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool {
+			return lo.HasKey(claim.Labels, key) && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType && key != corev1.LabelInstanceTypeStable
+		})
+	}
+	claim.Spec.NodeClaimTemplateSpec = template.Spec
+	claim.Spec.Requirements, claim.Spec.Resources.Requests = set.ToAPI(), n.leastRequested.List()
+	return claim
+}
+
+func (n *Planned) NoteBindOrder(share fit.Share, position int) {
+	if n.BindOrder == nil {
+		n.BindOrder = map[string][]int{}
+	}
+	for range share.Count {
+		n.BindOrder[share.Pod.Seat] = append(n.BindOrder[share.Pod.Seat], position)
+	}
+}
+
+// KeepCheapest cuts Types down to that many, unless the pool has minValues, which may need the rest.
+func (n *Planned) KeepCheapest(count int) {
+	if !slices.ContainsFunc(n.Pool.Spec.Template.Spec.Requirements, func(r v1.Requirement) bool { return r.MinValues != nil }) &&
+		slices.Index(n.Types, n.Type.Name) < count {
+		n.Types = n.Types[:min(count, len(n.Types))]
+	}
+}
+
+// MadeFrom reports whether the node was planned from that offering, perhaps of an earlier snapshot.
+func (n *Planned) MadeFrom(o *offering.Offering) bool {
+	return o.Type.Name == n.Type.Name && o.Zone == n.Offering.Zone && o.CapacityType == n.Offering.CapacityType &&
+		o.Pool.Name == n.Pool.Name && o.Pool.Generation == n.Pool.Generation && (n.Ceiling == 0 || o.Billed() <= n.Ceiling) &&
+		lo.EveryBy(lo.Entries(o.CustomLabels.Values), func(e lo.Entry[string, string]) bool { return n.customLabels[e.Key] == e.Value })
+}
+
+// Preview returns the node's claim as it would be once launched as planned, without its seats.
+func (n *Planned) Preview(name string) *v1.NodeClaim {
+	claim := n.Claim()
+	claim.Name, claim.Labels, claim.Annotations = name, lo.Assign(claim.Labels, n.Labels), nil
+	claim.Status = v1.NodeClaimStatus{ProviderID: name, Capacity: n.Type.Capacity, Allocatable: n.Type.Allocatable}
+	return claim
+}
+
+// ApplyCommitments notes what the commitments pay of the node, as the next to join the tally, and returns the tally after it.
+func ApplyCommitments(p *fit.Problem, n *Planned, o *offering.Offering, tally cost.Tally) cost.Tally {
+	after := tally.Plus(p.UsageOf(o), 1)
+	n.Covered, _ = p.CoverBetween(tally, after)
+	return after
+}

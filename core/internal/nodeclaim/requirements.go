@@ -1,0 +1,142 @@
+package nodeclaim
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
+)
+
+// Restrictions is what every new node of an outcome must keep to, whatever its own pods.
+type Restrictions struct {
+	// Confined is the tactic's.
+	Confined requirements.Set
+	// Offerings add no empty domain to a spread that counts on there being none. known rules
+	// those domains out.
+	Offerings    offering.Set
+	KnownDomains requirements.Set
+}
+
+// Options returns the requirements that a node with that load must meet, and the offerings,
+// cheapest first, that could stand in for it while drawing no more than allowance.
+//
+// A claim's requirements are a cross product, so a type is listed only if it serves in every
+// zone and capacity type that they allow.
+func Options(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *Restrictions, allowance []packer.Draw) (requirements.Set, []*offering.Offering) {
+	planned := node.Offering
+	set := offering.Intersect(requirementsFor(p, planned, load, true), bounds.Confined)
+	accepted := bounds.Offerings
+	for _, placed := range load {
+		accepted = p.Offerings.And(accepted, placed.NodeSet.Offerings)
+	}
+	serves := servesLike(p, planned, load, accepted, allowance)
+	offerings := servingTypes(p, set, planned, serves)
+	loses := func() bool {
+		return !slices.Contains(offerings, planned) ||
+			slices.ContainsFunc(node.Alternatives, func(o *offering.Offering) bool { return serves(o) && !slices.Contains(offerings, o) })
+	}
+	// The companions may meet other alternatives than the planned type does. Then the list of
+	// types alone keeps the pods' demands.
+	for _, withAlternatives := range []bool{true, false} {
+		if loses() {
+			set = offering.Intersect(requirementsFor(p, planned, load, withAlternatives), bounds.Confined)
+			offering.Pin(set, planned, corev1.LabelTopologyZone)
+			offering.Pin(set, planned, v1.LabelCapacityType)
+			offerings = servingTypes(p, set, planned, serves)
+		}
+	}
+	return set, offerings
+}
+
+// requirementsFor merges the pool's requirements with the pods' demands, taking of several
+// alternatives the one that the offering meets, or none. It pins the domains that rules between
+// pods count on.
+func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement, withAlternatives bool) requirements.Set {
+	set := maps.Clone(o.Pool.Requirements)
+	for key := range o.Pool.CustomRequirements {
+		offering.Pin(set, o, key)
+	}
+	if o.Allotment != nil {
+		offering.Pin(set, o, o.Allotment.Label)
+	}
+	for _, s := range lo.Uniq(lo.Map(load, func(placed fit.Placement, _ int) *fit.NodeSet { return placed.NodeSet })) {
+		for _, terms := range s.Selectors {
+			if len(terms) > 1 && !withAlternatives {
+				continue
+			}
+			term, _ := lo.Find(terms, func(term requirements.Set) bool { return offering.Meets(o, term) })
+			for key, r := range term {
+				set.Add(key, r)
+			}
+		}
+	}
+	for _, a := range lo.Uniq(lo.FlatMap(load, func(placed fit.Placement, _ int) []*fit.TopologyKey { return placed.TopologyKeys })) {
+		if a.Label != fit.WholeCluster {
+			offering.Pin(set, o, a.Label)
+		}
+	}
+	// A provider takes the first capacity type that it can get, so none may come before the planned one.
+	set.Add(v1.LabelCapacityType, requirements.New(corev1.NodeSelectorOpIn, lo.Filter(p.Offerings.Column(v1.LabelCapacityType).Values,
+		func(value string, _ int) bool {
+			return value == o.CapacityType || offering.CapacityTypeOrder(value) > offering.CapacityTypeOrder(o.CapacityType)
+		})...))
+	return set
+}
+
+// servesLike returns a test for all that requirements cannot say: room, limits, and that the
+// node and its daemons count for the same rules as the planned one.
+func servesLike(p *fit.Problem, planned *offering.Offering, load []fit.Placement, accepted offering.Set, allowance []packer.Draw) func(*offering.Offering) bool {
+	size, shared := make([]int64, len(p.Dimensions)), map[fit.SharedVolume]bool{}
+	var censuses []*fit.EligibleDomains
+	for _, placed := range load {
+		vector.AddTimes(size, placed.Group.Size, placed.Count)
+		for _, volume := range placed.Group.Shared {
+			shared[volume] = true
+		}
+		for _, c := range placed.Group.CountedBy {
+			if c.Eligible != nil && !slices.Contains(censuses, c.Eligible) {
+				censuses = append(censuses, c.Eligible)
+			}
+		}
+	}
+	for volume := range shared {
+		size[volume.Dimension]++
+	}
+	limits := make([]int64, len(p.InitialLimits))
+	fit.Spend(limits, allowance, -1)
+	feeding := func(set *fit.DaemonOverhead) []*fit.Daemon {
+		return lo.Filter(set.Daemons, func(d *fit.Daemon, _ int) bool { return len(d.CountedBy) > 0 })
+	}
+	return func(o *offering.Offering) bool {
+		return accepted.Test(uint(o.Index)) && vector.Fits(size, o.Room) && slices.Min(o.Room) >= 0 && packer.Affordable(o.Draws, limits) &&
+			(p.DaemonsOn(o) == p.DaemonsOn(planned) || slices.Equal(feeding(p.DaemonsOn(o)), feeding(p.DaemonsOn(planned)))) &&
+			!slices.ContainsFunc(censuses, func(c *fit.EligibleDomains) bool {
+				return c.NodeSet.Offerings.Test(uint(o.Index)) != c.NodeSet.Offerings.Test(uint(planned.Index))
+			})
+	}
+}
+
+func servingTypes(p *fit.Problem, set requirements.Set, planned *offering.Offering, serves func(*offering.Offering) bool) []*offering.Offering {
+	types := p.Offerings.Column(corev1.LabelInstanceTypeStable)
+	failed := make([]bool, len(types.Values))
+	meeting := p.Offerings.Meeting(set)
+	offerings := make([]*offering.Offering, 0, meeting.Count())
+	for i := range meeting.EachSet() {
+		if o := p.Offerings.List[i]; o.CustomLabels != planned.CustomLabels || failed[types.IDs[i]] {
+			continue
+		} else if serves(o) {
+			offerings = append(offerings, o)
+		} else {
+			failed[types.IDs[i]] = true
+		}
+	}
+	return slices.DeleteFunc(offerings, func(o *offering.Offering) bool { return failed[types.IDs[o.Index]] })
+}

@@ -1,0 +1,11 @@
+// Package offering lists what the NodePools could launch, and resolves label requirements against it.
+// The package is pure.
+//
+// An [Offering] is one kind of node: a pool, an instance type, a zone, a capacity type and a value
+// for each custom label. A custom label is one that the pool requires and the catalogue does not
+// have, so that its value is ours to pick. An [Index] numbers all offerings, the cheapest first, and
+// a [Set] is some of them.
+//
+// The caller fills in each offering's Room and Draws, and the index's Usable, since those depend on
+// the cluster's DaemonSets and limits.
+package offering

@@ -1,0 +1,36 @@
+package offering
+
+import (
+	"maps"
+	"slices"
+)
+
+// MinSpotTypes is how many instance types a spot claim keeps, so that it outlasts a shortage.
+const MinSpotTypes = 15
+
+// MinValues demands that a claim's instance types have that many values of a label.
+type MinValues struct {
+	Key   string
+	Count int
+}
+
+func CountValues(offerings []*Offering, key string) int {
+	values := map[string]bool{}
+	for _, o := range offerings {
+		if value, ok := o.Label(key); ok {
+			values[value] = true
+		}
+	}
+	return len(values)
+}
+
+// UnmetMinValues returns a label of which the offerings have fewer values than minValues demands.
+func (p *Pool) UnmetMinValues(offerings []*Offering) (MinValues, bool) {
+	for _, key := range slices.Sorted(maps.Keys(p.CatalogRequirements)) {
+		wanted := MinValues{key, p.CatalogRequirements[key].MinValues()}
+		if wanted.Count > 1 && CountValues(offerings, key) < wanted.Count {
+			return wanted, true
+		}
+	}
+	return MinValues{}, false
+}

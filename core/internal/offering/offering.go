@@ -1,0 +1,96 @@
+package offering
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
+)
+
+// Offering is one kind of node that a pool could launch.
+type Offering struct {
+	*cloudprovider.Offering
+	Index int
+	Pool  *Pool
+	Type  *cloudprovider.InstanceType
+	// CustomLabels holds a value for each label that the pool leaves a choice of.
+	CustomLabels *CustomLabels
+	Rank         float64
+
+	// Room is what is left for pods once the daemons have theirs.
+	Room  []int64
+	Draws []packer.Draw
+}
+
+// unknownHostname stands for a name that no pod can have asked for.
+const unknownHostname = "(a new node)"
+
+func (o *Offering) Label(key string) (string, bool) {
+	if value, ok := model.OfferingLabel(o.Type, o.Offering, key); ok {
+		return value, true
+	}
+	if key == corev1.LabelHostname {
+		return unknownHostname, true
+	}
+	if value, ok := o.Pool.NodeLabels[key]; ok {
+		return value, true
+	}
+	value, ok := o.CustomLabels.Values[key]
+	return value, ok
+}
+
+// Location is the same for offerings that differ only in instance type.
+type Location struct {
+	custom             *CustomLabels
+	zone, capacityType string
+}
+
+func (o *Offering) Location() Location { return Location{o.CustomLabels, o.Zone, o.CapacityType} }
+
+// Quote is the offering for package cost.
+func (o *Offering) Quote() cost.Quote { return cost.Quote{Type: o.Type, Offering: o.Offering} }
+
+// Billed is what a node adds to the hourly bill, disks included.
+func (o *Offering) Billed() float64 { return o.Quote().Billed() }
+
+func Meets(o *Offering, set requirements.Set) bool {
+	for key, r := range set {
+		if !allows(r)(o.Label(key)) {
+			return false
+		}
+	}
+	return true
+}
+
+func Pin(set requirements.Set, o *Offering, key string) {
+	if value, present := o.Label(key); present {
+		set.Add(key, requirements.New(corev1.NodeSelectorOpIn, value))
+	} else {
+		set.Add(key, requirements.New(corev1.NodeSelectorOpDoesNotExist))
+	}
+}
+
+func Intersect(a, b requirements.Set) requirements.Set {
+	both := maps.Clone(a)
+	for key, r := range b {
+		both.Add(key, r)
+	}
+	return both
+}
+
+// CapacityTypeOrder is the order in which a provider tries capacity types.
+func CapacityTypeOrder(capacityType string) int {
+	switch capacityType {
+	case v1.CapacityTypeReserved:
+		return 0
+	case v1.CapacityTypeSpot:
+		return 1
+	}
+	return 2
+}
