@@ -73,6 +73,7 @@ test: build tools ## Run the tests, the end-to-end ones included
 	hack/test.sh $(PACKAGES)
 
 scenarios: build ## Compare the commands' output with test/scenarios/testdata/expected [REWRITE=true]
+	go test -count 1 -vet=off ./core/internal/scheduler/proof -rewrite=$(REWRITE) -ginkgo.focus 'are unchanged'
 	go test -count 1 -vet=off ./test/scenarios -rewrite=$(REWRITE) $(if $(filter true,$(REWRITE)),,-ginkgo.label-filter '!long')
 
 long: build tools ## Run the tests that are too slow for CI

@@ -95,7 +95,7 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 	if len(o.Purchases) == 0 {
 		return errVacuous
 	}
-	purchases := otherwise(c, o.Purchases)
+	purchases, seated := otherwise(c, o.Purchases), 0
 	for _, up := range []int{(len(purchases) + 1) / 2, len(purchases)} {
 		state, names := hold(c, c.With(purchases[:up]), purchases[:up])
 		for _, p := range purchases[up:] {
@@ -105,6 +105,7 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 		if len(lo.UniqBy(bindings, func(b scheduler.Binding) *model.Pod { return b.Pod })) < len(bindings) {
 			return errors.New("a pod is seated twice")
 		}
+		seated += len(bindings)
 		byLane := func(sign int) []scheduler.Binding {
 			return slices.SortedStableFunc(slices.Values(bindings), func(a, b scheduler.Binding) int { return sign * (a.Lane - b.Lane) })
 		}
@@ -114,6 +115,9 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 				return fmt.Errorf("with %d nodes up: %w", up, err)
 			}
 		}
+	}
+	if seated == 0 {
+		return errVacuous
 	}
 	return nil
 }
@@ -157,6 +161,9 @@ func seatInRounds(c *proof.Cluster, o *proof.Outcome, alone bool) error {
 		return errVacuous
 	}
 	wanted, seated := len(o.Steps)-len(theirs), 0
+	if wanted == 0 {
+		return errVacuous
+	}
 	follow := func(open func(node string) bool) {
 		theirs = lo.Reject(theirs, func(step proof.Step, _ int) bool {
 			pod, found := standIn(step.Pod)

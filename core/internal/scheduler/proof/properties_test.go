@@ -23,6 +23,9 @@ type property func(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) err
 var errVacuous = errors.New("nothing to check")
 
 func valid(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+	if len(o.Steps) == 0 {
+		return errVacuous
+	}
 	return errors.Join(c.Replay(o.Purchases, o.Steps), c.CheckClaims(o.Purchases))
 }
 
@@ -86,6 +89,9 @@ func deterministic(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) err
 	other, err := c.Read(again)
 	if err == nil && (other.String() != o.String() || again.Bound != plan.Bound || !slices.Equal(reasons(again), reasons(plan))) {
 		err = fmt.Errorf("the shuffled input has a bound of %v, not %v, and this plan:\n%s%q", again.Bound, plan.Bound, other, reasons(again))
+	}
+	if err == nil && len(o.Steps) == 0 {
+		return errVacuous
 	}
 	return err
 }
@@ -153,6 +159,9 @@ func matched(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
 }
 
 func complete(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+	if len(o.Unplaced) == 0 {
+		return errVacuous
+	}
 	for _, pod := range lo.UniqBy(o.Unplaced, func(pod *corev1.Pod) string {
 		return lo.Ternary(len(pod.Spec.Volumes) == 0, pod.GenerateName, pod.Name)
 	}) {
