@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -45,11 +46,11 @@ func provisionWith(shown filter, snap *model.Snapshot, pods []*model.Pod, planne
 	}
 	const reason = "planning for it " + setAside
 	for _, pod := range left {
-		result.Unplaced = append(result.Unplaced, scheduler.Unplaced{Share: scheduler.Share{Pod: pod, Count: pod.Count}, Reason: reason})
+		result.Unplaced = append(result.Unplaced, scheduler.Unplaced{Share: scheduler.Share{Pod: pod, Count: pod.Count}, Code: explain.PlannerFault, Reason: reason})
 	}
 	for _, pool := range snap.Pools {
 		if !shown(poolSuspect(pool)) {
-			result.Barren = append(result.Barren, scheduler.BarrenPool{Pool: pool, Reason: reason})
+			result.Barren = append(result.Barren, scheduler.BarrenPool{Pool: pool, Code: explain.PlannerFault, Reason: reason})
 		}
 	}
 	return result, nil
