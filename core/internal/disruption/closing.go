@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -44,15 +44,15 @@ func (p *pass) toClose(ctx context.Context) map[string]bool {
 
 // awaitsPods reports whether a pod on the node must finish before a move can start.
 func (p *pass) awaitsPods(node *model.Node) bool {
-	return p.LosesWork(node) || slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return !pod.Terminating() && ProtectionOf(pod.Object, p.now).Active })
+	return lifecycle.LosesWork(p.Snapshot, node) || slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return !pod.Terminating() && model.ProtectionOf(pod.Object, p.now).Active })
 }
 
 // mayClose reports whether the node would be replaced but for its pods, and new nodes can take new pods.
 func (p *pass) mayClose(node *model.Node) bool {
 	pool := p.Snapshot.Pool(node.Pool)
 	return pool != nil && node.Drifted() && pool.Annotations[AnnotationCloseDrifted] != "false" && !p.static(node) &&
-		node.Object.Annotations[v1.AnnotationDoNotDisrupt] != "true" && !p.Paused[node.Pool] && p.inherited(node, CauseDrifted) == nil &&
-		p.allowance(node.Pool, CauseDrifted).nodes > 0 && pool.Catalog != nil && p.broken(node.Pool) == ""
+		!lifecycle.DoNotDisrupt(node.Object) && !p.Paused[node.Pool] && p.inherited(node, CauseDrifted) == nil &&
+		p.allowance(node.Pool, CauseDrifted).nodes > 0 && pool.Catalog != nil && p.broken(node.Pool) == nil
 }
 
 // neededOpen names those of the closed nodes that have room for a pod which no new node will take,

@@ -238,20 +238,21 @@ func (p *pass) replacements(set []*candidate, trial *scheduler.Trial) ([]*schedu
 	if !ok {
 		return nil, stayf(NoSaving, "too few cheaper instance types hold its pods to meet minValues")
 	}
-	fromSpot := slices.ContainsFunc(set, func(c *candidate) bool { return c.Labels[v1.LabelCapacityType] == v1.CapacityTypeSpot })
+	fromSpot := slices.ContainsFunc(set, func(c *candidate) bool { return p.Snapshot.Labels.NodeTraits(c.Labels).Interruptible })
 	for _, n := range add {
+		traits := p.Snapshot.Labels.Traits(n.Offering.CapacityType)
 		switch {
 		case p.Rolls[n.Pool.Name].BackOffUntil.After(p.now):
 			return nil, stayf(RollWaits, "it needs a replacement from NodePool %s, whose new nodes have been failing", n.Pool.Name)
-		case !fromSpot || n.Offering.CapacityType != v1.CapacityTypeSpot:
+		case !fromSpot || !traits.Interruptible:
 		case !p.SpotToSpot:
 			return nil, stayf(SpotToSpot, "a cheaper spot node would hold its pods, but the SpotToSpotConsolidation feature gate is off")
-		case len(set) > 1:
-		case len(n.Types) < scheduler.SpotTypes:
-			return nil, stayf(SpotToSpot, "replacing a spot node takes %d cheaper instance types, and there are %d", scheduler.SpotTypes, len(n.Types))
+		case len(set) > 1 || traits.MinInstanceTypes == 0:
+		case len(n.Types) < traits.MinInstanceTypes:
+			return nil, stayf(SpotToSpot, "replacing a spot node takes %d cheaper instance types, and there are %d", traits.MinInstanceTypes, len(n.Types))
 		default:
 			// With more, the cloud might pick one that is itself worth replacing.
-			n.KeepCheapest(scheduler.SpotTypes)
+			n.KeepCheapest(traits.MinInstanceTypes)
 		}
 	}
 	return add, nil

@@ -7,6 +7,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -43,10 +44,10 @@ func Holds(in Input) map[*model.Node][]Hold {
 			case stay.Code == LosesWork:
 				holds[node] = append(holds[node], Hold{Pod: pod, Harm: LosesWork})
 			case stay.Code == PDB:
-				budgets := lo.Map(r.covering(pod), func(b pdb, _ int) *policyv1.PodDisruptionBudget { return b.PodDisruptionBudget })
+				budgets := lo.Map(r.covering(pod), func(b model.PDB, _ int) *policyv1.PodDisruptionBudget { return b.PodDisruptionBudget })
 				holds[node] = append(holds[node], Hold{Pod: pod, PDBs: budgets})
 			default:
-				key := lo.Ternary(ProtectionOf(pod.Object, r.now).Active, v1.AnnotationDoNotDisrupt, AnnotationSafeToEvict)
+				key := lo.Ternary(model.ProtectionOf(pod.Object, r.now).Active, v1.AnnotationDoNotDisrupt, lifecycle.AnnotationSafeToEvict)
 				holds[node] = append(holds[node], Hold{Pod: pod, Annotation: key})
 			}
 		}

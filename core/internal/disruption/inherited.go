@@ -5,53 +5,25 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-const (
-	// AnnotationInherited, on a claim that another controller made, holds the RFC 3339 time of the takeover.
-	AnnotationInherited = "dovetail.sh/inherited"
-	// AnnotationRepack, if "true" on a pool, ends the wait of its inherited nodes.
-	AnnotationRepack = "dovetail.sh/repack-inherited"
-
-	// InheritedWait is how long an inherited node is left as it is.
-	InheritedWait = 24 * time.Hour
-	// NeverMatched is the message of an inherited claim's drift, if no check since the takeover has found none.
-	NeverMatched = "no check since the takeover has found the node up to date"
-	// firstLook is the time after a takeover in which drift is not taken for a change.
-	firstLook = 5 * time.Minute
-)
-
-// Foreign reports whether a pool's or claim's annotations hold another controller's hash.
-func Foreign(annotations map[string]string) bool {
-	version := annotations[v1.AnnotationNodePoolHashVersion]
-	return version != "" && !strings.HasPrefix(version, "dovetail-")
-}
-
-// WaitsUntil returns when the wait of an inherited claim ends, and whether it still waits. The pool may be nil.
-func WaitsUntil(claim *v1.NodeClaim, pool *v1.NodePool, now time.Time) (until time.Time, waits bool) {
-	since, err := time.Parse(time.RFC3339, claim.Annotations[AnnotationInherited])
-	until = since.Add(InheritedWait)
-	return until, err == nil && now.Before(until) && (pool == nil || pool.Annotations[AnnotationRepack] != "true")
-}
-
 // inherited holds back the removals that the node's last controller would not have made.
 func (r *review) inherited(node *model.Node, cause Cause) *Stay {
-	until, waits := WaitsUntil(node.Claim, r.Snapshot.Pool(node.Pool).NodePool, r.now)
+	until, waits := lifecycle.WaitsUntil(node.Claim, r.Snapshot.Pool(node.Pool).NodePool, r.now)
 	if !waits || r.repacking || cause == CauseExpired || cause == CauseEmpty && evictions(node) == 0 {
 		return nil
 	}
 	why := "it is inherited"
 	if found := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted); cause == CauseDrifted && found != nil {
-		// Drift that shows just as the controller changes is a difference between the two, not an edit.
-		if after := found.LastTransitionTime.Sub(until.Add(-InheritedWait)); after < 0 || after > firstLook && found.Message != NeverMatched || Edited(found.Reason) {
+		if !lifecycle.FoundByTakeover(node.Claim, found) {
 			return nil
 		}
 		why = "it is inherited, its last controller saw no " + found.Reason
@@ -80,7 +52,7 @@ func Waiting(snap *model.Snapshot) []*Inheritance {
 		if node.Claim == nil || node.Deleting || pool == nil {
 			continue
 		}
-		if until, waits := WaitsUntil(node.Claim, pool.NodePool, snap.Now); waits {
+		if until, waits := lifecycle.WaitsUntil(node.Claim, pool.NodePool, snap.Now); waits {
 			found := lo.ValueOr(pools, node.Pool, &Inheritance{Pool: node.Pool})
 			found.Nodes, found.Until, pools[node.Pool] = found.Nodes+1, lo.Latest(found.Until, until), found
 		}

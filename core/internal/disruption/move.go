@@ -3,9 +3,8 @@ package disruption
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -14,8 +13,6 @@ import (
 const (
 	// AnnotationTimeZone, on a pool, names the IANA time zone of its budgets' schedules.
 	AnnotationTimeZone = "dovetail.sh/budget-time-zone"
-	// AnnotationSafeToEvict is Cluster Autoscaler's. "false" on a pod blocks consolidation.
-	AnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	// AnnotationScaleDownDisabled is Cluster Autoscaler's. "true" on a node blocks consolidation.
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
@@ -41,6 +38,9 @@ type Input struct {
 	AllWorkloads bool
 	// Underway are the moves that have started and not ended.
 	Underway []Underway
+	// Cursor numbers the pass. It says whose turn it is at the budgets, and which nodes are weighed
+	// if there are too many for one pass. A caller that plans again and again counts it up by one.
+	Cursor uint64
 	// Focus names a node that is to be weighed however many others come before it.
 	Focus string
 
@@ -71,7 +71,9 @@ const (
 	// CauseOutgrown is a node that has no room for one of its DaemonSets.
 	CauseOutgrown Cause = "Outgrown"
 	// CauseExpired is a node that is past its expireAfter, or would otherwise miss its deadline.
-	CauseExpired Cause = "Expired"
+	CauseExpired Cause = lifecycle.CauseExpired
+	// CauseScaledDown is a node that a static pool has too many. No budget or protection applies.
+	CauseScaledDown Cause = "ScaledDown"
 )
 
 // Reason is the reason whose budgets the cause draws on.
@@ -95,12 +97,7 @@ func (c Cause) Label() string {
 // claim that has merely come near its expiry still owes its pods their time.
 func (c Cause) Overrides(claim *v1.NodeClaim) bool {
 	_, bounded := claim.Spec.TerminationGracePeriod.Duration()
-	return c == CauseExpired || bounded && c == CauseDrifted && !expiring(claim)
-}
-
-func expiring(claim *v1.NodeClaim) bool {
-	drift := meta.FindStatusCondition(claim.Status.Conditions, v1.ConditionDrifted)
-	return drift != nil && drift.Reason == ReasonExpiring
+	return c == CauseExpired || bounded && c == CauseDrifted && !lifecycle.Expiring(claim)
 }
 
 // Saves reports whether the move is made for a saving. For any other cause, its nodes have to go.

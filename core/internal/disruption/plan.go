@@ -2,18 +2,15 @@ package disruption
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
-
-// turn is how long drift, and then consolidation, has first call on the budgets that they share.
-const turn = time.Minute
 
 // pass is one run of the planner.
 type pass struct {
@@ -88,7 +85,7 @@ func (p *pass) chooseMoves(ctx context.Context) {
 	})
 
 	phases := []func(context.Context){p.removeEmpties, p.replaceStale, p.consolidate}
-	if p.now.Unix()/int64(turn/time.Second)%2 == 1 {
+	if consolidatesFirst(p.Cursor) {
 		slices.Reverse(phases[1:])
 	}
 	for _, phase := range phases {
@@ -97,6 +94,12 @@ func (p *pass) chooseMoves(ctx context.Context) {
 	}
 	p.spareBuffers(ctx)
 }
+
+// consolidatesFirst reports whether consolidation, and not drift, has first call on the budgets that
+// they share. The turns go no, yes, yes, no, yes, no, no, yes... (the Thue-Morse sequence). With
+// plain alternation, moves that each last an even number of passes would always hand a budget of
+// one to the same side.
+func consolidatesFirst(cursor uint64) bool { return bits.OnesCount64(cursor)%2 == 1 }
 
 // admit makes the node a candidate for the first cause that nothing forbids, or says why it stays.
 func (p *pass) admit(node *model.Node, outgrown bool) {

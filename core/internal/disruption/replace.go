@@ -5,12 +5,10 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -26,15 +24,15 @@ const (
 
 func descending(a, b float64) int { return cmp.Compare(b, a) }
 
-func driftedSince(node *model.Node) time.Time {
-	return lo.FromPtr(meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted)).LastTransitionTime.Time
-}
-
 // shortlistStale puts empty nodes first, then the longest overdue, and then the longest drifted.
 func (p *pass) shortlistStale() {
-	slices.SortStableFunc(p.stale, func(a, b *candidate) int { return driftedSince(a.Node).Compare(driftedSince(b.Node)) })
+	slices.SortStableFunc(p.stale, func(a, b *candidate) int {
+		return lifecycle.DriftedSince(a.Node).Compare(lifecycle.DriftedSince(b.Node))
+	})
 	expired, others := lo.FilterReject(p.stale, func(c *candidate, _ int) bool { return c.cause == CauseExpired })
-	slices.SortStableFunc(expired, func(a, b *candidate) int { return lo.T2(ExpiresAt(a.Claim)).A.Compare(lo.T2(ExpiresAt(b.Claim)).A) })
+	slices.SortStableFunc(expired, func(a, b *candidate) int {
+		return lo.T2(lifecycle.ExpiresAt(a.Claim)).A.Compare(lo.T2(lifecycle.ExpiresAt(b.Claim)).A)
+	})
 	// A roll's trial is made with a node that can be kept if the new one fails.
 	safe, rest := lo.FilterReject(slices.Concat(expired, others), func(c *candidate, _ int) bool { return p.onTrial(c) && p.triesNewNodes(c.Node) })
 	p.stale = slices.Concat(safe, rest)
@@ -51,9 +49,8 @@ func (p *pass) shortlist(ranked []*candidate, most int) []*candidate {
 	if len(ranked) <= most {
 		return ranked
 	}
-	const passEvery = 10
 	head, tail := ranked[:most/2], ranked[most/2:]
-	from := int(uint64(p.now.Unix()/passEvery) * uint64(len(head)) % uint64(len(tail)))
+	from := int(p.Cursor * uint64(len(head)) % uint64(len(tail)))
 	focus := lo.Filter(tail, func(c *candidate, _ int) bool { return c.Name == p.Focus })
 	return lo.Union(lo.Interleave(head, slices.Concat(tail[from:], tail[:from])[:len(head)]), focus)
 }
@@ -63,7 +60,7 @@ func (p *pass) replaceStale(ctx context.Context) {
 	// A pool is in rolling while a drifted node of its own is on the way out with pods.
 	rolling := map[string]bool{}
 	for _, node := range p.Snapshot.Nodes {
-		rolling[node.Pool] = rolling[node.Pool] || node.Departing && (node.Drifted() || p.isExpired(node)) && evictions(node) > 0 && !p.StuckDraining(node)
+		rolling[node.Pool] = rolling[node.Pool] || node.Departing && (node.Drifted() || p.isExpired(node)) && evictions(node) > 0 && !lifecycle.StuckDraining(p.Snapshot, node)
 	}
 	lastPack := p.whatIf.Packs() + stalePacks
 	var alone []*candidate
@@ -100,7 +97,7 @@ func (p *pass) onTrial(c *candidate) bool {
 
 // awaitsProof reports whether the node may expire only in favour of a new node that works.
 func (p *pass) awaitsProof(c *candidate) bool {
-	return c.cause == CauseExpired && p.broken(c.Pool) != ""
+	return c.cause == CauseExpired && p.broken(c.Pool) != nil
 }
 
 // replaceOrShed replaces one node. If it has expired and its pods have no place, it goes all the

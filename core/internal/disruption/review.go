@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
@@ -24,7 +25,7 @@ type review struct {
 	replacing  map[string]string
 	usage      map[string]Usage
 	allowances map[allowanceKey]allowance
-	covers     map[*model.Class][]pdb
+	covers     map[*model.Class][]model.PDB
 	// spokenFor counts each PDB's pods on nodes that are departing or chosen.
 	spokenFor map[*policyv1.PodDisruptionBudget]int
 	// waiting are the pods that have first call on the cluster's room.
@@ -36,10 +37,10 @@ type review struct {
 	expired map[string]bool
 	leavers map[string]int
 	// faults holds broken, by pool.
-	faults map[string]string
-	// siblings holds each workload's pods, and replicas those that have been counted.
-	siblings map[model.Owner][]*corev1.Pod
-	replicas map[model.Owner]Replicas
+	faults map[string]*lifecycle.Reason
+	// cluster finds each workload's pods, and replicas holds those that have been counted.
+	cluster  lifecycle.Cluster
+	replicas map[model.Owner]lifecycle.Replicas
 	// standings holds the static pools' tallies, by name.
 	standings map[string]standing
 	// unseated, if set, is Snapshot without the placeholders on its nodes. lack is how many of
@@ -61,10 +62,11 @@ type allowance struct {
 // newReview sees the nodes of moves under way as departing, whether or not their taints show
 // yet. It sees the spared claims as staying, unless they are being deleted.
 func newReview(in Input, spared ...string) *review {
+	in.Snapshot = in.withPDBs()
 	r := &review{
-		Input: in, now: in.Snapshot.Now, replacing: map[string]string{}, allowances: map[allowanceKey]allowance{},
-		covers: map[*model.Class][]pdb{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{}, standings: map[string]standing{},
-		expired: map[string]bool{}, leavers: map[string]int{}, faults: map[string]string{},
+		Input: in, now: in.Snapshot.Now, cluster: lifecycle.ClusterOf(in.Snapshot), replacing: map[string]string{}, allowances: map[allowanceKey]allowance{},
+		covers: map[*model.Class][]model.PDB{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{}, standings: map[string]standing{},
+		expired: map[string]bool{}, leavers: map[string]int{}, faults: map[string]*lifecycle.Reason{}, replicas: map[model.Owner]lifecycle.Replicas{},
 	}
 	departing := map[string]bool{}
 	for _, move := range in.Underway {
@@ -112,7 +114,7 @@ func (r *review) withSuccessors(node *model.Node) *model.Node {
 	}
 	seen := *node
 	seen.Pods = lo.Map(node.Pods, func(pod *model.Pod, _ int) *model.Pod {
-		if outlasted && pod.Movable() && (r.pinned(pod) || bounded && r.irreplaceable(node, pod) != "") {
+		if outlasted && pod.Movable() && (r.pinned(pod) || bounded && lifecycle.IrreplaceableOn(r.Snapshot, node, pod) != nil) {
 			stays := *pod
 			stays.Stays = true
 			return &stays
@@ -126,18 +128,18 @@ func (r *review) withSuccessors(node *model.Node) *model.Node {
 // them for longer than a replacement takes. bounded is set if that has a deadline.
 func (r *review) longDrain(node *model.Node) (long, bounded bool) {
 	if r.isExpired(node) {
-		end, bounded := endsBy(node.Claim)
-		return !bounded || end.Sub(r.now) > replacementTime || end.Before(r.now), bounded
+		end, bounded := lifecycle.EndsBy(node.Claim)
+		return !bounded || end.Sub(r.now) > lifecycle.ReplacementTime || end.Before(r.now), bounded
 	}
 	if !node.Drifted() || !CauseDrifted.Overrides(node.Claim) {
 		return false, false
 	}
 	period, _ := node.Claim.Spec.TerminationGracePeriod.Duration()
-	return period > replacementTime, true
+	return period > lifecycle.ReplacementTime, true
 }
 
 func (r *review) pinned(pod *model.Pod) bool {
-	return pinned(pod.Object, r.covering(pod), r.now) && (ProtectionOf(pod.Object, r.now).Active || !r.surgesPast(pod))
+	return lifecycle.Pinned(pod.Object, r.covering(pod), r.now) && (model.ProtectionOf(pod.Object, r.now).Active || !r.surgesPast(pod))
 }
 
 func stayf(code Code, format string, args ...any) *Stay {
@@ -173,7 +175,7 @@ func (r *review) exempt(node *model.Node) *Stay {
 	case r.isExpired(node):
 	case slices.Contains(lo.FromPtr(r.Snapshot.Pool(node.Pool).Catalog).ImpairedZones, zoneOf(node)):
 		return stayf(ZoneImpaired, "removals are paused in zone %s, which the cloud reports as impaired", zoneOf(node))
-	case node.Object.Annotations[v1.AnnotationDoNotDisrupt] == "true":
+	case lifecycle.DoNotDisrupt(node.Object):
 		return stayf(DoNotDisrupt, "the node has the %s annotation", v1.AnnotationDoNotDisrupt)
 	}
 	return nil
@@ -217,30 +219,30 @@ func (r *review) protected(node *model.Node, cause Cause) *Stay {
 }
 
 func (r *review) protects(node *model.Node, pod *model.Pod, autoscaler bool) *Stay {
-	switch protection := ProtectionOf(pod.Object, r.now); {
+	switch protection := model.ProtectionOf(pod.Object, r.now); {
 	case protection.Active && !protection.Until.IsZero():
 		return stayf(DoNotDisrupt, "pod %s has the %s annotation, until %s", pod, v1.AnnotationDoNotDisrupt, stamp(protection.Until))
 	case protection.Active:
 		return stayf(DoNotDisrupt, "pod %s has the %s annotation", pod, v1.AnnotationDoNotDisrupt)
-	case autoscaler && pod.Movable() && pod.Object.Annotations[AnnotationSafeToEvict] == "false":
-		return stayf(DoNotDisrupt, "pod %s has the annotation %s: \"false\"", pod, AnnotationSafeToEvict)
+	case autoscaler && pod.Movable() && pod.Object.Annotations[lifecycle.AnnotationSafeToEvict] == "false":
+		return stayf(DoNotDisrupt, "pod %s has the annotation %s: \"false\"", pod, lifecycle.AnnotationSafeToEvict)
 	}
-	if why := refusal(r.covering(pod), pod.Object); why != "" && Evictable(pod.Object) && !r.handingOver && !r.surgesPast(pod) {
-		return &Stay{Code: PDB, Detail: why}
+	if why := lifecycle.Refusal(pod.Object, r.covering(pod)); why != nil && !r.handingOver && !r.surgesPast(pod) {
+		return &Stay{Code: PDB, Detail: why.Message}
 	}
-	if why := r.irreplaceable(node, pod); why != "" {
+	if why := lifecycle.IrreplaceableOn(r.Snapshot, node, pod); why != nil {
 		return stayf(LosesWork, "pod %s %s", pod, why)
 	}
 	return nil
 }
 
-func (r *review) covering(pod *model.Pod) []pdb {
-	if len(r.PDBs) == 0 || pod.Placeholder() {
+func (r *review) covering(pod *model.Pod) []model.PDB {
+	if len(r.Snapshot.PDBs) == 0 || pod.Placeholder() {
 		return nil
 	}
 	found, known := r.covers[pod.Class]
 	if !known {
-		found = r.PDBs.covering(pod.Object)
+		found = r.Snapshot.PDBs.Covering(pod.Object)
 		r.covers[pod.Class] = found
 	}
 	return found
@@ -248,7 +250,7 @@ func (r *review) covering(pod *model.Pod) []pdb {
 
 // charged returns the PDB that the pod's eviction would draw on, if any.
 func (r *review) charged(pod *model.Pod) *policyv1.PodDisruptionBudget {
-	if covering := r.covering(pod); len(covering) == 1 && !pod.Terminating() && Evictable(pod.Object) && !covering[0].exempts(pod.Object) && !r.surgesPast(pod) {
+	if covering := r.covering(pod); len(covering) == 1 && !pod.Terminating() && model.Evictable(pod.Object) && !covering[0].Exempts(pod.Object) && !r.surgesPast(pod) {
 		return covering[0].PodDisruptionBudget
 	}
 	return nil
@@ -309,7 +311,7 @@ func (r *review) early(node *model.Node, cause Cause) *Stay {
 		return stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", node.Pool)
 	}
 	// Only a node with pods to move can show that new nodes work again.
-	if why := r.broken(node.Pool); why != "" && cause == CauseExpired && evictions(node) == 0 {
+	if why := r.broken(node.Pool); why != nil && cause == CauseExpired && evictions(node) == 0 {
 		return stayf(NewNodesFail, "the new nodes of NodePool %s are broken: %s", node.Pool, why)
 	}
 	return lo.CoalesceOrEmpty(r.inherited(node, cause), r.shortOfReplicas(node, cause))

@@ -3,10 +3,10 @@ package disruption
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -15,17 +15,13 @@ const DefaultEvictionCost = 0.002
 
 // Settings are the operator's choices. Costs are in the catalogue's currency.
 type Settings struct {
+	lifecycle.Pacing
 	Policy scheduler.Policy
 	// EvictionCost is what evicting one ordinary pod is taken to cost. With 0, a move need only
 	// pay for the time that both sets of nodes run.
 	EvictionCost float64
 	// OutageCost is the hourly saving for which a single replica that cannot surge is evicted.
 	OutageCost float64
-	// SuccessorTimeout is how long a drain waits for a workload to gain a ready pod. With 0, only
-	// PDBs pace a drain.
-	SuccessorTimeout time.Duration
-	// SurgeOnlyIfAsked keeps surges to the Deployments that have AnnotationSurge.
-	SurgeOnlyIfAsked bool
 	// ForcefulExpiry has overdue nodes deleted at once, and not replaced by moves.
 	ForcefulExpiry bool
 	// SpotToSpot lets consolidation replace spot nodes with spot nodes.
@@ -51,7 +47,7 @@ type Choices struct {
 func (c Choices) Settings(policy scheduler.Policy) (Settings, error) {
 	s := Settings{
 		Policy: policy, EvictionCost: lo.FromPtrOr(c.EvictionCost, DefaultEvictionCost), OutageCost: lo.FromPtrOr(c.OutageCost, DefaultOutageCost),
-		SuccessorTimeout: DefaultSuccessorTimeout, SurgeOnlyIfAsked: c.SurgeOnlyIfAsked && !c.SurgeSingleReplicas,
+		Pacing:     lifecycle.Pacing{SuccessorTimeout: lifecycle.DefaultSuccessorTimeout, SurgeOnlyIfAsked: c.SurgeOnlyIfAsked && !c.SurgeSingleReplicas},
 		SpotToSpot: c.SpotToSpot, IgnoreAutoscalerAnnotations: c.IgnoreAutoscalerAnnotations,
 	}
 	for _, cost := range []lo.Entry[string, float64]{{Key: "eviction", Value: s.EvictionCost}, {Key: "outage", Value: s.OutageCost}} {

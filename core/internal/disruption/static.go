@@ -8,27 +8,13 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
-
-const (
-	// CauseScaledDown is a node that a static pool has too many. No budget or protection applies.
-	CauseScaledDown Cause = "ScaledDown"
-
-	// ConditionReplicasMet, on a static pool, is False while something keeps it from its replicas.
-	ConditionReplicasMet = "ReplicasMet"
-	// ReasonGateOff is the reason of that condition while the StaticCapacity feature gate is off.
-	ReasonGateOff = "FeatureGateOff"
-)
-
-// GateOff reports whether the controller has said that it leaves the static pool alone.
-func GateOff(pool *v1.NodePool) bool {
-	return lo.FromPtr(meta.FindStatusCondition(pool.Status.Conditions, ConditionReplicasMet)).Reason == ReasonGateOff
-}
 
 // Tally is how a static pool stands against its replicas.
 type Tally struct {
@@ -62,15 +48,8 @@ func tallyOf(snap *model.Snapshot, pool *model.Pool, underway []Underway) Tally 
 	}
 	replicas := int(min(*pool.Spec.Replicas, math.MaxInt32))
 	t.Short, t.Surplus = max(replicas-len(t.Members), 0), max(len(t.Members)-replicas, 0)
-	t.Launch = lo.Clamp(nodeLimit(pool.NodePool)-len(live), 0, t.Short)
+	t.Launch = lo.Clamp(quota.MaxNodes(pool.NodePool)-len(live), 0, t.Short)
 	return t
-}
-
-func nodeLimit(pool *v1.NodePool) int {
-	if limit, set := pool.Spec.Limits[v1.ResourceNodes]; set {
-		return int(min(model.Amount(v1.ResourceNodes, limit), math.MaxInt32))
-	}
-	return math.MaxInt32
 }
 
 // Victims returns the surplus nodes: those that are not launched, then the empty ones, then
@@ -89,8 +68,10 @@ func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 		}
 		switch {
 		case !node.Launched:
-		case node.Object != nil && node.Object.Annotations[v1.AnnotationDoNotDisrupt] == "true" ||
-			lo.SomeBy(node.Pods, func(pod *model.Pod) bool { return !pod.Terminating() && ProtectionOf(pod.Object, snap.Now).Active }):
+		case lifecycle.DoNotDisrupt(node.Object) ||
+			lo.SomeBy(node.Pods, func(pod *model.Pod) bool {
+				return !pod.Terminating() && model.ProtectionOf(pod.Object, snap.Now).Active
+			}):
 			r.tier = 3
 		default:
 			r.tier = lo.Ternary(evictions(node) == 0, 1, 2)
@@ -122,7 +103,7 @@ func (r *review) staticStay(node *model.Node, cause Cause) *Stay {
 	switch {
 	case !cause.Rolls():
 		return stayf(Policy, "NodePool %s is static, and its nodes are not replaced for pods", pool.Name)
-	case !r.StaticCapacity || GateOff(pool.NodePool):
+	case !r.StaticCapacity || lifecycle.GateOff(pool.NodePool):
 		return stayf(Policy, "NodePool %s is static, and the StaticCapacity feature gate is off", pool.Name)
 	case slices.ContainsFunc(r.Underway, func(u Underway) bool { return slices.Contains(u.Remove, node.Claim.Name) }):
 		return nil
@@ -137,8 +118,8 @@ func (r *review) staticStay(node *model.Node, cause Cause) *Stay {
 	switch {
 	case standing.Surplus > 0:
 		return stayf(RollWaits, "NodePool %s is scaled down first", pool.Name)
-	case standing.nodes+standing.Launch >= nodeLimit(pool.NodePool):
-		return stayf(NoRoom, "its replacement must start first, and NodePool %s has no room for it under limits.nodes of %d", pool.Name, nodeLimit(pool.NodePool))
+	case standing.nodes+standing.Launch >= quota.MaxNodes(pool.NodePool):
+		return stayf(NoRoom, "its replacement must start first, and NodePool %s has no room for it under limits.nodes of %d", pool.Name, quota.MaxNodes(pool.NodePool))
 	}
 	return nil
 }

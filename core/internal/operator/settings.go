@@ -2,6 +2,7 @@ package operator
 
 import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
@@ -9,7 +10,7 @@ func (o *Options) disruptionSettings(policy scheduler.Policy) disruption.Setting
 	gates, _ := o.gates()
 	return disruption.Settings{
 		Policy: policy, EvictionCost: o.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: o.IgnoreAutoscalerAnnotations,
-		StaticCapacity: gates[gateStaticCapacity], OutageCost: o.OutageCost, SuccessorTimeout: o.SuccessorTimeout,
-		SurgeOnlyIfAsked: !o.SurgeSingleReplicas, ForcefulExpiry: o.ForcefulExpiry,
+		StaticCapacity: gates[gateStaticCapacity], OutageCost: o.OutageCost, Pacing: lifecycle.Pacing{SuccessorTimeout: o.SuccessorTimeout,
+			SurgeOnlyIfAsked: !o.SurgeSingleReplicas}, ForcefulExpiry: o.ForcefulExpiry,
 	}
 }

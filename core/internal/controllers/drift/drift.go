@@ -19,7 +19,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 // Controller compares claims with their pools and classes.
@@ -73,18 +73,18 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	pool := c.Cluster.Pool(claim.Labels[v1.LabelNodePool])
 	// Until a pool is restamped, its claims' conditions are evidence of what had drifted.
-	if pool == nil || pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion || disruption.Foreign(claim.Annotations) {
+	if pool == nil || pool.Annotations[v1.AnnotationNodePoolHashVersion] != lifecycle.HashVersion || lifecycle.Foreign(claim.Annotations) {
 		return 0, nil
 	}
 	if v1.Unreadable(pool) != nil || v1.Unreadable(claim) != nil {
 		return 0, nil //nolint:nilerr // Only an edit can mend it, and an edit brings the claim back.
 	}
 	again := wait.Jitter(c.Timing.DriftPoll*9/10, 0.1)
-	reason := disruption.PoolDrift(claim, pool, c.Labels)
-	if at, ever := disruption.ExpiringFrom(claim, c.BeforeExpiry); ever && time.Until(at) > 0 {
+	reason := lifecycle.PoolDrift(claim, pool, c.Labels)
+	if at, ever := lifecycle.ExpiringFrom(claim, c.BeforeExpiry); ever && time.Until(at) > 0 {
 		again = min(again, time.Until(at)+time.Second)
 	} else if ever && reason == "" {
-		reason = disruption.ReasonExpiring
+		reason = lifecycle.ReasonExpiring
 	}
 	if reason == "" {
 		class := c.Cluster.Class(claim.Spec.NodeClassRef.Name)
@@ -97,8 +97,8 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 			return 0, errors.New("checking for drift: " + err.Error())
 		}
 	}
-	until, waits := disruption.WaitsUntil(claim, pool, time.Now())
-	if reason == "" && waits && time.Since(until.Add(-disruption.InheritedWait)) > classSettles {
+	until, waits := lifecycle.WaitsUntil(claim, pool, time.Now())
+	if reason == "" && waits && time.Since(until.Add(-lifecycle.InheritedWait)) > classSettles {
 		c.matched.Store(name, true)
 	}
 	return again, c.write(ctx, claim, reason)
@@ -106,7 +106,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 
 func classReason(claim *v1.NodeClaim) string {
 	known := conditions.OfClaim(claim).Get(v1.ConditionDrifted)
-	if known == nil || known.Reason == disruption.ReasonNodePoolDrifted || known.Reason == disruption.ReasonRequirementsDrifted || known.Reason == disruption.ReasonExpiring {
+	if known == nil || known.Reason == lifecycle.ReasonNodePoolDrifted || known.Reason == lifecycle.ReasonRequirementsDrifted || known.Reason == lifecycle.ReasonExpiring {
 		return ""
 	}
 	return known.Reason
@@ -117,8 +117,8 @@ func (c *Controller) classDrift(ctx context.Context, claim *v1.NodeClaim, class 
 	if err != nil {
 		return "", err
 	}
-	if disruption.LeftCatalog(claim, catalog, time.Now()) {
-		return disruption.ReasonInstanceTypeNotFound, nil
+	if lifecycle.LeftCatalog(claim, catalog, c.Labels, time.Now()) {
+		return lifecycle.ReasonInstanceTypeNotFound, nil
 	}
 	reason, err := c.Provider.Drifted(ctx, claim, class)
 	if errors.Is(err, cloudprovider.ErrNotFound) {
@@ -144,12 +144,12 @@ func (c *Controller) write(ctx context.Context, claim *v1.NodeClaim, reason stri
 // message marks the drift that an inherited claim shows at its first whole check. That may come
 // long after the takeover, if the class was not ready or the cloud could not be read.
 func (c *Controller) message(claim *v1.NodeClaim, reason string) string {
-	if _, waits := disruption.WaitsUntil(claim, nil, time.Now()); !waits || disruption.Edited(reason) || reason == disruption.ReasonExpiring {
+	if _, waits := lifecycle.WaitsUntil(claim, nil, time.Now()); !waits || lifecycle.Edited(reason) || reason == lifecycle.ReasonExpiring {
 		return ""
 	}
 	if known := conditions.OfClaim(claim).Get(v1.ConditionDrifted); known != nil {
-		return lo.Ternary(known.Message == disruption.NeverMatched, known.Message, "")
+		return lo.Ternary(known.Message == lifecycle.NeverMatched, known.Message, "")
 	}
 	_, matched := c.matched.Load(claim.Name)
-	return lo.Ternary(matched, "", disruption.NeverMatched)
+	return lo.Ternary(matched, "", lifecycle.NeverMatched)
 }

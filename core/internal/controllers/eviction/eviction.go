@@ -6,9 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +15,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -28,13 +25,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
-
-// assumedLife outlasts any lag of the watch that shows an eviction.
-const assumedLife = 10 * time.Minute
 
 // Config is what an Evictor is built from.
 type Config struct {
@@ -52,56 +47,52 @@ type Config struct {
 // for which the check of a surviving pod makes up.
 type Evictor struct {
 	Config
+	Memory   lifecycle.Memory
 	attempts *controllers.Pacer
-
-	// mu guards counts and memories, and is held from counting a workload until its chosen pods are in assumed.
-	mu sync.Mutex
-	// assumed holds the UIDs of the pods that have been, or are being, evicted.
-	assumed *cache.Expiring
-	// counts holds each workload's last count, and memories how it stood at its last eviction.
-	counts, memories *cache.Expiring
 }
 
 // New returns an Evictor that has evicted nothing.
 func New(config Config) *Evictor {
-	return &Evictor{
-		Config: config, attempts: controllers.NewPacer(100*time.Millisecond, 10*time.Second),
-		assumed: cache.NewExpiring(), counts: cache.NewExpiring(), memories: cache.NewExpiring(),
+	return &Evictor{Config: config, attempts: controllers.NewPacer(100*time.Millisecond, 10*time.Second)}
+}
+
+// Pacer returns the rules for one look at the cluster as it is now. See Pacer.MustGoSince.
+func (e *Evictor) Pacer(mustGoSince time.Time) lifecycle.Pacer {
+	return lifecycle.Pacer{
+		Pacing: e.Settings.Pacing, Cluster: lookup{e.Cluster}, PDBs: e.Cluster.PDBs(), Memory: &e.Memory, Now: time.Now(), MustGoSince: mustGoSince,
 	}
 }
 
-// SurgeObstacle says why the pod's successor must not run beside it, or returns "".
-func (e *Evictor) SurgeObstacle(pod *corev1.Pod) string {
-	return e.Settings.SurgeObstacle(pod, lo.FromPtr(e.Cluster.Workload(model.WorkloadOf(pod))).Deployment, e.Cluster.VolumeClaim)
+// lookup makes a lifecycle.Cluster of the watched cluster.
+type lookup struct{ *cluster.Cluster }
+
+func (l lookup) ClaimOf(node *corev1.Node) *v1.NodeClaim {
+	return lo.FirstOrEmpty(l.ClaimsWithID(lo.FromPtr(node).Spec.ProviderID))
 }
 
 // Evicted reports whether the pod has been evicted, though the view may not show it yet.
-func (e *Evictor) Evicted(pod *corev1.Pod) bool {
-	_, found := e.assumed.Get(pod.UID)
-	return found
-}
+func (e *Evictor) Evicted(pod *corev1.Pod) bool { return e.Memory.Evicted(pod, time.Now()) }
 
 // NextAttempt returns how long it is until the pod's eviction may be tried again, or 0.
 func (e *Evictor) NextAttempt(pod *corev1.Pod) time.Duration { return e.attempts.Left(string(pod.UID)) }
 
-// EvictInTurn evicts as many of the pods as their workloads can spare, and returns those.
-func (e *Evictor) EvictInTurn(ctx context.Context, pods []*corev1.Pod, rules Rules) []*corev1.Pod {
+// EvictChosen evicts as many of the pods as their workloads can spare, and returns those.
+func (e *Evictor) EvictChosen(ctx context.Context, pods []*corev1.Pod, mustGoSince time.Time) []*corev1.Pod {
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return !e.Evicted(pod) && e.NextAttempt(pod) == 0 })
-	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	var mu sync.Mutex
 	var evicted []*corev1.Pod
 	controllers.Each(ctx, lo.PartitionBy(pods, model.WorkloadOf), "evicting a workload's pods", func(ctx context.Context, siblings []*corev1.Pod) error {
-		chosen, survivor := e.choose(siblings, rules)
-		if serves, err := e.stillServes(ctx, survivor); !serves {
+		chosen, survivors := e.Pacer(mustGoSince).Choose(siblings)
+		if serves, err := e.stillServes(ctx, lo.Sample(survivors)); !serves {
 			for _, pod := range chosen {
-				e.assumed.Delete(pod.UID)
+				e.Memory.Forget(pod)
 				e.attempts.Tried(string(pod.UID))
 			}
 			return err
 		}
 		controllers.Each(ctx, chosen, "evicting a pod", func(ctx context.Context, pod *corev1.Pod) error {
 			// A pod that is passed as not ready may have become its workload's only ready one.
-			if e.evict(ctx, pod, disruption.Replica(pod) && !disruption.PodReady(pod)) == nil {
+			if e.evict(ctx, pod, lifecycle.Replica(pod) && !model.PodReady(pod)) == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				evicted = append(evicted, pod)
@@ -121,7 +112,7 @@ func (e *Evictor) stillServes(ctx context.Context, survivor *corev1.Pod) (bool, 
 	}
 	var live corev1.Pod
 	err := e.Cluster.Live().Get(ctx, client.ObjectKeyFromObject(survivor), &live)
-	return err == nil && live.UID == survivor.UID && disruption.Serves(&live), err
+	return err == nil && live.UID == survivor.UID && lifecycle.Serves(&live), err
 }
 
 // Evict evicts the pod out of turn. It reports whether the API server refused.
@@ -129,12 +120,12 @@ func (e *Evictor) Evict(ctx context.Context, pod *corev1.Pod) (refused bool) {
 	if e.Evicted(pod) || e.NextAttempt(pod) > 0 {
 		return false
 	}
-	e.assumed.Set(pod.UID, nil, assumedLife)
+	e.Memory.Assume(pod, time.Now())
 	err := e.evict(ctx, pod, false)
 	return err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err)
 }
 
-// evict needs the pod to be in assumed. With unchanged, it evicts only the version that it is given.
+// evict needs the pod to be assumed evicted. With unchanged, it evicts only the version that it is given.
 func (e *Evictor) evict(ctx context.Context, pod *corev1.Pod, unchanged bool) error {
 	preconditions := metav1.NewUIDPreconditions(string(pod.UID))
 	if unchanged {
@@ -172,20 +163,20 @@ func (e *Evictor) evict(ctx context.Context, pod *corev1.Pod, unchanged bool) er
 func (e *Evictor) settle(ctx context.Context, pod *corev1.Pod, code int) {
 	const doubt = 10 * time.Second
 	if code >= http.StatusBadRequest && code < http.StatusInternalServerError {
-		e.assumed.Delete(pod.UID)
+		e.Memory.Forget(pod)
 		return
 	}
 	var live corev1.Pod
 	switch err := e.Cluster.Live().Get(ctx, client.ObjectKeyFromObject(pod), &live); {
 	case client.IgnoreNotFound(err) != nil:
-		e.assumed.Set(pod.UID, nil, doubt)
+		e.Memory.AssumeFor(pod, time.Now(), doubt)
 	case err == nil && live.UID == pod.UID && live.DeletionTimestamp == nil:
-		e.assumed.Delete(pod.UID)
+		e.Memory.Forget(pod)
 	}
 }
 
 func (e *Evictor) announce(pod *corev1.Pod) {
-	claim := e.claimOf(pod.Spec.NodeName)
+	claim := lookup{e.Cluster}.ClaimOf(e.Cluster.Node(pod.Spec.NodeName))
 	CountDrained(claim)
 	message := "Evicted pod: node " + pod.Spec.NodeName + " is being removed"
 	if record, found := move.Of(claim); found {

@@ -23,13 +23,14 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/registration"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const (
-	causeExpired = string(disruption.CauseExpired)
+	causeExpired = lifecycle.CauseExpired
 	causeStuck   = "NotInitialized"
 	causeGone    = "NodeGone"
 )
@@ -69,7 +70,7 @@ func (c *Controller) pass(ctx context.Context) {
 	})
 	// Even a node that never initialized may be doing useful work, and a takeover may find many.
 	draining := lo.SliceToMap(lo.Filter(claims, func(claim *v1.NodeClaim, _ int) bool {
-		return claim.DeletionTimestamp != nil && time.Since(claim.DeletionTimestamp.Time) < disruption.StuckDrain && c.evictions(claim) > 0
+		return claim.DeletionTimestamp != nil && time.Since(claim.DeletionTimestamp.Time) < lifecycle.StuckDrain && c.evictions(claim) > 0
 	}), func(claim *v1.NodeClaim) (string, bool) { return claim.Labels[v1.LabelNodePool], true })
 	due := lo.Filter(claims, func(claim *v1.NodeClaim, _ int) bool {
 		cause, _ := c.due(claim)
@@ -92,7 +93,7 @@ func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
 	if claim.DeletionTimestamp != nil || v1.Unreadable(claim) != nil {
 		return "", ""
 	}
-	if disruption.Overdue(claim, time.Now()) && (c.Forceful || c.expiresInPlace(claim)) {
+	if lifecycle.Overdue(claim, time.Now()) && (c.Forceful || c.expiresInPlace(claim)) {
 		return causeExpired, "it reached its expireAfter of " + string(claim.Spec.ExpireAfter)
 	}
 	if since, gone := c.nodeless[claim.UID]; gone && time.Since(since) >= c.Timing.NodeGone {
@@ -105,8 +106,8 @@ func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
 		return "", ""
 	}
 	// Karpenter has no such limit, so one of its nodes may have served pods like this for months.
-	_, waits := disruption.WaitsUntil(claim, c.Cluster.Pool(claim.Labels[v1.LabelNodePool]), time.Now())
-	if (waits || disruption.Foreign(claim.Annotations)) && c.evictions(claim) > 0 {
+	_, waits := lifecycle.WaitsUntil(claim, c.Cluster.Pool(claim.Labels[v1.LabelNodePool]), time.Now())
+	if (waits || lifecycle.Foreign(claim.Annotations)) && c.evictions(claim) > 0 {
 		return "", ""
 	}
 	// The condition may be stale after a restart, so the node itself is asked.
@@ -122,8 +123,8 @@ func (c *Controller) due(claim *v1.NodeClaim) (cause, detail string) {
 // expiresInPlace spares a working node while its pool's new nodes are broken.
 func (c *Controller) expiresInPlace(claim *v1.NodeClaim) bool {
 	pool, hasNode := c.Cluster.Pool(claim.Labels[v1.LabelNodePool]), len(c.Cluster.NodesWithID(claim.Status.ProviderID)) > 0
-	return disruption.ExpiresInPlace(claim, hasNode, pool) &&
-		(pool == nil || c.evictions(claim) == 0 || disruption.NewNodesBroken(pool, c.Cluster.ClaimsOfPool(pool.Name)) == "")
+	return lifecycle.ExpiresInPlace(claim, hasNode, pool) &&
+		(pool == nil || c.evictions(claim) == 0 || lifecycle.NewNodesBroken(pool, c.Cluster.ClaimsOfPool(pool.Name)) == nil)
 }
 
 func (c *Controller) paused(ctx context.Context, reader client.Reader, claim *v1.NodeClaim, cause string) bool {
@@ -172,5 +173,5 @@ func (c *Controller) remove(ctx context.Context, claim *v1.NodeClaim) error {
 }
 
 func (c *Controller) evictions(claim *v1.NodeClaim) int {
-	return lo.CountBy(c.Cluster.PodsOn(claim.Status.NodeName), disruption.Movable)
+	return lo.CountBy(c.Cluster.PodsOn(claim.Status.NodeName), model.Movable)
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -48,7 +48,7 @@ type Controller struct {
 type outages map[string]time.Time
 
 // over notes a repair that is blocked, and reports whether its pool has been clear for long enough.
-func (o outages) over(r disruption.Repair, now time.Time) bool {
+func (o outages) over(r lifecycle.Repair, now time.Time) bool {
 	if r.Blocked != "" {
 		o[r.Node.Pool] = now
 	}
@@ -71,7 +71,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 func (c *Controller) pass(ctx context.Context) {
 	snap := c.Cluster.Snapshot()
 	pauses := brake.Of(snap.Namespaces[brake.Namespace])
-	due := lo.Filter(disruption.Repairs(snap, c.Policies), func(r disruption.Repair, _ int) bool {
+	due := lo.Filter(lifecycle.Repairs(snap, c.Policies), func(r lifecycle.Repair, _ int) bool {
 		over := c.outages.over(r, snap.Now)
 		if why := lo.CoalesceOrEmpty(r.Blocked, pauses.Why(r.Node.Pool)); why != "" {
 			c.Events.Publish(r.Node.Object, events.Event{
@@ -85,14 +85,14 @@ func (c *Controller) pass(ctx context.Context) {
 	controllers.Each(ctx, due, "removing an unhealthy node", c.remove)
 }
 
-func (c *Controller) remove(ctx context.Context, r disruption.Repair) error {
+func (c *Controller) remove(ctx context.Context, r lifecycle.Repair) error {
 	pauses, err := controllers.ReadPauses(ctx, c.Cluster.Live())
 	if err != nil || pauses.Holds(r.Node.Pool) {
 		return err
 	}
 	// The node may have recovered since the view last heard of it.
 	node, err := cluster.Refresh(ctx, c.Cluster, r.Node.Object)
-	if err != nil || !slices.ContainsFunc(disruption.Repairs(c.Cluster.Snapshot(), c.Policies), func(now disruption.Repair) bool {
+	if err != nil || !slices.ContainsFunc(lifecycle.Repairs(c.Cluster.Snapshot(), c.Policies), func(now lifecycle.Repair) bool {
 		return now.Node.Claim.UID == r.Node.Claim.UID && now.Blocked == ""
 	}) {
 		return err

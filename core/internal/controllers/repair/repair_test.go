@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -19,7 +19,7 @@ func TestRepair(t *testing.T) {
 var _ = It("A pool's repairs wait for 5 minutes after too many of its nodes were last unhealthy", func() {
 	began, waits := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), outages{}
 	goes := func(pool, blocked string, after time.Duration) bool {
-		return waits.over(disruption.Repair{Node: &model.Node{Pool: pool}, Blocked: blocked}, began.Add(after))
+		return waits.over(lifecycle.Repair{Node: &model.Node{Pool: pool}, Blocked: blocked}, began.Add(after))
 	}
 	Expect(goes("general", "", 0)).To(BeTrue())
 	Expect(goes("general", "too many", 0)).To(BeFalse())

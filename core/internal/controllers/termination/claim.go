@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -23,44 +22,30 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
-
-// Room is what provisioning has found for the pods of deleting nodes.
-type Room interface {
-	// AwaitsRoom reports whether the node for the pod's successor is not ready yet.
-	AwaitsRoom(*corev1.Pod) bool
-	// Stranded reports whether no node, old or new, can take its successor.
-	Stranded(*corev1.Pod) bool
-	// Unplaced counts the pending pods of its workload that no node, old or new, can take.
-	Unplaced(*corev1.Pod) int
-}
 
 // Controller finalizes nodes, and claims that have launched.
 type Controller struct {
 	Cluster *cluster.Cluster
-	// Client deletes pods, and reads volumes and PodDisruptionBudgets from the cache.
+	// Client deletes pods, and reads volumes from the cache.
 	Client   client.Client
 	Provider cloudprovider.Provider
 	Events   *events.Recorder
 	Timing   controllers.Timing
 	Workers  int
 	Evictor  *eviction.Evictor
-	Room     Room
+	Room     lifecycle.Room
 	// LoadBalancerWait is the least time from a node's exclusion from load balancers to the end of its instance.
 	LoadBalancerWait time.Duration
 
 	deletions *controllers.Pacer
 	polls     *controllers.Pacer
-	// waits holds disruption.Waits by pod UID, and unplaced unplacedAtFirst by node UID. A restart
-	// starts each wait again.
-	waits, unplaced *cache.Expiring
 }
 
 // Register adds the controller to the manager.
 func (c *Controller) Register(ctx context.Context, mgr manager.Manager) error {
-	c.waits, c.unplaced = cache.NewExpiring(), cache.NewExpiring()
 	c.deletions = controllers.NewPacer(100*time.Millisecond, 10*time.Second)
 	c.polls = controllers.NewPacer(c.Timing.InstancePoll, c.Timing.InstancePoll)
 	return errors.Join(
@@ -133,7 +118,7 @@ func (c *Controller) finalizeClaim(ctx context.Context, name string) (time.Durat
 
 func (c *Controller) recordDeadline(ctx context.Context, claim *v1.NodeClaim) (*v1.NodeClaim, error) {
 	return cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-		if deadline := disruption.Deadline(claim); !deadline.IsZero() && !metav1.HasAnnotation(claim.ObjectMeta, v1.AnnotationTerminationTimestamp) {
+		if deadline := lifecycle.Deadline(claim); !deadline.IsZero() && !metav1.HasAnnotation(claim.ObjectMeta, v1.AnnotationTerminationTimestamp) {
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1.AnnotationTerminationTimestamp, deadline.UTC().Format(time.RFC3339))
 		}
 	})

@@ -3,12 +3,15 @@ package termination
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -17,7 +20,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
@@ -33,52 +37,83 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, claim *v1.Nod
 		}
 		began, drained = known.LastTransitionTime.Time, known.Status == metav1.ConditionTrue
 	}
-	step := disruption.Drain(c.Cluster.PodsOn(node.Name), deadline, now)
-	if len(step.Awaited) == 0 && !drained {
+	d := lifecycle.Drain{Node: node, Claim: claim, Pods: c.Cluster.PodsOn(node.Name), Room: c.Room, Placed: move.Placed(claim, now)}
+	if record, _ := move.Of(claim); record.Cause.Rolls() && d.Placed {
+		d.Withheld = c.withheldBy(record.ID)
+	}
+	steps := c.Evictor.Pacer(began).Drain(d)
+	if len(steps) == 0 && !drained {
 		// The API keeps whole seconds, so the drain may have begun a second later.
 		if left := began.Add(c.Timing.MinDrain + time.Second).Sub(now); left > 0 {
 			return left, nil
 		}
-		pods, err := c.Cluster.LivePods(ctx, node.Name)
-		if err != nil {
+		var err error
+		if d.Pods, err = c.Cluster.LivePods(ctx, node.Name); err != nil {
 			return 0, fmt.Errorf("listing the node's pods: %w", err)
 		}
-		step = disruption.Drain(pods, deadline, now)
+		steps = c.Evictor.Pacer(began).Drain(d)
 	}
-	if len(step.Awaited) == 0 {
+	if len(steps) == 0 {
 		return 0, c.setCondition(ctx, claim, v1.ConditionDrained, metav1.ConditionTrue, "", "")
 	}
-	step = c.beatNotice(ctx, claim, step)
-	if record, _ := move.Of(claim); record.Cause.Rolls() && move.Placed(claim, now) && len(step.Evict) > 0 {
-		step.Evict = c.withoutLured(record.ID, step.Evict)
-	}
-	controllers.Each(ctx, step.Delete, "deleting a pod", func(ctx context.Context, pod *corev1.Pod) error {
-		c.deleteForDeadline(ctx, claim, pod, deadline)
-		return nil
-	})
-	if err := c.evictInTurn(ctx, node, claim, step.Evict, began); err != nil {
-		return 0, err
-	}
-	for _, pod := range step.Awaited {
-		c.explainProtection(node, pod, now)
-	}
+	controllers.Each(ctx, steps, "draining a pod", func(ctx context.Context, step lifecycle.Step) error { return c.take(ctx, d, step) })
+	c.Evictor.EvictChosen(ctx, lifecycle.PodsTo(lifecycle.EvictInTurn, steps), began)
 	wait := drainPoll
-	for _, pod := range step.Evict {
-		if next := c.Evictor.NextAttempt(pod); next > 0 {
+	for _, step := range steps {
+		c.explainProtection(node, step.Pod, now)
+		if next := c.Evictor.NextAttempt(step.Pod); next > 0 && step.Action != lifecycle.AwaitExit {
 			wait = min(wait, next)
 		}
 	}
 	return wait, nil
 }
 
-func (c *Controller) withoutLured(id string, pods []*corev1.Pod) []*corev1.Pod {
-	snap := c.Cluster.Snapshot()
-	m, found := lo.Find(move.Gather(snap.Nodes), func(m *move.Move) bool { return m.ID == id })
-	if !found {
-		return pods
+// take carries out a step, unless it is an eviction in turn: those are chosen a workload at a time.
+func (c *Controller) take(ctx context.Context, d lifecycle.Drain, step lifecycle.Step) error {
+	switch pod := step.Pod; step.Action {
+	case lifecycle.EvictNow:
+		if step.Reason != nil {
+			c.Evictor.NoSuccessor(pod, step.Reason)
+		}
+		c.Evictor.Evict(ctx, pod)
+	case lifecycle.EvictOrDelete:
+		refused := c.Evictor.NextAttempt(pod) > time.Second || c.Evictor.Evict(ctx, pod)
+		if refused && !c.Evictor.Evicted(pod) {
+			c.deleteForDeadline(ctx, d.Claim, pod, step.Deadline)
+		}
+	case lifecycle.Delete:
+		c.deleteForDeadline(ctx, d.Claim, pod, step.Deadline)
+	case lifecycle.Surge:
+		// The node goes whatever happens, so a surge that fails only ends the wait.
+		failed, err := c.Evictor.Surge(ctx, pod)
+		if failed {
+			c.Evictor.Evict(ctx, pod)
+		}
+		return err
+	case lifecycle.GiveBack:
+		if eviction.Restore(ctx, c.Client, pod) != nil {
+			c.Evictor.EvictChosen(ctx, []*corev1.Pod{pod}, time.Time{})
+		}
+	case lifecycle.AwaitWork:
+		c.Evictor.FailedDraining(d.Node, pod, "it "+step.Reason.Message)
+	case lifecycle.AwaitTurn:
+		c.Events.Publish(d.Node, events.Event{Reason: "AwaitingSuccessors", Message: fmt.Sprintf(
+			"Pod %s/%s is evicted once more of its workload is available, or at %s", pod.Namespace, pod.Name, step.Deadline.UTC().Format(time.RFC3339))})
 	}
-	lured := move.Lured(snap, m)
-	return lo.Reject(pods, func(pod *corev1.Pod, _ int) bool { return lured.Has(pod.UID) })
+	return nil
+}
+
+// withheldBy names the pods that the move keeps back, since a drifted node with room would get
+// their successors. It takes a snapshot only if it is asked.
+func (c *Controller) withheldBy(id string) func(*corev1.Pod) bool {
+	withheld := sync.OnceValue(func() sets.Set[types.UID] {
+		snap := c.Cluster.Snapshot()
+		if m, found := lo.Find(move.Gather(snap.Nodes), func(m *move.Move) bool { return m.ID == id }); found {
+			return move.Lured(snap, m)
+		}
+		return nil
+	})
+	return func(pod *corev1.Pod) bool { return withheld().Has(pod.UID) }
 }
 
 func (c *Controller) announce(ctx context.Context, node *corev1.Node, claim *v1.NodeClaim, deadline time.Time) {
@@ -95,7 +130,7 @@ func (c *Controller) deleteForDeadline(ctx context.Context, claim *v1.NodeClaim,
 	if c.deletions.Left(key) > 0 {
 		return
 	}
-	grace := disruption.GraceUntil(pod, deadline, time.Now())
+	grace := lifecycle.GraceUntil(pod, deadline, time.Now())
 	err := c.Client.Delete(ctx, pod.DeepCopy(), client.GracePeriodSeconds(grace), client.Preconditions{UID: &pod.UID})
 	c.deletions.Tried(key)
 	if err == nil {
@@ -111,7 +146,7 @@ func (c *Controller) deleteForDeadline(ctx context.Context, claim *v1.NodeClaim,
 }
 
 func (c *Controller) explainProtection(node *corev1.Node, pod *corev1.Pod, now time.Time) {
-	protection := disruption.ProtectionOf(pod, now)
+	protection := model.ProtectionOf(pod, now)
 	switch {
 	case protection.Invalid:
 		c.Events.Publish(pod, events.Event{Reason: "InvalidDoNotDisruptAnnotation", Warning: true, Message: fmt.Sprintf(

@@ -17,7 +17,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // drainPoll is how often a drain is looked at while nothing changes.
@@ -42,8 +43,8 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 		return 0, nil
 	}
 	node, err := cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
-		if !disruption.Tainted(node) {
-			node.Spec.Taints = append(node.Spec.Taints, disruption.Taint)
+		if !model.Tainted(node) {
+			node.Spec.Taints = append(node.Spec.Taints, model.DisruptedTaint)
 		}
 		c.leaveBalancers(node)
 	})
@@ -60,7 +61,7 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 
 	// A kubelet that rejoined under another name has left this Node behind. The live one's
 	// drain decides when the instance ends.
-	superseded := claim != nil && !disruption.Ready(node) && slices.ContainsFunc(c.Cluster.NodesWithID(node.Spec.ProviderID), disruption.Ready)
+	superseded := claim != nil && !model.NodeReady(node) && slices.ContainsFunc(c.Cluster.NodesWithID(node.Spec.ProviderID), model.NodeReady)
 	if !superseded && (claim == nil || !conditions.OfClaim(claim).IsTrue(v1.ConditionInstanceTerminating)) {
 		if wait, err := c.vacate(ctx, node, claim); wait > 0 || err != nil {
 			return wait, err
@@ -84,10 +85,7 @@ func (c *Controller) vacate(ctx context.Context, node *corev1.Node, claim *v1.No
 	if c.instanceLost(ctx, node) {
 		return 0, nil
 	}
-	var deadline time.Time
-	if claim != nil {
-		deadline = disruption.Deadline(claim)
-	}
+	deadline := lifecycle.Deadline(claim)
 	if wait, err := c.drain(ctx, node, claim, deadline); wait > 0 || err != nil {
 		return wait, err
 	}
@@ -100,7 +98,7 @@ func (c *Controller) vacate(ctx context.Context, node *corev1.Node, claim *v1.No
 // instanceLost reports whether nothing is left to drain. If the provider cannot say, the drain goes on.
 func (c *Controller) instanceLost(ctx context.Context, node *corev1.Node) bool {
 	key := "get " + node.Spec.ProviderID
-	if disruption.Ready(node) || node.Spec.ProviderID == "" || c.polls.Left(key) > 0 {
+	if model.NodeReady(node) || node.Spec.ProviderID == "" || c.polls.Left(key) > 0 {
 		return false
 	}
 	_, err := c.Provider.Get(ctx, node.Spec.ProviderID)

@@ -15,7 +15,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 // attachmentsByNode is named so as not to clash with an index that a provider adds.
@@ -59,7 +59,7 @@ func (c *Controller) attachedVolumes(ctx context.Context, node *corev1.Node) ([]
 		}
 	}
 	for _, pod := range c.Cluster.PodsOn(node.Name) {
-		if len(volumes) == 0 || disruption.Drainable(pod, time.Now()) {
+		if len(volumes) == 0 || lifecycle.Drainable(pod, time.Now()) {
 			continue
 		}
 		for _, name := range volumeClaimsOf(pod) {

@@ -1,4 +1,4 @@
-package disruption
+package lifecycle
 
 import (
 	"slices"
@@ -26,21 +26,21 @@ type Handover struct {
 func (h Handover) Done() bool { return len(h.Evict)+len(h.Surge)+len(h.Wait) == 0 }
 
 // HandOver returns the next step for the pods on the old nodes of a move that started at that time.
-func (in Input) HandOver(pods []*corev1.Pod, started time.Time, standingOf func(*corev1.Pod) Standing) Handover {
+func (p Pacing) HandOver(snap *model.Snapshot, pods []*corev1.Pod, started time.Time, standingOf func(*corev1.Pod) Standing) Handover {
 	var h Handover
-	now, paced := in.Snapshot.Now, in.SuccessorTimeout > 0
+	now, paced := snap.Now, p.SuccessorTimeout > 0
 	stays := func(pod *corev1.Pod) bool {
-		node := in.Snapshot.Node(pod.Spec.NodeName)
+		node := snap.Node(pod.Spec.NodeName)
 		return node != nil && !node.Departing
 	}
 	for _, pod := range pods {
-		if !Serves(pod) || ProtectionOf(pod, now).Active {
+		if !Serves(pod) || model.ProtectionOf(pod, now).Active {
 			continue
 		}
 		s, released := standingOf(pod), model.Released(pod)
 		// No drain evicts a pod that tolerates the taint. It is left to end with its node, unless
 		// its workload would end with it.
-		if !Evictable(pod) {
+		if !model.Evictable(pod) {
 			if !paced || slices.ContainsFunc(lo.Values(s.Available), stays) {
 				continue
 			}
@@ -53,38 +53,20 @@ func (in Input) HandOver(pods []*corev1.Pod, started time.Time, standingOf func(
 			h.Outages++
 		case turn == TurnSurge:
 			h.Surge = append(h.Surge, pod)
-		case turn == TurnWait && (released || paced && !Pinned(pod, in.PDBs, now)):
+		case turn == TurnWait && (released || paced && !Pinned(pod, snap.PDBs.Covering(pod), now)):
 			h.Wait = append(h.Wait, pod)
-		case turn == TurnEvict && paced && !released && (!s.PDB || !Evictable(pod)):
+		case turn == TurnEvict && paced && !released && (!s.PDB || !model.Evictable(pod)):
 			h.Evict = append(h.Evict, pod)
 		}
 	}
-	h.Evict = FirstWave(h.Evict)
+	first := firstWave(h.Evict)
+	h.Evict = slices.DeleteFunc(h.Evict, func(pod *corev1.Pod) bool { return wave(pod) != first })
 	return h
 }
 
 // OutOfTime reports whether an expired claim's handover, begun at that time, must give way to the
 // drain for the claim's deadline to be kept. A deadline that had passed by then is lost already.
 func OutOfTime(claim *v1.NodeClaim, started, now time.Time) bool {
-	end, bounded := endsBy(claim)
+	end, bounded := EndsBy(claim)
 	return bounded && started.Before(end.Add(-minDrain)) && !now.Before(end.Add(-minDrain-time.Minute))
-}
-
-// triesNewNodes reports whether the node has a pod whose successor must be ready before it is deleted.
-func (r *review) triesNewNodes(node *model.Node) bool {
-	return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {
-		if !pod.Movable() || !Serves(pod.Object) {
-			return false
-		}
-		if r.wanted(pod.Workload) == 1 {
-			return r.surges(pod)
-		}
-		return len(r.covering(pod)) == 0
-	})
-}
-
-// Recovered reports whether a workload has shown, since an eviction at that time, that its
-// successors become ready.
-func (s Standing) Recovered(evicted time.Time) bool {
-	return len(s.Available) >= s.Wanted-s.Ailing || !s.Progress.Before(evicted)
 }

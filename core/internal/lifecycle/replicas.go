@@ -1,4 +1,4 @@
-package disruption
+package lifecycle
 
 import (
 	"cmp"
@@ -12,20 +12,17 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// DefaultSuccessorTimeout is the default of Settings.SuccessorTimeout.
-const DefaultSuccessorTimeout = 10 * time.Minute
-
 // maxTimeouts bounds a whole drain. Five replicas go one at a time, which is the most turns that
 // any workload takes, and a pod whose readiness flaps must not pass for progress for ever.
 const maxTimeouts = 6
 
 // Serves reports whether the pod is a ready replica of a workload that runs until it is stopped.
-func Serves(pod *corev1.Pod) bool { return Replica(pod) && PodReady(pod) }
+func Serves(pod *corev1.Pod) bool { return Replica(pod) && model.PodReady(pod) }
 
 // Replica is Serves for a pod that need not be ready.
 func Replica(pod *corev1.Pod) bool {
 	workload := model.WorkloadOf(pod)
-	return workload != model.Owner{} && !runsToCompletion(pod, workload) && pod.DeletionTimestamp == nil && !Finished(pod)
+	return workload != model.Owner{} && !runsToCompletion(pod, workload) && pod.DeletionTimestamp == nil && !model.Finished(pod)
 }
 
 // Replicas is how a workload stands.
@@ -51,13 +48,13 @@ func CountReplicas(workload *model.Workload, pods []*corev1.Pod, now time.Time) 
 	w, r := lo.FromPtr(workload), Replicas{Available: map[string]*corev1.Pod{}}
 	minReady := time.Duration(lo.FromPtr(w.Deployment).Spec.MinReadySeconds) * time.Second
 	for _, pod := range pods {
-		since, ready := readiness(pod)
+		since, ready := model.PodReadiness(pod)
 		r.changed = lo.Latest(r.changed, since, pod.CreationTimestamp.Time, lo.FromPtr(pod.DeletionTimestamp).Time)
 		switch {
 		case model.Released(pod):
 		case pod.DeletionTimestamp != nil:
 			// A ReplicaSet makes the successor at once, but an operator may wait for the pod to go.
-			if Drainable(pod, now) && !ownedBy(pod, "apps/v1", "ReplicaSet") {
+			if Drainable(pod, now) && !model.OwnedBy(pod, "apps/v1", "ReplicaSet") {
 				r.Wanted++
 			}
 		case ready && (minReady == 0 || since.Add(minReady).Before(now)):
@@ -81,14 +78,14 @@ func CountReplicas(workload *model.Workload, pods []*corev1.Pod, now time.Time) 
 // lowerOrdinal compares the names of two pods of one StatefulSet.
 func lowerOrdinal(a, b string) bool { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) < 0 }
 
-// Ailing counts the replicas that have been unavailable since before that time. Those that do not
+// DownBefore counts the replicas that have been unavailable since before that time. Those that do not
 // exist, as under a full quota, count if nothing has happened to the workload since.
-func (r Replicas) Ailing(before time.Time) int {
-	ailing := lo.CountBy(r.unavailable, func(since time.Time) bool { return since.Before(before) })
+func (r Replicas) DownBefore(before time.Time) int {
+	down := lo.CountBy(r.unavailable, func(since time.Time) bool { return since.Before(before) })
 	if r.changed.Before(before) {
-		ailing += r.missing
+		down += r.missing
 	}
-	return ailing
+	return down
 }
 
 // Starting reports whether a pod has become unavailable, or was made, since that time.
@@ -120,15 +117,19 @@ const (
 // Standing is all that decides a pod's turn.
 type Standing struct {
 	Replicas
-	// Ailing replicas are not waited for. That is for a node which has to go.
-	Ailing int
+	// Excused counts the replicas that are not waited for. It is 0 unless the node has to go.
+	Excused int
 	// PDB is set if a PodDisruptionBudget covers the pod, and so sets the pace.
 	PDB bool
 	// Surges is set if a second pod may run beside this one.
 	Surges bool
 }
 
-// TurnOf decides on one of the workload's pods.
+// TurnOf decides on one of the workload's pods. It may be evicted while
+//
+//	min(available, wanted) - 1 >= MinAvailable(wanted - excused)
+//
+// So of 6 replicas, two may be down at once. Under a PDB, or for a released pod, the right side is 1.
 func (s Standing) TurnOf(pod *corev1.Pod) Turn {
 	if !Serves(pod) || s.Wanted == 0 {
 		return TurnEvict
@@ -138,7 +139,7 @@ func (s Standing) TurnOf(pod *corev1.Pod) Turn {
 	if s.Available[pod.Name] != nil {
 		remaining--
 	}
-	released, healthy := model.Released(pod), s.Wanted-s.Ailing
+	released, healthy := model.Released(pod), s.Wanted-s.Excused
 	needed := MinAvailable(healthy)
 	if s.PDB || released {
 		needed = 1
@@ -165,66 +166,8 @@ func GivesUpAt(began, progress time.Time, timeout time.Duration) time.Time {
 	return lo.Earliest(lo.Latest(began, progress).Add(timeout), began.Add(maxTimeouts*timeout))
 }
 
-// replicasOf counts a workload of the snapshot. The first call looks at every pod.
-func (r *review) replicasOf(name model.Owner) Replicas {
-	if r.siblings == nil {
-		r.siblings, r.replicas = map[model.Owner][]*corev1.Pod{}, map[model.Owner]Replicas{}
-		note := func(pods []*model.Pod) {
-			for _, pod := range pods {
-				if pod.Workload != (model.Owner{}) {
-					r.siblings[pod.Workload] = append(r.siblings[pod.Workload], pod.Object)
-				}
-			}
-		}
-		note(r.Snapshot.Pending)
-		for _, node := range r.Snapshot.Nodes {
-			note(node.Pods)
-		}
-	}
-	if _, known := r.replicas[name]; !known {
-		r.replicas[name] = CountReplicas(r.Snapshot.Workloads[name], r.siblings[name], r.now)
-	}
-	return r.replicas[name]
-}
-
-// wanted is how many replicas the workload should have.
-func (r *review) wanted(name model.Owner) int {
-	if workload := r.Snapshot.Workloads[name]; workload != nil && workload.Replicas != nil {
-		return int(*workload.Replicas)
-	}
-	return r.replicasOf(name).Wanted
-}
-
-// shortOfReplicas says which workload could not spare its pod on the node, or nil. A move for a
-// saving does not start then. Any other does while replicas are starting, as they are all through
-// a roll, and waits for its turn.
-func (r *review) shortOfReplicas(node *model.Node, cause Cause) *Stay {
-	if r.SuccessorTimeout == 0 {
-		return nil
-	}
-	var first *model.Pod
-	for _, pod := range node.Pods {
-		if pod.Workload == (model.Owner{}) || first != nil && model.ComparePods(first, pod) < 0 {
-			continue
-		}
-		s := Standing{Replicas: r.replicasOf(pod.Workload)}
-		if len(s.Available) >= s.Wanted || !pod.Movable() || !Evictable(pod.Object) {
-			continue
-		}
-		if patience := r.now.Add(-r.SuccessorTimeout); !cause.Saves() {
-			if s.Starting(patience) {
-				continue
-			}
-			s.Ailing = s.Replicas.Ailing(patience)
-		}
-		s.PDB, s.Surges = len(r.covering(pod)) > 0, r.surges(pod)
-		if s.TurnOf(pod.Object) == TurnWait {
-			first = pod
-		}
-	}
-	if first == nil {
-		return nil
-	}
-	count := r.replicasOf(first.Workload)
-	return stayf(ShortOfReplicas, "%s has %d of its %d replicas available, and cannot spare pod %s", first.Workload, len(count.Available), count.Wanted, first)
+// Recovered reports whether a workload has shown, since an eviction at that time, that its
+// successors become ready.
+func (s Standing) Recovered(evicted time.Time) bool {
+	return len(s.Available) >= s.Wanted-s.Excused || !s.Progress.Before(evicted)
 }

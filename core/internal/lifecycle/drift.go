@@ -1,4 +1,4 @@
-package disruption
+package lifecycle
 
 import (
 	"encoding/json"
@@ -110,7 +110,7 @@ func PoolDrift(claim *v1.NodeClaim, pool *v1.NodePool, labels cloudprovider.Labe
 
 // LeftCatalog reports whether the claim's offering is no longer sold. One that is out of
 // stock still is, and an empty catalogue proves nothing.
-func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, now time.Time) bool {
+func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, labels cloudprovider.Labels, now time.Time) bool {
 	if now.Sub(claim.CreationTimestamp.Time) < catalogGrace || len(catalog.InstanceTypes) == 0 {
 		return false
 	}
@@ -119,36 +119,17 @@ func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, now time.T
 		return t.Name == claim.Labels[corev1.LabelInstanceTypeStable] && slices.ContainsFunc(t.Offerings, func(o cloudprovider.Offering) bool {
 			// An instance outlives its reservation, and runs on at the ordinary price.
 			return o.Zone == claim.Labels[corev1.LabelTopologyZone] &&
-				(o.CapacityType == capacityType || capacityType == v1.CapacityTypeReserved && o.CapacityType != v1.CapacityTypeSpot)
+				(o.CapacityType == capacityType || labels.Traits(capacityType).Prepaid && !labels.Traits(o.CapacityType).Interruptible)
 		})
 	})
 }
 
-// Superseded reports whether the node differs from those that its pool launches now. One that has
-// drifted only by its age does not.
-func Superseded(node *model.Node) bool { return node.Drifted() && !expiring(node.Claim) }
-
-// Proof returns the node that shows a finished move of the pool's roll to have worked, or nil.
-// It runs a pod that moved, and is one of the added nodes or an up-to-date node of the pool.
-// If no pod came back, there is no more to learn than that an added node started.
-func Proof(pool string, nodes, added []*model.Node, moved func(*model.Pod) bool) *model.Node {
-	hosts := lo.Filter(nodes, func(node *model.Node, _ int) bool { return slices.ContainsFunc(node.Pods, moved) })
-	proofs := lo.Filter(lo.CoalesceSliceOrEmpty(hosts, added), func(node *model.Node, _ int) bool {
-		return node.Claim != nil && !node.Departing && !Superseded(node) && (node.Pool == pool || slices.Contains(added, node))
-	})
-	return lo.MaxBy(proofs, func(a, b *model.Node) bool {
-		return lo.Ternary(a.Pool == b.Pool, a.Claim.CreationTimestamp.After(b.Claim.CreationTimestamp.Time), a.Pool == pool)
-	})
+// Expiring reports whether the claim has drifted only by its age.
+func Expiring(claim *v1.NodeClaim) bool {
+	return conditionOf(claim, v1.ConditionDrifted).Reason == ReasonExpiring
 }
 
-// Proves reports whether a replacement that has worked, or nil, still vouches for the pool's new
-// nodes. It does not once it has drifted, nor for a change that came after it: claims are marked
-// one by one, and its own turn may be the last.
-func Proves(proof *v1.NodeClaim, pool string, nodes []*model.Node) bool {
-	if proof == nil || meta.IsStatusConditionTrue(proof.Status.Conditions, v1.ConditionDrifted) && !expiring(proof) {
-		return false
-	}
-	return !slices.ContainsFunc(nodes, func(node *model.Node) bool {
-		return node.Pool == pool && Superseded(node) && driftedSince(node).After(proof.CreationTimestamp.Time)
-	})
+// DriftedSince returns when the node's claim was found to have drifted, or zero.
+func DriftedSince(node *model.Node) time.Time {
+	return conditionOf(node.Claim, v1.ConditionDrifted).LastTransitionTime.Time
 }

@@ -1,10 +1,8 @@
 package disruption
 
 import (
-	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -29,23 +27,4 @@ func ConsolidatableAt(claim *v1.NodeClaim, pool *v1.NodePool, lastEvent time.Tim
 		}
 	}
 	return since.Add(wait), true
-}
-
-// Blocker says what forbids the voluntary disruption of a node with these pods, or "".
-func Blocker(node *corev1.Node, pods []*corev1.Pod, pdbs PDBs, now time.Time) string {
-	if node.Annotations[v1.AnnotationDoNotDisrupt] == "true" {
-		return "the node has the " + v1.AnnotationDoNotDisrupt + " annotation"
-	}
-	for _, pod := range pods {
-		if Finished(pod) || pod.DeletionTimestamp != nil {
-			continue
-		}
-		if ProtectionOf(pod, now).Active {
-			return fmt.Sprintf("pod %s/%s has the %s annotation", pod.Namespace, pod.Name, v1.AnnotationDoNotDisrupt)
-		}
-		if refusal := pdbs.refusal(pod); refusal != "" && Evictable(pod) {
-			return refusal
-		}
-	}
-	return ""
 }

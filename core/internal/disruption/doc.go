@@ -1,0 +1,2 @@
+// Package disruption decides which nodes to take away.
+package disruption

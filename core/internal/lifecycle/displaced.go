@@ -1,0 +1,43 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+)
+
+// StuckDrain is how long a drain can keep the next overdue node waiting. It is as long as a drain
+// waits for a workload, at the default SuccessorTimeout.
+const StuckDrain = time.Hour
+
+// NeedsRoom reports whether capacity is to be launched for a pod on a deleting node. One that the
+// drain cannot move gets it only once a deadline is about to end the pod.
+func NeedsRoom(snap *model.Snapshot, node *model.Node, pod *model.Pod) bool {
+	// lead is enough for a node to start.
+	const lead = 5 * time.Minute
+	if !pod.Movable() || model.Released(pod.Object) {
+		return false
+	}
+	if _, reclaimed := ReclaimedAt(node.Claim); reclaimed || !outlastsDrain(snap, node, pod) {
+		return true
+	}
+	deadline := Deadline(node.Claim)
+	return !deadline.IsZero() && deadline.Sub(snap.Now) <= graceOf(pod.Object)+lead
+}
+
+// StuckDraining reports whether the node's drain only waits for protected pods, or has gone on for StuckDrain.
+func StuckDraining(snap *model.Snapshot, node *model.Node) bool {
+	if node.Claim.DeletionTimestamp == nil {
+		return false
+	}
+	pods := lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return model.Movable(pod.Object) && model.Evictable(pod.Object) })
+	return snap.Now.Sub(node.Claim.DeletionTimestamp.Time) > StuckDrain ||
+		len(pods) > 0 && lo.EveryBy(pods, func(pod *model.Pod) bool { return outlastsDrain(snap, node, pod) })
+}
+
+// outlastsDrain reports whether the deleting node's drain cannot be expected to move the pod.
+func outlastsDrain(snap *model.Snapshot, node *model.Node, pod *model.Pod) bool {
+	return Pinned(pod.Object, snap.PDBs.Covering(pod.Object), snap.Now) || drainSparesWork(node.Claim) && IrreplaceableOn(snap, node, pod) != nil
+}
