@@ -73,7 +73,7 @@ test: build tools ## Run the tests, the end-to-end ones included
 	hack/test.sh $(PACKAGES)
 
 scenarios: build ## Compare the commands' output with test/scenarios/testdata/expected [REWRITE=true]
-	go test -count 1 -vet=off ./core/internal/scheduler/proof -rewrite=$(REWRITE) -ginkgo.focus 'are unchanged'
+	go test -count 1 -vet=off ./core/internal/proof -rewrite=$(REWRITE) -ginkgo.focus 'are unchanged'
 	go test -count 1 -vet=off ./test/scenarios -rewrite=$(REWRITE) $(if $(filter true,$(REWRITE)),,-ginkgo.label-filter '!long')
 
 long: build tools ## Run the tests that are too slow for CI
@@ -126,7 +126,7 @@ load: build tools bin/local ## Measure the controller's CPU, memory and calls at
 	@bin/local load --nodes="$(NODES)"
 
 differential: tools ## Have kube-scheduler judge the plans for 200 generated clusters
-	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/scheduler/differential/
+	DOVETAIL_SEEDS=200 go test -timeout 60m ./core/internal/proof/differential/
 
 tools: ## Fetch etcd, the Kubernetes control plane, kubectl and Helm into .tools/bin
 	@hack/tools.sh control-plane

@@ -11,9 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 func unlaunched(p proof.Purchase) *v1.NodeClaim { return p.Claim }
@@ -34,7 +35,7 @@ func running(pod *corev1.Pod, node string) *corev1.Pod {
 // settled plans again while the claims are in flight, with half the seeds as other offerings
 // than the planned ones. If alone is set, only their own pods are still pending.
 func settled(stage func(proof.Purchase) *v1.NodeClaim, alone bool) property {
-	return func(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+	return func(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 		if len(o.Purchases) == 0 {
 			return errVacuous
 		}
@@ -91,7 +92,7 @@ func hold(c *proof.Cluster, w *proof.World, purchases []proof.Purchase) (state *
 }
 
 // seatsSafely holds only some of the nodes, while the others are on their way, and then all.
-func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+func seatsSafely(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 	if len(o.Purchases) == 0 {
 		return errVacuous
 	}
@@ -101,16 +102,16 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 		for _, p := range purchases[up:] {
 			state.Set(launched(p))
 		}
-		bindings := scheduler.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings
-		if len(lo.UniqBy(bindings, func(b scheduler.Binding) *model.Pod { return b.Pod })) < len(bindings) {
+		bindings := binding.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings
+		if len(lo.UniqBy(bindings, func(b binding.Binding) *model.Pod { return b.Pod })) < len(bindings) {
 			return errors.New("a pod is seated twice")
 		}
 		seated += len(bindings)
-		byLane := func(sign int) []scheduler.Binding {
-			return slices.SortedStableFunc(slices.Values(bindings), func(a, b scheduler.Binding) int { return sign * (a.Lane - b.Lane) })
+		byLane := func(sign int) []binding.Binding {
+			return slices.SortedStableFunc(slices.Values(bindings), func(a, b binding.Binding) int { return sign * (a.Lane - b.Lane) })
 		}
-		for _, order := range [][]scheduler.Binding{byLane(1), byLane(-1)} {
-			steps := lo.Map(order, func(b scheduler.Binding, _ int) proof.Step { return proof.Step{Pod: b.Pod.Object, Node: b.Node} })
+		for _, order := range [][]binding.Binding{byLane(1), byLane(-1)} {
+			steps := lo.Map(order, func(b binding.Binding, _ int) proof.Step { return proof.Step{Pod: b.Pod.Object, Node: b.Node} })
 			if err := c.Replay(purchases[:up], steps); err != nil {
 				return fmt.Errorf("with %d nodes up: %w", up, err)
 			}
@@ -124,7 +125,7 @@ func seatsSafely(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 
 // seatsAll, if alone is set, passes over plans with several priorities or with pods that are never seated.
 func seatsAll(alone bool) property {
-	return func(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error { return seatInRounds(c, o, alone) }
+	return func(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error { return seatInRounds(c, o, alone) }
 }
 
 // seatInRounds takes turns with a kube-scheduler that follows the plan for the pods that are
@@ -173,7 +174,7 @@ func seatInRounds(c *proof.Cluster, o *proof.Outcome, alone bool) error {
 	for before := -1; len(done) > before; {
 		before = len(done)
 		follow(func(node string) bool { return !slices.Contains(names, node) })
-		for _, b := range scheduler.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings {
+		for _, b := range binding.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings {
 			if err := bind(b.Pod.Object, b.Node); err != nil {
 				return err
 			}

@@ -21,8 +21,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // Driver is the CSI driver of every generated volume.
@@ -34,7 +35,7 @@ var Keys = cloudprovider.Labels{WellKnown: []string{labelFamily, labelCPUs}}
 // Cluster is the input of a plan, as plain objects.
 type Cluster struct {
 	Seed    int
-	Policy  scheduler.Policy
+	Policy  fit.Policy
 	Catalog *cloudprovider.Catalog
 	Pools   []*v1.NodePool
 
@@ -99,7 +100,7 @@ func (c *Cluster) State(objects []runtime.Object) *model.State {
 var Now = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Plan plans for all the pending pods of the state.
-func (c *Cluster) Plan(state *model.State) *scheduler.Plan {
+func (c *Cluster) Plan(state *model.State) *provision.Plan {
 	snap := state.Snapshot(Now)
-	return lo.Must(scheduler.Provision(context.Background(), snap, snap.Pending, c.Policy))
+	return lo.Must(provision.Provision(context.Background(), snap, snap.Pending, c.Policy))
 }

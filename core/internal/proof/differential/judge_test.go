@@ -21,7 +21,7 @@ import (
 	volumehelper "k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/proof"
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
 

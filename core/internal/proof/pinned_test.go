@@ -12,8 +12,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/proof"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write testdata/decisions.txt instead of comparing with it")
@@ -46,8 +46,8 @@ func decisions(c *proof.Cluster) string {
 		for _, p := range o.Purchases[up:] {
 			state.Set(launched(p))
 		}
-		seating := scheduler.Seat(state.Snapshot(proof.Now), c.Policy, names...)
-		seats := lo.Map(seating.Bindings, func(b scheduler.Binding, _ int) string { return fmt.Sprintln(b.Pod, b.Node, b.Lane) })
+		seating := binding.Seat(state.Snapshot(proof.Now), c.Policy, names...)
+		seats := lo.Map(seating.Bindings, func(b binding.Binding, _ int) string { return fmt.Sprintln(b.Pod, b.Node, b.Lane) })
 		line += fmt.Sprintf("; %d seated on %d (%s)", len(seats), up, digest(fmt.Sprint(seats, seating.Waits)))
 	}
 	return line

@@ -15,8 +15,10 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // underTerms plans for generated clusters that the function has given commitments or limits.
@@ -83,7 +85,7 @@ func pooled(c *proof.Cluster) (nodes []*corev1.Node, price float64) {
 }
 
 // withinClusterLimits has every claim become the largest, and the dearest, offering that it admits.
-func withinClusterLimits(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+func withinClusterLimits(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 	if len(o.Purchases) == 0 {
 		return errVacuous
 	}
@@ -111,14 +113,14 @@ func billWith(c *proof.Cluster, purchases []proof.Purchase) (bill float64) {
 		bill += p.Offering.Price + p.Type.DiskPrice
 	}
 	snap := state.Snapshot(proof.Now)
-	return bill - lo.Sum(lo.Values(snap.Statement(snap.Nodes).Covered))
+	return bill - lo.Sum(lo.Values(cost.StatementOf(snap, snap.Nodes).Covered))
 }
 
-func noDearerThanAtList(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+func noDearerThanAtList(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error {
 	blind := *c
 	blind.Commitments = nil
 	snap := blind.State(c.Objects()).Snapshot(proof.Now)
-	other, err := c.Read(lo.Must(scheduler.Provision(context.Background(), snap, snap.Pending, c.Policy)))
+	other, err := c.Read(lo.Must(provision.Provision(context.Background(), snap, snap.Pending, c.Policy)))
 	if err != nil || len(plan.Nodes) == 0 || len(other.Unplaced) != len(o.Unplaced) {
 		return lo.CoalesceOrEmpty(err, errVacuous)
 	}
@@ -128,7 +130,7 @@ func noDearerThanAtList(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome
 	return nil
 }
 
-func billsAsPlanned(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+func billsAsPlanned(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error {
 	if plan.Covered == 0 {
 		return errVacuous
 	}
@@ -136,7 +138,7 @@ func billsAsPlanned(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) er
 		return fmt.Errorf("the bill rises by %g, and the plan says %g", rise, plan.Cost-plan.Covered)
 	}
 	for i, p := range o.Purchases {
-		first := scheduler.Choices(p.Claim, c.Catalog, proof.Keys)[0]
+		first := nodeclaim.Choices(p.Claim, c.Catalog, proof.Keys)[0]
 		if plan.Nodes[i].Covered > 0 && (first.Type != p.Type || first.Offering.Zone != p.Offering.Zone || first.Offering.CapacityType != p.Offering.CapacityType) {
 			return errors.New("the launch of " + p.Claim.Name + " would try another offering before the one that is paid for")
 		}

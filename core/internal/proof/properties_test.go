@@ -12,17 +12,17 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // A property returns how the plan for a cluster fails it, or errVacuous.
-type property func(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error
+type property func(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error
 
 // errVacuous reports that a property says nothing about a cluster.
 var errVacuous = errors.New("nothing to check")
 
-func valid(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+func valid(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 	if len(o.Steps) == 0 {
 		return errVacuous
 	}
@@ -30,7 +30,7 @@ func valid(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
 }
 
 // validAsReplicas gives the planner one record for each workload, as manifests do.
-func validAsReplicas(c *proof.Cluster, _ *scheduler.Plan, _ *proof.Outcome) error {
+func validAsReplicas(c *proof.Cluster, _ *provision.Plan, _ *proof.Outcome) error {
 	plain, rest := lo.FilterReject(c.Pending, func(pod *corev1.Pod, _ int) bool { return len(pod.Spec.Volumes) == 0 })
 	without := *c
 	without.Pending = rest
@@ -45,7 +45,7 @@ func validAsReplicas(c *proof.Cluster, _ *scheduler.Plan, _ *proof.Outcome) erro
 	return valid(c, nil, o)
 }
 
-func validWhateverLaunches(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+func validWhateverLaunches(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 	if len(o.Purchases) == 0 {
 		return errVacuous
 	}
@@ -74,7 +74,7 @@ func shuffled[T any](random *rand.Rand, list []T) []T {
 	return lo.Map(random.Perm(len(list)), func(i, _ int) T { return list[i] })
 }
 
-func deterministic(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+func deterministic(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error {
 	random := rand.New(rand.NewPCG(uint64(c.Seed), 3))
 	mixed := *c
 	mixed.Catalog = new(*c.Catalog)
@@ -85,7 +85,7 @@ func deterministic(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) err
 	}
 	snap := mixed.State(shuffled(random, c.Objects())).Snapshot(proof.Now)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS([]int{1, 7}[c.Seed%2]))
-	again := lo.Must(scheduler.Provision(context.Background(), snap, shuffled(random, snap.Pending), c.Policy))
+	again := lo.Must(provision.Provision(context.Background(), snap, shuffled(random, snap.Pending), c.Policy))
 	other, err := c.Read(again)
 	if err == nil && (other.String() != o.String() || again.Bound != plan.Bound || !slices.Equal(reasons(again), reasons(plan))) {
 		err = fmt.Errorf("the shuffled input has a bound of %v, not %v, and this plan:\n%s%q", again.Bound, plan.Bound, other, reasons(again))
@@ -96,13 +96,13 @@ func deterministic(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) err
 	return err
 }
 
-func reasons(plan *scheduler.Plan) []string {
-	return lo.Map(plan.Unplaced, func(u scheduler.Unplaced, _ int) string { return u.Reason })
+func reasons(plan *provision.Plan) []string {
+	return lo.Map(plan.Unplaced, func(u provision.Unplaced, _ int) string { return u.Reason })
 }
 
 const rounding = 1e-7
 
-func aboveBound(_ *proof.Cluster, plan *scheduler.Plan, _ *proof.Outcome) error {
+func aboveBound(_ *proof.Cluster, plan *provision.Plan, _ *proof.Outcome) error {
 	if len(plan.Nodes) == 0 {
 		return errVacuous
 	}
@@ -124,7 +124,7 @@ func onExisting(c *proof.Cluster, o *proof.Outcome) map[*corev1.Pod]string {
 	})
 }
 
-func boundHolds(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+func boundHolds(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error {
 	if len(plan.Nodes) == 0 {
 		return errVacuous
 	}
@@ -135,7 +135,7 @@ func boundHolds(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error 
 }
 
 // nearCheapest has brute force use as much existing room as the plan, since that outranks price.
-func nearCheapest(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+func nearCheapest(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error {
 	if len(plan.Nodes) == 0 {
 		return errVacuous
 	}
@@ -148,7 +148,7 @@ func nearCheapest(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) erro
 
 // matched shows that brute force is strong enough for the other comparisons to mean something.
 // It misses the plans that do not wait for every domain that a spread could have.
-func matched(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
+func matched(c *proof.Cluster, plan *provision.Plan, o *proof.Outcome) error {
 	if len(plan.Nodes) == 0 {
 		return errVacuous
 	}
@@ -158,7 +158,7 @@ func matched(c *proof.Cluster, plan *scheduler.Plan, o *proof.Outcome) error {
 	return nil
 }
 
-func complete(c *proof.Cluster, _ *scheduler.Plan, o *proof.Outcome) error {
+func complete(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 	if len(o.Unplaced) == 0 {
 		return errVacuous
 	}

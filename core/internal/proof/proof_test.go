@@ -12,8 +12,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/proof"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 func TestProof(t *testing.T) {
@@ -24,7 +24,7 @@ func TestProof(t *testing.T) {
 // trial is a cluster with its plan.
 type trial struct {
 	cluster *proof.Cluster
-	plan    *scheduler.Plan
+	plan    *provision.Plan
 }
 
 func try(c *proof.Cluster) trial { return trial{c, c.Plan(c.State(c.Objects()))} }

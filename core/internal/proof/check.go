@@ -12,8 +12,10 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // Outcome is a plan as plain objects.
@@ -37,12 +39,12 @@ type Step struct {
 
 // Read restates a plan. It fails if the plan contradicts itself, or does not speak of each
 // pending pod exactly once.
-func (c *Cluster) Read(plan *scheduler.Plan) (*Outcome, error) {
+func (c *Cluster) Read(plan *provision.Plan) (*Outcome, error) {
 	type place struct {
 		pod  *model.Pod
 		node string
 	}
-	o, names, listed, cost := &Outcome{}, map[*scheduler.NewNode]string{}, map[place]int{}, 0.0
+	o, names, listed, cost := &Outcome{}, map[*nodeclaim.Planned]string{}, map[place]int{}, 0.0
 	for i, node := range plan.Nodes {
 		claim := node.Claim()
 		claim.Name = fmt.Sprintf("new-%d-%d", c.Seed, i)
@@ -64,7 +66,7 @@ func (c *Cluster) Read(plan *scheduler.Plan) (*Outcome, error) {
 
 	left := slices.Clone(c.Pending)
 	var faults []error
-	take := func(share scheduler.Share) (pods []*corev1.Pod) {
+	take := func(share fit.Share) (pods []*corev1.Pod) {
 		for range share.Count {
 			i := slices.IndexFunc(left, func(pod *corev1.Pod) bool {
 				return pod.Name == share.Pod.Object.Name || share.Pod.Count > 1 && pod.GenerateName == share.Pod.Object.GenerateName
