@@ -9,10 +9,11 @@
 //  5. Make each node join with its claim's taints and the unregistered taint, and with
 //     the provider ID that Launch returned.
 //
-// Package conformance tests a provider against this contract.
+// Package conformance tests a provider against this contract. Packages batch and unavailable hold
+// what most providers need: calls shared among NodeClaims, and a memory of shortages.
 //
 // Later releases add no method to an interface: a new duty comes as an optional one, like
-// [Repairer]. They may add fields to any struct, so write literals with field names.
+// [Repairer] and [Interrupter]. They may add fields to any struct, so write literals with field names.
 package cloudprovider
 
 import (

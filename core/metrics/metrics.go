@@ -26,6 +26,8 @@ func Histogram(name, help string, buckets []float64, labels ...string) *promethe
 
 // Disrupting says why the provider is about to delete the claim. The reason, in snake case,
 // labels karpenter_nodeclaims_disrupted_total once the deletion is seen.
+//
+// Deprecated: implement cloudprovider.Interrupter, and let core delete the claim.
 func Disrupting(claim *v1.NodeClaim, reason string) { metrics.Disrupting(claim, reason) }
 
 // Family describes a metric, for a reference page.

@@ -3,11 +3,13 @@ package sim
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 )
 
 const (
@@ -40,7 +42,7 @@ var shapes = []shape{
 	{name: "birch", arch: "arm64", gibPerCore: 4, corePrice: 0.034},
 }
 
-// listPrices returns a new catalogue with everything in stock.
+// listPrices returns a new catalogue with every offering available.
 func listPrices(maxPods int32) *cloudprovider.Catalog {
 	catalog := &cloudprovider.Catalog{Source: "the simulated cloud's invented prices"}
 	for _, shape := range shapes {
@@ -54,6 +56,13 @@ func listPrices(maxPods int32) *cloudprovider.Catalog {
 // skuOf names an offering, as "pine-2/attic/leased".
 func skuOf(t *cloudprovider.InstanceType, o *cloudprovider.Offering) string {
 	return t.Name + "/" + o.Zone + "/" + o.CapacityType
+}
+
+// scopeOf returns the offering that a SKU names.
+func scopeOf(sku string) unavailable.Scope {
+	instanceType, rest, _ := strings.Cut(sku, "/")
+	zone, capacityType, _ := strings.Cut(rest, "/")
+	return unavailable.Scope{InstanceType: instanceType, Zone: zone, CapacityType: capacityType}
 }
 
 // choicesBySKU returns all that the cloud sells.

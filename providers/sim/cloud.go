@@ -18,6 +18,8 @@ const (
 	idPrefix = "sim://"
 	// labelCluster marks a ConfigMap as a machine, and says whose it is.
 	labelCluster = "sim.dovetail.sh/cluster"
+	// labelRecalled, if "true", announces that the cloud wants the machine back.
+	labelRecalled = "sim.dovetail.sh/recalled"
 	// machineKey holds a machine in its ConfigMap. A new format would take a new key.
 	machineKey = "machine.v1.json"
 )
@@ -105,9 +107,9 @@ func (c cloud) get(ctx context.Context, name string) (*machine, error) {
 	return decode(stored)
 }
 
-func (c cloud) list(ctx context.Context, cluster string) ([]*machine, error) {
+func (c cloud) list(ctx context.Context, selector client.ListOption) ([]*machine, error) {
 	var stored corev1.ConfigMapList
-	if err := c.kube.List(ctx, &stored, client.InNamespace(c.namespace), client.MatchingLabels{labelCluster: cluster}); err != nil {
+	if err := c.kube.List(ctx, &stored, client.InNamespace(c.namespace), selector); err != nil {
 		return nil, err
 	}
 	return lo.MapErr(stored.Items, func(item corev1.ConfigMap, _ int) (*machine, error) { return decode(item) })

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	clocktesting "k8s.io/utils/clock/testing"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -90,6 +93,13 @@ func (c *fakeCloud) SellOut(ctx context.Context, choices ...cloudprovider.Choice
 	})))))
 }
 
+func (c *fakeCloud) Interrupt(ctx context.Context, providerID string) {
+	var stored corev1.ConfigMap
+	Expect(c.Get(ctx, client.ObjectKey{Namespace: "cloud", Name: strings.TrimPrefix(providerID, idPrefix)}, &stored)).To(Succeed())
+	stored.Labels[labelRecalled] = "true"
+	Expect(c.Update(ctx, &stored)).To(Succeed())
+}
+
 func (c *fakeCloud) setMarket(ctx context.Context, rules string) {
 	market := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "cloud", Name: marketName}, Data: map[string]string{marketKey: rules}}
 	Expect(client.IgnoreNotFound(c.Delete(ctx, market))).To(Succeed())
@@ -121,13 +131,12 @@ var _ = Describe("The market", func() {
 		Expect(p.Catalog(ctx, c.Class())).To(HaveField("Version", Not(Equal(before))))
 	})
 
-	It("keeps an offering unavailable for as long as it is sold out", func(ctx context.Context) {
-		c.setMarket(ctx, "[{soldOut: true}]")
-		p.avoid([]string{"pine-2/attic/leased"})
-		Expect(p.readMarket(ctx)).To(Succeed())
+	It("keeps a sold-out offering unavailable for a while", func(ctx context.Context) {
+		clock := clocktesting.NewFakeClock(time.Now())
+		p.refused.Clock = clock
+		p.avoid(scopeOf("pine-2/attic/leased"))
 		Expect(offering(ctx, "pine-2").Unavailable).To(BeTrue())
-		c.setMarket(ctx, "")
-		Expect(p.readMarket(ctx)).To(Succeed())
+		clock.Step(shortageTTL)
 		Expect(offering(ctx, "pine-2").Unavailable).To(BeFalse())
 	})
 

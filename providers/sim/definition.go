@@ -69,7 +69,16 @@ func Definition() app.Definition {
 	}
 }
 
-const marketPoll = 2 * time.Second
+const pollInterval = 2 * time.Second
+
+// poll reads the cloud at once, and then at a steady pace until ctx ends. It logs a failure with the message.
+func poll(ctx context.Context, message string, read func(context.Context) error) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := read(ctx); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, message)
+		}
+	}, pollInterval)
+}
 
 func setUp(ctx context.Context, mgr manager.Manager, cluster, namespace string) (cloudprovider.Provider, error) {
 	if problems := validation.IsDNS1123Label(cluster); len(problems) > 0 {
@@ -85,11 +94,7 @@ func setUp(ctx context.Context, mgr manager.Manager, cluster, namespace string) 
 		return nil, err
 	}
 	followMarket := manager.RunnableFunc(func(ctx context.Context) error {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := p.readMarket(ctx); err != nil && ctx.Err() == nil {
-				log.FromContext(ctx).Error(err, "keeping the last prices")
-			}
-		}, marketPoll)
+		poll(ctx, "keeping the last prices", p.readMarket)
 		return nil
 	})
 	classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})

@@ -13,37 +13,50 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	"github.com/dovetail-autoscaler/dovetail/providers/sim/apis/v1alpha1"
 )
+
+// shortageTTL is how long a sold-out offering is avoided. Real clouds need some minutes, but here
+// someone is watching.
+const shortageTTL = 30 * time.Second
+
+// lookupLimits have the controller's calls of Get, one for each machine that boots or ends, share a listing.
+var lookupLimits = batch.Limits{Name: "get_machines", Idle: 5 * time.Millisecond, Timeout: 100 * time.Millisecond, Size: 100, InFlight: 2}
 
 type provider struct {
 	cloud   cloud
 	cluster string
+	// refused holds what launches have found sold out. Few clouds announce a shortage.
+	refused *unavailable.Cache
+	lookups *batch.Batcher[string, *machine]
 
 	mu     sync.Mutex
 	quotes map[string]quote
-	// refused holds the SKUs that launches have found sold out. Few clouds announce a shortage.
-	refused sets.Set[string]
-	// edition counts the changes to both.
+	// edition counts the changes to quotes.
 	edition int
 }
 
 func newProvider(c cloud, cluster string) *provider {
-	return &provider{cloud: c, cluster: cluster, refused: sets.New[string]()}
+	p := &provider{cloud: c, cluster: cluster, refused: &unavailable.Cache{Clock: clock.RealClock{}}}
+	p.lookups = batch.New(lookupLimits, p.lookUp)
+	return p
 }
 
 func specOf(class cloudprovider.NodeClass) v1alpha1.SimNodeClassSpec {
 	return class.(*v1alpha1.SimNodeClass).Spec
 }
 
-// readMarket takes the day's prices, and forgets the shortages that have ended. A provider
-// whose cloud will not say forgets them after a few minutes.
+// readMarket takes the day's prices.
 func (p *provider) readMarket(ctx context.Context) error {
 	quotes, err := p.cloud.market(ctx)
 	if err != nil {
@@ -51,37 +64,31 @@ func (p *provider) readMarket(ctx context.Context) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lasting := lo.PickBy(p.refused, func(sku string, _ sets.Empty) bool { return quotes[sku].soldOut })
-	if !maps.Equal(quotes, p.quotes) || !lasting.Equal(p.refused) {
-		p.quotes, p.refused = quotes, lasting
+	if !maps.Equal(quotes, p.quotes) {
+		p.quotes = quotes
 		p.edition++
 		log.FromContext(ctx).Info("the market has changed", "repriced", lo.CountBy(lo.Values(quotes), func(q quote) bool { return q.factor != 1 }))
 	}
 	return nil
 }
 
-func (p *provider) avoid(skus []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.refused.HasAll(skus...) {
-		p.refused.Insert(skus...)
-		p.edition++
-	}
+func (p *provider) avoid(offerings ...unavailable.Scope) {
+	p.refused.Add(lo.SliceToMap(offerings, func(scope unavailable.Scope) (unavailable.Scope, time.Duration) { return scope, shortageTTL }))
 }
 
 func (p *provider) Catalog(_ context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
 	maxPods := specOf(class).MaxPods
-	catalog := listPrices(maxPods)
+	catalog, refused := listPrices(maxPods), p.refused.Current()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	catalog.Version = fmt.Sprint(maxPods, "/", p.edition)
+	catalog.Version = fmt.Sprint(maxPods, "/", p.edition, "/", refused.Version)
 	for _, t := range catalog.InstanceTypes {
 		for i := range t.Offerings {
 			o := &t.Offerings[i]
 			o.Price *= p.quotes[skuOf(t, o)].factor
-			o.Unavailable = p.refused.Has(skuOf(t, o))
 		}
 	}
+	catalog.InstanceTypes = refused.Mark(class.GetName(), catalog.InstanceTypes)
 	return catalog, nil
 }
 
@@ -99,7 +106,7 @@ func (p *provider) Launch(ctx context.Context, request cloudprovider.LaunchReque
 		return nil, fmt.Errorf("reading launch %s: %w", record.ID, err)
 	}
 	m, refused, err := p.cloud.create(ctx, record.ID, o)
-	p.avoid(refused)
+	p.avoid(lo.Map(refused, func(sku string, _ int) unavailable.Scope { return scopeOf(sku) })...)
 	switch {
 	case errors.Is(err, errSoldOut):
 		return nil, &cloudprovider.InsufficientCapacityError{Err: err}
@@ -130,11 +137,11 @@ func (p *provider) Get(ctx context.Context, providerID string) (*cloudprovider.I
 	if !ours {
 		return nil, fmt.Errorf("provider ID %q does not start with %s", providerID, idPrefix)
 	}
-	switch m, err := p.cloud.get(ctx, name); {
-	case errors.Is(err, errNoMachine):
-		return nil, cloudprovider.ErrNotFound
+	switch m, err := p.lookups.Do(ctx, "", name); {
 	case err != nil:
 		return nil, err
+	case m == nil:
+		return nil, cloudprovider.ErrNotFound
 	case m.Cluster != p.cluster:
 		return nil, fmt.Errorf("machine %s belongs to cluster %s", name, m.Cluster)
 	default:
@@ -142,8 +149,17 @@ func (p *provider) Get(ctx context.Context, providerID string) (*cloudprovider.I
 	}
 }
 
+// lookUp returns the machine of each name, or nil.
+func (p *provider) lookUp(ctx context.Context, names []string) []batch.Result[*machine] {
+	machines, err := p.cloud.list(ctx, client.HasLabels{labelCluster})
+	byName := lo.KeyBy(machines, func(m *machine) string { return nameOf(m.Token) })
+	return lo.Map(names, func(name string, _ int) batch.Result[*machine] {
+		return batch.Result[*machine]{Value: byName[name], Err: err}
+	})
+}
+
 func (p *provider) List(ctx context.Context) ([]*cloudprovider.Instance, error) {
-	machines, err := p.cloud.list(ctx, p.cluster)
+	machines, err := p.cloud.list(ctx, client.MatchingLabels{labelCluster: p.cluster})
 	return lo.Map(machines, func(m *machine, _ int) *cloudprovider.Instance { return instanceOf(m) }), err
 }
 
@@ -165,4 +181,26 @@ func (p *provider) Drifted(_ context.Context, claim *v1.NodeClaim, class cloudpr
 		return "MaxPodsDrifted", nil
 	}
 	return "", nil
+}
+
+// WatchInterruptions polls, so a notice comes again for as long as its machine runs. It gives no
+// deadline, which core then takes from the traits of the capacity type.
+func (p *provider) WatchInterruptions(ctx context.Context, report cloudprovider.ReportFunc) {
+	poll(ctx, "interruptions are not being heard", func(ctx context.Context) error {
+		machines, err := p.cloud.list(ctx, client.MatchingLabels{labelCluster: p.cluster, labelRecalled: "true"})
+		if err != nil {
+			return err
+		}
+		var notices []cloudprovider.Interruption
+		for _, m := range machines {
+			p.avoid(unavailable.Scope{
+				InstanceType: m.Labels[corev1.LabelInstanceTypeStable], Zone: m.Labels[corev1.LabelTopologyZone], CapacityType: m.Labels[v1.LabelCapacityType],
+			})
+			notices = append(notices, cloudprovider.Interruption{
+				ProviderID: instanceOf(m).ProviderID, Kind: cloudprovider.Reclaiming,
+				Reason: "MachineRecalled", Message: "The cloud wants the machine back", MetricReason: "machine_recalled",
+			})
+		}
+		return report(ctx, notices...)
+	})
 }

@@ -46,6 +46,14 @@ type Cloud interface {
 	SetFault(fault Fault)
 }
 
+// InterruptingCloud is the [Cloud] of a provider that is a [cloudprovider.Interrupter]. The specs of
+// interruptions are skipped for other providers.
+type InterruptingCloud interface {
+	// Interrupt has the cloud announce that it will take the machine back, and leave it running.
+	// The notice must come again, within seconds, until it has been acknowledged.
+	Interrupt(ctx context.Context, providerID string)
+}
+
 // Fault is a way in which a cloud fails.
 type Fault int
 
@@ -64,7 +72,9 @@ type rule struct {
 	check func(ctx context.Context, w *world)
 }
 
-func rules() []rule { return slices.Concat(catalogRules, launchRules, instanceRules) }
+func rules() []rule {
+	return slices.Concat(catalogRules, launchRules, instanceRules, interruptionRules)
+}
 
 // Describe registers the specs under the text. Like ginkgo.Describe, it returns a value so that
 // it can be called at the top level of a file.

@@ -3,18 +3,31 @@ package conformance
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
 func TestConformance(t *testing.T) {
+	interruptionTimeout = 5 * time.Second
 	RegisterFailHandler(ginkgo.Fail)
 	ginkgo.RunSpecs(t, "Conformance")
 }
 
 var _ = Describe("A sound provider", func() Cloud { return newToyCloud("") })
+
+// plainCloud's providers have no optional interface, as one written before there were any.
+type plainCloud struct{ Cloud }
+
+func (c plainCloud) Start(ctx context.Context, cluster string) cloudprovider.Provider {
+	return struct{ cloudprovider.Provider }{c.Cloud.Start(ctx, cluster)}
+}
+
+var _ = Describe("A sound provider that hears of no interruptions", func() Cloud { return plainCloud{newToyCloud("")} })
 
 // flaws names, for each rule, a flaw of the toy provider that breaks it.
 var flaws = map[string]string{
@@ -52,6 +65,11 @@ var flaws = map[string]string{
 	"ends no instance of another cluster":                                       "ends anyone's machine",
 	"finds no drift in a claim that it has just launched, across a restart too": "sees drift after a restart",
 	"gives a CamelCase reason for drift when the class is edited":               "gives a sentence as a reason",
+
+	"reports the instance that the cloud is taking back, and no other":                  "names an interrupted machine by an ID of its own",
+	"gives an interruption a CamelCase reason, a message and a snake_case metric label": "labels a metric with a sentence",
+	"repeats an interruption that could not be acted on":                                "acknowledges a notice before reporting it",
+	"leaves an interrupted instance to be drained":                                      "ends an interrupted machine itself",
 }
 
 // A rule without a flaw is run on the sound provider, and so fails here.

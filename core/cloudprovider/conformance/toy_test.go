@@ -39,10 +39,12 @@ type toyMachine struct {
 
 // toyCloud is a cloud in memory. Its providers keep the contract but for the flaw, if one is named.
 type toyCloud struct {
-	flaw     string
-	fault    Fault
-	soldOut  []string
-	machines map[string]*toyMachine
+	flaw    string
+	fault   Fault
+	soldOut []string
+	// interrupted is the machine that is being taken back.
+	interrupted string
+	machines    map[string]*toyMachine
 	// launching lets one launch through at a time.
 	launching sync.Mutex
 }
@@ -59,6 +61,8 @@ func (*toyCloud) EditedClass() cloudprovider.NodeClass                 { return 
 func (c *toyCloud) Machines(context.Context) int                       { return len(c.machines) }
 func (c *toyCloud) Taints(_ context.Context, id string) []corev1.Taint { return c.machines[id].taints }
 func (c *toyCloud) SetFault(fault Fault)                               { c.fault = fault }
+
+func (c *toyCloud) Interrupt(_ context.Context, id string) { c.interrupted = id }
 
 func (c *toyCloud) SellOut(_ context.Context, choices ...cloudprovider.Choice) {
 	c.soldOut = lo.Map(choices, func(choice cloudprovider.Choice, _ int) string { return choice.Type.Name })
@@ -212,4 +216,18 @@ func (p *toyProvider) Drifted(_ context.Context, claim *v1.NodeClaim, class clou
 		lo.Ternary(p.flaw == "sees drift after a restart" && !p.launched[claim.Status.ProviderID], "Unknown", ""),
 		lo.Ternary(claim.Status.ImageID != class.(*toyClass).Image, flawed(p, "gives a sentence as a reason", "the image is old", "ImageDrifted"), ""),
 	), nil
+}
+
+func (p *toyProvider) WatchInterruptions(ctx context.Context, report cloudprovider.ReportFunc) {
+	if p.flaw == "ends an interrupted machine itself" {
+		_ = p.Delete(ctx, p.interrupted)
+	}
+	notice := cloudprovider.Interruption{
+		ProviderID: flawed(p, "names an interrupted machine by an ID of its own", "machine-1", p.interrupted), Kind: cloudprovider.Reclaiming,
+		Reason: "Recalled", Message: "The owner wants it back", MetricReason: flawed(p, "labels a metric with a sentence", "it was recalled", "recalled"),
+	}
+	if report(ctx, notice) != nil && p.flaw != "acknowledges a notice before reporting it" {
+		_ = report(ctx, notice)
+	}
+	<-ctx.Done()
 }

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"k8s.io/utils/clock"
+
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
@@ -20,6 +22,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/expiry"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/interruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/moves"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/podevents"
@@ -101,6 +104,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 			Forceful: opts.ForcefulExpiry,
 		}).Register(mgr),
 		(&repair.Controller{Cluster: view, Events: recorder, History: past, Policies: repairPolicies(ctx, opts, cloud), Timing: timing}).Register(mgr),
+		(&interruption.Controller{Cluster: view, Events: recorder, Labels: provider.Labels, Clock: clock.RealClock{}}).Register(mgr, cloud),
 		(&termination.Controller{
 			Cluster: view, Client: mgr.GetClient(), Provider: measured, Events: recorder, Timing: timing, Workers: opts.workers(100),
 			Evictor: evictor, Room: provisioner, LoadBalancerWait: opts.LoadBalancerWait,

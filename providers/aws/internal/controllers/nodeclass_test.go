@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
@@ -32,7 +33,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
@@ -126,7 +126,7 @@ var _ = Describe("The class controller", func() {
 	It("spreads launches over a zone's subnets between readings", func() {
 		resolve("")
 		r.Network.Spend("subnet-large", 58)
-		Expect(r.Network.Roomiest(class.Status.Subnets, stock.Shortages{})).To(HaveKeyWithValue("z", "subnet-small"))
+		Expect(r.Network.Roomiest(class.Status.Subnets, unavailable.Set{})).To(HaveKeyWithValue("z", "subnet-small"))
 	})
 
 	DescribeTable("chooses images",

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 )
 
@@ -22,8 +22,8 @@ const (
 
 var (
 	// A filter takes 200 values.
-	lookupLimits      = batch.Limits{Name: "describe_instances", Idle: 20 * time.Millisecond, Longest: 250 * time.Millisecond, Size: 200, InFlight: 4}
-	terminationLimits = batch.Limits{Name: "terminate_instances", Idle: 100 * time.Millisecond, Longest: time.Second, Size: 500, InFlight: 4}
+	lookupLimits      = batch.Limits{Name: "describe_instances", Idle: 20 * time.Millisecond, Timeout: 250 * time.Millisecond, Size: 200, InFlight: 4}
+	terminationLimits = batch.Limits{Name: "terminate_instances", Idle: 100 * time.Millisecond, Timeout: time.Second, Size: 500, InFlight: 4}
 )
 
 func (s *Instances) startBatchers() {

@@ -18,7 +18,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
@@ -48,6 +49,7 @@ type Instances struct {
 	API     API
 	Cluster string
 	Clock   clock.PassiveClock
+	Scale   timescale.Scale
 	// LaunchTime returns when a claim says that its instance was launched, or the zero time.
 	// It stands in for the launches that a restart has forgotten.
 	LaunchTime func(ctx context.Context, providerID string) (time.Time, error)
@@ -95,7 +97,10 @@ func (s *Instances) Expected(id string) bool {
 	return ok && !last.ended() && s.owns(last.Instance) && s.isNew(last.LaunchTime)
 }
 
-func (s *Instances) isNew(launched time.Time) bool { return s.Clock.Since(launched) < VisibilityLag }
+// Lag is VisibilityLag, at the time scale.
+func (s *Instances) Lag() time.Duration { return s.Scale.Apply(VisibilityLag) }
+
+func (s *Instances) isNew(launched time.Time) bool { return s.Clock.Since(launched) < s.Lag() }
 
 // Get returns an instance that has not finished terminating, or cloudprovider.ErrNotFound
 // with EC2's reason if it has one.
@@ -136,7 +141,7 @@ func (s *Instances) Recent(ctx context.Context, providerID string) (*Instance, e
 	if err != nil {
 		return nil, err
 	}
-	if last, ok := s.lastSeen(id); ok && !last.ended() && s.Clock.Since(last.at) < maxStaleness {
+	if last, ok := s.lastSeen(id); ok && !last.ended() && s.Clock.Since(last.at) < s.Scale.Apply(maxStaleness) {
 		return last.Instance, nil
 	}
 	return s.Get(ctx, providerID)
@@ -158,7 +163,7 @@ func (s *Instances) List(ctx context.Context) ([]*Instance, error) {
 			instances = append(instances, last.Instance)
 		}
 	}
-	maps.DeleteFunc(s.seen, func(_ string, last sighting) bool { return s.Clock.Since(last.at) > 2*maxStaleness })
+	maps.DeleteFunc(s.seen, func(_ string, last sighting) bool { return s.Clock.Since(last.at) > 2*s.Scale.Apply(maxStaleness) })
 	return instances, nil
 }
 

@@ -22,10 +22,10 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 func TestInstanceType(t *testing.T) {
@@ -222,12 +222,12 @@ var _ = Describe("The live catalogue", func() {
 		class *awsv1.EC2NodeClass
 	)
 	m5 := func() *cloudprovider.InstanceType { return byName(live.Catalog(class))["m5.large"] }
-	unavailable := func() []bool {
+	unavailableOfferings := func() []bool {
 		return lo.Map(m5().Offerings, func(o cloudprovider.Offering, _ int) bool { return o.Unavailable })
 	}
 	BeforeEach(func(ctx context.Context) {
 		api, clock, class = &account{}, clocktesting.NewFakeClock(time.Now()), fake.Class("")
-		live = &instancetype.Live{API: api, Region: "eu-west-1", Stock: &stock.Book{Clock: clock}, Settings: instancetype.Settings{MemoryOverhead: 0.5, ReservedENIs: 1}}
+		live = &instancetype.Live{API: api, Region: "eu-west-1", Unavailable: &unavailable.Cache{Clock: clock}, Settings: instancetype.Settings{MemoryOverhead: 0.5, ReservedENIs: 1}}
 		class.Status.Subnets = []awsv1.Subnet{{ID: "a1", Zone: "eu-west-1a"}, {ID: "a2", Zone: "eu-west-1a"}, {ID: "b", Zone: "eu-west-1b"}}
 		Expect(live.RefreshTypes(ctx)).To(Succeed())
 	})
@@ -268,17 +268,17 @@ var _ = Describe("The live catalogue", func() {
 
 	It("marks a shortage until it expires, leaving earlier catalogues as they were", func() {
 		before := m5()
-		live.Stock.Add(map[stock.Scope]time.Duration{{InstanceType: "m5.large", Zone: "eu-west-1a", CapacityType: "spot"}: time.Minute})
-		Expect(unavailable()).To(Equal([]bool{false, true}))
+		live.Unavailable.Add(map[unavailable.Scope]time.Duration{{InstanceType: "m5.large", Zone: "eu-west-1a", CapacityType: "spot"}: time.Minute})
+		Expect(unavailableOfferings()).To(Equal([]bool{false, true}))
 		Expect(before.Offerings[1].Unavailable).To(BeFalse())
 		clock.Step(time.Minute)
-		Expect(unavailable()).To(Equal([]bool{false, false}))
+		Expect(unavailableOfferings()).To(Equal([]bool{false, false}))
 	})
 
 	It("marks a zone only once all of its subnets are full", func() {
-		live.Stock.Add(map[stock.Scope]time.Duration{{Subnet: "a1"}: time.Minute})
-		Expect(unavailable()).To(Equal([]bool{false, false}))
-		live.Stock.Add(map[stock.Scope]time.Duration{{Subnet: "a2"}: time.Minute})
-		Expect(unavailable()).To(Equal([]bool{true, true}))
+		live.Unavailable.Add(map[unavailable.Scope]time.Duration{{Subnet: "a1"}: time.Minute})
+		Expect(unavailableOfferings()).To(Equal([]bool{false, false}))
+		live.Unavailable.Add(map[unavailable.Scope]time.Duration{{Subnet: "a2"}: time.Minute})
+		Expect(unavailableOfferings()).To(Equal([]bool{true, true}))
 	})
 })

@@ -16,12 +16,12 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/family"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 // API is the part of EC2 that says what is sold, and for how much.
@@ -32,10 +32,10 @@ type API interface {
 
 // Live serves the catalogues of an account. Call RefreshTypes once before anything else.
 type Live struct {
-	API      API
-	Region   string
-	Settings Settings
-	Stock    *stock.Book
+	API         API
+	Region      string
+	Settings    Settings
+	Unavailable *unavailable.Cache
 	// Pricing is nil where the Pricing API is out of reach. The fields below it are optional too.
 	Pricing      pricing.GetProductsAPIClient
 	Reservations *reservation.Book
@@ -61,9 +61,9 @@ type Live struct {
 
 // cached is one class's catalogue. Shortages change often, so the types are also kept without them.
 type cached struct {
-	inStockVersion string
-	inStock        []*cloudprovider.InstanceType
-	catalog        *cloudprovider.Catalog
+	unmarkedVersion string
+	unmarked        []*cloudprovider.InstanceType
+	catalog         *cloudprovider.Catalog
 }
 
 // RefreshTypes reads the region's types and zones. On failure the last reading stays.
@@ -131,25 +131,25 @@ func (l *Live) Catalog(class *awsv1.EC2NodeClass) (*cloudprovider.Catalog, error
 	fingerprint := fmt.Sprint(classVersion(class), m.rooms, m.group, m.dedicated)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	shortages := l.Stock.Current()
+	shortages := l.Unavailable.Current()
 	fullZones := zonesWithoutAddresses(class, shortages)
-	inStockVersion := fmt.Sprintf("%s/%d", fingerprint, l.edition)
-	version := fmt.Sprintf("%s/%d%v", inStockVersion, shortages.Version, fullZones)
+	unmarkedVersion := fmt.Sprintf("%s/%d", fingerprint, l.edition)
+	version := fmt.Sprintf("%s/%d%v", unmarkedVersion, shortages.Version, fullZones)
 	entry := l.byClass[class.Name]
 	if entry.catalog != nil && entry.catalog.Version == version {
 		return entry.catalog, nil
 	}
 
 	m.types, m.prices, m.spotPrices = l.table.Types, l.prices, l.spotPrices
-	if entry.inStockVersion != inStockVersion {
+	if entry.unmarkedVersion != unmarkedVersion {
 		types, err := build(class, m, l.Settings)
 		if err != nil {
 			return nil, fmt.Errorf("EC2NodeClass %s: %w", class.Name, err)
 		}
-		entry = cached{inStockVersion: inStockVersion, inStock: types}
+		entry = cached{unmarkedVersion: unmarkedVersion, unmarked: types}
 	}
-	entry.catalog = &cloudprovider.Catalog{Version: version, Source: m.source() + licences(entry.inStock), InstanceTypes: markShortages(class.Name, entry.inStock, shortages, fullZones)}
-	entry.catalog.ImpairedZones = lo.Filter(slices.Sorted(maps.Keys(m.zones)), func(zone string, _ int) bool { return shortages.HasZone(zone) })
+	entry.catalog = &cloudprovider.Catalog{Version: version, Source: m.source() + licences(entry.unmarked), InstanceTypes: shortages.Mark(class.Name, entry.unmarked, fullZones...)}
+	entry.catalog.ImpairedZones = lo.Filter(slices.Sorted(maps.Keys(m.zones)), func(zone string, _ int) bool { return shortages.Has(unavailable.Scope{Zone: zone}) })
 	l.byClass = lo.Assign(l.byClass, map[string]cached{class.Name: entry})
 	return entry.catalog, nil
 }

@@ -16,12 +16,12 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 // priceList gives one type's price, and then on a second page the error.
@@ -55,7 +55,7 @@ var _ = Describe("An account's offerings", func() {
 	BeforeEach(func(ctx context.Context) {
 		capacity, prices, clock, class = &fake.Capacity{}, &priceList{}, clocktesting.NewFakeClock(time.Now()), fake.Class("")
 		live = &instancetype.Live{
-			API: &account{}, Pricing: prices, Region: "eu-west-1", Stock: &stock.Book{Clock: clock},
+			API: &account{}, Pricing: prices, Region: "eu-west-1", Unavailable: &unavailable.Cache{Clock: clock},
 			Reservations: &reservation.Book{API: capacity, Clock: clock}, Groups: &placementgroup.Groups{API: capacity},
 		}
 		class.Status.Subnets = []awsv1.Subnet{{ID: "a", Zone: zone}}
@@ -92,7 +92,7 @@ var _ = Describe("An account's offerings", func() {
 	})
 
 	It("name a zone as impaired while it is shifted away from, and not for a shortage in it", func() {
-		live.Stock.Add(map[stock.Scope]time.Duration{{Zone: zone, Class: class.Name}: time.Hour, {Zone: zone}: time.Minute})
+		live.Unavailable.Add(map[unavailable.Scope]time.Duration{{Zone: zone, Class: class.Name}: time.Hour, {Zone: zone}: time.Minute})
 		Expect(live.Catalog(class)).To(HaveField("ImpairedZones", ConsistOf(zone)))
 		clock.Step(time.Minute)
 		Expect(live.Catalog(class)).To(HaveField("ImpairedZones", BeEmpty()))
@@ -145,7 +145,7 @@ var _ = Describe("An account's offerings", func() {
 		live.Pools = func() []*v1.NodePool { return []*v1.NodePool{pool} }
 		Expect(offerings()).To(HaveLen(2))
 		pool.Spec.Template.Spec.NodeClassRef.Name = class.Name
-		live.Stock.Add(map[stock.Scope]time.Duration{{InstanceType: "m5.large", Zone: zone, CapacityType: "on-demand"}: time.Minute})
+		live.Unavailable.Add(map[unavailable.Scope]time.Duration{{InstanceType: "m5.large", Zone: zone, CapacityType: "on-demand"}: time.Minute})
 		Expect(offerings()[2:]).To(ConsistOf(And(
 			HaveField("Labels", HaveKeyWithValue(awsv1.LabelInstanceTenancy, "dedicated")), HaveField("CapacityType", "on-demand"),
 			HaveField("Price", BeNumerically(">", 0.096)), HaveField("Unavailable", true),

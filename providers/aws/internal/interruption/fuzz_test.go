@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 )
 
 func FuzzMessage(f *testing.F) {
@@ -41,7 +40,7 @@ func FuzzMessage(f *testing.F) {
 		g.Expect(texts).To(ContainElement(BeElementOf("aws.ec2", "aws.health")))
 		for _, n := range notices {
 			g.Expect(texts).To(ContainElement(And(Equal(n.instanceID), Not(BeEmpty()))))
-			g.Expect(lo.HasKey(explanations, n.kind) && lo.HasKey(metricNames, n.kind)).To(BeTrue(), "kind %q", n.kind)
+			g.Expect(meanings).To(HaveKey(n.kind))
 		}
 		g.Expect(parse(body[:strings.LastIndexByte(body, '}')])).Error().To(HaveOccurred(), "when cut short")
 	})

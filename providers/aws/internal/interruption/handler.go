@@ -9,21 +9,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	coremetrics "github.com/dovetail-autoscaler/dovetail/core/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 const (
@@ -31,22 +28,24 @@ const (
 	annotationRebalance = "dovetail.sh/rebalance-recommended"
 	// avoidFor keeps a replacement out of the pool that is being reclaimed.
 	avoidFor = 3 * time.Minute
-	// warningTime is how long after its warning EC2 takes an instance.
-	warningTime = 2 * time.Minute
+	// WarningTime is how long after its warning EC2 takes an instance.
+	WarningTime = 2 * time.Minute
+	// minWarningTime lets a drain finish at a test's time scale.
+	minWarningTime = 20 * time.Second
 )
 
 // errTooEarly has a message come again.
 var errTooEarly = errors.New("no NodeClaim names the new instance yet")
 
-// Handler acts on notices. Acting twice, or in another order, comes to the same.
+// Handler puts notices in core's terms, and keeps replacements away from what EC2 is taking back.
 type Handler struct {
-	Client   client.Client
-	Recorder record.EventRecorder
-	Clock    clock.PassiveClock
+	Client client.Client
+	Clock  clock.PassiveClock
+	Scale  timescale.Scale
 	// ClaimOf returns the claim that has the instance's provider ID, or nil.
 	ClaimOf      func(ctx context.Context, instanceID string) (*v1.NodeClaim, error)
 	Instances    *instance.Instances
-	Stock        *stock.Book
+	Unavailable  *unavailable.Cache
 	Reservations *reservation.Book
 	// ReplaceOnRebalance has a rebalance recommendation mark the claim, for Drifted to report.
 	ReplaceOnRebalance bool
@@ -60,87 +59,44 @@ func (h *Handler) Drifted(claim *v1.NodeClaim) string {
 	return ""
 }
 
-func (h *Handler) handle(ctx context.Context, n notice) error {
+// prepare does the provider's part about a notice, and returns what to report, which may be nothing.
+func (h *Handler) prepare(ctx context.Context, n notice) ([]cloudprovider.Interruption, error) {
+	// EC2 names an instance without its zone, so only the NodeClaim has the provider ID.
 	claim, err := h.ClaimOf(ctx, n.instanceID)
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+		return nil, err
+	case claim == nil && h.Instances.Expected(n.instanceID):
+		return nil, errTooEarly
+	case claim == nil:
+		return nil, nil
 	}
-	if claim == nil {
-		if h.Instances.Expected(n.instanceID) {
-			return errTooEarly
-		}
-		return nil
-	}
-	switch n.kind {
-	case rebalance:
-		return h.rebalance(ctx, claim)
-	case spotWarning:
-		h.avoidPool(claim)
-	case reservationWarning:
-		h.Reservations.Exhaust(claim.Labels[awsv1.LabelCapacityReservationID])
-	case stopping:
-		if claim.DeletionTimestamp == nil && h.restartedSince(ctx, claim, n.time) {
-			return nil
-		}
-	case terminating:
-		// Registration gives such a claim up within seconds, and with EC2's reason.
-		if !meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionRegistered) {
-			return nil
-		}
-	case impaired, maintenance:
-	}
-	if err := h.remove(ctx, claim, n); err != nil {
-		return err
-	}
-	// A deadline comes second. Left on a claim that stays, it would cut some later drain short.
-	now := h.Clock.Now()
-	if n.kind == impaired {
-		// Its kubelet may never confirm an eviction.
-		return h.annotate(ctx, claim, v1.AnnotationTerminationTimestamp, now)
-	}
-	// Its pods still show as ready, and must neither wait for room nor be counted on.
-	if (n.kind == stopping || n.kind == terminating) && !meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionInstanceTerminating) {
-		return h.annotate(ctx, claim, cloudprovider.AnnotationReclaimedAt, now)
-	}
-	if n.kind == spotWarning || n.kind == reservationWarning {
-		return h.annotate(ctx, claim, cloudprovider.AnnotationReclaimedAt, lo.CoalesceOrEmpty(n.time, now).Add(warningTime))
-	}
-	return nil
-}
-
-func (h *Handler) remove(ctx context.Context, claim *v1.NodeClaim, n notice) error {
-	if claim.DeletionTimestamp != nil {
-		return nil
-	}
-	coremetrics.Disrupting(claim, metricNames[n.kind])
-	if err := h.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID}); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("deleting NodeClaim %s: %w", claim.Name, err))
+	news := meanings[n.kind]
+	news.ProviderID, news.MetricReason = claim.Status.ProviderID, string(n.kind)
+	if news.Kind == cloudprovider.Reclaiming {
+		news.Deadline = lo.CoalesceOrEmpty(n.time, h.Clock.Now()).Add(max(h.Scale.Apply(WarningTime), minWarningTime))
 	}
 	if n.category != "" {
-		metrics.Unhealthy.WithLabelValues(n.category).Inc()
+		news.OnRemoval = func() { metrics.Unhealthy.WithLabelValues(n.category).Inc() }
 	}
-	log.FromContext(ctx).Info("Replacing an interrupted node", "NodeClaim", claim.Name, "instance", n.instanceID, "reason", n.kind)
-	h.publish(ctx, claim, corev1.EventTypeWarning, string(n.kind), explanations[n.kind])
-	h.publish(ctx, claim, corev1.EventTypeWarning, "TerminatingOnInterruption", "The node is being drained and replaced")
-	return nil
-}
-
-func (h *Handler) rebalance(ctx context.Context, claim *v1.NodeClaim) error {
-	if claim.DeletionTimestamp != nil {
-		return nil
+	switch {
+	case n.kind == spotWarning:
+		h.avoidPool(claim)
+	case n.kind == reservationWarning:
+		h.Reservations.Exhaust(claim.Labels[awsv1.LabelCapacityReservationID])
+	case n.kind == stopping && claim.DeletionTimestamp == nil && h.restartedSince(ctx, claim, n.time):
+		return nil, nil
+	case n.kind == rebalance && claim.DeletionTimestamp == nil && h.ReplaceOnRebalance:
+		h.avoidPool(claim)
+		err = h.markForRebalance(ctx, claim)
 	}
-	h.publish(ctx, claim, corev1.EventTypeNormal, string(rebalance), explanations[rebalance])
-	if !h.ReplaceOnRebalance {
-		return nil
-	}
-	h.avoidPool(claim)
-	return h.annotate(ctx, claim, annotationRebalance, h.Clock.Now())
+	return []cloudprovider.Interruption{news}, err
 }
 
 func (h *Handler) avoidPool(claim *v1.NodeClaim) {
-	pool := stock.Scope{InstanceType: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone], CapacityType: v1.CapacityTypeSpot}
+	pool := unavailable.Scope{InstanceType: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone], CapacityType: v1.CapacityTypeSpot}
 	if pool.InstanceType != "" && pool.Zone != "" {
-		h.Stock.Add(map[stock.Scope]time.Duration{pool: avoidFor})
+		h.Unavailable.Add(map[unavailable.Scope]time.Duration{pool: avoidFor})
 	}
 }
 
@@ -151,22 +107,14 @@ func (h *Handler) restartedSince(ctx context.Context, claim *v1.NodeClaim, stopp
 		(now.State == types.InstanceStateNameRunning || now.State == types.InstanceStateNamePending)
 }
 
-// annotate sets the key to the time, unless it holds an earlier one.
-func (h *Handler) annotate(ctx context.Context, claim *v1.NodeClaim, key string, at time.Time) error {
-	if held, err := time.Parse(time.RFC3339, claim.Annotations[key]); err == nil && !held.After(at) {
+func (h *Handler) markForRebalance(ctx context.Context, claim *v1.NodeClaim) error {
+	if metav1.HasAnnotation(claim.ObjectMeta, annotationRebalance) {
 		return nil
 	}
 	edited := claim.DeepCopy()
-	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, key, at.UTC().Format(time.RFC3339))
-	if err := h.Client.Patch(ctx, edited, client.MergeFrom(claim)); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("annotating NodeClaim %s: %w", claim.Name, err))
+	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, annotationRebalance, h.Clock.Now().UTC().Format(time.RFC3339))
+	if err := h.Client.Patch(ctx, edited, client.MergeFrom(claim)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("annotating NodeClaim %s: %w", claim.Name, err)
 	}
 	return nil
-}
-
-func (h *Handler) publish(ctx context.Context, claim *v1.NodeClaim, eventType, reason, message string) {
-	h.Recorder.Event(claim, eventType, reason, message)
-	if node := (&corev1.Node{}); claim.Status.NodeName != "" && h.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node) == nil {
-		h.Recorder.Event(node, eventType, reason, message)
-	}
 }

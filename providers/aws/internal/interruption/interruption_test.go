@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,22 +15,23 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	dto "github.com/prometheus/client_model/go"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/interruption"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
@@ -38,16 +40,17 @@ func TestInterruption(t *testing.T) {
 	RunSpecs(t, "Interruptions")
 }
 
-// world is the claim of instance i-1, a queue, and EC2. The end-to-end tests use a real API server.
+// world is the claim of instance i-1, a queue, EC2, and core's side of the reports.
 type world struct {
 	client.Client
 	handler *interruption.Handler
 	ec2     *fake.EC2
-	events  *record.FakeRecorder
 	claim   *v1.NodeClaim
+	class   awsv1.EC2NodeClass
 
-	deletions   int
-	deleteFails error
+	// reports holds each call that had notices.
+	reports     [][]cloudprovider.Interruption
+	reportFails error
 	inbox       chan string
 	drained     context.CancelFunc
 	consumed    int
@@ -55,26 +58,27 @@ type world struct {
 	statusFails error
 	// statusAnswers is how many calls succeed before statusFails applies.
 	statusAnswers int
-	others        []v1.NodeClaim
-	pauses        map[string]string
 }
 
-func (w *world) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
-	list.(*v1.NodeClaimList).Items = append([]v1.NodeClaim{*w.claim}, w.others...)
-	return nil
-}
-
-func (w *world) Get(_ context.Context, _ client.ObjectKey, namespace client.Object, _ ...client.GetOption) error {
-	namespace.SetAnnotations(w.pauses)
-	return nil
-}
-
-func (w *world) Delete(context.Context, client.Object, ...client.DeleteOption) error {
-	if w.deleteFails == nil {
-		w.deletions++
-		w.claim.DeletionTimestamp = new(metav1.Now())
+func (w *world) report(_ context.Context, notices ...cloudprovider.Interruption) error {
+	if len(notices) > 0 {
+		w.reports = append(w.reports, notices)
 	}
-	return w.deleteFails
+	return w.reportFails
+}
+
+func (w *world) reported() []cloudprovider.Interruption { return slices.Concat(w.reports...) }
+
+func (w *world) List(_ context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if new(client.ListOptions).ApplyOptions(options).LabelSelector.Matches(labels.Set(w.claim.Labels)) {
+		list.(*v1.NodeClaimList).Items = []v1.NodeClaim{*w.claim}
+	}
+	return nil
+}
+
+func (w *world) Get(_ context.Context, _ client.ObjectKey, class client.Object, _ ...client.GetOption) error {
+	w.class.DeepCopyInto(class.(*awsv1.EC2NodeClass))
+	return nil
 }
 
 func (w *world) Patch(_ context.Context, edited client.Object, _ client.Patch, _ ...client.PatchOption) error {
@@ -119,15 +123,15 @@ func (w *world) hear(body string) {
 	}
 	w.inbox <- body
 	close(w.inbox)
-	lo.Must0((&interruption.Queue{API: w, Handler: w.handler}).Start(ctx))
+	(&interruption.Queue{API: w, Handler: w.handler}).Watch(ctx, w.report)
 }
 
-func (w *world) reasons() []string {
-	return lo.Times(len(w.events.Events), func(int) string { return strings.Fields(<-w.events.Events)[1] })
+func (w *world) poll(ctx context.Context) error {
+	return (&interruption.StatusChecks{API: w, Handler: w.handler}).Poll(ctx, w.report)
 }
 
 func (w *world) poolAvoided() bool {
-	return w.handler.Stock.Current().HasOffering("", "m5.large", "a", "spot")
+	return w.handler.Unavailable.Current().Covers("", "m5.large", "a", "spot")
 }
 
 func event(kind, detail string) string {
@@ -146,19 +150,18 @@ const (
 )
 
 func newWorld() *world {
-	w := &world{ec2: fake.NewEC2(), events: record.NewFakeRecorder(20), claim: &v1.NodeClaim{}}
+	w := &world{ec2: fake.NewEC2(), claim: &v1.NodeClaim{}}
 	w.claim.Labels = map[string]string{corev1.LabelInstanceTypeStable: "m5.large", corev1.LabelTopologyZone: "a"}
-	w.claim.Status.ProviderID, w.claim.Status.Conditions = "aws:///a/i-1", []metav1.Condition{{Type: v1.ConditionRegistered, Status: metav1.ConditionTrue}}
+	w.claim.Status.ProviderID = "aws:///a/i-1"
 	w.ec2.Instances = []*types.Instance{{InstanceId: new("i-1"), State: &types.InstanceState{Name: types.InstanceStateNameRunning}}}
 	now := clock.RealClock{}
 	w.handler = &interruption.Handler{
-		Client: w, Recorder: w.events, Clock: now, Stock: &stock.Book{Clock: now}, Reservations: &reservation.Book{},
+		Client: w, Clock: now, Unavailable: &unavailable.Cache{Clock: now}, Reservations: &reservation.Book{},
 		Instances: &instance.Instances{API: w.ec2, Cluster: "demo", Clock: now},
 		ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) {
 			return lo.Ternary(id == "i-1", w.claim.DeepCopy(), nil), nil
 		},
 	}
-	w.claim.Spec.NodeClassRef.Group = awsv1.Group
 	return w
 }
 
@@ -170,34 +173,29 @@ var _ = Describe("Interruption handling", func() {
 	var w *world
 	BeforeEach(func() { w = newWorld() })
 
-	DescribeTable("deletes the claim once, however often it is told", func(body, reason, messageType string) {
-		var before, after dto.Metric
-		Expect(metrics.MessagesReceived.WithLabelValues(messageType).Write(&before)).To(Succeed())
-		for _, body := range []string{body, body, event(rebalance, ours)} {
-			w.hear(body)
-		}
-		Expect([]int{w.deletions, w.consumed}).To(Equal([]int{1, 3}))
-		Expect(metrics.MessagesReceived.WithLabelValues(messageType).Write(&after)).To(Succeed())
-		Expect(after.GetCounter().GetValue() - before.GetCounter().GetValue()).To(Equal(2.0))
-		Expect(w.reasons()).To(ConsistOf(reason, "TerminatingOnInterruption"))
+	DescribeTable("reports and counts a message", func(body string, kind cloudprovider.InterruptionKind, reason, messageType string) {
+		metrics.MessagesReceived.Reset()
+		w.hear(body)
+		want := And(HaveField("ProviderID", "aws:///a/i-1"), HaveField("Kind", kind), HaveField("Reason", reason), HaveField("MetricReason", messageType))
+		Expect(w.reported()).To(ConsistOf(want))
+		Expect(w.consumed).To(Equal(1))
+		Expect(count(metrics.MessagesReceived, messageType)).To(Equal(1.0))
 		Expect(w.poolAvoided()).To(Equal(reason == "SpotInterrupted"))
-		if reclaimed := w.claim.Annotations["dovetail.sh/reclaimed-at"]; reason == "InstanceStopping" || reason == "InstanceTerminating" {
-			Expect(time.Parse(time.RFC3339, reclaimed)).To(BeTemporally("<=", time.Now()), "its pods have no time left")
-		} else {
-			Expect(reclaimed).To(Equal(lo.Ternary(strings.HasSuffix(reason, "Interrupted"), "2020-01-02T03:06:05Z", "")))
+		if kind == cloudprovider.Reclaiming {
+			Expect(w.reported()[0].Deadline.Format(time.RFC3339)).To(Equal("2020-01-02T03:06:05Z"))
 		}
 	},
-		Entry("of a spot warning", event(warning, ours), "SpotInterrupted", "spot_interrupted"),
-		Entry("of a stop", event(change, ours+`,"state":"stopping"`), "InstanceStopping", "instance_stopped"),
-		Entry("of a termination", event(change, ours+`,"state":"terminated"`), "InstanceTerminating", "instance_terminated"),
-		Entry("of maintenance", event(health, scheduled), "InstanceUnhealthy", "scheduled_change"),
+		Entry("of a spot warning", event(warning, ours), cloudprovider.Reclaiming, "SpotInterrupted", "spot_interrupted"),
+		Entry("of a stop", event(change, ours+`,"state":"stopping"`), cloudprovider.Stopped, "InstanceStopping", "instance_stopped"),
+		Entry("of a termination", event(change, ours+`,"state":"terminated"`), cloudprovider.Terminated, "InstanceTerminating", "instance_terminated"),
+		Entry("of maintenance", event(health, scheduled), cloudprovider.Maintenance, "InstanceUnhealthy", "scheduled_change"),
 		Entry("of a reservation's recall", event("EC2 Capacity Reservation Instance Interruption Warning", ours),
-			"CapacityReservationInstanceInterrupted", "capacity_reservation_interrupted"),
+			cloudprovider.Reclaiming, "CapacityReservationInstanceInterrupted", "capacity_reservation_interrupted"),
 	)
 
 	DescribeTable("only discards a message", func(body string) {
 		w.hear(body)
-		Expect([]int{w.deletions, w.consumed}).To(Equal([]int{0, 1}))
+		Expect([]int{len(w.reports), w.consumed}).To(Equal([]int{0, 1}))
 		Expect(w.poolAvoided()).To(BeFalse())
 	},
 		Entry("that is empty", ""),
@@ -217,11 +215,11 @@ var _ = Describe("Interruption handling", func() {
 	It("ignores a late message about a stop from which the instance has restarted", func() {
 		w.ec2.Instances[0].LaunchTime = new(time.Now())
 		w.hear(event(change, ours+`,"state":"stopped"`))
-		Expect([]int{w.deletions, w.consumed}).To(Equal([]int{0, 1}))
+		Expect([]int{len(w.reports), w.consumed}).To(Equal([]int{0, 1}))
 	})
 
 	It("keeps a message that it could not act on", func() {
-		w.deleteFails = errors.New("down")
+		w.reportFails = errors.New("down")
 		w.hear(event(warning, ours))
 		Expect(w.consumed).To(BeZero())
 	})
@@ -234,11 +232,10 @@ var _ = Describe("Interruption handling", func() {
 		Expect(w.consumed).To(BeZero())
 	})
 
-	DescribeTable("passes on a rebalance recommendation, and deletes nothing", func(replace bool, drift string) {
+	DescribeTable("passes on a rebalance recommendation", func(replace bool, drift string) {
 		w.handler.ReplaceOnRebalance = replace
 		w.hear(event(rebalance, ours))
-		Expect(w.deletions).To(BeZero())
-		Expect(w.reasons()).To(ConsistOf("SpotRebalanceRecommendation"))
+		Expect(w.reported()).To(ConsistOf(And(HaveField("Kind", cloudprovider.AtRisk), HaveField("Reason", "SpotRebalanceRecommendation"))))
 		Expect(w.handler.Drifted(w.claim)).To(Equal(drift))
 		Expect(w.poolAvoided()).To(Equal(replace))
 	}, Entry("as an event", false, ""), Entry("as drift if asked to", true, "RebalanceRecommended"))
@@ -246,24 +243,46 @@ var _ = Describe("Interruption handling", func() {
 	retiring := func(text string) []types.InstanceStatusEvent {
 		return []types.InstanceStatusEvent{{Code: "instance-retirement", Description: &text}}
 	}
-	DescribeTable("judges an instance's status", func(ctx context.Context, status func() types.InstanceStatus, deletions int, forced bool) {
-		w.statuses = []types.InstanceStatus{status()}
+	DescribeTable("judges an instance's status", func(ctx context.Context, status func() types.InstanceStatus, want ...cloudprovider.InterruptionKind) {
+		w.statuses = []types.InstanceStatus{status(), {InstanceId: new("i-foreign"), SystemStatus: failing(time.Hour)}}
 		w.statuses[0].InstanceId = new("i-1")
-		Expect((&interruption.StatusChecks{API: w, Handler: w.handler}).Poll(ctx)).To(Succeed())
-		Expect(w.deletions).To(Equal(deletions))
-		Expect(lo.HasKey(w.claim.Annotations, v1.AnnotationTerminationTimestamp)).To(Equal(forced))
+		Expect(w.poll(ctx)).To(Succeed())
+		Expect(len(w.reports)).To(BeNumerically("<=", 1), "core must get them in one call")
+		Expect(lo.Map(w.reported(), func(n cloudprovider.Interruption, _ int) cloudprovider.InterruptionKind { return n.Kind })).To(HaveExactElements(want))
 	},
 		Entry("healthy", func() types.InstanceStatus {
 			return types.InstanceStatus{SystemStatus: &types.InstanceStatusSummary{Status: "ok"}}
-		}, 0, false),
-		Entry("just impaired", func() types.InstanceStatus { return types.InstanceStatus{InstanceStatus: failing(0)} }, 0, false),
-		Entry("long impaired", func() types.InstanceStatus { return types.InstanceStatus{SystemStatus: failing(3 * time.Minute)} }, 1, true),
-		Entry("to be retired", func() types.InstanceStatus { return types.InstanceStatus{Events: retiring("Degraded")} }, 1, false),
-		Entry("no longer to be retired", func() types.InstanceStatus { return types.InstanceStatus{Events: retiring("[Canceled] Degraded")} }, 0, false),
+		}),
+		Entry("just impaired", func() types.InstanceStatus { return types.InstanceStatus{InstanceStatus: failing(0)} }, cloudprovider.Failing),
+		Entry("long impaired", func() types.InstanceStatus { return types.InstanceStatus{SystemStatus: failing(3 * time.Minute)} }, cloudprovider.Failed),
+		Entry("to be retired", func() types.InstanceStatus { return types.InstanceStatus{Events: retiring("Degraded")} }, cloudprovider.Maintenance),
+		Entry("long impaired and to be retired", func() types.InstanceStatus {
+			return types.InstanceStatus{SystemStatus: failing(time.Hour), Events: retiring("Degraded")}
+		}, cloudprovider.Failed, cloudprovider.Maintenance),
+		Entry("no longer to be retired", func() types.InstanceStatus { return types.InstanceStatus{Events: retiring("[Canceled] Degraded")} }),
 	)
 
 	It("does without status checks under a policy that forbids them", func(ctx context.Context) {
 		w.statusFails = fake.Error(403, "UnauthorizedOperation", "")
-		Expect((&interruption.StatusChecks{API: w, Handler: w.handler}).Poll(ctx)).To(Succeed())
+		Expect(w.poll(ctx)).To(Succeed())
 	})
+
+	It("reports no failed check if the other nodes' checks cannot all be read", func(ctx context.Context) {
+		w.statuses = []types.InstanceStatus{{InstanceId: new("i-1"), SystemStatus: failing(time.Hour)}}
+		w.statusFails, w.statusAnswers = errors.New("down"), 1
+		Expect(w.poll(ctx)).NotTo(Succeed())
+		Expect(w.reports).To(BeEmpty())
+	})
+
+	DescribeTable("judges a reserved node", func(ctx context.Context, id, reservationType string, left time.Duration, reports int) {
+		w.claim.Labels = map[string]string{v1.LabelCapacityType: "reserved", awsv1.LabelCapacityReservationID: id, awsv1.LabelCapacityReservationType: reservationType}
+		w.class.Status.CapacityReservations = []awsv1.CapacityReservation{{ID: "cr-1", ReservationType: reservationType, EndTime: new(metav1.NewTime(time.Now().Add(left)))}}
+		Expect(w.handler.PollBlocks(ctx, w.report)).To(Succeed())
+		Expect(w.reported()).To(HaveExactElements(slices.Repeat([]OmegaMatcher{HaveField("Kind", cloudprovider.ReservationEnding)}, reports)))
+	},
+		Entry("40 minutes before its block ends", "cr-1", "capacity-block", 40*time.Minute, 1),
+		Entry("earlier than that", "cr-1", "capacity-block", 45*time.Minute, 0),
+		Entry("of a block that its class does not list", "cr-2", "capacity-block", time.Minute, 0),
+		Entry("of an ordinary reservation", "cr-1", "default", time.Minute, 0),
+	)
 })

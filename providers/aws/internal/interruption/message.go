@@ -1,5 +1,6 @@
-// Package interruption starts the replacement of nodes that EC2 is about to take away, has
-// taken, or finds unhealthy. It hears of them from an SQS queue and from status checks.
+// Package interruption tells core of the instances that EC2 is about to take away, has taken, or
+// finds unhealthy. It hears of them from an SQS queue, from status checks, and from the end times
+// of capacity blocks.
 package interruption
 
 import (
@@ -8,40 +9,36 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
-// kind is what has befallen an instance. Its value is the reason of the event on its claim and node.
+// kind is what has befallen an instance. Its value labels the metrics of messages, and of the
+// deletions that they lead to.
 type kind string
 
 const (
-	spotWarning        kind = "SpotInterrupted"
-	rebalance          kind = "SpotRebalanceRecommendation"
-	stopping           kind = "InstanceStopping"
-	terminating        kind = "InstanceTerminating"
-	maintenance        kind = "InstanceUnhealthy"
-	reservationWarning kind = "CapacityReservationInstanceInterrupted"
-	impaired           kind = "InstanceStatusCheckFailed"
+	spotWarning        kind = "spot_interrupted"
+	rebalance          kind = "rebalance_recommendation"
+	stopping           kind = "instance_stopped"
+	terminating        kind = "instance_terminated"
+	maintenance        kind = "scheduled_change"
+	reservationWarning kind = "capacity_reservation_interrupted"
+	impaired           kind = "instance_status_failure"
+	// newlyImpaired has not failed a status check for long.
+	newlyImpaired kind = "instance_status_failing"
 )
 
-var explanations = map[kind]string{
-	spotWarning:        "EC2 will take the spot instance back in two minutes",
-	rebalance:          "The spot instance is at a raised risk of interruption",
-	stopping:           "The instance is being stopped",
-	terminating:        "The instance is being terminated",
-	maintenance:        "EC2 has scheduled maintenance of the instance",
-	reservationWarning: "The owner of the instance's capacity reservation is taking it back",
-	impaired:           "The instance has been failing EC2's status checks",
-}
-
-// metricNames label messages, and the deletions that they lead to.
-var metricNames = map[kind]string{
-	spotWarning:        "spot_interrupted",
-	rebalance:          "rebalance_recommendation",
-	stopping:           "instance_stopped",
-	terminating:        "instance_terminated",
-	maintenance:        "scheduled_change",
-	reservationWarning: "capacity_reservation_interrupted",
-	impaired:           "instance_status_failure",
+// meanings gives each kind in core's terms.
+var meanings = map[kind]cloudprovider.Interruption{
+	spotWarning:        {Kind: cloudprovider.Reclaiming, Reason: "SpotInterrupted", Message: "EC2 will take the spot instance back in two minutes"},
+	rebalance:          {Kind: cloudprovider.AtRisk, Reason: "SpotRebalanceRecommendation", Message: "The spot instance is at a raised risk of interruption"},
+	stopping:           {Kind: cloudprovider.Stopped, Reason: "InstanceStopping", Message: "The instance is being stopped"},
+	terminating:        {Kind: cloudprovider.Terminated, Reason: "InstanceTerminating", Message: "The instance is being terminated"},
+	maintenance:        {Kind: cloudprovider.Maintenance, Reason: "InstanceUnhealthy", Message: "EC2 has scheduled maintenance of the instance"},
+	reservationWarning: {Kind: cloudprovider.Reclaiming, Reason: "CapacityReservationInstanceInterrupted", Message: "The owner of the instance's capacity reservation is taking it back"},
+	impaired:           {Kind: cloudprovider.Failed, Reason: "InstanceStatusCheckFailed", Message: "The instance has been failing EC2's status checks"},
+	newlyImpaired:      {Kind: cloudprovider.Failing},
 }
 
 // notice is news of one instance.

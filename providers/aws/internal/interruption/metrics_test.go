@@ -9,23 +9,28 @@ import (
 	. "github.com/onsi/gomega"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/interruption"
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 )
 
-var _ = DescribeTable("A node that is replaced for its status is counted once, however often that is read,",
+func count(counter *prometheus.CounterVec, label string) float64 {
+	GinkgoHelper()
+	var metric dto.Metric
+	Expect(counter.WithLabelValues(label).Write(&metric)).To(Succeed())
+	return metric.GetCounter().GetValue()
+}
+
+var _ = DescribeTable("A node that is replaced for its status is counted when core removes it,",
 	func(ctx context.Context, status types.InstanceStatus, category string) {
 		metrics.Unhealthy.Reset()
 		w := newWorld()
 		status.InstanceId = new("i-1")
 		w.statuses = []types.InstanceStatus{status}
-		checks := &interruption.StatusChecks{API: w, Handler: w.handler}
-		for range 2 {
-			Expect(checks.Poll(ctx)).To(Succeed())
-		}
-		var count dto.Metric
-		Expect(metrics.Unhealthy.WithLabelValues(category).Write(&count)).To(Succeed())
-		Expect(count.GetCounter().GetValue()).To(Equal(1.0))
+		Expect(w.poll(ctx)).To(Succeed())
+		Expect(count(metrics.Unhealthy, category)).To(BeZero())
+		w.reported()[0].OnRemoval()
+		Expect(count(metrics.Unhealthy, category)).To(Equal(1.0))
 	},
 	EntryDescription("under %[2]s"),
 	Entry(nil, types.InstanceStatus{InstanceStatus: failing(time.Hour)}, "InstanceStatus"),

@@ -1,6 +1,7 @@
 package interruption
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
 )
 
@@ -27,7 +29,7 @@ const (
 	retryAfter    = 10 * time.Second
 )
 
-// SQS is the part of SQS that the stock IAM policy allows.
+// SQS is the part of SQS that the standard IAM policy allows.
 type SQS interface {
 	GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error)
 	ReceiveMessage(context.Context, *sqs.ReceiveMessageInput, ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error)
@@ -41,18 +43,17 @@ type Queue struct {
 	Handler *Handler
 }
 
-// Start reads until ctx ends. A queue that is missing or forbidden is reported and asked for again.
-func (q *Queue) Start(ctx context.Context) error {
+// Watch reads until ctx ends. A queue that is missing or forbidden is logged and asked for again.
+func (q *Queue) Watch(ctx context.Context, report cloudprovider.ReportFunc) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := q.listen(ctx); ctx.Err() == nil {
+		if err := q.listen(ctx, report); ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Interruptions are not being heard", "queue", q.Name)
 		}
 	}, retryAfter)
-	return nil
 }
 
 // listen returns the first failure to read.
-func (q *Queue) listen(ctx context.Context) error {
+func (q *Queue) listen(ctx context.Context, report cloudprovider.ReportFunc) error {
 	queue, err := q.API.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &q.Name})
 	if err != nil {
 		return fmt.Errorf("finding the queue: %w", err)
@@ -71,7 +72,7 @@ func (q *Queue) listen(ctx context.Context) error {
 					return
 				}
 				parallel.ForEach(got.Messages, func(message types.Message, _ int) {
-					if err := q.consume(ctx, queue.QueueUrl, message); err != nil && ctx.Err() == nil && !errors.Is(err, errTooEarly) {
+					if err := q.consume(ctx, queue.QueueUrl, message, report); err != nil && ctx.Err() == nil && !errors.Is(err, errTooEarly) {
 						log.FromContext(ctx).Error(err, "An interruption message will be read again", "messageID", aws.ToString(message.MessageId))
 					}
 				})
@@ -83,7 +84,7 @@ func (q *Queue) listen(ctx context.Context) error {
 }
 
 // consume deletes a message only once all that it asks is done.
-func (q *Queue) consume(ctx context.Context, url *string, message types.Message) error {
+func (q *Queue) consume(ctx context.Context, url *string, message types.Message, report cloudprovider.ReportFunc) error {
 	ctx, cancel := context.WithTimeout(ctx, hiddenSeconds*time.Second)
 	defer cancel()
 	notices, err := parse(aws.ToString(message.Body))
@@ -91,8 +92,13 @@ func (q *Queue) consume(ctx context.Context, url *string, message types.Message)
 		log.FromContext(ctx).Info("Discarding an unreadable interruption message", "messageID", aws.ToString(message.MessageId), "cause", err.Error())
 	}
 	first := lo.FirstOrEmpty(notices)
-	metrics.MessagesReceived.WithLabelValues(lo.ValueOr(metricNames, first.kind, "no_op")).Inc()
-	if err := errors.Join(lo.Map(notices, func(n notice, _ int) error { return q.Handler.handle(ctx, n) })...); err != nil {
+	metrics.MessagesReceived.WithLabelValues(cmp.Or(string(first.kind), "no_op")).Inc()
+	var failures []error
+	for _, n := range notices {
+		news, err := q.Handler.prepare(ctx, n)
+		failures = append(failures, err, report(ctx, news...))
+	}
+	if err := errors.Join(failures...); err != nil {
 		return err
 	}
 	if !first.time.IsZero() {

@@ -13,10 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
 )
 
@@ -31,13 +30,10 @@ type StatusChecks struct {
 	Handler *Handler
 
 	denied sync.Once
-	// excessAt holds when too many nodes of a pool, or of the cluster, were last failing. Only
-	// Poll writes it, and a restart ends the wait.
-	excessAt map[string]time.Time
 }
 
 // Poll asks once. Older IAM policies forbid it, which is said once and is no error.
-func (s *StatusChecks) Poll(ctx context.Context) error {
+func (s *StatusChecks) Poll(ctx context.Context, report cloudprovider.ReportFunc) error {
 	statuses, err := s.read(ctx)
 	if sdk.Code(err) == "UnauthorizedOperation" {
 		s.denied.Do(func() {
@@ -48,24 +44,33 @@ func (s *StatusChecks) Poll(ctx context.Context) error {
 	if err != nil || len(statuses) == 0 {
 		return err
 	}
-	held, err := s.restrained(ctx, sets.KeySet(lo.PickBy(statuses, isImpaired)))
-	if err != nil {
-		return err
-	}
-	var failures []error
-	for id, status := range statuses {
-		category := s.failedCheck(status)
-		r, stays := held[id]
-		if category != "" && stays {
-			s.Handler.publish(ctx, r.claim, corev1.EventTypeWarning, "NodeRepairBlocked", "The node fails EC2's status checks, but stays: "+r.why)
-		}
-		if category != "" && !stays {
-			failures = append(failures, s.Handler.handle(ctx, notice{kind: impaired, instanceID: id, category: category}))
-		} else if slices.ContainsFunc(status.Events, isScheduled) {
-			failures = append(failures, s.Handler.handle(ctx, notice{kind: maintenance, instanceID: id, category: "EventStatus"}))
+	var all []cloudprovider.Interruption
+	for _, status := range statuses {
+		for _, n := range s.noticesOf(status) {
+			news, err := s.Handler.prepare(ctx, n)
+			if err != nil && !errors.Is(err, errTooEarly) {
+				return err
+			}
+			all = append(all, news...)
 		}
 	}
-	return errors.Join(slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, errTooEarly) })...)
+	// Core weighs the failing instances together.
+	return report(ctx, all...)
+}
+
+// noticesOf gives a failed check first. If that does not remove the node, its maintenance still does.
+func (s *StatusChecks) noticesOf(status types.InstanceStatus) []notice {
+	var notices []notice
+	id := aws.ToString(status.InstanceId)
+	if category := s.failedCheck(status); category != "" {
+		notices = append(notices, notice{kind: impaired, instanceID: id, category: category})
+	} else if isImpaired(status) {
+		notices = append(notices, notice{kind: newlyImpaired, instanceID: id})
+	}
+	if slices.ContainsFunc(status.Events, isScheduled) {
+		notices = append(notices, notice{kind: maintenance, instanceID: id, category: "EventStatus"})
+	}
+	return notices
 }
 
 // read returns every status of concern, by instance ID, or an error. Part of them would make a
@@ -89,7 +94,7 @@ func (s *StatusChecks) read(ctx context.Context) (map[string]types.InstanceStatu
 	return statuses, nil
 }
 
-func isImpaired(_ string, status types.InstanceStatus) bool {
+func isImpaired(status types.InstanceStatus) bool {
 	return lo.FromPtr(status.InstanceStatus).Status == types.SummaryStatusImpaired || lo.FromPtr(status.SystemStatus).Status == types.SummaryStatusImpaired
 }
 

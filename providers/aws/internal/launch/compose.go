@@ -9,11 +9,11 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 func (l *Launcher) compose(ctx context.Context, w wish) (*order, error) {
 	class, claim, choices, images := w.class, w.request.Claim, w.choices, image.NewPicker(w.class.Status.AMIs)
 	// A zone whose last subnet has filled up while the wish waited is refused by EC2 like any shortage.
-	subnets := lo.Assign(l.Network.Roomiest(class.Status.Subnets, stock.Shortages{}), l.Network.Roomiest(class.Status.Subnets, l.Stock.Current()))
+	subnets := lo.Assign(l.Network.Roomiest(class.Status.Subnets, unavailable.Set{}), l.Network.Roomiest(class.Status.Subnets, l.Unavailable.Current()))
 	zones := lo.UniqMap(choices, func(c cloudprovider.Choice, _ int) string { return c.Offering.Zone })
 	slices.Sort(zones)
 	zoneIDs := lo.SliceToMap(class.Status.Subnets, func(s awsv1.Subnet) (string, string) { return s.Zone, s.ZoneID })

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 )
 
@@ -105,9 +105,9 @@ func (l *Launcher) settle(ctx context.Context, record *cloudprovider.LaunchRecor
 	slices.SortFunc(listed, byID)
 	o, unreadable := readOrder(record)
 	// By now EC2 would list every instance from the first call.
-	overdue := l.Clock.Since(record.Time) > instance.VisibilityLag
+	overdue := l.Clock.Since(record.Time) > l.Instances.Lag()
 	if len(listed) > 0 {
-		if len(listed) >= len(record.Claims) || overdue && l.Clock.Since(listed[0].LaunchTime) > instance.VisibilityLag {
+		if len(listed) >= len(record.Claims) || overdue && l.Clock.Since(listed[0].LaunchTime) > l.Instances.Lag() {
 			return outcome{order: cmp.Or(o, &order{}), claims: record.Claims, instances: listed}, nil
 		}
 		// A short listing may be a partial fleet, or may lag. Only the call's own answer tells.
@@ -161,7 +161,7 @@ func (l *Launcher) place(ctx context.Context, record *cloudprovider.LaunchRecord
 		result.instances = append(result.instances, launched...)
 	}
 	if r, unsure := lo.Find(result.refusals, func(r refusal) bool { return r.code == "InternalError" }); unsure &&
-		len(result.instances) == 0 && l.Clock.Since(record.Time) <= instance.VisibilityLag {
+		len(result.instances) == 0 && l.Clock.Since(record.Time) <= l.Instances.Lag() {
 		return result, fmt.Errorf("creating a fleet: %w", r)
 	}
 	slices.SortFunc(result.instances, byID)

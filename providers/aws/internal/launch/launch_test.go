@@ -91,23 +91,23 @@ var _ = Describe("A launch", func() {
 	It("falls through to the next choice with its own image, and remembers the shortage", func() {
 		refuse("InsufficientInstanceCapacity", func(_ string, o override) bool { return o.InstanceType == "m5.large" })
 		Expect(w.launchAnother().ImageID).To(Equal("ami-arm"))
-		Expect(w.Stock.Current().HasOffering("other", "m5.large", zoneA, "on-demand")).To(BeTrue())
-		Expect(w.Stock.Current().HasOffering("other", "m5.large", zoneA, "spot")).To(BeFalse())
+		Expect(w.Unavailable.Current().Covers("other", "m5.large", zoneA, "on-demand")).To(BeTrue())
+		Expect(w.Unavailable.Current().Covers("other", "m5.large", zoneA, "spot")).To(BeFalse())
 		w.clock.Step(3 * time.Minute)
-		Expect(w.Stock.Current().HasOffering("other", "m5.large", zoneA, "on-demand")).To(BeFalse())
+		Expect(w.Unavailable.Current().Covers("other", "m5.large", zoneA, "on-demand")).To(BeFalse())
 	})
 
 	It("holds an unsupported offering against its own class only", func() {
 		refuse("Unsupported", always)
 		Expect(failure()).To(outOfCapacity)
-		Expect(w.Stock.Current().HasOffering("default", "m5.large", zoneA, "on-demand")).To(BeTrue())
-		Expect(w.Stock.Current().HasOffering("other", "m5.large", zoneA, "on-demand")).To(BeFalse())
+		Expect(w.Unavailable.Current().Covers("default", "m5.large", zoneA, "on-demand")).To(BeTrue())
+		Expect(w.Unavailable.Current().Covers("other", "m5.large", zoneA, "on-demand")).To(BeFalse())
 	})
 
 	It("takes a quota to hold in every zone", func() {
 		refuse("VcpuLimitExceeded", always)
 		Expect(failure()).To(And(outOfCapacity, MatchError(ContainSubstring("VcpuLimitExceeded"))))
-		Expect(w.Stock.Current().HasOffering("default", "m5.large", "us-east-1f", "on-demand")).To(BeTrue())
+		Expect(w.Unavailable.Current().Covers("default", "m5.large", "us-east-1f", "on-demand")).To(BeTrue())
 		Expect(w.ec2.Fleets).To(HaveLen(1))
 		Expect(w.record).To(BeNil())
 	})
@@ -168,7 +168,7 @@ var _ = Describe("A launch", func() {
 	It("is not given up, and blocks nothing, for a fault of the class", func() {
 		refuse("InvalidAMIID.NotFound", always)
 		Expect(failure()).To(retriedAs("AMINotFound"))
-		Expect(w.Stock.Current().Version).To(BeZero())
+		Expect(w.Unavailable.Current().Version).To(BeZero())
 	})
 
 	It("is not made unless it was recorded", func() {

@@ -21,14 +21,15 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 // maxOrders bounds the calls of one Launch. It lets spot fall back to on-demand, and a full
@@ -38,7 +39,7 @@ const maxOrders = 5
 const templatePause = 100 * time.Millisecond
 
 // DefaultBatching keeps a record, which names every claim in its call, to a few kilobytes.
-var DefaultBatching = batch.Limits{Name: "create_fleet", Idle: 50 * time.Millisecond, Longest: 500 * time.Millisecond, Size: 100, InFlight: 16}
+var DefaultBatching = batch.Limits{Name: "create_fleet", Idle: 50 * time.Millisecond, Timeout: 500 * time.Millisecond, Size: 100, InFlight: 16}
 
 // API is the part of EC2 that launches.
 type API interface {
@@ -51,10 +52,11 @@ type Launcher struct {
 	Templates    *launchtemplate.Templates
 	Instances    *instance.Instances
 	Network      *network.Network
-	Stock        *stock.Book
+	Unavailable  *unavailable.Cache
 	Catalog      func(*awsv1.EC2NodeClass) (*cloudprovider.Catalog, error)
 	CABundle     string
 	Clock        clock.PassiveClock
+	Scale        timescale.Scale
 	Batching     batch.Limits
 	Reservations *reservation.Book
 	// ClaimOf returns the claim that has the instance's provider ID, or nil.
@@ -175,7 +177,7 @@ func usable(class *awsv1.EC2NodeClass) error {
 // learn acts on refusals, which can come with a launch that succeeded elsewhere.
 func (l *Launcher) learn(ctx context.Context, result outcome) {
 	countFailures(result)
-	shortages := map[stock.Scope]time.Duration{}
+	shortages := map[unavailable.Scope]time.Duration{}
 	var codes []string
 	for _, r := range result.refusals {
 		if launchtemplate.IsNotFound(r.code) {
@@ -189,17 +191,18 @@ func (l *Launcher) learn(ctx context.Context, result outcome) {
 		}
 		for _, p := range r.places {
 			if scope, ttl := r.shortage(p, result.order); ttl > 0 {
-				shortages[scope], codes = ttl, append(codes, r.code)
+				shortages[scope] = l.Scale.Apply(ttl)
+				codes = append(codes, r.code)
 			}
 		}
 	}
 	if len(shortages) > 0 {
 		log.FromContext(ctx).Info("Avoiding offerings that EC2 could not supply", "count", len(shortages), "capacityType", result.order.CapacityType, "codes", lo.Uniq(codes))
-		l.Stock.Add(shortages)
-		if zones := soldOut(result, l.Stock.Current()); len(zones) > 0 {
+		l.Unavailable.Add(shortages)
+		if zones := soldOut(result, l.Unavailable.Current(), l.Scale.Apply(soldOutTTL)); len(zones) > 0 {
 			log.FromContext(ctx).Info("Avoiding zones that seem sold out", "capacityType", result.order.CapacityType,
-				"zones", lo.MapToSlice(zones, func(scope stock.Scope, _ time.Duration) string { return scope.Zone }))
-			l.Stock.Add(zones)
+				"zones", lo.MapToSlice(zones, func(scope unavailable.Scope, _ time.Duration) string { return scope.Zone }))
+			l.Unavailable.Add(zones)
 		}
 	}
 }

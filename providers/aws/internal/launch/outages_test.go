@@ -73,13 +73,13 @@ var _ = Describe("A refusal of unknown cause", func() {
 			return lo.If(capacityType != "spot", "").ElseIf(o.InstanceType == "m5.large", "InvalidFleetConfiguration").Else("InsufficientInstanceCapacity")
 		}
 		Expect(w.launchAnother().Labels).To(HaveKeyWithValue(v1.LabelCapacityType, "on-demand"))
-		Expect(w.Stock.Current().HasOffering("other", "m5.large", zoneA, "spot")).To(BeFalse())
+		Expect(w.Unavailable.Current().Covers("other", "m5.large", zoneA, "spot")).To(BeFalse())
 	})
 
 	It("is reported, and blocks nothing, when every type meets it", func() {
 		w.ec2.Refuse = func(string, override) string { return "InvalidFleetConfiguration" }
 		Expect(w.launch()).Error().To(HaveField("Reason", "LaunchFailed"))
-		Expect(w.Stock.Current().Version).To(BeZero())
+		Expect(w.Unavailable.Current().Version).To(BeZero())
 	})
 })
 

@@ -13,10 +13,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/vcpuquota"
 )
 
 const (
@@ -42,14 +43,14 @@ func (r refusal) Error() string { return r.code + ": " + r.message }
 
 // shortage returns what the refusal shows to be out of stock at a place, and for how long to
 // avoid it. The duration is zero if the refusal is not about capacity.
-func (r refusal) shortage(p place, o *order) (stock.Scope, time.Duration) {
+func (r refusal) shortage(p place, o *order) (unavailable.Scope, time.Duration) {
 	capacityType := o.CapacityType
-	pool := stock.Scope{InstanceType: p.instanceType, Zone: p.Zone, CapacityType: capacityType}
+	pool := unavailable.Scope{InstanceType: p.instanceType, Zone: p.Zone, CapacityType: capacityType}
 	switch {
 	case strings.Contains(r.message, "limit of instances in this spread placement group"):
-		return stock.Scope{Class: o.Tags[tags.NodeClass], Zone: p.Zone}, shortageTTL
+		return unavailable.Scope{Class: o.Tags[tags.NodeClass], Zone: p.Zone}, shortageTTL
 	case strings.Contains(r.message, "not eligible for Free Tier"):
-		return stock.Scope{InstanceType: p.instanceType}, unsupportedTTL
+		return unavailable.Scope{InstanceType: p.instanceType}, unsupportedTTL
 	case r.isAboutPool():
 		if o.Placement.Dedicated || o.Placement.GroupID != "" {
 			// There may be plenty on shared hardware, or outside the group.
@@ -63,19 +64,19 @@ func (r refusal) shortage(p place, o *order) (stock.Scope, time.Duration) {
 	}
 	switch r.code {
 	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded":
-		return stock.QuotaOf(p.instanceType, capacityType), shortageTTL
+		return unavailable.Scope{CapacityType: capacityType, Types: vcpuquota.ExceededBy(p.instanceType)}, shortageTTL
 	case "MaxFleetCountExceeded":
-		return stock.Scope{}, pauseTTL
+		return unavailable.Scope{}, pauseTTL
 	case noSpotRole:
-		return stock.Scope{CapacityType: capacityType}, shortageTTL
+		return unavailable.Scope{CapacityType: capacityType}, shortageTTL
 	case "InsufficientFreeAddressesInSubnet":
-		return stock.Scope{Subnet: p.ID}, shortageTTL
+		return unavailable.Scope{Subnet: p.ID}, shortageTTL
 	}
 	if r.confined {
 		pool.Class = o.Tags[tags.NodeClass]
 		return pool, shortageTTL
 	}
-	return stock.Scope{}, 0
+	return unavailable.Scope{}, 0
 }
 
 // confine marks the refusals of unknown cause that only some places met. One odd type would

@@ -16,7 +16,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 )
 
@@ -33,7 +33,7 @@ var _ = Describe("Claims that launch together", func() {
 	// batchesOf restarts the controller with batches that go only when full.
 	batchesOf := func(size int) {
 		w.restart()
-		w.Batching = batch.Limits{Idle: time.Hour, Longest: time.Hour, Size: size, InFlight: 1}
+		w.Batching = batch.Limits{Idle: time.Hour, Timeout: time.Hour, Size: size, InFlight: 1}
 	}
 	// launch returns each claim's instance, or "".
 	launch := func(claims ...*sharer) []string {
@@ -73,7 +73,7 @@ var _ = Describe("Claims that launch together", func() {
 	It("go on to their other choices if the one that they share is refused for an unknown cause", func() {
 		claims[1].Choices = append(w.choices[:1:1], w.choices[4:]...)
 		claims[3].Choices = claims[1].Choices
-		w.Batching.Longest = 500 * time.Millisecond
+		w.Batching.Timeout = 500 * time.Millisecond
 		w.ec2.Refuse = func(_ string, o override) string {
 			return lo.Ternary(o.InstanceType == "m5.large", "InvalidParameterCombination", "")
 		}

@@ -34,7 +34,7 @@ var _ = Describe("A refusal of an on-demand m5.xlarge in one zone", func() {
 		w.ec2.Fail["CreateFleet"] = fake.Error(400, code, message)
 		Expect(w.launch()).Error().To(outOfCapacity)
 		Expect(w.ec2.Calls["CreateFleet"]).To(Equal(1))
-		Expect(lo.Keys(lo.PickBy(offerings, func(_ string, o [4]string) bool { return w.Stock.Current().HasOffering(o[0], o[1], o[2], o[3]) }))).
+		Expect(lo.Keys(lo.PickBy(offerings, func(_ string, o [4]string) bool { return w.Unavailable.Current().Covers(o[0], o[1], o[2], o[3]) }))).
 			To(ConsistOf(append(want, "itself")))
 		Expect(lo.FirstOrEmpty(w.warnings)).To(Equal(warning))
 	},
@@ -82,7 +82,7 @@ var _ = Describe("A launch that may use a reservation", func() {
 		}
 		Expect(w.launchAnother().Labels).To(HaveKeyWithValue(awsv1.LabelCapacityReservationID, "cr-2"))
 		Expect(w.Reservations.Left("cr-1")).To(BeZero())
-		Expect(w.Stock.Current().Version).To(BeZero())
+		Expect(w.Unavailable.Current().Version).To(BeZero())
 	})
 })
 
@@ -97,7 +97,7 @@ var _ = It("An instance that has died is not found, with EC2's reason", func(ctx
 var _ = Describe("A zone that refuses type after type", func() {
 	var w *world
 	short := func(instanceType, zone, capacityType string) bool {
-		return w.Stock.Current().HasOffering("default", instanceType, zone, capacityType)
+		return w.Unavailable.Current().Covers("default", instanceType, zone, capacityType)
 	}
 	// offerMany gives the claim hundreds of types in zone B, of which so many have run out.
 	offerMany := func(missing int) {

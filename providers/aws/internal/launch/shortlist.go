@@ -29,7 +29,7 @@ type wish struct {
 
 // shortlist returns a wish without choices if nothing is in stock.
 func (l *Launcher) shortlist(class *awsv1.EC2NodeClass, request cloudprovider.LaunchRequest) wish {
-	shortages, images := l.Stock.Current(), image.NewPicker(class.Status.AMIs)
+	shortages, images := l.Unavailable.Current(), image.NewPicker(class.Status.AMIs)
 	subnets := l.Network.Roomiest(class.Status.Subnets, shortages)
 	bootable := map[string]bool{}
 	choices := lo.Filter(request.Choices, func(c cloudprovider.Choice, _ int) bool {
@@ -38,7 +38,7 @@ func (l *Launcher) shortlist(class *awsv1.EC2NodeClass, request cloudprovider.La
 		}
 		reservation := c.Offering.Labels[awsv1.LabelCapacityReservationID]
 		return bootable[c.Type.Name] && subnets[c.Offering.Zone] != "" && (reservation == "" || l.Reservations.Left(reservation) > 0) &&
-			!shortages.HasOffering(class.Name, c.Type.Name, c.Offering.Zone, c.Offering.CapacityType)
+			!shortages.Covers(class.Name, c.Type.Name, c.Offering.Zone, c.Offering.CapacityType)
 	})
 	w := wish{class: class, request: request}
 	if len(choices) == 0 {

@@ -16,8 +16,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
@@ -26,7 +27,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 func TestLaunch(t *testing.T) {
@@ -90,7 +90,7 @@ func (w *world) restart() {
 		Batching: batch.Limits{Size: 1, InFlight: 1}, Reservations: &reservation.Book{API: w, Clock: w.clock},
 		ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) { return w.holders[id], nil },
 		Warn:    func(_ *v1.NodeClaim, reason, _ string) { w.warnings = append(w.warnings, reason) },
-		Network: &network.Network{API: w.ec2}, Stock: &stock.Book{Clock: w.clock},
+		Network: &network.Network{API: w.ec2}, Unavailable: &unavailable.Cache{Clock: w.clock},
 		Templates: &launchtemplate.Templates{API: w.ec2, Cluster: home, Clock: w.clock},
 		Instances: &instance.Instances{
 			API: w.ec2, Cluster: "demo", Clock: w.clock,

@@ -7,13 +7,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/metrics"
 )
 
-// Instances, and the calls that they share.
+// Instances.
 var (
 	LaunchFailures = metrics.Counter("karpenter_cloudprovider_instance_launch_failures_total",
 		"Refusals in answers to CreateFleet, once for each zone and reason in a call.", "zone", "zone_id", "capacity_type", "reason")
 	TerminationFailures = metrics.Counter("karpenter_cloudprovider_instance_termination_failures_total", "Tries to terminate an instance that EC2 refused.", "zone", "zone_id")
-	BatchTime           = metrics.Histogram("karpenter_cloudprovider_batcher_batch_time_seconds", "Time from a batch's first member until it is sent.", nil, "batcher")
-	BatchSize           = metrics.Histogram("karpenter_cloudprovider_batcher_batch_size", "Members of a batch.", []float64{1, 2, 5, 10, 20, 50, 100, 200, 500}, "batcher")
 	UserDataBytes       = metrics.Gauge("karpenter_ec2nodeclasses_userdata_bytes", "Size of the user data last rendered for a class. EC2 allows 16384.", "nodeclass")
 )
 

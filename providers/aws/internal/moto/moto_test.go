@@ -29,8 +29,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
@@ -42,7 +43,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
@@ -102,8 +102,8 @@ var _ = Describe("The provider", func() {
 		choice := cloudprovider.Choice{Type: m5, Offering: cloudprovider.Offering{Zone: class.Status.Subnets[0].Zone, CapacityType: capacityType}}
 		start := func() *launch.Launcher {
 			return &launch.Launcher{
-				API: api, Network: vpc, Stock: &stock.Book{Clock: now}, Clock: now, ClaimOf: noClaim,
-				Batching:  batch.Limits{Idle: time.Hour, Longest: time.Hour, Size: 2, InFlight: 1},
+				API: api, Network: vpc, Unavailable: &unavailable.Cache{Clock: now}, Clock: now, ClaimOf: noClaim,
+				Batching:  batch.Limits{Idle: time.Hour, Timeout: time.Hour, Size: 2, InFlight: 1},
 				Instances: &instance.Instances{API: api, Cluster: "demo", Clock: now},
 				Templates: &launchtemplate.Templates{API: api, Clock: now, Cluster: &cluster.Cluster{Name: "demo", EKS: &fake.EKS{ServiceCIDR: "10.100.0.0/16"}}},
 			}
@@ -131,7 +131,7 @@ var _ = Describe("The provider", func() {
 		checks := &interruption.StatusChecks{API: api, Handler: &interruption.Handler{
 			Clock: now, Instances: instances, ClaimOf: func(context.Context, string) (*v1.NodeClaim, error) { condemned++; return nil, nil },
 		}}
-		Expect(checks.Poll(ctx)).To(Succeed())
+		Expect(checks.Poll(ctx, ignoreReports)).To(Succeed())
 		Expect(condemned).To(BeZero())
 
 		for _, id := range ids {
@@ -170,13 +170,15 @@ var _ = Describe("The provider", func() {
 		queue := &interruption.Queue{API: api, Name: "demo", Handler: &interruption.Handler{
 			Instances: &instance.Instances{}, ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) { heard <- id; return nil, nil },
 		}}
-		go func() { _ = queue.Start(ctx) }()
+		go queue.Watch(ctx, ignoreReports)
 		Eventually(heard).Should(Receive(Equal("i-1")))
 		Eventually(func() map[string]string {
 			return must(api.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: url, AttributeNames: []sqstypes.QueueAttributeName{"All"}})).Attributes
 		}).Should(And(HaveKeyWithValue("ApproximateNumberOfMessages", "0"), HaveKeyWithValue("ApproximateNumberOfMessagesNotVisible", "0")))
 	})
 })
+
+func ignoreReports(context.Context, ...cloudprovider.Interruption) error { return nil }
 
 type emptyCluster struct{ client.Reader }
 

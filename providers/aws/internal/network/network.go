@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 // API is the part of EC2 that describes a VPC.
@@ -86,12 +86,12 @@ func (n *Network) SecurityGroups(ctx context.Context, terms []awsv1.SecurityGrou
 }
 
 // Roomiest maps each zone to its subnet with the most free addresses, leaving out subnets known to be full.
-func (n *Network) Roomiest(subnets []awsv1.Subnet, shortages stock.Shortages) map[string]string {
+func (n *Network) Roomiest(subnets []awsv1.Subnet, shortages unavailable.Set) map[string]string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	best := map[string]string{}
 	for _, s := range subnets {
-		if other, ok := best[s.Zone]; !shortages.HasSubnet(s.ID) && (!ok || n.free[s.ID] > n.free[other]) {
+		if other, ok := best[s.Zone]; !shortages.Has(unavailable.Scope{Subnet: s.ID}) && (!ok || n.free[s.ID] > n.free[other]) {
 			best[s.Zone] = s.ID
 		}
 	}

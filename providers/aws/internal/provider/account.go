@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
@@ -19,13 +20,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/placementgroup"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 // liveTypes returns an account's catalogues, with nothing read yet.
-func liveTypes(cfg aws.Config, flags options, shortages *stock.Book) *instancetype.Live {
+func liveTypes(cfg aws.Config, flags options, shortages *unavailable.Cache) *instancetype.Live {
 	types := &instancetype.Live{
-		API: ec2.NewFromConfig(cfg), Region: cfg.Region, Settings: flags.sizing, Stock: shortages,
+		API: ec2.NewFromConfig(cfg), Region: cfg.Region, Settings: flags.sizing, Unavailable: shortages,
 		Reservations: &reservation.Book{API: ec2.NewFromConfig(cfg), Clock: clock.RealClock{}},
 		Groups:       &placementgroup.Groups{API: ec2.NewFromConfig(cfg)},
 	}
@@ -42,7 +42,7 @@ func accountCatalog(ctx context.Context, warn func(error)) (cloudprovider.Catalo
 		return nil, err
 	}
 	cfg = sdk.Impatient(cfg, patience)
-	types := liveTypes(cfg, options{sizing: instancetype.DefaultSettings}, &stock.Book{Clock: clock.RealClock{}})
+	types := liveTypes(cfg, options{sizing: instancetype.DefaultSettings}, &unavailable.Cache{Clock: clock.RealClock{}})
 	if err := types.RefreshTypes(ctx); err != nil {
 		return nil, err
 	}

@@ -3,17 +3,17 @@ package provider
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/interruption"
 )
 
 var advisor = cloudprovider.Advisor{
 	Class:        unpinnedImages,
 	Burstable:    func(t *cloudprovider.InstanceType) bool { return t.Labels[awsv1.LabelInstanceCategory] == "t" },
 	NotBurstable: "{key: " + awsv1.LabelInstanceCategory + ", operator: NotIn, values: [t]}",
-	SpotNotice:   2 * time.Minute,
+	SpotNotice:   interruption.WarningTime,
 	Convert:      "dovetail migrate convert",
 }
 

@@ -18,9 +18,16 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/conformance"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/drift"
@@ -32,7 +39,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 var _ = conformance.Describe("On a fake EC2, the provider", func() conformance.Cloud { return &fakeRegion{EC2: fake.NewEC2(), opened: time.Now()} })
@@ -45,7 +51,40 @@ var fakeTypes = []types.InstanceType{"c5.large", "m5.large"}
 type fakeRegion struct {
 	*fake.EC2
 	opened time.Time
+	// queue holds the provider ID of a machine whose warning has not been deleted. A reader
+	// gets it every time.
+	queue atomic.Pointer[string]
 }
+
+func (r *fakeRegion) Interrupt(_ context.Context, providerID string) { r.queue.Store(&providerID) }
+
+func (*fakeRegion) GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error) {
+	return &sqs.GetQueueUrlOutput{}, nil
+}
+
+func (r *fakeRegion) ReceiveMessage(ctx context.Context, _ *sqs.ReceiveMessageInput, _ ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error) {
+	providerID := r.queue.Load()
+	if providerID == nil {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	body := `{"source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning","detail":{"instance-id":"` + instance.IDOf(*providerID) + `"}}`
+	return &sqs.ReceiveMessageOutput{Messages: []sqstypes.Message{{Body: &body}}}, nil
+}
+
+func (r *fakeRegion) DeleteMessage(context.Context, *sqs.DeleteMessageInput, ...func(*sqs.Options)) (*sqs.DeleteMessageOutput, error) {
+	r.queue.Store(nil)
+	return &sqs.DeleteMessageOutput{}, nil
+}
+
+func (*fakeRegion) DescribeInstanceStatus(context.Context, *ec2.DescribeInstanceStatusInput, ...func(*ec2.Options)) (*ec2.DescribeInstanceStatusOutput, error) {
+	return &ec2.DescribeInstanceStatusOutput{}, nil
+}
+
+// noObjects is a cache without NodeClaims.
+type noObjects struct{ client.Client }
+
+func (noObjects) List(context.Context, client.ObjectList, ...client.ListOption) error { return nil }
 
 func (*fakeRegion) DescribeInstanceTypes(context.Context, *ec2.DescribeInstanceTypesInput, ...func(*ec2.Options)) (*ec2.DescribeInstanceTypesOutput, error) {
 	return &ec2.DescribeInstanceTypesOutput{InstanceTypes: lo.Map(fakeTypes, func(name types.InstanceType, _ int) types.InstanceTypeInfo {
@@ -98,18 +137,25 @@ func (r *fakeRegion) Start(ctx context.Context, name string) cloudprovider.Provi
 	now := clock.RealClock{}
 	home := &cluster.Cluster{Name: name, EKS: &fake.EKS{ServiceCIDR: "10.100.0.0/16"}}
 	catalogs := &instancetype.Live{
-		API: r, Region: "us-east-1", Settings: instancetype.DefaultSettings, Stock: &stock.Book{Clock: now},
+		API: r, Region: "us-east-1", Settings: instancetype.DefaultSettings, Unavailable: &unavailable.Cache{Clock: now},
 		Reservations: &reservation.Book{API: &fake.Capacity{}, Clock: now},
 	}
 	Expect(catalogs.RefreshTypes(ctx)).To(Succeed())
 	instances := &instance.Instances{API: r, Cluster: name, Clock: now, LaunchTime: func(context.Context, string) (time.Time, error) { return time.Time{}, nil }}
+	handler := &interruption.Handler{
+		Client: noObjects{}, Clock: now, Instances: instances, Unavailable: catalogs.Unavailable,
+		ClaimOf: func(_ context.Context, id string) (*v1.NodeClaim, error) {
+			return &v1.NodeClaim{Status: v1.NodeClaimStatus{ProviderID: (&instance.Instance{ID: id, Zone: fakeZone}).ProviderID()}}, nil
+		},
+	}
 	return &provider{
-		types: catalogs, instances: instances, interruptions: &interruption.Handler{},
+		types: catalogs, instances: instances, interruptions: handler,
+		checks: &interruption.StatusChecks{API: r, Handler: handler}, queue: &interruption.Queue{API: r, Handler: handler},
 		drift: &drift.Detector{TypeLabels: catalogs.Labels, Instance: instances.Recent},
 		launcher: &launch.Launcher{
 			API: r, Clock: now, Batching: launch.DefaultBatching, Instances: instances, Network: &network.Network{API: r},
 			Templates: &launchtemplate.Templates{API: r, Cluster: home, Clock: now},
-			Catalog:   catalogs.Catalog, Stock: catalogs.Stock, Reservations: catalogs.Reservations,
+			Catalog:   catalogs.Catalog, Unavailable: catalogs.Unavailable, Reservations: catalogs.Reservations,
 			ClaimOf: func(context.Context, string) (*v1.NodeClaim, error) { return nil, nil },
 		},
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -15,6 +13,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/apis"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/catalog"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 )
 
@@ -40,7 +39,7 @@ func Definition() app.Definition {
 			return instancetype.OfflineFor(ec2Class, request.Pools, request.Pods)
 		},
 		AccountCatalog: accountCatalog,
-		Defaults:       defaults,
+		Defaults:       func() (*v1.NodePool, cloudprovider.NodeClass) { return catalog.Defaults() },
 		Advisor:        advisor,
 		Survey:         survey,
 	}
@@ -52,33 +51,4 @@ func asEC2(class cloudprovider.NodeClass) (*awsv1.EC2NodeClass, error) {
 		return nil, fmt.Errorf("the node class is a %T, not an EC2NodeClass", class)
 	}
 	return ec2Class, nil
-}
-
-func defaults() (*v1.NodePool, cloudprovider.NodeClass) {
-	discovery := awsv1.TagSelector{"karpenter.sh/discovery": "default"}
-	class := &awsv1.EC2NodeClass{
-		TypeMeta:   metav1.TypeMeta{APIVersion: awsv1.GroupVersion.String(), Kind: awsv1.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: "default"},
-		Spec: awsv1.EC2NodeClassSpec{
-			Role:                       "default",
-			AMISelectorTerms:           []awsv1.AMISelectorTerm{{Alias: "al2023@latest"}},
-			SubnetSelectorTerms:        []awsv1.SubnetSelectorTerm{{Tags: discovery}},
-			SecurityGroupSelectorTerms: []awsv1.SecurityGroupSelectorTerm{{Tags: discovery}},
-		},
-	}
-	pool := &v1.NodePool{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1.GroupVersion.String(), Kind: "NodePool"},
-		ObjectMeta: metav1.ObjectMeta{Name: "default"},
-	}
-	pool.Spec.Template.Spec = v1.NodeClaimTemplateSpec{
-		NodeClassRef: v1.NodeClassReference{Group: awsv1.Group, Kind: awsv1.Kind, Name: class.Name},
-		Requirements: []v1.Requirement{
-			{Key: v1.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: []string{v1.CapacityTypeOnDemand}},
-			{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"linux"}},
-			{Key: corev1.LabelArchStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"amd64"}},
-			{Key: awsv1.LabelInstanceCategory, Operator: corev1.NodeSelectorOpIn, Values: []string{"c", "m", "r"}},
-			{Key: awsv1.LabelInstanceGeneration, Operator: corev1.NodeSelectorOpGt, Values: []string{"2"}},
-		},
-	}
-	return pool, class
 }

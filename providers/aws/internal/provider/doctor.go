@@ -30,6 +30,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/app"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
@@ -39,7 +40,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launchtemplate"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 // patience bounds each of a command's requests, so that a service out of reach is soon reported.
@@ -118,7 +118,7 @@ func newDoctor(ctx context.Context, cfg aws.Config, config *rest.Config, flags o
 		Name: flags.clusterName, Endpoint: flags.clusterEndpoint, CABundle: flags.clusterCABundle,
 	}
 	compute, now := ec2.NewFromConfig(cfg), clock.RealClock{}
-	types, vpc := liveTypes(cfg, flags, &stock.Book{Clock: now}), &network.Network{API: compute}
+	types, vpc := liveTypes(cfg, flags, &unavailable.Cache{Clock: now}), &network.Network{API: compute}
 	types.Pools = poolsIn(ctx, reader)
 	templates := &launchtemplate.Templates{Cluster: home, Clock: now}
 	classes := &nodeclass.Reconciler{

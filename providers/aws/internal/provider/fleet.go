@@ -16,9 +16,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -75,17 +73,17 @@ func (p *provider) watchFleet(ctx context.Context, mgr manager.Manager, cfg aws.
 		recorder.Event(claim, corev1.EventTypeWarning, reason, message)
 	}
 	p.interruptions = &interruption.Handler{
-		Client: mgr.GetClient(), Recorder: recorder, Clock: launcher.Clock, ClaimOf: launcher.ClaimOf,
-		Instances: p.instances, Stock: launcher.Stock, Reservations: launcher.Reservations, ReplaceOnRebalance: flags.fleet.replaceOnRebalance,
+		Client: mgr.GetClient(), Clock: launcher.Clock, Scale: launcher.Scale, ClaimOf: launcher.ClaimOf,
+		Instances: p.instances, Unavailable: launcher.Unavailable, Reservations: launcher.Reservations, ReplaceOnRebalance: flags.fleet.replaceOnRebalance,
 	}
-	checks := &interruption.StatusChecks{API: ec2.NewFromConfig(cfg), Handler: p.interruptions}
-	failures := []error{mgr.GetFieldIndexer().IndexField(ctx, &v1.NodeClaim{}, byInstance, instanceIDs), mgr.Add(polling(checks.Poll, statusPoll))}
+	p.checks = &interruption.StatusChecks{API: ec2.NewFromConfig(cfg), Handler: p.interruptions}
 	if name := flags.fleet.queue(); name != "" {
-		failures = append(failures, mgr.Add(&interruption.Queue{API: sqs.NewFromConfig(cfg), Name: name, Handler: p.interruptions}))
+		p.queue = &interruption.Queue{API: sqs.NewFromConfig(cfg), Name: name, Handler: p.interruptions}
 	}
+	failures := []error{mgr.GetFieldIndexer().IndexField(ctx, &v1.NodeClaim{}, byInstance, instanceIDs)}
 	if flags.fleet.zonalShift {
 		shifts := &zonalshift.Watcher{
-			API: arczonalshift.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Cluster: flags.clusterName, Classes: mgr.GetClient(), Stock: launcher.Stock,
+			API: arczonalshift.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Cluster: flags.clusterName, Classes: mgr.GetClient(), Unavailable: launcher.Unavailable,
 		}
 		failures = append(failures, mgr.Add(polling(shifts.Poll, zonalshift.Interval)))
 	}
@@ -94,18 +92,6 @@ func (p *provider) watchFleet(ctx context.Context, mgr manager.Manager, cfg aws.
 		failures = append(failures, mgr.Add(polling(sweeper.Sweep, profileSweep)))
 	}
 	return errors.Join(failures...)
-}
-
-// polling runs on the leader, at once and then at a steady pace whatever fails.
-func polling(poll func(context.Context) error, every time.Duration) manager.RunnableFunc {
-	return func(ctx context.Context) error {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := poll(ctx); err != nil && ctx.Err() == nil {
-				log.FromContext(ctx).Error(err, "Periodic work failed and will be tried again", "in", every)
-			}
-		}, every)
-		return nil
-	}
 }
 
 // instanceIDs leaves out the claims of other providers, such as EKS Auto Mode, whose instances are EC2's too.

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -14,13 +15,16 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/launch"
 )
 
-// provider implements cloudprovider.Provider.
+// provider implements cloudprovider.Provider, and its optional interfaces.
 type provider struct {
 	types         *instancetype.Live
 	launcher      *launch.Launcher
 	instances     *instance.Instances
 	drift         *drift.Detector
 	interruptions *interruption.Handler
+	checks        *interruption.StatusChecks
+	// queue is nil without --interruption-queue.
+	queue *interruption.Queue
 }
 
 func (p *provider) Catalog(ctx context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
@@ -69,4 +73,15 @@ func (p *provider) Drifted(ctx context.Context, claim *v1.NodeClaim, class cloud
 		return reason, nil
 	}
 	return p.drift.Reason(ctx, claim, ec2Class)
+}
+
+func (p *provider) WatchInterruptions(ctx context.Context, report cloudprovider.ReportFunc) {
+	var sources sync.WaitGroup
+	defer sources.Wait()
+	if p.queue != nil {
+		sources.Go(func() { p.queue.Watch(ctx, report) })
+	}
+	for _, poll := range []func(context.Context, cloudprovider.ReportFunc) error{p.checks.Poll, p.interruptions.PollBlocks} {
+		sources.Go(func() { repeat(ctx, statusPoll, func(ctx context.Context) error { return poll(ctx, report) }) })
+	}
 }

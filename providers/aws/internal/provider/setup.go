@@ -18,6 +18,8 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
+	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/reserved"
@@ -31,7 +33,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/network"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/profile"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/sdk"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 const (
@@ -48,6 +49,10 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	}
 	if gates := flags.idleGates(); len(gates) > 0 {
 		log.FromContext(ctx).Info("These --aws-feature-gates have no effect: a class's kubelet settings take no expressions", "gates", gates)
+	}
+	scale, err := timescale.FromEnv()
+	if err != nil {
+		return nil, err
 	}
 	cfg, err := sdk.LoadConfig(ctx)
 	if err != nil {
@@ -72,10 +77,10 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 
 	// Each concern has its own client, so that one being throttled does not slow the others.
 	now := clock.RealClock{}
-	shortages := &stock.Book{Clock: now}
+	shortages := &unavailable.Cache{Clock: now}
 	vpc := &network.Network{API: ec2.NewFromConfig(cfg)}
 	templates := &launchtemplate.Templates{API: ec2.NewFromConfig(cfg), Cluster: home, Clock: now, OpenReservations: !flags.reservedCapacity()}
-	instances := &instance.Instances{API: ec2.NewFromConfig(cfg), Cluster: home.Name, Clock: now, LaunchTime: launchTime(mgr.GetClient())}
+	instances := &instance.Instances{API: ec2.NewFromConfig(cfg), Cluster: home.Name, Clock: now, Scale: scale, LaunchTime: launchTime(mgr.GetClient())}
 	types := liveTypes(cfg, flags, shortages)
 	types.Pools, types.KeepUnpriced = poolsIn(ctx, mgr.GetClient()), true
 	if types.DedicatedWanted, err = watchTenancy(ctx, mgr.GetCache()); err != nil {
@@ -106,7 +111,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	if !flags.disableDryRun {
 		classes.DryRun = (&dryrun.Checker{API: ec2.NewFromConfig(cfg), Templates: templates, Catalog: types.Catalog, Pools: types.Pools}).Try
 	}
-	endings := &reserved.Reconciler{Client: mgr.GetClient(), Recorder: classes.Recorder, Clock: now, Instance: instances.Recent}
+	endings := &reserved.Reconciler{Client: mgr.GetClient(), Instance: instances.Recent}
 	tagger := &tagging.Reconciler{Client: mgr.GetClient(), Cluster: home.Name, AddTags: instances.AddTags}
 	err = errors.Join(
 		classes.SetUp(mgr),
@@ -127,8 +132,8 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 			Groups: types.Groups, IgnoreReservations: !flags.reservedCapacity(),
 		},
 		launcher: &launch.Launcher{
-			API: ec2.NewFromConfig(cfg), Templates: templates, Instances: instances, Network: vpc, Stock: shortages,
-			Catalog: types.Catalog, CABundle: home.CABundle, Clock: now, Reservations: types.Reservations,
+			API: ec2.NewFromConfig(cfg), Templates: templates, Instances: instances, Network: vpc, Unavailable: shortages,
+			Catalog: types.Catalog, CABundle: home.CABundle, Clock: now, Scale: scale, Reservations: types.Reservations,
 		},
 	}
 	return p, p.watchFleet(ctx, mgr, cfg, flags, classes.Profiles)

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/catalog"
 )
 
 type instanceTypes = []*cloudprovider.InstanceType
@@ -51,8 +52,7 @@ func identify(node *corev1.Node) (group, capacityType string) {
 }
 
 func classFor(nodes []*corev1.Node) cloudprovider.NodeClass {
-	_, generic := defaults()
-	class := generic.(*awsv1.EC2NodeClass)
+	_, class := catalog.Defaults()
 	if nodes[0].Labels[corev1.LabelOSStable] == string(corev1.Windows) {
 		class.Spec.AMISelectorTerms = []awsv1.AMISelectorTerm{{Alias: "windows2022@latest"}}
 	}

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 )
 
 const (
@@ -37,8 +37,8 @@ type Watcher struct {
 	EKS     eks.DescribeClusterAPIClient
 	Cluster string
 	// Classes tell the names of zones, which a shift gives by ID.
-	Classes client.Reader
-	Stock   *stock.Book
+	Classes     client.Reader
+	Unavailable *unavailable.Cache
 
 	arn     *string
 	shifted []string
@@ -76,14 +76,14 @@ func (w *Watcher) Poll(ctx context.Context) error {
 	if err := w.Classes.List(ctx, &classes); err != nil {
 		return fmt.Errorf("listing EC2NodeClasses: %w", err)
 	}
-	zones := map[stock.Scope]time.Duration{}
+	zones := map[unavailable.Scope]time.Duration{}
 	for _, class := range classes.Items {
 		for _, subnet := range class.Status.Subnets {
 			if subnet.ZoneID != "" && lo.Contains(away, subnet.ZoneID) {
-				zones[stock.Scope{Zone: subnet.Zone}] = avoidFor
+				zones[unavailable.Scope{Zone: subnet.Zone}] = avoidFor
 			}
 		}
 	}
-	w.Stock.Add(zones)
+	w.Unavailable.Add(zones)
 	return nil
 }

@@ -13,9 +13,9 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/fake"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/stock"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/zonalshift"
 )
 
@@ -45,12 +45,12 @@ func (a *account) GetManagedResource(context.Context, *arczonalshift.GetManagedR
 
 var _ = It("A zone is out of stock while a shift away from it is applied", func(ctx context.Context) {
 	now, a := clocktesting.NewFakeClock(time.Now()), &account{}
-	watcher := &zonalshift.Watcher{API: a, EKS: &fake.EKS{Version: "1.34"}, Classes: a, Stock: &stock.Book{Clock: now}}
+	watcher := &zonalshift.Watcher{API: a, EKS: &fake.EKS{Version: "1.34"}, Classes: a, Unavailable: &unavailable.Cache{Clock: now}}
 	avoided := func() []string {
 		now.Step(2 * time.Minute)
 		Expect(watcher.Poll(ctx)).To(Succeed())
 		return lo.Filter([]string{"a", "b", "c"}, func(zone string, _ int) bool {
-			return watcher.Stock.Current().HasOffering("", "m5.large", zone, "spot")
+			return watcher.Unavailable.Current().Covers("", "m5.large", zone, "spot")
 		})
 	}
 	a.shifts.ZonalShifts = []types.ZonalShiftInResource{{AwayFrom: new("az1"), AppliedStatus: "APPLIED"}, {AwayFrom: new("az2"), AppliedStatus: "NOT_APPLIED"}}

@@ -1,5 +1,4 @@
-// Package reserved sees nodes through the end of their capacity reservations. A block's nodes
-// are drained before EC2 terminates them, and other nodes carry on as on-demand.
+// Package reserved relabels as on-demand the nodes that have outlived their capacity reservations.
 package reserved
 
 import (
@@ -11,8 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -20,7 +17,6 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/metrics"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/reservation"
@@ -31,8 +27,6 @@ const poll = time.Minute
 // Reconciler watches the claims whose capacity type is reserved.
 type Reconciler struct {
 	Client   client.Client
-	Recorder record.EventRecorder
-	Clock    clock.PassiveClock
 	Instance func(ctx context.Context, providerID string) (*instance.Instance, error)
 }
 
@@ -53,35 +47,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, claim *v1.NodeClaim) (ctrl.R
 	if !isReserved(claim) || !claim.DeletionTimestamp.IsZero() || claim.Status.ProviderID == "" || ref.Group != awsv1.Group || ref.Kind != awsv1.Kind {
 		return ctrl.Result{}, nil
 	}
-	follow := r.followOrdinary
-	if claim.Labels[awsv1.LabelCapacityReservationType] == reservation.TypeBlock {
-		follow = r.followBlock
-	}
-	if err := follow(ctx, claim); client.IgnoreNotFound(err) != nil {
+	if err := r.follow(ctx, claim); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, fmt.Errorf("following the reservation of NodeClaim %s: %w", claim.Name, err)
 	}
 	return ctrl.Result{RequeueAfter: poll}, nil
 }
 
-func (r *Reconciler) followBlock(ctx context.Context, claim *v1.NodeClaim) error {
-	var class awsv1.EC2NodeClass
-	if err := r.Client.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, &class); err != nil {
-		return err
-	}
-	block, _ := lo.Find(class.Status.CapacityReservations, func(c awsv1.CapacityReservation) bool {
-		return c.ID == claim.Labels[awsv1.LabelCapacityReservationID]
-	})
-	if !reservation.Expiring(block, r.Clock.Now()) {
+func (r *Reconciler) follow(ctx context.Context, claim *v1.NodeClaim) error {
+	// These instances end with their reservations.
+	if claim.Labels[awsv1.LabelCapacityReservationType] == reservation.TypeBlock || claim.Labels[awsv1.LabelCapacityReservationInterruptible] == "true" {
 		return nil
 	}
-	r.Recorder.Eventf(claim, corev1.EventTypeWarning, "CapacityBlockExpiring", "Draining, since capacity block %s ends at %s", block.ID, block.EndTime.UTC().Format(time.RFC3339))
-	metrics.Disrupting(claim, "capacity_block_expiring")
-	return r.Client.Delete(ctx, claim, client.Preconditions{UID: &claim.UID})
-}
-
-func (r *Reconciler) followOrdinary(ctx context.Context, claim *v1.NodeClaim) error {
 	// Until the node has registered, its labels may yet be written from the claim's old ones.
-	if claim.Status.NodeName == "" || claim.Labels[awsv1.LabelCapacityReservationInterruptible] == "true" {
+	if claim.Status.NodeName == "" {
 		return nil
 	}
 	running, err := r.Instance(ctx, claim.Status.ProviderID)

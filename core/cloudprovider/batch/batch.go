@@ -1,4 +1,5 @@
-// Package batch lets callers that want the same thing at about the same time share a call.
+// Package batch lets callers that want the same thing at about the same time share a call
+// of the cloud. Core calls a provider once for each NodeClaim, and concurrently.
 package batch
 
 import (
@@ -9,15 +10,20 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/metrics"
 )
 
-// Limits say when a batch is sent.
+var (
+	batchTime = metrics.Histogram("karpenter_cloudprovider_batcher_batch_time_seconds", "Time from a batch's first member until it is sent.", nil, "batcher")
+	batchSize = metrics.Histogram("karpenter_cloudprovider_batcher_batch_size", "Members of a batch.", []float64{1, 2, 5, 10, 20, 50, 100, 200, 500}, "batcher")
+)
+
+// Limits say when a batch is sent. Size and InFlight are at least 1.
 type Limits struct {
 	// Name labels the batcher's metrics.
 	Name string
-	// A batch is due once nothing has joined it for Idle, it is Longest old, or it has Size members.
-	Idle, Longest time.Duration
+	// A batch is due once nothing has joined it for Idle, it is Timeout old, or it has Size members.
+	Idle, Timeout time.Duration
 	Size          int
 	// InFlight bounds the batches that run at once. One that waits its turn can still be joined,
 	// so batches grow when the service is slow or throttles.
@@ -57,6 +63,7 @@ type member[In, Out any] struct {
 // New returns a batcher. Run must return a result for each input, in order. Its context ends
 // when those of all the members have.
 func New[In, Out any](limits Limits, run func(context.Context, []In) []Result[Out]) *Batcher[In, Out] {
+	limits.Size, limits.InFlight = max(limits.Size, 1), max(limits.InFlight, 1)
 	return &Batcher[In, Out]{limits: limits, run: run, slots: make(chan struct{}, limits.InFlight), open: map[string]*batch[In, Out]{}}
 }
 
@@ -86,7 +93,8 @@ func (b *Batcher[In, Out]) join(key string, m *member[In, Out]) *batch[In, Out] 
 		go b.send(key, open)
 	}
 	open.members = append(open.members, m)
-	if open.joined <- struct{}{}; len(open.joined) == cap(open.joined) || len(open.members) == b.limits.Size {
+	open.joined <- struct{}{}
+	if len(open.joined) == cap(open.joined) || len(open.members) == b.limits.Size {
 		delete(b.open, key)
 	}
 	return open
@@ -117,8 +125,8 @@ func (b *Batcher[In, Out]) send(key string, due *batch[In, Out]) {
 	if len(due.members) == 0 {
 		return
 	}
-	metrics.BatchTime.WithLabelValues(b.limits.Name).Observe(time.Since(opened).Seconds())
-	metrics.BatchSize.WithLabelValues(b.limits.Name).Observe(float64(len(due.members)))
+	batchTime.WithLabelValues(b.limits.Name).Observe(time.Since(opened).Seconds())
+	batchSize.WithLabelValues(b.limits.Name).Observe(float64(len(due.members)))
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(due.members[0].ctx))
 	defer cancel()
@@ -136,13 +144,13 @@ func (b *Batcher[In, Out]) send(key string, due *batch[In, Out]) {
 }
 
 func (b *Batcher[In, Out]) gather(open *batch[In, Out]) {
-	longest := time.After(b.limits.Longest)
+	timeout := time.After(b.limits.Timeout)
 	for range b.limits.Size {
 		select {
 		case <-open.joined:
 		case <-time.After(b.limits.Idle):
 			return
-		case <-longest:
+		case <-timeout:
 			return
 		}
 	}

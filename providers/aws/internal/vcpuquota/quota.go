@@ -1,4 +1,5 @@
-package stock
+// Package vcpuquota knows which instance types draw on the same one of EC2's vCPU quotas.
+package vcpuquota
 
 import (
 	"math"
@@ -6,16 +7,23 @@ import (
 	"strings"
 )
 
-// QuotaOf returns the scope of a vCPU quota that had no room for the instance type: in every
-// zone, the types of its family group that are at least as large.
-func QuotaOf(instanceType, capacityType string) Scope {
-	return Scope{CapacityType: capacityType, quota: familyGroup(instanceType), smallest: size(instanceType)}
+// Types are those of a family group that have at least some number of vCPUs. It is an unavailable.TypeSet.
+type Types struct {
+	group    string
+	minVCPUs int
 }
 
-// Ordinary widens a scope from its type to all types without an accelerator or a quota of their own.
-func (s Scope) Ordinary() Scope {
-	s.InstanceType, s.quota = "", standardGroup
-	return s
+// Standard is all types without an accelerator or a quota of their own.
+var Standard = Types{group: standardGroup}
+
+// ExceededBy returns the types for which there is no room if a quota had none for this one.
+func ExceededBy(instanceType string) Types {
+	return Types{group: familyGroup(instanceType), minVCPUs: size(instanceType)}
+}
+
+// Contains reports whether the type is among them.
+func (t Types) Contains(instanceType string) bool {
+	return familyGroup(instanceType) == t.group && size(instanceType) >= t.minVCPUs
 }
 
 const standardGroup = "standard"

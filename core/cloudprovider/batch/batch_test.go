@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/batch"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
 )
 
 func TestBatch(t *testing.T) {
@@ -21,7 +21,7 @@ func TestBatch(t *testing.T) {
 
 var _ = Describe("A batcher", func() {
 	var sent chan []int
-	pairs := batch.Limits{Idle: time.Hour, Longest: time.Hour, Size: 2, InFlight: 1}
+	pairs := batch.Limits{Idle: time.Hour, Timeout: time.Hour, Size: 2, InFlight: 1}
 	double := func(_ context.Context, in []int) []batch.Result[int] {
 		sent <- in
 		return lo.Map(in, func(n, _ int) batch.Result[int] { return batch.Result[int]{Value: 2 * n} })
