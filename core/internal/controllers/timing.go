@@ -43,8 +43,6 @@ type Timing struct {
 	Trust time.Duration
 	// BackOff is a pool's first back-off after a move has failed. A node's is twice as long.
 	BackOff time.Duration
-	// BudgetTurn is how long drift, and then consolidation, has first call on the budgets that they share.
-	BudgetTurn time.Duration
 	// DisruptionPoll is how often nodes are looked over for removal.
 	DisruptionPoll time.Duration
 	// DriftPoll is how often the provider is asked about an unchanged NodeClaim.
@@ -97,9 +95,8 @@ func NewTiming(scale timescale.Scale) Timing {
 		PodsReady:   scaled(10 * time.Minute),
 		// Twice a pod's default grace period.
 		Trust: scaled(time.Minute),
-		// About one boot, so that a retry or a turn has time to show a result.
-		BackOff:    scaled(time.Minute),
-		BudgetTurn: scaled(time.Minute),
+		// About one boot, so that a pool which fails is not tried over and over.
+		BackOff: scaled(time.Minute),
 
 		// Short polls are those that hold up a removal, and long ones those that ask the cloud about every node.
 		DisruptionPoll:   scaled(5 * time.Second),
