@@ -22,6 +22,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 )
 
 func TestLint(t *testing.T) {
@@ -119,6 +120,9 @@ var _ = DescribeTable("One warning, with a fix, is given",
 	Entry("for a service on burstable types", pool(onDemand)+web(2), "burstable-types", "Deployment default/web"),
 	Entry("for a service on burstable types whose CPU is a sidecar's", pool(onDemand)+strings.Replace(web(2, initContainer("restartPolicy: Always", "500m")), "500m", "1m", 1),
 		"burstable-types", "Deployment default/web"),
+	Entry("for a service that tolerates a burstable pool's taint by comparison",
+		with(pool(onDemand), "requirements", `taints: [{key: tier, value: "2", effect: NoSchedule}]`)+web(2, `tolerations: [{key: tier, operator: Gt, value: "1"}]`),
+		"burstable-types", "Deployment default/web"),
 	Entry("for a PDB of no evictions, without its workload", pdb("maxUnavailable: 0"), "pdb-blocks-drains", "allows no eviction"),
 	Entry("for a PDB of all pods", pdb(`minAvailable: "100%"`)+web(5), "pdb-blocks-drains", "allows no eviction"),
 	Entry("for a PDB of as many as there are", pdb("minAvailable: 1")+web(1), "pdb-blocks-drains", "among the 1 of"),
@@ -147,6 +151,8 @@ var _ = DescribeTable("Nothing is said",
 		"---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 3, scaleTargetRef: {kind: Deployment, name: web}}}"),
 	Entry("of a PDB in another namespace", with(pdb("minAvailable: 1"), "name: web", "namespace: other")+web(1)),
 	Entry("of a tight PDB on on-demand nodes", pool(steady)+pdb("maxUnavailable: 1")+web(30, "nodeSelector: {karpenter.sh/capacity-type: on-demand}")),
+	Entry("of a tight PDB over pods with anti-affinity", pool(steady, spot)+pdb("maxUnavailable: 1")+web(30, plantest.Affinity(plantest.Apart(corev1.LabelHostname, "web")))),
+	Entry("of a tight PDB over a few pods spread by zone", pool(steady, spot)+pdb("maxUnavailable: 1")+web(12, plantest.Spreads(plantest.Spreading(corev1.LabelTopologyZone, "web", "")))),
 	Entry("of a tight PDB over pods spread by host", pool(steady, spot)+pdb("maxUnavailable: 1")+web(30, byHost)),
 	Entry("of a tight PDB over pods whose init containers keep them apart", pool(steady, spot)+pdb("maxUnavailable: 1")+web(30, initContainer("image: setup", "20"))),
 	Entry("of a PDB of a quarter on spot", pool(steady, spot)+pdb(`maxUnavailable: "25%"`)+web(30)),

@@ -33,8 +33,9 @@ type pool struct {
 // node is a kind of node that a pool can launch.
 type node struct {
 	*cloudprovider.InstanceType
-	labels map[string]string
-	traits cloudprovider.Traits
+	labels      map[string]string
+	traits      cloudprovider.Traits
+	allocatable model.Resources
 }
 
 func typeNames(nodes []node) []string {
@@ -80,7 +81,7 @@ func (l *linter) nodesOf(catalog *cloudprovider.Catalog) (nodes []node, keys map
 			keys[key] = true
 		}
 		for _, offering := range lo.UniqBy(t.Offerings, func(o cloudprovider.Offering) string { return o.CapacityType + lo.Ternary(l.OwnZones, o.Zone, "") }) {
-			nodes = append(nodes, node{t, t.NodeLabels(&offering), l.Labels.Traits(offering.CapacityType)})
+			nodes = append(nodes, node{t, t.NodeLabels(&offering), l.Labels.Traits(offering.CapacityType), model.ResourcesOf(t.Allocatable)})
 		}
 	}
 	keys[corev1.LabelTopologyZone], keys[corev1.LabelTopologyRegion] = l.OwnZones, false
@@ -143,7 +144,8 @@ func (l *linter) checkTypes(p *pool) {
 	}
 	for _, n := range nodes {
 		maps.Copy(n.labels, own)
-		p.nodes = append(p.nodes, node{n.InstanceType, l.Labels.WithAliases(n.labels), n.traits})
+		n.labels = l.Labels.WithAliases(n.labels)
+		p.nodes = append(p.nodes, n)
 	}
 	l.checkSpot(p)
 }

@@ -4,18 +4,19 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 
-	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
 // steadyMillicores is about what a small burstable type can sustain.
@@ -90,11 +91,8 @@ func (l *linter) replicas(s *service) int {
 
 // copies is how many of the service's pods the node has room for.
 func (s *service) copies(n node) int {
-	copies := model.MaxAmount
-	for name, request := range s.requests {
-		copies = min(copies, model.Amount(name, n.Allocatable[name])/request)
-	}
-	return int(copies)
+	dims := vector.Dimensions(lo.Keys(s.requests))
+	return vector.Copies(dims.Of(s.requests), dims.Of(n.allocatable), math.MaxInt32)
 }
 
 // hosts returns the nodes that the service's pods could get from the heaviest pools that take them.
@@ -104,8 +102,7 @@ func (l *linter) hosts(s *service) map[*pool][]node {
 	var candidate corev1.Node
 	for _, p := range nearest(s.entry.File, l.pools, func(p *pool) *manifest.Entry { return p.entry }) {
 		weight := lo.FromPtr(p.Spec.Weight)
-		_, untolerated := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), p.Spec.Template.Spec.Taints, s.pod.Spec.Tolerations,
-			func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, false)
+		_, untolerated := fit.Untolerated(p.Spec.Template.Spec.Taints, s.pod.Spec.Tolerations, fit.BlockingEffects)
 		if untolerated || weight < heaviest {
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/buffer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // seatBuffers puts the CapacityBuffers' placeholders in the room that today's nodes have for
@@ -36,7 +36,7 @@ func (c *cluster) seatBuffers(ctx context.Context) error {
 	}
 	present := *c.today
 	present.Pools = nil
-	plan, err := scheduler.Provision(ctx, &present, placeholders, c.rules.Policy)
+	plan, err := provision.Provision(ctx, &present, placeholders, c.rules.Policy)
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // cluster is the input as Dovetail would find it once it had taken over, with every wait run out.
@@ -47,7 +47,7 @@ func (c *cluster) assume(format string, args ...any) {
 func newCluster(ctx context.Context, in Input) (*cluster, error) {
 	c, state := &cluster{Input: in, inferred: map[string]bool{}, capped: map[string]bool{}}, model.NewState(in.Labels)
 	settings, err := disruption.Choices(in.Settings).Settings(
-		scheduler.Policy{IgnorePreferences: in.IgnorePreferences, RelaxMinValues: in.RelaxMinValues, DefaultSpreads: in.DefaultSpreads})
+		fit.Policy{IgnorePreferences: in.IgnorePreferences, RelaxMinValues: in.RelaxMinValues, DefaultSpreads: in.DefaultSpreads})
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func SystemOf(node *corev1.Node) string {
 }
 
 // adopt makes the priced nodes managed and long since started. The others stay as they are, and
-// take no more pods: their room is not free.
+// offer no more than their pods use: their spare room has a price that is not known.
 func (c *cluster) adopt(snap *model.Snapshot) {
 	c.today, c.pending, snap.Pending = snap, snap.Pending, nil
 	prices := cost.NewPriceList(snap)
@@ -169,7 +169,7 @@ func (c *cluster) adopt(snap *model.Snapshot) {
 			manage(&node, snap)
 			continue
 		}
-		node.Pool, node.Broken = "", true
+		node.Pool, node.Allocatable = "", node.Requested
 		c.unpriced = append(c.unpriced, Unpriced{
 			Name: node.Name, InstanceType: typeOf(&node), Pods: len(movable(&node)), Reason: whyUnpriced(node.Labels),
 		})

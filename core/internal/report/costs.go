@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// gpuWeight is how much a node's GPUs count for in its price, where CPU and memory count 1 each:
-	// about three quarters of a GPU instance's price is its GPUs'.
+	// gpuWeight is how much a node's GPUs count for in its price, where CPU and memory count 1 each.
+	// The GPUs, which such a node is bought for, then bear three quarters of it.
 	gpuWeight = 6
 	// noWorkload bears the cost of the nodes that run nothing but daemons.
 	noWorkload = "(empty nodes)"

@@ -13,8 +13,10 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // fleet is a cluster on its way to rest. It belongs to one goroutine, and replaces its snapshot
@@ -65,7 +67,7 @@ func withPools(source *model.Snapshot, edit func(*model.Pool)) *model.Snapshot {
 }
 
 // launch returns the planned node as it will be once it runs, with only its daemons on it.
-func (f *fleet) launch(planned *scheduler.NewNode) *model.Node {
+func (f *fleet) launch(planned *nodeclaim.Planned) *model.Node {
 	f.launches++
 	name := fmt.Sprintf("(new %05d)", f.launches)
 	labels := f.Labels.WithAliases(lo.Assign(planned.Labels, map[string]string{corev1.LabelHostname: name}))
@@ -89,11 +91,11 @@ func (f *fleet) launch(planned *scheduler.NewNode) *model.Node {
 }
 
 // rehouse plans for the pods on these nodes and on new ones, and returns the cluster that results.
-func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model.Pod) (*model.Snapshot, *scheduler.Plan, error) {
+func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model.Pod) (*model.Snapshot, *provision.Plan, error) {
 	if len(pods) == 0 {
-		return snap, &scheduler.Plan{}, nil
+		return snap, &provision.Plan{}, nil
 	}
-	plan, err := scheduler.Provision(ctx, snap, pods, f.rules.Policy)
+	plan, err := provision.Provision(ctx, snap, pods, f.rules.Policy)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,8 +107,8 @@ func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model
 }
 
 // withGuests returns the nodes with those pods added that the plan sends to them and that go.
-func withGuests(nodes []*model.Node, plan *scheduler.Plan, goes func(*model.Pod) bool) []*model.Node {
-	guests := lo.SliceToMap(plan.Existing, func(e scheduler.ExistingNode) (string, []*model.Pod) {
+func withGuests(nodes []*model.Node, plan *provision.Plan, goes func(*model.Pod) bool) []*model.Node {
+	guests := lo.SliceToMap(plan.Existing, func(e provision.ExistingNode) (string, []*model.Pod) {
 		return e.Node.Name, lo.Filter(podsOf(e.Pods), func(pod *model.Pod, _ int) bool { return goes(pod) })
 	})
 	return lo.Map(nodes, func(node *model.Node, _ int) *model.Node {
@@ -118,8 +120,8 @@ func withGuests(nodes []*model.Node, plan *scheduler.Plan, goes func(*model.Pod)
 }
 
 // podsOf relies on each record standing for one pod, as those of a cluster do.
-func podsOf(shares []scheduler.Share) []*model.Pod {
-	return lo.Map(shares, func(share scheduler.Share, _ int) *model.Pod { return share.Pod })
+func podsOf(shares []fit.Share) []*model.Pod {
+	return lo.Map(shares, func(share fit.Share, _ int) *model.Pod { return share.Pod })
 }
 
 func (f *fleet) without(gone []*model.Node) []*model.Node {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // A cluster of up to this size is simulated.
@@ -40,7 +40,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(runtime.GOMAXPROCS(0), 2))
 	group.Go(func() error {
-		r.Bound = leastBill(c.today, scheduler.Least(&fresh, movable(priced(c.today)...), c.rules.Policy))
+		r.Bound = leastBill(c.today, provision.LowerBound(&fresh, movable(priced(c.today)...), c.rules.Policy))
 		return nil
 	})
 	in.Progress("Settling the fleet")

@@ -20,12 +20,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // Take sums up a cluster whose objects were read from its API server.
@@ -63,7 +63,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 	}
 	slices.SortFunc(s.Pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
 
-	chosen, err := disruption.Choices(settings).Settings(scheduler.Policy{})
+	chosen, err := disruption.Choices(settings).Settings(fit.Policy{})
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // expectGrowth checks counters that the specs share.
@@ -59,7 +60,7 @@ var _ = Describe("A scrape", func() {
 		snap, unfinished := w.Snapshot(), HavePrefix("karpenter_scheduler_unfinished_work_seconds{controller=provisioner,")
 		w.Planning(len(snap.Pending))
 		Expect(w.scrape()).To(HaveKeyWithValue(unfinished, BeNumerically(">", 0)))
-		plan, err := scheduler.Provision(ctx, snap, snap.Pending, scheduler.Policy{})
+		plan, err := provision.Provision(ctx, snap, snap.Pending, fit.Policy{})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(plan.Bound).To(BeNumerically(">", 0))
 		w.expectGrowth(func() { w.Planned(plan) }, map[string]float64{"dovetail_planned_hourly_cost_total{}": 0.25, "dovetail_planned_hourly_cost_bound_total{}": plan.Bound})

@@ -22,9 +22,9 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // View is the part of [cluster.Cluster] that is read.
@@ -42,7 +42,7 @@ type View interface {
 type Config struct {
 	View      View
 	ClassKind schema.GroupKind
-	Policy    scheduler.Policy
+	Policy    fit.Policy
 	// Detail turns on the metrics that grow with the number of nodes and pods.
 	Detail bool
 }

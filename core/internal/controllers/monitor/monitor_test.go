@@ -13,10 +13,11 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 func deleted(claim *v1.NodeClaim) { claim.DeletionTimestamp = new(metav1.Now()) }
@@ -120,7 +121,7 @@ var _ = Describe("A scrape", func() {
 		snap := w.Snapshot()
 		w.Planning(len(snap.Pending))
 		Expect(w.scrape()).To(HaveKeyWithValue(HavePrefix("karpenter_scheduler_queue_depth"), 3.0))
-		plan, err := scheduler.Provision(ctx, snap, snap.Pending, scheduler.Policy{})
+		plan, err := provision.Provision(ctx, snap, snap.Pending, fit.Policy{})
 		Expect(err).NotTo(HaveOccurred())
 		w.Planned(plan)
 		w.expect(map[string]float64{"karpenter_scheduler_unschedulable_pods_count{controller=provisioner}": 1})

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 const provisioner = "provisioner"
@@ -35,7 +35,7 @@ func (m *Monitor) Planning(pods int) {
 }
 
 // Planned ends the pass that Planning began. The plan is nil if the pass failed.
-func (m *Monitor) Planned(plan *scheduler.Plan) {
+func (m *Monitor) Planned(plan *provision.Plan) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
