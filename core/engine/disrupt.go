@@ -10,14 +10,13 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // ErrNoNode is wrapped by ExplainNode's error for a name that no node or claim has.
@@ -37,6 +36,11 @@ type DisruptionSettings struct {
 	SurgeOnlyIfAsked    bool
 	// OutageCost, if set, is the hourly saving for which a single replica that cannot surge is evicted.
 	OutageCost *float64
+	// SuccessorTimeout, if set, is how long a drain waits for a workload to gain a ready pod. With 0,
+	// only PodDisruptionBudgets pace a drain.
+	SuccessorTimeout *time.Duration
+	// ForcefulExpiry has a node deleted as soon as it expires, so no move replaces it.
+	ForcefulExpiry bool
 }
 
 // Disruption is the moves that would start now. More may follow once they are done.
@@ -94,36 +98,36 @@ type NodeExplanation struct {
 // Disrupt plans the removal and replacement of nodes. It reads PodDisruptionBudgets too, and
 // takes a node's drift from its claim's conditions.
 func Disrupt(ctx context.Context, in Input, settings DisruptionSettings) (*Disruption, error) {
-	w, err := load(in)
+	w, err := load(in, settings)
 	if err != nil {
 		return nil, err
 	}
-	return w.disrupt(ctx, in, settings, "")
+	return w.disrupt(ctx, "")
 }
 
 // ExplainNode says why the node, or the claim, of that name stays or what will happen to it.
 func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, name string) (*NodeExplanation, error) {
-	w, err := load(in)
+	w, err := load(in, settings)
 	if err != nil {
 		return nil, err
 	}
-	node, found := lo.Find(w.snapshot.Nodes, func(n *model.Node) bool { return n.Name == name || n.Claim != nil && n.Claim.Name == name })
+	node, found := lo.Find(w.Snapshot.Nodes, func(n *model.Node) bool { return n.Name == name || n.Claim != nil && n.Claim.Name == name })
 	if !found {
 		return nil, fmt.Errorf("%w named %s", ErrNoNode, name)
 	}
-	plan, err := w.disrupt(ctx, in, settings, node.Name)
+	plan, err := w.disrupt(ctx, node.Name)
 	if err != nil {
 		return nil, err
 	}
 	e := &NodeExplanation{Node: node.Name, Warnings: plan.Warnings}
 	if claim := node.Claim; claim != nil {
 		e.NodeClaim = claim.Name
-		if at, ever := disruption.ExpiresAt(claim); ever {
+		if at, ever := lifecycle.ExpiresAt(claim); ever {
 			e.Expires = at.UTC()
 		}
 	}
 	if stay, stays := lo.Find(plan.Stays, func(s Stay) bool { return s.Node == node.Name }); stays {
-		e.Stay, e.Summary = &stay, staying(node, stay)+w.drainBlocker(in, node)
+		e.Stay, e.Summary = &stay, staying(node, stay)+w.drainBlocker(node)
 		return e, nil
 	}
 	m, _ := lo.Find(plan.Moves, func(m Move) bool {
@@ -134,19 +138,19 @@ func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, nam
 }
 
 // drainBlocker returns a sentence on what holds up the drain of a deleting node, or "".
-func (w *world) drainBlocker(in Input, node *model.Node) string {
+func (w *world) drainBlocker(node *model.Node) string {
 	if !node.Deleting || node.Claim == nil {
 		return ""
 	}
 	pods := lo.FilterMap(slices.SortedFunc(slices.Values(node.Pods), model.ComparePods), func(pod *model.Pod, _ int) (*corev1.Pod, bool) {
-		return pod.Object, disruption.Drainable(pod.Object, in.Now)
+		return pod.Object, lifecycle.Drainable(pod.Object, w.Snapshot.Now)
 	})
 	// The node's own annotation does not stop a drain.
-	why := disruption.Blocker(&corev1.Node{}, pods, w.pdbs(in), in.Now)
+	why := lifecycle.Blocker(nil, pods, w.Snapshot.PDBs, w.Snapshot.Now).String()
 	if why == "" {
 		return ""
 	}
-	if deadline := disruption.Deadline(node.Claim); !deadline.IsZero() {
+	if deadline := lifecycle.Deadline(node.Claim); !deadline.IsZero() {
 		why += ", though only until " + deadline.UTC().Format(time.RFC3339)
 	}
 	return " Its drain waits: " + why + "."
@@ -165,23 +169,11 @@ func staying(node *model.Node, stay Stay) string {
 	return "It stays: " + stay.Reason + "."
 }
 
-func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettings, focus string) (*Disruption, error) {
-	chosen, err := disruption.Choices(settings).Settings(in.policy())
-	if err != nil {
-		return nil, err
-	}
-	chosen.StaticCapacity = true
-	input := disruption.Input{
-		Snapshot: w.snapshot, PDBs: w.pdbs(in), Underway: move.Underway(move.Gather(w.snapshot.Nodes)), Focus: focus,
-		Paused: map[string]bool{}, Rolls: map[string]disruption.Roll{}, Settings: chosen,
-	}
-	pauses := brake.Of(w.snapshot.Namespaces[brake.Namespace])
-	for _, pool := range w.snapshot.Pools {
-		input.Paused[pool.Name] = pauses.Holds(pool.Name)
-		if disruption.Stopped(pool.NodePool) != "" {
-			input.Rolls[pool.Name] = disruption.Roll{BackOffUntil: in.Now.Add(time.Hour)}
-		}
-	}
+func (w *world) disrupt(ctx context.Context, focus string) (*Disruption, error) {
+	input := w.DisruptionInput()
+	input.Focus = focus
+	// A static pool's own status tells if the feature gate is off.
+	input.StaticCapacity = true
 	surplus := scaleDown(&input)
 	result, err := disruption.Plan(ctx, input)
 	if err != nil {
@@ -194,25 +186,25 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 	}
 	outlook := disruption.Outlook(prospects)
 
-	plan := &Disruption{Moves: []Move{}, Stays: []Stay{}, Warnings: w.warnings}
+	plan := &Disruption{Moves: []Move{}, Stays: []Stay{}, Warnings: slices.Concat(w.Warnings, w.PDBWarnings())}
 	for _, m := range surplus {
 		plan.Moves, plan.Saving, plan.Evictions = append(plan.Moves, m), plan.Saving+m.Saving, plan.Evictions+m.Evictions
 		delete(result.Stays, m.Remove[0].Name)
 	}
 	for _, m := range result.Moves {
 		plan.Moves = append(plan.Moves, Move{
-			Cause: string(m.Cause), Saving: m.Saving, Evictions: m.Evictions, Add: w.present(&scheduler.Plan{Nodes: m.Add}).Nodes,
+			Cause: string(m.Cause), Saving: m.Saving, Evictions: m.Evictions, Add: w.present(&provision.Plan{Nodes: m.Add}).Nodes,
 			Remove: lo.Map(m.Remove, func(n *model.Node, _ int) RemovedNode {
 				return RemovedNode{Name: n.Name, NodePool: n.Labels[v1.LabelNodePool], InstanceType: n.Labels[corev1.LabelInstanceTypeStable]}
 			}),
 		})
 		plan.Saving, plan.Evictions = plan.Saving+m.Saving, plan.Evictions+m.Evictions
 	}
-	for _, node := range w.snapshot.Nodes {
+	for _, node := range w.Snapshot.Nodes {
 		stay, stays := result.Stays[node.Name]
 		switch stay.Code {
 		case disruption.Paused:
-			stay.Detail = pauses.Why(node.Pool)
+			stay.Detail = w.Snapshot.Pauses.Why(node.Pool)
 		case disruption.Inherited:
 			stay.Detail += "; " + lo.ValueOr(outlook, node.Name, "as things stand, no move would remove it then")
 		}
@@ -221,17 +213,4 @@ func (w *world) disrupt(ctx context.Context, in Input, settings DisruptionSettin
 		}
 	}
 	return plan, nil
-}
-
-func (w *world) pdbs(in Input) disruption.PDBs {
-	var budgets []policyv1.PodDisruptionBudget
-	for _, object := range in.Objects {
-		if budget, ok := object.(*policyv1.PodDisruptionBudget); ok {
-			budgets = append(budgets, *budget)
-			if budget.Status.ObservedGeneration == 0 && budget.Status.DisruptionsAllowed == 0 {
-				w.warn("PodDisruptionBudget %s/%s has no status, so it is taken to allow no eviction", budget.Namespace, budget.Name)
-			}
-		}
-	}
-	return disruption.NewPDBs(budgets)
 }

@@ -17,9 +17,13 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // Provision plans nodes for the pods that have none, for CapacityBuffers, and for static pools
@@ -28,15 +32,16 @@ import (
 // A pod that fits nowhere is no error: it appears in Plan.Unplaced with its reason. More than
 // 150,000 pods without a node are an error.
 func Provision(ctx context.Context, in Input) (*Plan, error) {
-	w, err := load(in)
+	w, err := load(in, DisruptionSettings{})
 	if err != nil {
 		return nil, err
 	}
-	static, err := w.growStatic(ctx, in)
+	static, err := w.growStatic(ctx)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := scheduler.Provision(ctx, w.snapshot, w.homeless, in.policy())
+	room, demand := view.Demand(w.Snapshot, view.AllPending)
+	plan, err := provision.Provision(ctx, room, demand, w.policy)
 	if err != nil {
 		return nil, err
 	}
@@ -46,20 +51,24 @@ func Provision(ctx context.Context, in Input) (*Plan, error) {
 
 // Explain says what becomes of the pod or workload of that name, and what each pool has for it.
 func Explain(ctx context.Context, in Input, namespace, name string) (*Explanation, error) {
-	w, err := load(in)
+	w, err := load(in, DisruptionSettings{})
 	if err != nil {
 		return nil, err
 	}
 	subject := namespace + "/" + name
-	pods := w.named(subject)
+	pods := w.Named(subject)
 	if len(pods) == 0 {
 		return nil, fmt.Errorf("there is no unfinished pod, or workload with pods, named %s", subject)
 	}
-	static, err := w.growStatic(ctx, in)
+	static, err := w.growStatic(ctx)
 	if err != nil {
 		return nil, err
 	}
-	plan, verdicts, err := scheduler.Explain(ctx, w.snapshot, w.homeless, in.policy(), pods...)
+	room, demand := view.Demand(w.Snapshot, view.AllPending)
+	// A pod that is about to lose its node is planned for as its successor.
+	planned := lo.KeyBy(demand, func(pod *model.Pod) *corev1.Pod { return pod.Object })
+	pods = lo.Map(pods, func(pod *model.Pod, _ int) *model.Pod { return lo.ValueOr(planned, pod.Object, pod) })
+	plan, verdicts, err := provision.Explain(ctx, room, demand, w.policy, pods...)
 	if err != nil {
 		return nil, err
 	}
@@ -67,18 +76,14 @@ func Explain(ctx context.Context, in Input, namespace, name string) (*Explanatio
 	explanation := &Explanation{Workload: subject, Requests: pods[0].Class.Requests.List(), Pools: []PoolVerdict{}}
 	explanation.Summary, explanation.Unplaced = summarize(plan, pods)
 	for _, v := range verdicts {
-		steps := lo.Map(v.Steps, func(s scheduler.Step, _ int) Step { return Step(s) })
+		steps := lo.Map(v.Steps, func(s explain.Step, _ int) Step { return Step(s) })
 		explanation.Pools = append(explanation.Pools, PoolVerdict{NodePool: v.Pool, Fits: v.Fits, Steps: steps, Reason: v.Reason, Fix: v.Fix})
 	}
 	return explanation, nil
 }
 
-func (in *Input) policy() scheduler.Policy {
-	return scheduler.Policy{IgnorePreferences: in.IgnorePreferences, RelaxMinValues: in.RelaxMinValues, DefaultSpreads: in.DefaultSpreads}
-}
-
-func (w *world) present(source *scheduler.Plan) *Plan {
-	plan := &Plan{Nodes: []Node{}, Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Covered: source.Covered, Bound: source.Bound, Warnings: w.warnings}
+func (w *world) present(source *provision.Plan) *Plan {
+	plan := &Plan{Nodes: []Node{}, Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Covered: source.Covered, Bound: source.Bound, Warnings: w.Warnings}
 	for _, n := range source.Nodes {
 		plan.Nodes = append(plan.Nodes, Node{
 			NodePool: n.Pool.Name, InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType,
@@ -91,7 +96,7 @@ func (w *world) present(source *scheduler.Plan) *Plan {
 	}
 	counts := map[Unplaced]int{}
 	for _, u := range source.Unplaced {
-		counts[Unplaced{Workload: w.workloadOf(u.Pod), Reason: u.Reason}] += u.Count
+		counts[Unplaced{Workload: w.WorkloadOf(u.Pod), Reason: u.Reason}] += u.Count
 	}
 	for u, count := range counts {
 		u.Count = count
@@ -106,16 +111,16 @@ func (w *world) present(source *scheduler.Plan) *Plan {
 	return plan
 }
 
-func (w *world) count(shares []scheduler.Share) map[string]int {
+func (w *world) count(shares []fit.Share) map[string]int {
 	counts := make(map[string]int, len(shares))
 	for _, share := range shares {
-		counts[w.workloadOf(share.Pod)] += share.Count
+		counts[w.WorkloadOf(share.Pod)] += share.Count
 	}
 	return counts
 }
 
 // summarize says in one sentence where the pods are or would go.
-func summarize(plan *scheduler.Plan, pods []*model.Pod) (summary string, unplaced int) {
+func summarize(plan *provision.Plan, pods []*model.Pod) (summary string, unplaced int) {
 	ours := lo.Keyify(pods)
 	total := lo.SumBy(pods, func(pod *model.Pod) int { return pod.Count })
 	var parts []string

@@ -21,6 +21,9 @@ type Input struct {
 	// A workload stands for those of its replicas that are not among the Pods, and every
 	// Pod without a node is planned for.
 	Objects []runtime.Object
+	// Live says that Objects hold all of a running cluster's workloads and pods. A workload that
+	// has a UID then stands for no further replicas.
+	Live bool
 	// Catalogs says what each NodePool can launch, by pool name. A pool without one is not used.
 	Catalogs map[string]*cloudprovider.Catalog
 	// Labels are the provider's label keys.

@@ -17,8 +17,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
-// withBuffers returns the changes, and after them the cluster's buffers. A cluster's workloads
-// are not in a question, so a buffer whose source is there gets a PodTemplate and a fixed number instead.
+// withBuffers returns the changes, and after them the cluster's buffers. A watch keeps no pod
+// template and PodTemplates are not listed, so a buffer whose source is there gets a PodTemplate and a fixed number instead.
 func (c *connection) withBuffers(ctx context.Context, q *question, scheme *runtime.Scheme, changes []manifest.Object) ([]manifest.Object, error) {
 	reader, _, err := c.reader(scheme)
 	if err != nil {

@@ -16,31 +16,24 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
-// disruptionFlags repeat the controller's settings, which cannot be read from the cluster.
-type disruptionFlags struct {
-	engine.DisruptionSettings
-	flags *pflag.FlagSet
+// addDisruptionFlags repeats the controller's settings, which cannot be read from the cluster. It returns the flags.
+func (s *source) addDisruptionFlags(cmd *cobra.Command) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("disruption", pflag.ContinueOnError)
+	s.settings.AddDisruption(flags)
+	flags.BoolVar(&s.settings.SpotToSpot, "spot-to-spot", false, "as the controller's feature gate "+cmdline.GateSpotToSpot)
+	cmd.Flags().AddFlagSet(flags)
+	return flags
 }
 
-func addDisruptionFlags(cmd *cobra.Command) *disruptionFlags {
-	d := &disruptionFlags{flags: pflag.NewFlagSet("disruption", pflag.ContinueOnError)}
-	d.EvictionCost = d.flags.Float64("eviction-cost", disruption.DefaultEvictionCost, "what evicting one pod is taken to cost; a consolidation must earn it back")
-	d.flags.BoolVar(&d.SpotToSpot, "spot-to-spot", false, "as the controller's feature gate SpotToSpotConsolidation")
-	d.flags.BoolVar(&d.IgnoreAutoscalerAnnotations, "ignore-cluster-autoscaler-annotations", false, "consolidate despite safe-to-evict=false and scale-down-disabled")
-	d.flags.BoolVar(&d.SurgeSingleReplicas, "surge-single-replicas", true, "take every one-replica Deployment to surge; false takes only those that dovetail.sh/surge asks for")
-	d.SurgeOnlyIfAsked = true
-	d.OutageCost = d.flags.Float64("outage-cost", disruption.DefaultOutageCost, "the hourly saving for which a single replica that cannot surge is evicted")
-	cmd.Flags().AddFlagSet(d.flags)
-	return d
-}
-
-// unused returns an error if any of the flags is set.
-func (d *disruptionFlags) unused() (err error) {
-	d.flags.VisitAll(func(flag *pflag.Flag) {
+// refuseUnused returns an error if any of the disruption flags is set.
+func refuseUnused(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
 			err = fmt.Errorf("--%s has no effect without --disrupt", flag.Name)
 		}
@@ -54,8 +47,8 @@ type disruptionReport struct {
 	PriceSource string `json:"priceSource,omitempty"`
 }
 
-func planDisruption(cmd *cobra.Command, q *question, settings engine.DisruptionSettings, output string) error {
-	plan, err := engine.Disrupt(cmd.Context(), q.Input, settings)
+func planDisruption(cmd *cobra.Command, q *question, output string) error {
+	plan, err := ask.Disrupt(cmd.Context(), q.Input)
 	if err != nil {
 		return err
 	}
@@ -152,8 +145,9 @@ controller's settings are not the defaults, give them here too.`,
 			return nil
 		},
 	}
-	source, settings := newSource(cmd, provider), addDisruptionFlags(cmd)
-	source.cluster.withPDBs = true
+	source := newSource(cmd, provider)
+	source.addDisruptionFlags(cmd)
+	source.cluster.needsPDBs = true
 	output := addChoice(cmd, "output", "o", "format", "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		q, err := source.load(cmd)
@@ -161,7 +155,7 @@ controller's settings are not the defaults, give them here too.`,
 			return err
 		}
 		report := nodeReport{now: q.Now}
-		report.NodeExplanation, err = engine.ExplainNode(cmd.Context(), q.Input, settings.DisruptionSettings, args[0])
+		report.NodeExplanation, err = ask.ExplainNode(cmd.Context(), q.Input, args[0])
 		if live, _ := source.cluster.wanted(len(source.files) > 0); live && errors.Is(err, engine.ErrNoNode) {
 			report, err = source.cluster.recall(cmd.Context(), args[0], err)
 		} else if live && err == nil && lo.FromPtr(report.Stay).Code == string(disruption.Leaving) {

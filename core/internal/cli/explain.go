@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 )
 
 // explainReport is the JSON form of an explanation.
@@ -52,7 +53,7 @@ workload in the manifests.
 		if !qualified {
 			namespace, name = q.namespace, args[0]
 		}
-		explanation, err := engine.Explain(cmd.Context(), q.Input, namespace, name)
+		explanation, err := ask.Explain(cmd.Context(), q.Input, namespace, name)
 		if err != nil {
 			return err
 		}

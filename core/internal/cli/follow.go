@@ -14,11 +14,12 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 const (
@@ -36,7 +37,7 @@ type follower struct {
 }
 
 func newFollower(provider Provider) *follower {
-	return &follower{source: source{provider: provider, origin: &catalogOrigin{provider: provider}, cluster: connection{withPDBs: true}}}
+	return &follower{source: source{provider: provider, origin: &catalogOrigin{provider: provider}, cluster: connection{needsPDBs: true}, settings: cmdline.NewFlags()}}
 }
 
 func (f *follower) newScheme() (*runtime.Scheme, error) {
@@ -51,17 +52,18 @@ func (f *follower) look(ctx context.Context) (*question, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	objects, err := f.cluster.read(ctx, scheme, f.provider.NodeClass)
+	q := &question{Input: view.Input{Labels: f.provider.Labels}, catalogOf: f.catalogOf}
+	objects, err := f.cluster.read(ctx, q, scheme, f.provider.NodeClass)
 	if err != nil {
 		return nil, err
 	}
-	q := &question{Input: engine.Input{Labels: f.provider.Labels, Now: time.Now()}, catalogOf: f.catalogOf}
-	return q, f.addObjects(q, q.withoutDormant(objects), scheme, f.catalogOf)
+	q.Now = time.Now()
+	return q, f.addObjects(q, objects, scheme, f.catalogOf)
 }
 
 // watch makes later looks read from watches, which last until ctx ends.
 func (f *follower) watch(ctx context.Context) error {
-	config, err := f.cluster.config().ClientConfig()
+	config, err := f.cluster.Config().ClientConfig()
 	if err != nil {
 		return err
 	}
@@ -69,12 +71,6 @@ func (f *follower) watch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A watch that is forbidden never fills, where a list is merely refused.
-	reader, _, err := f.cluster.reader(scheme)
-	if err != nil {
-		return err
-	}
-	f.cluster.withoutJobs = cluster.JobsForbidden(ctx, reader)
 	config.Wrap(salvage.Transport(scheme))
 	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: cluster.Transform()})
 	if err != nil {
@@ -117,7 +113,7 @@ func Observed(provider Provider) observer.Source {
 		if err != nil {
 			return nil, err
 		}
-		forReport := func(in engine.Input) (report.Input, error) { return f.reportInput(q, in) }
+		forReport := func(in view.Input) (report.Input, error) { return f.reportInput(q, in) }
 		return &observer.Sight{Input: q.Input, Warnings: q.warnings, ForReport: forReport}, nil
 	}
 }

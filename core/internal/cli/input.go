@@ -16,41 +16,37 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 // source holds the flags that say what to ask the engine about.
 type source struct {
-	provider        Provider
-	files           []string
-	origin          *catalogOrigin
-	preferences     *choice
-	minValues       *choice
-	schedulerConfig string
-	cluster         connection
-	terms           terms.Flags
+	provider Provider
+	files    []string
+	origin   *catalogOrigin
+	cluster  connection
+	settings cmdline.Flags
 }
 
 func newSource(cmd *cobra.Command, provider Provider) *source {
-	s := &source{provider: provider}
+	s := &source{provider: provider, settings: cmdline.NewFlags()}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&s.files, "filename", "f", nil, "manifests to read: a `file`, a directory, or - for standard input; can be repeated")
 	s.origin = newCatalogOrigin(cmd, provider)
-	s.preferences = addChoice(cmd, "preference-policy", "", "whether pods' preferences shape new nodes", "Respect", "Ignore")
-	s.minValues = addChoice(cmd, "min-values-policy", "", "whether minValues may be lowered to place a pod", "Strict", "BestEffort")
-	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "YAML or JSON `text` with kube-scheduler's podTopologySpread.defaultConstraints")
-	s.terms.AddFlags(flags)
+	s.settings.AddScheduling(flags)
+	s.settings.AddLimits(flags)
+	_ = cmd.RegisterFlagCompletionFunc("preference-policy", cobra.FixedCompletions(cmdline.PreferencePolicies, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("min-values-policy", cobra.FixedCompletions(cmdline.MinValuesPolicies, cobra.ShellCompDirectiveNoFileComp))
 	s.cluster.addFlags(flags)
 	return s
 }
 
 // question is the engine's input, and what a reader of the answer should know about it.
 type question struct {
-	engine.Input
+	view.Input
 	namespace string
 	warnings  []string
 	// defaultPool is among the objects if the input has no pool.
@@ -88,13 +84,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 	if err != nil {
 		return nil, err
 	}
-	q := &question{Input: engine.Input{Labels: s.provider.Labels, Now: time.Now()}}
-	if err := s.setPolicy(q); err != nil {
-		return nil, err
-	}
-	if err := s.terms.Apply(&q.Input); err != nil {
-		return nil, err
-	}
+	q := &question{Input: view.Input{Labels: s.provider.Labels, Now: time.Now()}}
 	if q.namespace, err = s.cluster.namespace(live); err != nil {
 		return nil, err
 	}
@@ -122,29 +112,26 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 			return nil, fmt.Errorf("found no pools, workloads or nodes in %s", strings.Join(s.files, ", "))
 		}
 		objects, q.warnings = read.Objects, read.Warnings
-		if err := s.restore(cmd, q, live); err != nil {
-			return nil, err
-		}
+	}
+	if q.replay.header != nil {
+		err = s.restore(cmd, q, live)
+	} else {
+		q.Settings, err = s.settings.Resolve()
+	}
+	if err != nil {
+		return nil, err
 	}
 	if live {
-		present, err := s.cluster.read(ctx, scheme, s.provider.NodeClass)
+		present, err := s.cluster.read(ctx, q, scheme, s.provider.NodeClass)
 		if err != nil {
 			return nil, err
 		}
 		if objects, err = s.cluster.withBuffers(ctx, q, scheme, objects); err != nil {
 			return nil, err
 		}
-		objects = overlay(q.withoutDormant(present), objects)
+		objects = overlay(present, objects)
 	}
 	return q, s.addObjects(q, objects, scheme, q.catalogOf)
-}
-
-func (s *source) setPolicy(q *question) (err error) {
-	q.IgnorePreferences, q.RelaxMinValues = s.preferences.value == "Ignore", s.minValues.value == "BestEffort"
-	if q.DefaultSpreads, err = operator.ParseSchedulerConfig(s.schedulerConfig); err != nil {
-		return fmt.Errorf("--scheduler-config: %w", err)
-	}
-	return nil
 }
 
 // addObjects puts the objects in the question, with a catalogue for each pool.

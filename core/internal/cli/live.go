@@ -15,10 +15,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,26 +26,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
+	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
 
 // connection holds the flags that say whether to read a cluster, and which.
 type connection struct {
-	live       bool
-	kubeconfig string
-	overrides  clientcmd.ConfigOverrides
+	kubeconfig.Source
+	live bool
 	// kubectlFlags are those that set overrides.
 	kubectlFlags *pflag.FlagSet
-	// withPDBs is set for questions about disruption. Others need no permission to list them.
-	withPDBs bool
-	// withoutJobs is set if they may not be watched.
-	withoutJobs bool
+	// needsPDBs is set for questions about disruption. Others go on without permission to list them.
+	needsPDBs bool
+	// forbidden holds the kinds that could not be listed. A watch of one would never fill.
+	forbidden map[string]error
 	// trim is set to keep of each object only what a snapshot does, which takes far less memory.
 	trim bool
 	// watches, if set, are read in place of the API server at host.
@@ -59,13 +54,13 @@ type connection struct {
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.live, "live", false, "read the cluster as well, and lay the manifests over it")
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` of the cluster to read; implies --live")
+	flags.StringVar(&c.Path, "kubeconfig", "", "kubeconfig `file` of the cluster to read; implies --live")
 
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.CurrentContext.Description = "kubeconfig context of the cluster to read; implies --live"
 	names.ContextOverrideFlags.Namespace.Description = "namespace of the pod to explain, and of manifests that name none"
 	c.kubectlFlags = pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	clientcmd.BindOverrideFlags(&c.overrides, c.kubectlFlags, names)
+	clientcmd.BindOverrideFlags(&c.Overrides, c.kubectlFlags, names)
 	c.kubectlFlags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != clientcmd.FlagContext && flag.Name != clientcmd.FlagNamespace
 	})
@@ -74,7 +69,7 @@ func (c *connection) addFlags(flags *pflag.FlagSet) {
 
 // wanted reports whether the cluster is to be read. Files alone never lead to a connection.
 func (c *connection) wanted(hasFiles bool) (bool, error) {
-	if !hasFiles || c.live || c.kubeconfig != "" || c.overrides.CurrentContext != "" {
+	if !hasFiles || c.live || c.Path != "" || c.Overrides.CurrentContext != "" {
 		return true, nil
 	}
 	var err error
@@ -86,17 +81,11 @@ func (c *connection) wanted(hasFiles bool) (bool, error) {
 	return false, err
 }
 
-func (c *connection) config() clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = c.kubeconfig, nil
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
-}
-
 func (c *connection) namespace(live bool) (string, error) {
 	if !live {
-		return cmp.Or(c.overrides.Context.Namespace, metav1.NamespaceDefault), nil
+		return cmp.Or(c.Overrides.Context.Namespace, metav1.NamespaceDefault), nil
 	}
-	namespace, _, err := c.config().Namespace()
+	namespace, _, err := c.Config().Namespace()
 	return namespace, configError(err)
 }
 
@@ -111,7 +100,7 @@ func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host 
 	if c.watches != nil {
 		return c.watches, c.host, nil
 	}
-	config, err := c.config().ClientConfig()
+	config, err := c.Config().ClientConfig()
 	if err != nil {
 		return nil, "", configError(err)
 	}
@@ -125,9 +114,9 @@ func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host 
 	return reader, config.Host, nil
 }
 
-// read lists what the engine needs. A cluster's pods are its demand, so its workloads are
-// left out, apart from the ReplicaSets that lead from pods to their Deployments.
-func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class cloudprovider.NodeClass) ([]manifest.Object, error) {
+// read lists the cluster's objects, and tells the question that they are a whole cluster's. It
+// goes on without a kind that it may not list, unless no answer could be trusted then.
+func (c *connection) read(ctx context.Context, q *question, scheme *runtime.Scheme, class cloudprovider.NodeClass) ([]manifest.Object, error) {
 	if err := clientgoscheme.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -135,32 +124,39 @@ func (c *connection) read(ctx context.Context, scheme *runtime.Scheme, class clo
 	if err != nil {
 		return nil, err
 	}
-
-	kinds := []runtime.Object{
-		&corev1.Pod{}, &corev1.Node{}, &v1.NodePool{}, &v1.NodeClaim{}, &v1alpha1.NodeOverlay{}, class,
-		&appsv1.DaemonSet{}, &appsv1.ReplicaSet{}, &corev1.Namespace{}, &corev1.Service{}, &corev1.LimitRange{},
-		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &storagev1.StorageClass{}, &storagev1.CSINode{},
-		&schedulingv1.PriorityClass{}, &nodev1.RuntimeClass{},
-	}
-	if c.withPDBs {
-		kinds = append(kinds, &policyv1.PodDisruptionBudget{}, &appsv1.Deployment{})
-	}
-	if c.withPDBs && !c.withoutJobs {
-		kinds = append(kinds, &batchv1.Job{})
-	}
-	lists := make([][]manifest.Object, len(kinds))
+	kinds := model.KindsFor(model.Placement, model.Eviction, model.Overlays, model.Selectors, model.Admission)
+	lists, refusals := make([][]manifest.Object, len(kinds)+1), make([]error, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for i, kind := range kinds {
 		group.Go(func() (err error) {
-			lists[i], err = list(ctx, reader, scheme, kind, c.shorten)
+			if err = c.forbidden[kind.Kind]; err == nil {
+				lists[i], err = list(ctx, reader, scheme, kind.New(), c.shorten)
+			}
+			needed := kind.Use == model.Placement || kind.Kind == "PodDisruptionBudget" && c.needsPDBs
+			if apierrors.IsForbidden(err) && !needed {
+				refusals[i] = err
+				return nil
+			}
 			return err
 		})
 	}
+	group.Go(func() (err error) {
+		lists[len(kinds)], err = list(ctx, reader, scheme, class, c.shorten)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("reading the cluster at %s: %w", host, err)
 	}
-	return slices.Concat(lists...), nil
+	c.forbidden = map[string]error{}
+	for i, err := range refusals {
+		if err != nil {
+			c.forbidden[kinds[i].Kind] = err
+			q.warnf("the answer may differ from the controller's: %v", err)
+		}
+	}
+	q.Expand = view.ExpandNew
+	return q.withoutDormant(slices.Concat(lists...)), nil
 }
 
 func (c *connection) shorten(object manifest.Object) {
@@ -186,26 +182,12 @@ func list(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, kin
 		object := item.(manifest.Object)
 		object.GetObjectKind().SetGroupVersionKind(gvk)
 		object.SetManagedFields(nil)
-		if set, ok := object.(*appsv1.ReplicaSet); ok {
-			set.Spec.Replicas = new(int32(0))
-		}
-		// Deployments are read to tell which pods would surge, and must not add pods of their own.
-		if d, ok := object.(*appsv1.Deployment); ok && (d.Spec.Replicas == nil || *d.Spec.Replicas != 1 || d.Status.ReadyReplicas != 1) {
-			return nil
-		}
-		// Jobs are read to tell what an eviction would do to them, and must not add pods either.
-		if job, ok := object.(*batchv1.Job); ok {
-			if job.Status.Active == 0 {
-				return nil
-			}
-			job.Spec.Suspend = new(true)
-		}
 		shorten(object)
 		objects = append(objects, object)
 		return nil
 	})
-	// A cluster that has no autoscaler yet lacks the CRDs. Without its Job, a pod is taken to be one that must not be evicted.
-	if err != nil && !meta.IsNoMatchError(err) && (gvk.Kind != model.KindJob || !apierrors.IsForbidden(err)) {
+	// A cluster that has no autoscaler yet lacks the CRDs.
+	if err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("listing each %s: %w", gvk.Kind, err)
 	}
 	return objects, nil

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 )
 
 const sourceHelp = `With -f alone, no cluster is contacted and no credentials are needed. Without -f, the
@@ -41,20 +42,20 @@ func Plan(provider Provider) *cobra.Command {
 	source := newSource(cmd, provider)
 	output := addChoice(cmd, "output", "o", "format (wide lists every node)", "table", "wide", "json")
 	disrupt := cmd.Flags().Bool("disrupt", false, "show instead which nodes would be removed or replaced, with the saving and the evictions")
-	settings := addDisruptionFlags(cmd)
+	disruptionFlags := source.addDisruptionFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := settings.unused(); err != nil && !*disrupt {
+		if err := refuseUnused(disruptionFlags); err != nil && !*disrupt {
 			return err
 		}
-		source.cluster.withPDBs = *disrupt
+		source.cluster.needsPDBs = *disrupt
 		q, err := source.load(cmd)
 		if err != nil {
 			return err
 		}
 		if *disrupt {
-			return planDisruption(cmd, q, settings.DisruptionSettings, output.value)
+			return planDisruption(cmd, q, output.value)
 		}
-		plan, err := engine.Provision(cmd.Context(), q.Input)
+		plan, err := ask.Provision(cmd.Context(), q.Input)
 		if err != nil {
 			return err
 		}

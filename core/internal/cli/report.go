@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report/webpage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // Savings returns the report command, which says what Dovetail would save.
@@ -36,8 +36,9 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 			return nil
 		},
 	}
-	source, settings := newSource(cmd, provider), addDisruptionFlags(cmd)
-	source.cluster.withPDBs, source.cluster.trim = true, true
+	source := newSource(cmd, provider)
+	source.addDisruptionFlags(cmd)
+	source.cluster.needsPDBs, source.cluster.trim = true, true
 	output := addChoice(cmd, "output", "o", "format (wide lists every row)", "table", "wide", "json", "html")
 	htmlFile := cmd.Flags().String("html", "", "also write the HTML page to this `file`")
 	method := addChoice(cmd, "method", "", "how the settled fleet is found (auto simulates up to 100 nodes)", "auto", string(report.Simulated), string(report.Estimated))
@@ -52,7 +53,7 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		if err != nil {
 			return err
 		}
-		in.Settings, in.Progress = settings.DisruptionSettings, steps.begin
+		in.Progress = steps.begin
 		if method.value != "auto" {
 			in.Method = report.Method(method.value)
 		}
@@ -89,7 +90,7 @@ func (q *question) warningsWithoutDefaults() []string {
 }
 
 // reportInput completes the question's input for a report, which infers pools where there are none.
-func (s *source) reportInput(q *question, in engine.Input) (report.Input, error) {
+func (s *source) reportInput(q *question, in view.Input) (report.Input, error) {
 	if q.defaultPool != nil {
 		in.Objects, in.Catalogs = lo.Without(in.Objects, runtime.Object(q.defaultPool)), nil
 	}

@@ -22,12 +22,13 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // savedFlags are the settings that a snapshot records.
 var savedFlags = []string{
 	"preference-policy", "min-values-policy", "scheduler-config",
-	"eviction-cost", "spot-to-spot", "ignore-cluster-autoscaler-annotations", "surge-single-replicas", "outage-cost",
+	"eviction-cost", "spot-to-spot", "ignore-cluster-autoscaler-annotations", "surge-single-replicas", "outage-cost", "successor-timeout", "forceful-expiry",
 }
 
 // Snapshot returns the command that saves the engine's input.
@@ -49,8 +50,8 @@ controller's settings are not the defaults, give them here too.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	source := newSource(cmd, provider)
-	source.cluster.withPDBs, source.cluster.trim = true, true
-	addDisruptionFlags(cmd)
+	source.cluster.needsPDBs, source.cluster.trim = true, true
+	source.addDisruptionFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		q, err := source.load(cmd)
 		if err != nil {
@@ -85,7 +86,7 @@ controller's settings are not the defaults, give them here too.`,
 // save writes a file that only its owner can read, unless it is one of the input's.
 func (s *source) save(path string, write func(io.Writer) error) error {
 	target, _ := os.Stat(path)
-	for _, input := range append([]string{s.origin.file, s.terms.CommitmentsFile}, s.files...) {
+	for _, input := range append([]string{s.origin.file, s.settings.CommitmentsFile}, s.files...) {
 		if info, err := os.Stat(input); err == nil && target != nil && os.SameFile(info, target) {
 			return fmt.Errorf("%s is part of the input, and is not overwritten", path)
 		}
@@ -99,7 +100,8 @@ func (s *source) save(path string, write func(io.Writer) error) error {
 
 func (s *source) header(cmd *cobra.Command, q *question) (snapshot.Header, error) {
 	header := snapshot.Header{Program: cmd.Root().Version, Time: q.Now.UTC(), Flags: map[string]string{}}
-	header.Commitments, header.ClusterLimits, header.CostLimit = q.Commitments, q.ClusterLimits, q.CostLimit
+	header.Commitments, header.ClusterLimits, header.CostLimit = q.Settings.Commitments, q.Settings.ClusterLimits, q.Settings.CostLimit
+	header.Live = q.Expand == view.ExpandNew
 	for _, name := range savedFlags {
 		header.Flags[name] = cmd.Flag(name).Value.String()
 	}
@@ -178,13 +180,13 @@ func (r *replay) notice(kind metav1.TypeMeta, text []byte) error {
 // restore takes the snapshot's time, settings and catalogues, where the command line gives no others.
 func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 	header := q.replay.header
-	if header == nil {
-		return nil
-	}
 	if live {
 		return errors.New("a snapshot cannot be laid over a live cluster")
 	}
 	q.Now = header.Time
+	if header.Live {
+		q.Expand = view.ExpandNew
+	}
 	if header.Program != cmd.Root().Version {
 		q.warnf("the snapshot was saved by dovetail %q, which may decide otherwise", header.Program)
 	}
@@ -195,24 +197,24 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 			}
 		}
 	}
-	if err := s.setPolicy(q); err != nil {
+	var err error
+	if q.Settings, err = s.settings.Resolve(); err != nil {
 		return err
 	}
 	if !cmd.Flags().Changed("commitments") {
-		q.Commitments = header.Commitments
+		q.Settings.Commitments = header.Commitments
 	}
 	if !cmd.Flags().Changed("cluster-limits") {
-		q.ClusterLimits = header.ClusterLimits
+		q.Settings.ClusterLimits = header.ClusterLimits
 	}
 	if !cmd.Flags().Changed("cost-limit") {
-		q.CostLimit = header.CostLimit
+		q.Settings.CostLimit = header.CostLimit
 	}
 	if s.origin.file != "" || s.origin.account {
 		return nil
 	}
 	catalogs := make([]*cloudprovider.Catalog, len(header.Catalogs))
 	for i, text := range header.Catalogs {
-		var err error
 		if catalogs[i], err = decodeCatalog(bytes.NewReader(text), s.provider.Labels.Sold()); errors.Is(err, errNoTypes) {
 			catalogs[i] = &cloudprovider.Catalog{}
 		} else if err != nil {

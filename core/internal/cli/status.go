@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -50,13 +49,13 @@ running. Fill is what pods request of what is allocatable.`,
 	f.cluster.addFlags(cmd.Flags())
 	cmd.Flags().Lookup("live").Hidden, cmd.Flags().Lookup(clientcmd.FlagNamespace).Hidden = true, true
 	cmd.Flags().Lookup("kubeconfig").Usage, cmd.Flags().Lookup(clientcmd.FlagContext).Usage = "kubeconfig `file` of the cluster", "kubeconfig context of the cluster"
-	settings := addDisruptionFlags(cmd)
-	f.terms.AddFlags(cmd.Flags())
+	f.addDisruptionFlags(cmd)
+	f.settings.AddLimits(cmd.Flags())
 	output := addChoice(cmd, "output", "o", "format (wide cuts no list short)", "table", "wide", "json")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep it up to date until interrupted; when piped, print it again at each change")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if cost := *settings.EvictionCost; !(cost >= 0) || math.IsInf(cost, 1) {
-			return fmt.Errorf("--eviction-cost is %v; it must be a number of 0 or more", cost)
+		if err := f.settings.Validate(); err != nil {
+			return err
 		}
 		if f.catalogOf, err = f.origin.open(cmd); err != nil {
 			return err
@@ -66,10 +65,10 @@ running. Fill is what pods request of what is allocatable.`,
 			if err != nil {
 				return nil, err
 			}
-			if err := f.terms.Apply(&q.Input); err != nil {
+			if q.Settings, err = f.settings.Resolve(); err != nil {
 				return nil, err
 			}
-			s, err := status.Take(ctx, q.Input, settings.DisruptionSettings)
+			s, err := status.Take(ctx, q.Input)
 			if err == nil {
 				s.Warnings = q.warnings
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 // ErrFindings is returned after the faults that a command looked for have been printed.
@@ -54,8 +54,8 @@ not be made; and 0 otherwise.`,
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
 	ignored := cmd.Flags().StringSlice("ignore", nil, "`names` of warnings not to give, such as few-spot-types")
 	origin := newCatalogOrigin(cmd, provider)
-	var given terms.Flags
-	given.AddCommitmentsFlag(cmd.Flags())
+	var given cmdline.Flags
+	given.AddCommitments(cmd.Flags())
 	output := addChoice(cmd, "output", "o", "format", "table", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if len(*files) == 0 && given.CommitmentsFile == "" {
@@ -133,8 +133,8 @@ func verdictOn(cmd *cobra.Command, files []string, provider Provider, advisor cl
 	return report, nil
 }
 
-func (v *verdict) checkCommitments(given terms.Flags) {
-	commitments, err := given.Commitments()
+func (v *verdict) checkCommitments(given cmdline.Flags) {
+	commitments, err := given.ReadCommitments()
 	v.Objects += len(commitments)
 	if err == nil {
 		return

@@ -37,6 +37,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/podevents"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/provisioning"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // These tests run one controller with its real waits, on synctest's clock and without an API
@@ -139,8 +140,8 @@ func TestANodeThatExpectsAPodIsShieldedForTwoBatchWindowsAndAtLeastTenSeconds(t 
 		synctest.Test(t, func(t *testing.T) {
 			g, b := NewWithT(t), newBubble(t, &fakeCloud{})
 			lo.Must0((&provisioning.Controller{
-				Cluster: b.view, Cache: b.api, Events: b.events, Monitor: monitor.New(monitor.Config{View: b.view, ClassKind: schema.GroupKind{Kind: classRef.Kind}}),
-				BatchIdle: time.Second, BatchMax: window, Timing: controllers.DefaultTiming(), Buying: &sync.Mutex{},
+				Cluster: b.view, Events: b.events, Monitor: monitor.New(monitor.Config{View: b.view, ClassKind: schema.GroupKind{Kind: classRef.Kind}}),
+				Settings: view.Settings{BatchIdleDuration: time.Second, BatchMaxDuration: window}, Timing: controllers.DefaultTiming(), Buying: &sync.Mutex{},
 			}).Register(b))
 			general := &v1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "general"}}
 			general.Spec.Template.Spec.NodeClassRef = classRef
@@ -156,9 +157,9 @@ func TestANodeThatExpectsAPodIsShieldedForTwoBatchWindowsAndAtLeastTenSeconds(t 
 			// Each plan that still had the pod would renew the shield.
 			b.watchOf(pod).Delete(pod)
 			b.pass(shield - time.Millisecond)
-			g.Expect(b.view.Shielded(claim)).To(BeTrue(), "just short of %s", shield)
+			g.Expect(b.view.Snapshot().Nominated(claim)).To(BeTrue(), "just short of %s", shield)
 			b.pass(time.Millisecond)
-			g.Expect(b.view.Shielded(claim)).To(BeFalse(), "after %s", shield)
+			g.Expect(b.view.Snapshot().Nominated(claim)).To(BeFalse(), "after %s", shield)
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,4 +93,9 @@ func (s *Snapshot) Pool(name string) *Pool {
 		}
 	}
 	return nil
+}
+
+// Waiting returns the pending pods but those for which kube-scheduler is freeing a node by preemption.
+func (s *Snapshot) Waiting() []*Pod {
+	return lo.Filter(s.Pending, func(pod *Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
 }

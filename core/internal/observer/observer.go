@@ -14,12 +14,14 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 const (
@@ -28,8 +30,8 @@ const (
 	restFactor = 4
 	// settleGap is between reports, which take far longer than a look.
 	settleGap = 15 * time.Minute
-	// mostLines bounds the moves, and the unplaced workloads, that one look logs.
-	mostLines = 20
+	// maxLines bounds the moves, and the unplaced workloads, that one look logs.
+	maxLines = 20
 )
 
 var (
@@ -51,10 +53,10 @@ type Source func(ctx context.Context, watches client.Reader, host string) (*Sigh
 
 // Sight is the cluster at one look.
 type Sight struct {
-	Input    engine.Input
+	Input    view.Input
 	Warnings []string
 	// ForReport completes Input, once the settings are in it, for a report.
-	ForReport func(engine.Input) (report.Input, error)
+	ForReport func(view.Input) (report.Input, error)
 }
 
 // Observer is for one goroutine.
@@ -62,10 +64,8 @@ type Observer struct {
 	Source  Source
 	Watches client.Reader
 	Host    string
-	// Policy holds the fields of the input that are settings.
-	Policy   engine.Input
-	Settings engine.DisruptionSettings
-	Terms    terms.Flags
+	// Flags are resolved at each look, since the file of commitments may change.
+	Flags *cmdline.Flags
 	// Overlays is the feature gate NodeOverlay.
 	Overlays bool
 
@@ -91,23 +91,22 @@ func (o *Observer) look(ctx context.Context) error {
 		return err
 	}
 	in, warnings := sight.Input, sight.Warnings
-	in.IgnorePreferences, in.RelaxMinValues, in.DefaultSpreads = o.Policy.IgnorePreferences, o.Policy.RelaxMinValues, o.Policy.DefaultSpreads
-	if err := o.Terms.Apply(&in); err != nil {
+	if in.Settings, err = o.Flags.Resolve(); err != nil {
 		return err
 	}
 	in.Objects = lo.Filter(in.Objects, func(object runtime.Object, _ int) bool {
 		_, isOverlay := object.(*v1alpha1.NodeOverlay)
 		return o.Overlays || !isOverlay
 	})
-	now, err := status.Take(ctx, in, o.Settings)
+	now, err := status.Take(ctx, in)
 	if err != nil {
 		return err
 	}
-	plan, err := engine.Provision(ctx, in)
+	plan, err := ask.Provision(ctx, in)
 	if err != nil {
 		return err
 	}
-	removals, err := engine.Disrupt(ctx, in, o.Settings)
+	removals, err := ask.Disrupt(ctx, in)
 	if err != nil {
 		return err
 	}
@@ -134,12 +133,11 @@ func (o *Observer) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return o.tellSettled(ctx, whole)
+	return tellSettled(ctx, whole)
 }
 
 // tellSettled covers what moves cannot: nodes without a claim, and the moves that would follow the first.
-func (o *Observer) tellSettled(ctx context.Context, in report.Input) error {
-	in.Settings = o.Settings
+func tellSettled(ctx context.Context, in report.Input) error {
 	r, err := report.Make(ctx, in)
 	if err != nil {
 		return err
@@ -161,7 +159,7 @@ func tellLaunches(ctx context.Context, plan *engine.Plan) {
 	if len(plan.Nodes) > 0 {
 		log.FromContext(ctx).Info("would launch nodes", "instanceTypes", typesOf(plan.Nodes), "hourlyCost", plan.Cost, "hourlyBound", plan.Bound)
 	}
-	for _, u := range lo.Slice(plan.Unplaced, 0, mostLines) {
+	for _, u := range lo.Slice(plan.Unplaced, 0, maxLines) {
 		log.FromContext(ctx).Info("would find no place for pods", "workload", u.Workload, "pods", u.Count, "reason", u.Reason)
 	}
 }
@@ -174,7 +172,7 @@ func tellMoves(ctx context.Context, removals *engine.Disruption) {
 		moveSaving.WithLabelValues(label).Set(lo.SumBy(due, func(m engine.Move) float64 { return m.Saving }))
 		moveEvicted.WithLabelValues(label).Set(float64(lo.SumBy(due, func(m engine.Move) int { return m.Evictions })))
 	}
-	for _, m := range lo.Slice(removals.Moves, 0, mostLines) {
+	for _, m := range lo.Slice(removals.Moves, 0, maxLines) {
 		log.FromContext(ctx).Info("would start a move", "cause", m.Cause, "nodes", lo.Map(m.Remove, func(node engine.RemovedNode, _ int) string { return node.Name }),
 			"replacements", typesOf(m.Add), "hourlySaving", m.Saving, "evictions", m.Evictions)
 	}

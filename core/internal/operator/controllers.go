@@ -8,11 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"k8s.io/utils/clock"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
@@ -34,23 +33,21 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/termination"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // register adds the cluster's view and every controller. Call stop once the manager has ended.
 func register(ctx context.Context, mgr manager.Manager, opts *Options, provider Provider, cloud cloudprovider.Provider) (stop func(), err error) {
-	spreads, err := ParseSchedulerConfig(opts.SchedulerConfig)
+	settings, err := opts.Resolve()
 	if err != nil {
 		return nil, err
 	}
-	policy := scheduler.Policy{
-		IgnorePreferences: opts.PreferencePolicy == "Ignore",
-		RelaxMinValues:    opts.MinValuesPolicy == "BestEffort",
-		DefaultSpreads:    spreads,
-	}
+	policy := settings.Policy
 	measured := metrics.Provider(provider.Name, cloud)
-	view, err := addView(ctx, mgr, opts, provider, measured, len(spreads) > 0)
+	view, err := addView(ctx, mgr, opts, provider, measured, len(policy.DefaultSpreads) > 0)
 	if err != nil {
+		return nil, err
+	}
+	if err := addPricing(mgr, opts, settings, view); err != nil {
 		return nil, err
 	}
 	watcher, err := addMonitor(mgr, opts, provider, view, policy)
@@ -70,16 +67,14 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	recorder := events.NewRecorder(broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: events.Source}))
 
 	timing, health := opts.Timing, &pool.Health{}
-	holds := &seating.Holds{Cluster: view, Enabled: opts.SeatPods, Timing: timing}
+	holds := &seating.Holds{Cluster: view, Enabled: settings.SeatPods, Timing: timing}
 	buying := &sync.Mutex{}
 	past := &history.Writer{Live: mgr.GetAPIReader(), Client: mgr.GetClient()}
-	settings := opts.disruptionSettings(policy)
 	evictor := eviction.New(eviction.Config{
-		Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Events: recorder, Settings: settings, SurgeTimeout: opts.SurgeTimeout,
+		Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Events: recorder, Settings: settings.Disruption, SurgeTimeout: settings.SurgeTimeout,
 	})
 	provisioner := &provisioning.Controller{
-		Cluster: view, Cache: mgr.GetCache(), Events: recorder, Monitor: watcher, Policy: policy,
-		BatchIdle: opts.BatchIdleDuration, BatchMax: opts.BatchMaxDuration, Timing: timing, Buying: buying, Buffers: keeper,
+		Cluster: view, Events: recorder, Monitor: watcher, Settings: settings, Timing: timing, Buying: buying, Buffers: keeper,
 	}
 	err = errors.Join(
 		provisioner.Register(mgr),
@@ -92,22 +87,22 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder, Policy: policy}).Register(mgr),
 		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
 		(&drift.Controller{
-			Cluster: view, Provider: measured, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10), BeforeExpiry: opts.ReplaceBeforeExpiry,
+			Cluster: view, Provider: measured, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10), BeforeExpiry: settings.ReplaceBeforeExpiry,
 		}).Register(mgr),
 		(&podevents.Controller{Cluster: view, Workers: opts.workers(10)}).Register(mgr),
 		(&moves.Controller{
 			Cluster: view, Cache: mgr.GetCache(), Events: recorder, Monitor: watcher, History: past, Holds: holds, Evictor: evictor,
-			Settings: settings, Timing: timing, Planned: provisioner.Planned, Buying: buying,
+			Settings: settings.Disruption, Timing: timing, Planned: provisioner.Planned, Buying: buying,
 		}).Register(mgr),
 		(&expiry.Controller{
-			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Timing: timing, InitializationTimeout: opts.InitializationTimeout,
-			Forceful: opts.ForcefulExpiry,
+			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Timing: timing, InitializationTimeout: settings.InitializationTimeout,
+			Forceful: settings.ForcefulExpiry,
 		}).Register(mgr),
 		(&repair.Controller{Cluster: view, Events: recorder, History: past, Policies: repairPolicies(ctx, opts, cloud), Timing: timing}).Register(mgr),
 		(&interruption.Controller{Cluster: view, Events: recorder, Labels: provider.Labels, Clock: clock.RealClock{}}).Register(mgr, cloud),
 		(&termination.Controller{
 			Cluster: view, Client: mgr.GetClient(), Provider: measured, Events: recorder, Timing: timing, Workers: opts.workers(100),
-			Evictor: evictor, Room: provisioner, LoadBalancerWait: opts.LoadBalancerWait,
+			Evictor: evictor, Room: provisioner, LoadBalancerWait: settings.LoadBalancerWait,
 		}).Register(ctx, mgr),
 		(&collection.Controller{Cluster: view, Provider: measured, Timing: timing}).Register(mgr),
 		controllers.Loop(mgr, view, "status", func(ctx context.Context) {
@@ -136,11 +131,8 @@ func addView(ctx context.Context, mgr manager.Manager, opts *Options, provider P
 	view := cluster.New(cluster.Config{
 		Informers: mgr.GetCache(), Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
 		Provider: cloud, Labels: provider.Labels, Class: provider.NodeClass, ClassKind: classKind.GroupKind(), WatchSelectors: selectors,
-		WatchOverlays: opts.overlaysOn(), WatchJobs: !jobsForbidden,
+		WatchOverlays: opts.on(gateNodeOverlay), WatchJobs: !jobsForbidden,
 	})
-	if err := addTerms(mgr, opts, view); err != nil {
-		return nil, err
-	}
 	// Every replica fills its caches, so that being ready means being able to lead.
 	for _, kind := range view.Kinds() {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {

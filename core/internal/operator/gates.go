@@ -2,48 +2,35 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	cliflag "k8s.io/component-base/cli/flag"
-
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/buffers"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 const (
 	gateCapacityBuffer = "CapacityBuffer"
 	gateNodeRepair     = "NodeRepair"
-	gateStaticCapacity = "StaticCapacity"
+	gateNodeOverlay    = "NodeOverlay"
 )
 
-// ParseGates reads a list such as "NodeRepair=true, NodeOverlay=false". Blank entries, which charts
-// leave, are passed over.
-func ParseGates(text string) (map[string]bool, error) {
-	var gates map[string]bool
-	if err := cliflag.NewMapStringBool(&gates).Set(strings.Join(splitList(text), ",")); err != nil {
-		return nil, fmt.Errorf("each entry must be Name=true or Name=false: %w", err)
-	}
-	return gates, nil
-}
-
 func (o *Options) on(gate string) bool {
-	gates, _ := o.gates()
+	gates, _ := cmdline.ParseGates(o.FeatureGates)
 	return gates[gate]
 }
 
 // unknownGates are let through, since a later Karpenter's values may have them. ReservedCapacity is the provider's to read.
 func (o *Options) unknownGates() []string {
-	gates, _ := o.gates()
-	return lo.Without(slices.Sorted(maps.Keys(gates)), gateCapacityBuffer, gateNodeRepair, gateStaticCapacity, gateSpotToSpot, "NodeOverlay", "ReservedCapacity")
+	gates, _ := cmdline.ParseGates(o.FeatureGates)
+	return lo.Without(slices.Sorted(maps.Keys(gates)), gateCapacityBuffer, gateNodeRepair, cmdline.GateStaticCapacity, cmdline.GateSpotToSpot, gateNodeOverlay, "ReservedCapacity")
 }
 
 // addBuffers returns nil while the gate is off, and the CRD need not exist then.

@@ -8,6 +8,8 @@ import (
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 // newLogger returns a JSON logger with the field names that Karpenter's log pipelines expect.
@@ -21,8 +23,8 @@ func newLogger(opts *Options) (logr.Logger, error) {
 		Encoding:          "json",
 		DisableCaller:     true,
 		DisableStacktrace: true,
-		OutputPaths:       splitList(opts.LogOutputPaths),
-		ErrorOutputPaths:  splitList(opts.LogErrorOutputPaths),
+		OutputPaths:       cmdline.SplitList(opts.LogOutputPaths),
+		ErrorOutputPaths:  cmdline.SplitList(opts.LogErrorOutputPaths),
 		EncoderConfig: zapcore.EncoderConfig{
 			LevelKey:       "level",
 			TimeKey:        "time",

@@ -16,12 +16,12 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // addMonitor adds the metrics of the view, and the server.
-func addMonitor(mgr manager.Manager, opts *Options, provider Provider, view *cluster.Cluster, policy scheduler.Policy) (*monitor.Monitor, error) {
+func addMonitor(mgr manager.Manager, opts *Options, provider Provider, view *cluster.Cluster, policy fit.Policy) (*monitor.Monitor, error) {
 	class, err := apiutil.GVKForObject(provider.NodeClass, mgr.GetScheme())
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 )
 
@@ -20,19 +19,7 @@ func observe(ctx context.Context, restConfig *rest.Config, opts *Options, provid
 	if err != nil {
 		return err
 	}
-	spreads, err := ParseSchedulerConfig(opts.SchedulerConfig)
-	if err != nil {
-		return err
-	}
-	gates, _ := opts.gates()
-	o := &observer.Observer{
-		Source: provider.Observed, Watches: mgr.GetCache(), Host: restConfig.Host, Terms: opts.Terms, Overlays: opts.overlaysOn(),
-		Policy: engine.Input{IgnorePreferences: opts.PreferencePolicy == "Ignore", RelaxMinValues: opts.MinValuesPolicy == "BestEffort", DefaultSpreads: spreads},
-		Settings: engine.DisruptionSettings{
-			EvictionCost: &opts.EvictionCost, SpotToSpot: gates[gateSpotToSpot], IgnoreAutoscalerAnnotations: opts.IgnoreAutoscalerAnnotations,
-			OutageCost: &opts.OutageCost, SurgeOnlyIfAsked: !opts.SurgeSingleReplicas,
-		},
-	}
+	o := &observer.Observer{Source: provider.Observed, Watches: mgr.GetCache(), Host: restConfig.Host, Flags: &opts.Flags, Overlays: opts.on(gateNodeOverlay)}
 	err = errors.Join(serveMetrics(mgr, opts), mgr.Add(onEveryReplica(o.Run)),
 		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled(mgr.GetCache())))
 	if err != nil {

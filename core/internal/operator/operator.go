@@ -112,7 +112,7 @@ func Serve(ctx context.Context, restConfig *rest.Config, opts *Options, provider
 		return err
 	}
 	kinds := []client.Object{&v1.NodePool{}, &v1.NodeClaim{}, provider.NodeClass}
-	if opts.overlaysOn() {
+	if opts.on(gateNodeOverlay) {
 		kinds = append(kinds, &v1alpha1.NodeOverlay{})
 	}
 	if opts.on(gateCapacityBuffer) {

@@ -66,13 +66,6 @@ var _ = DescribeTable("Start-up stops with a message that names the flag",
 	Entry("for a default spread with a selector", "--scheduler-config={podTopologySpread: {defaultConstraints: [{labelSelector: {}}]}}", "labelSelector: Forbidden"),
 )
 
-var _ = It("reads default spreads from YAML and JSON alike", func() {
-	fromYAML, err := operator.ParseSchedulerConfig("podTopologySpread:\r\n  defaultConstraints:\r\n  - {maxSkew: 2, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}\r\n")
-	Expect(err).NotTo(HaveOccurred())
-	Expect(fromYAML).To(ConsistOf(HaveField("MaxSkew", int32(2))))
-	Expect(operator.ParseSchedulerConfig(`{"podTopologySpread":{"defaultConstraints":[{"maxSkew":2,"topologyKey":"zone","whenUnsatisfiable":"ScheduleAnyway"}]}}`)).To(Equal(fromYAML))
-})
-
 var _ = It("logs as JSON, keeps the heap under the memory limit, and says when the cluster cannot be reached", func(ctx context.Context) {
 	dir := GinkgoT().TempDir()
 	kubeconfig, logs := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "log")

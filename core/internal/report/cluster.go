@@ -18,7 +18,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -46,13 +45,8 @@ func (c *cluster) assume(format string, args ...any) {
 
 func newCluster(ctx context.Context, in Input) (*cluster, error) {
 	c, state := &cluster{Input: in, inferred: map[string]bool{}, capped: map[string]bool{}}, model.NewState(in.Labels)
-	settings, err := disruption.Choices(in.Settings).Settings(
-		fit.Policy{IgnorePreferences: in.IgnorePreferences, RelaxMinValues: in.RelaxMinValues, DefaultSpreads: in.DefaultSpreads})
-	if err != nil {
-		return nil, err
-	}
-	state.SetCommitments(in.Commitments)
-	state.SetLimits(in.ClusterLimits, in.CostLimit)
+	state.SetCommitments(in.Settings.Commitments)
+	state.SetLimits(in.Settings.ClusterLimits, in.Settings.CostLimit)
 	var (
 		nodes   []*corev1.Node
 		pods    []*corev1.Pod
@@ -112,7 +106,7 @@ func newCluster(ctx context.Context, in Input) (*cluster, error) {
 	c.inferVolumes(state)
 	c.adopt(state.Snapshot(in.Now))
 	c.noteTerms()
-	c.rules = disruption.Input{PDBs: disruption.NewPDBs(budgets), Settings: settings}
+	c.rules = disruption.Input{PDBs: disruption.NewPDBs(budgets), Settings: in.Settings.Disruption}
 	return c, c.seatBuffers(ctx)
 }
 

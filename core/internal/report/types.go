@@ -6,14 +6,13 @@ import (
 	"time"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // Input is a cluster, and how to judge it.
 type Input struct {
-	engine.Input
-	Settings engine.DisruptionSettings
-	Survey   cloudprovider.Survey
+	view.Input
+	Survey cloudprovider.Survey
 	// NodeCatalogs, by operating system, price the nodes that are in no NodePool.
 	NodeCatalogs map[string]*cloudprovider.Catalog
 	// Method is chosen by the cluster's size if empty.

@@ -36,6 +36,8 @@ type Header struct {
 	// Program is the version of the binary that wrote the file. Another may decide otherwise.
 	Program string    `json:"program"`
 	Time    time.Time `json:"time"`
+	// Live is set if the objects were listed from a cluster, whose workloads have made their pods.
+	Live bool `json:"live,omitempty"`
 	// Flags holds the settings, by flag name.
 	Flags         map[string]string          `json:"flags"`
 	Commitments   []cloudprovider.Commitment `json:"commitments,omitempty"`

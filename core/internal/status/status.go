@@ -10,40 +10,31 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // Take sums up a cluster whose objects were read from its API server.
-func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettings) (*Status, error) {
-	state := model.NewState(in.Labels)
-	state.SetCommitments(in.Commitments)
-	state.SetLimits(in.ClusterLimits, in.CostLimit)
-	var budgets []policyv1.PodDisruptionBudget
-	for _, object := range in.Objects {
-		if budget, ok := object.(*policyv1.PodDisruptionBudget); ok {
-			budgets = append(budgets, *budget)
-		}
-		state.Set(object)
+func Take(ctx context.Context, in view.Input) (*Status, error) {
+	world, err := view.Load(in)
+	if err != nil {
+		return nil, err
 	}
-	for name, catalog := range in.Catalogs {
-		state.SetCatalog(name, catalog)
-	}
-	snap := state.Snapshot(in.Now)
+	snap := world.Snapshot
 	system, prices, moves := snap.Namespaces[brake.Namespace], cost.StatementOf(snap, snap.Nodes).Billed, move.Gather(snap.Nodes)
 	pauses := brake.Of(system)
 	s := &Status{
@@ -63,11 +54,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 	}
 	slices.SortFunc(s.Pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
 
-	chosen, err := disruption.Choices(settings).Settings(fit.Policy{})
-	if err != nil {
-		return nil, err
-	}
-	prospects, err := disruption.Prospects(ctx, disruption.Input{Snapshot: snap, PDBs: disruption.NewPDBs(budgets), Underway: move.Underway(moves), Settings: chosen})
+	prospects, err := disruption.Prospects(ctx, world.DisruptionInput())
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +62,7 @@ func Take(ctx context.Context, in engine.Input, settings engine.DisruptionSettin
 		return Inherited{p.Pool, p.Nodes, p.Until, p.Saving, p.Evictions}
 	})
 	if len(snap.Pending) > 0 || slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return node.Deleting }) {
-		plan, err := engine.Provision(ctx, in)
+		plan, err := ask.Provision(ctx, in)
 		if err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 const (
@@ -132,7 +132,7 @@ func (k *Keeper) resolve(ctx context.Context, e *entry) error {
 }
 
 // Report writes each buffer's status, from a plan that was made since Refresh.
-func (k *Keeper) Report(ctx context.Context, plan *scheduler.Plan) {
+func (k *Keeper) Report(ctx context.Context, plan *provision.Plan) {
 	if k == nil {
 		return
 	}

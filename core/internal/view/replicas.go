@@ -1,4 +1,4 @@
-package engine
+package view
 
 import (
 	"cmp"
@@ -22,7 +22,7 @@ const newRevision = "new"
 
 // addPods adds the input's pods, less those that a changed workload would replace, and then
 // the replicas that each workload lacks.
-func (w *world) addPods(pods []*corev1.Pod, all workloads) error {
+func (w *World) addPods(pods []*corev1.Pod, all workloads) error {
 	for _, pod := range pods {
 		if top := all.topOf(pod); top != nil {
 			top.pods = append(top.pods, pod)
@@ -30,6 +30,9 @@ func (w *world) addPods(pods []*corev1.Pod, all workloads) error {
 	}
 	gone := map[*corev1.Pod]bool{}
 	for _, load := range all.demanding() {
+		if w.in.Expand == ExpandNone || w.in.Expand == ExpandNew && load.GetUID() != "" {
+			continue
+		}
 		live := lo.Filter(load.pods, func(pod *corev1.Pod, _ int) bool { return pod.DeletionTimestamp == nil })
 		prototype := w.admission.newPod(load.GetNamespace(), load.GetName(), load.template)
 		kept := live
@@ -55,7 +58,7 @@ func (w *world) addPods(pods []*corev1.Pod, all workloads) error {
 		name := ""
 		if top := all.topOf(pod); top != nil {
 			name = top.String()
-			// A live cluster's ReplicaSets come without their Deployments.
+			// A ReplicaSet may come without its Deployment.
 			if ref := metav1.GetControllerOfNoCopy(top); ref != nil && top.kind == "ReplicaSet" {
 				name = pod.Namespace + "/" + ref.Name
 			}
@@ -106,12 +109,12 @@ func madeFrom(pod, template *corev1.Pod) bool {
 		len(want.TopologySpreadConstraints) == len(have.TopologySpreadConstraints)
 }
 
-func (w *world) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev1.Pod) error {
+func (w *World) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev1.Pod) error {
 	missing := load.replicas - len(kept)
 	if missing <= 0 {
 		return nil
 	}
-	if missing > mostPods {
+	if missing > maxPods {
 		return tooMany(load.String())
 	}
 	w.dress(load, prototype, kept)
@@ -142,7 +145,7 @@ func (w *world) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev
 }
 
 // dress gives the prototype the labels and the owner that its controller would.
-func (w *world) dress(load *workload, pod *corev1.Pod, kept []*corev1.Pod) {
+func (w *World) dress(load *workload, pod *corev1.Pod, kept []*corev1.Pod) {
 	label := func(key, value string) string {
 		if len(kept) > 0 {
 			value = cmp.Or(kept[0].Labels[key], value)
@@ -158,7 +161,7 @@ func (w *world) dress(load *workload, pod *corev1.Pod, kept []*corev1.Pod) {
 		set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}}
 		set.Spec.Selector = lo.CoalesceOrEmpty(load.selector.DeepCopy(), &metav1.LabelSelector{})
 		metav1.AddLabelToSelector(set.Spec.Selector, appsv1.DefaultDeploymentUniqueLabelKey, revision)
-		w.state.Set(set)
+		w.State.Set(set)
 	case "StatefulSet":
 		label(appsv1.ControllerRevisionHashLabelKey, load.GetName()+"-"+newRevision)
 	case "Job", "CronJob":
@@ -169,7 +172,7 @@ func (w *world) dress(load *workload, pod *corev1.Pod, kept []*corev1.Pod) {
 }
 
 // addClaims makes the claims that a pod's ephemeral volumes and its StatefulSet's templates stand for.
-func (w *world) addClaims(pod *corev1.Pod, templates []corev1.PersistentVolumeClaim) {
+func (w *World) addClaims(pod *corev1.Pod, templates []corev1.PersistentVolumeClaim) {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
 			w.addClaim(pod, pod.Name+"-"+volume.Name, volume.Ephemeral.VolumeClaimTemplate.Spec)
@@ -183,7 +186,7 @@ func (w *world) addClaims(pod *corev1.Pod, templates []corev1.PersistentVolumeCl
 	}
 }
 
-func (w *world) addClaim(pod *corev1.Pod, name string, spec corev1.PersistentVolumeClaimSpec) {
+func (w *World) addClaim(pod *corev1.Pod, name string, spec corev1.PersistentVolumeClaimSpec) {
 	if w.admission.claims[types.NamespacedName{Namespace: pod.Namespace, Name: name}] {
 		return
 	}
@@ -193,10 +196,10 @@ func (w *world) addClaim(pod *corev1.Pod, name string, spec corev1.PersistentVol
 		class := cmp.Or(volumehelper.GetPersistentVolumeClaimClass(claim), "default")
 		w.warn("StorageClass %s is not in the input; volumes made from templates are taken to follow their pods to any zone", class)
 		claim.Spec.StorageClassName = new(fmt.Sprintf("%s (assumed)", class))
-		w.state.Set(&storagev1.StorageClass{
+		w.State.Set(&storagev1.StorageClass{
 			ObjectMeta:        metav1.ObjectMeta{Name: *claim.Spec.StorageClassName},
 			VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 		})
 	}
-	w.state.Set(claim)
+	w.State.Set(claim)
 }

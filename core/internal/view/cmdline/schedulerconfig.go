@@ -1,4 +1,4 @@
-package operator
+package cmdline
 
 import (
 	"errors"
@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// ParseSchedulerConfig reads the default spread constraints from the YAML or JSON of
+// parseSchedulerConfig reads the default spread constraints from the YAML or JSON of
 // --scheduler-config. Empty text has none.
-func ParseSchedulerConfig(text string) ([]corev1.TopologySpreadConstraint, error) {
+func parseSchedulerConfig(text string) ([]corev1.TopologySpreadConstraint, error) {
 	var config struct {
 		PodTopologySpread struct {
 			DefaultConstraints []corev1.TopologySpreadConstraint `json:"defaultConstraints"`

@@ -10,52 +10,40 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/overlays"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/terms"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
-const (
-	gateNodeOverlay = "NodeOverlay"
-	// rereadPeriod is for a poll, since the kubelet changes a mounted file by swapping links above it.
-	rereadPeriod = 2 * time.Second
-)
+// rereadPeriod is for a poll, since the kubelet changes a mounted file by swapping links above it.
+const rereadPeriod = 2 * time.Second
 
-func (o *Options) overlaysOn() bool {
-	gates, _ := o.gates()
-	return gates[gateNodeOverlay]
-}
-
-// addTerms gives the view its limits and commitments before anything plans, and keeps the
+// addPricing gives the view its limits and commitments before anything plans, and keeps the
 // commitments and the overlays' status current.
-func addTerms(mgr manager.Manager, opts *Options, view *cluster.Cluster) error {
-	var in engine.Input
-	if err := opts.Terms.Apply(&in); err != nil {
-		return err
-	}
-	view.SetLimits(in.ClusterLimits, in.CostLimit)
-	view.SetCommitments(in.Commitments)
-	if opts.overlaysOn() {
-		if err := (&overlays.Controller{Cluster: view, Client: mgr.GetClient()}).Register(mgr); err != nil {
+func addPricing(mgr manager.Manager, opts *Options, settings view.Settings, seen *cluster.Cluster) error {
+	seen.SetLimits(settings.ClusterLimits, settings.CostLimit)
+	seen.SetCommitments(settings.Commitments)
+	if opts.on(gateNodeOverlay) {
+		if err := (&overlays.Controller{Cluster: seen, Client: mgr.GetClient()}).Register(mgr); err != nil {
 			return err
 		}
 	}
-	if in.Commitments == nil && len(in.ClusterLimits) == 0 {
+	if settings.Commitments == nil && len(settings.ClusterLimits) == 0 {
 		return nil
 	}
-	file := &commitmentsFile{flags: opts.Terms, good: in.Commitments}
+	file := &commitmentsFile{flags: &opts.Flags, good: settings.Commitments}
 	return mgr.Add(onEveryReplica(func(ctx context.Context) error {
 		var said []string
 		for checked := (time.Time{}); controllers.Sleep(ctx, rereadPeriod); {
 			changed := file.reread(ctx)
 			if changed {
-				view.SetCommitments(file.good)
+				seen.SetCommitments(file.good)
 			}
-			if view.Synced() && (changed || time.Since(checked) > time.Minute) {
-				idle := view.Snapshot().Idle()
+			if seen.Synced() && (changed || time.Since(checked) > time.Minute) {
+				idle := seen.Snapshot().Idle()
 				for _, sentence := range slices.DeleteFunc(slices.Clone(idle), func(s string) bool { return slices.Contains(said, s) }) {
 					log.FromContext(ctx).Info(sentence)
 				}
@@ -68,7 +56,7 @@ func addTerms(mgr manager.Manager, opts *Options, view *cluster.Cluster) error {
 
 // commitmentsFile is for one goroutine.
 type commitmentsFile struct {
-	flags terms.Flags
+	flags *cmdline.Flags
 	good  []cloudprovider.Commitment
 	fault string
 }
@@ -79,7 +67,7 @@ func (f *commitmentsFile) reread(ctx context.Context) bool {
 	if f.flags.CommitmentsFile == "" {
 		return false
 	}
-	commitments, err := f.flags.Commitments()
+	commitments, err := f.flags.ReadCommitments()
 	if err != nil {
 		if err.Error() != f.fault {
 			log.FromContext(ctx).Error(err, "keeping the last good commitments")
@@ -90,7 +78,8 @@ func (f *commitmentsFile) reread(ctx context.Context) bool {
 	}
 	metrics.CommitmentsStale.WithLabelValues().Set(0)
 	changed := !reflect.DeepEqual(commitments, f.good)
-	if f.good, f.fault = commitments, ""; changed {
+	f.good, f.fault = commitments, ""
+	if changed {
 		log.FromContext(ctx).Info("the commitments have changed", "commitments", len(commitments))
 	}
 	return changed

@@ -1,4 +1,4 @@
-package provisioning
+package scaleup
 
 import (
 	"testing"
@@ -8,9 +8,9 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestProvisioning(t *testing.T) {
+func TestScaleup(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Provisioning")
+	RunSpecs(t, "Scaleup")
 }
 
 type call struct {
