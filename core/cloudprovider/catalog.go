@@ -56,7 +56,7 @@ type Offering struct {
 	Price float64 `json:"price"`
 	// RankPrice, if positive, stands in for Price when offerings are compared.
 	RankPrice float64 `json:"rankPrice,omitempty"`
-	// Unavailable marks an offering that is out of stock for now.
+	// Unavailable marks an offering that cannot be had for now.
 	Unavailable bool `json:"unavailable,omitempty"`
 	// Allotment, if set, limits how many more can be launched.
 	Allotment *Allotment `json:"allotment,omitempty"`

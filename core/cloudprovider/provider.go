@@ -40,8 +40,8 @@ type NodeClass interface {
 // not change the claims and classes passed to them.
 type Provider interface {
 	// Catalog returns what the class can launch. It is called before every plan, so it
-	// should answer from memory, with an unchanged Version while nothing has changed. What is
-	// out of stock stays listed, as Unavailable: a node whose offering has gone is drifted.
+	// should answer from memory, with an unchanged Version while nothing has changed. What has
+	// run out stays listed, as Unavailable: a node whose offering has gone is drifted.
 	Catalog(ctx context.Context, class NodeClass) (*Catalog, error)
 
 	// Launch starts the claim's instance, or returns the one that an earlier call started.
@@ -70,7 +70,7 @@ type LaunchRequest struct {
 	Claim *v1.NodeClaim
 	Class NodeClass
 
-	// Choices are the offerings in stock that satisfy the claim, best first: in the order
+	// Choices are the available offerings that satisfy the claim, best first: in the order
 	// of their [Traits], then by rank, with the planned zone winning ties.
 	// It can be empty only when Recorded is set.
 	Choices []Choice

@@ -1,7 +1,6 @@
 package cloudprovider_test
 
 import (
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,11 +9,6 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
-
-func TestCloudProvider(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "cloudprovider")
-}
 
 var _ = DescribeTable("The traits of a capacity type",
 	func(described map[string]cloudprovider.Traits, name string, want cloudprovider.Traits) {

@@ -35,7 +35,7 @@ type cloud struct {
 	namespace string
 }
 
-// order asks for one machine, of the first SKU that is in stock.
+// order asks for one machine, of the first SKU that is available.
 type order struct {
 	Cluster string         `json:"cluster"`
 	Image   string         `json:"image"`
@@ -80,8 +80,8 @@ func (c cloud) start(ctx context.Context, token string, o order) (*machine, []st
 	if err != nil {
 		return nil, nil, err
 	}
-	inStock, refused := lo.FilterReject(o.SKUs, func(sku string, _ int) bool { return !quotes[sku].soldOut })
-	choice, sold := choicesBySKU(o.MaxPods)[lo.FirstOrEmpty(inStock)]
+	available, refused := lo.FilterReject(o.SKUs, func(sku string, _ int) bool { return !quotes[sku].soldOut })
+	choice, sold := choicesBySKU(o.MaxPods)[lo.FirstOrEmpty(available)]
 	if !sold {
 		return nil, refused, errSoldOut
 	}

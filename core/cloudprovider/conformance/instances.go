@@ -56,8 +56,8 @@ var instanceRules = []rule{
 		Expect(w.provider.Delete(ctx, id)).To(anotherError())
 	}},
 	{"ends the instance that it is asked to, and no other", func(ctx context.Context, w *world) {
-		doomed, kept := w.launch(ctx), w.launch(ctx)
-		terminate(ctx, w, doomed)
+		ended, kept := w.launch(ctx), w.launch(ctx)
+		terminate(ctx, w, ended)
 		Expect(w.Machines(ctx)).To(Equal(1))
 		Expect(w.provider.Get(ctx, kept)).To(HaveField("Terminating", false))
 	}},

@@ -25,7 +25,7 @@ type world struct {
 	Cloud
 	provider cloudprovider.Provider
 	class    cloudprovider.NodeClass
-	// choices are two offerings in stock, of different instance types.
+	// choices are two available offerings, of different instance types.
 	choices []cloudprovider.Choice
 	claims  int
 }
@@ -39,7 +39,7 @@ func newWorld(ctx context.Context, cloud Cloud) *world {
 			w.choices = append(w.choices, cloudprovider.Choice{Type: t, Offering: offering})
 		}
 	}
-	Expect(w.choices).To(HaveLen(2), "the class must have two instance types in stock")
+	Expect(w.choices).To(HaveLen(2), "the class must have two instance types available")
 	return w
 }
 

@@ -8,14 +8,13 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
 )
 
@@ -29,7 +28,7 @@ func Repack() *cobra.Command {
 After a takeover they are left as they are for 24 hours. "dovetail status" shows what waits
 and what repacking would save. Budgets, PodDisruptionBudgets and pauses still apply.
 
-The annotation ` + disruption.AnnotationRepack + `: "true" on a NodePool does the same.`,
+The annotation ` + lifecycle.AnnotationRepack + `: "true" on a NodePool does the same.`,
 		Example: "  dovetail repack batch",
 	}
 	connect := addClusterFlags(cmd)
@@ -43,12 +42,8 @@ The annotation ` + disruption.AnnotationRepack + `: "true" on a NodePool does th
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			if err := kube.Get(ctx, client.ObjectKey{Name: name}, &v1.NodePool{}); apierrors.IsNotFound(err) {
-				return fmt.Errorf("there is no NodePool %q; nothing was changed", name)
-			} else if err != nil {
-				return fmt.Errorf("looking up NodePool %q: %w", name, err)
-			}
+		if err := checkPools(ctx, kube, names, "changed"); err != nil {
+			return err
 		}
 		var claims v1.NodeClaimList
 		if err := kube.List(ctx, &claims); err != nil {
@@ -57,7 +52,7 @@ The annotation ` + disruption.AnnotationRepack + `: "true" on a NodePool does th
 		// The claims are written and not the pool, which a GitOps sync would put back.
 		released, launching := 0, 0
 		for _, claim := range lo.ToSlicePtr(claims.Items) {
-			if !lo.HasKey(claim.Annotations, disruption.AnnotationInherited) || !*all && !slices.Contains(names, claim.Labels[v1.LabelNodePool]) {
+			if !lo.HasKey(claim.Annotations, lifecycle.AnnotationInherited) || !*all && !slices.Contains(names, claim.Labels[v1.LabelNodePool]) {
 				continue
 			}
 			if claim.Status.ProviderID == "" {
@@ -65,7 +60,7 @@ The annotation ` + disruption.AnnotationRepack + `: "true" on a NodePool does th
 				continue
 			}
 			before := claim.DeepCopy()
-			delete(claim.Annotations, disruption.AnnotationInherited)
+			delete(claim.Annotations, lifecycle.AnnotationInherited)
 			if err := kube.Patch(ctx, claim, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("releasing NodeClaim %s; it is safe to run this again: %w", claim.Name, err)
 			}

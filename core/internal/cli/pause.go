@@ -24,8 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
@@ -50,13 +50,9 @@ removal of nodes that you delete or that the cloud takes away.`,
 		if err != nil {
 			return err
 		}
-		// A mistyped name must not pass for a brake that holds.
-		for _, pool := range pools {
-			if err := kube.Get(cmd.Context(), client.ObjectKey{Name: pool}, &v1.NodePool{}); apierrors.IsNotFound(err) {
-				return fmt.Errorf("there is no NodePool %q; nothing was paused", pool)
-			} else if err != nil {
-				return fmt.Errorf("looking up NodePool %q: %w", pool, err)
-			}
+		// A mistyped name must not pass for a pause that holds.
+		if err := checkPools(cmd.Context(), kube, pools, "paused"); err != nil {
+			return err
 		}
 		note := strings.Join(lo.Compact([]string{"since " + time.Now().UTC().Format(time.RFC3339), *reason}), ": ")
 		pauses, err := setPauses(cmd, kube, pools, &note)
@@ -98,8 +94,20 @@ It says how many nodes have expired or drifted meanwhile, and at what pace they 
 	return cmd
 }
 
+// checkPools returns an error unless each name is a NodePool's. undone says what was then not done.
+func checkPools(ctx context.Context, kube client.Reader, names []string, undone string) error {
+	for _, name := range names {
+		if err := kube.Get(ctx, client.ObjectKey{Name: name}, &v1.NodePool{}); apierrors.IsNotFound(err) {
+			return fmt.Errorf("there is no NodePool %q; nothing was %s", name, undone)
+		} else if err != nil {
+			return fmt.Errorf("looking up NodePool %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
 // whatFollows says what the controller will now do in the named pools, or with none in all.
-func whatFollows(ctx context.Context, kube client.Reader, pauses brake.Pauses, names []string) ([]string, error) {
+func whatFollows(ctx context.Context, kube client.Reader, pauses model.Pauses, names []string) ([]string, error) {
 	var pools v1.NodePoolList
 	var claims v1.NodeClaimList
 	if err := errors.Join(kube.List(ctx, &pools), kube.List(ctx, &claims)); err != nil {
@@ -121,18 +129,18 @@ func printLines(cmd *cobra.Command, lines []string) error {
 }
 
 // setPauses lifts the pauses if note is nil, and returns those that stand.
-func setPauses(cmd *cobra.Command, kube client.Client, pools []string, note *string) (brake.Pauses, error) {
+func setPauses(cmd *cobra.Command, kube client.Client, pools []string, note *string) (model.Pauses, error) {
 	// An unset shell variable must not widen the command to the whole cluster.
 	if lo.Contains(pools, "") {
 		return nil, errors.New("a NodePool's name is empty")
 	}
-	annotations := lo.SliceToMap(lo.CoalesceSliceOrEmpty(pools, []string{""}), func(pool string) (string, *string) { return brake.Key(pool), note })
+	annotations := lo.SliceToMap(lo.CoalesceSliceOrEmpty(pools, []string{""}), func(pool string) (string, *string) { return model.PauseKey(pool), note })
 	patch := lo.Must(json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": annotations}}))
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: brake.Namespace}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace}}
 	if err := kube.Patch(cmd.Context(), namespace, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("dovetail-pause")); err != nil {
-		return nil, fmt.Errorf("annotating Namespace %s: %w", brake.Namespace, err)
+		return nil, fmt.Errorf("annotating Namespace %s: %w", model.PauseNamespace, err)
 	}
-	return brake.Of(namespace), nil
+	return model.PausesOf(namespace), nil
 }
 
 // addClusterFlags gives a command that always talks to a cluster kubectl's flags, and returns how to connect.

@@ -15,6 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/requirements"
@@ -26,10 +28,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
-const (
-	maxTries      = 5
-	templatePause = 200 * time.Millisecond
-)
+// templateBackoff lets EC2 admit to a new launch template. A deleted one is made again meanwhile.
+var templateBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 5}
 
 // API is the part of EC2 that a launch needs permission for.
 type API interface {
@@ -59,29 +59,27 @@ type Answer struct {
 
 // Try returns an answer each for CreateLaunchTemplate, CreateFleet and RunInstances. The class must be resolved.
 func (c *Checker) Try(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
-	for try := 1; ; try++ {
-		answers := c.ask(ctx, class)
-		if c.ReadOnly || try == maxTries || !slices.ContainsFunc(answers, func(a Answer) bool { return lacksTemplate(a.Err) }) {
-			return answers
-		}
-		// By then EC2 may admit to a new template, and a deleted one is made again.
-		select {
-		case <-time.After(templatePause << (try - 1)):
-		case <-ctx.Done():
-			return answers
-		}
+	var answers []Answer
+	err := wait.ExponentialBackoffWithContext(ctx, templateBackoff, func(ctx context.Context) (bool, error) {
+		answers = c.ask(ctx, class)
+		return c.ReadOnly || !slices.ContainsFunc(answers, func(a Answer) bool { return lacksTemplate(a.Err) }), nil
+	})
+	if answers == nil {
+		return answersOf(err, err, err)
 	}
+	return answers
+}
+
+func answersOf(template, fleet, run error) []Answer {
+	return []Answer{{"CreateLaunchTemplate", template}, {"CreateFleet", fleet}, {"RunInstances", run}}
 }
 
 func lacksTemplate(err error) bool { return launchtemplate.IsNotFound(sdk.Code(err)) }
 
 func (c *Checker) ask(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
-	answers := func(template, fleet, run error) []Answer {
-		return []Answer{{"CreateLaunchTemplate", template}, {"CreateFleet", fleet}, {"RunInstances", run}}
-	}
 	claim, choice, err := c.sample(class)
 	if err != nil {
-		return answers(err, err, err)
+		return answersOf(err, err, err)
 	}
 	variant := launchtemplate.Variant{
 		CapacityType: choice.Offering.CapacityType, ImageID: image.NewPicker(class.Status.AMIs).Pick(choice.Type.Labels),
@@ -89,7 +87,7 @@ func (c *Checker) ask(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
 	}
 	data, err := c.Templates.Content(ctx, class, claim, variant)
 	if err != nil {
-		return answers(err, err, err)
+		return answersOf(err, err, err)
 	}
 	tagged := func(resources ...types.ResourceType) []types.TagSpecification {
 		return lo.Map(resources, func(r types.ResourceType, _ int) types.TagSpecification {
@@ -104,7 +102,7 @@ func (c *Checker) ask(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
 	if err != nil {
 		// Not wrapped: a denial of this call is no answer about the next two.
 		err = errors.New("there is no launch template to try it with: " + err.Error())
-		return answers(mayCreate, err, err)
+		return answersOf(mayCreate, err, err)
 	}
 
 	subnet, _ := lo.Find(class.Status.Subnets, func(s awsv1.Subnet) bool { return s.Zone == choice.Offering.Zone })
@@ -132,7 +130,7 @@ func (c *Checker) ask(ctx context.Context, class *awsv1.EC2NodeClass) []Answer {
 	if lacksTemplate(mayFleet) || lacksTemplate(mayRun) {
 		c.Templates.Doubt(template)
 	}
-	return answers(mayCreate, mayFleet, mayRun)
+	return answersOf(mayCreate, mayFleet, mayRun)
 }
 
 func outcome[T any](_ T, err error) error {

@@ -20,15 +20,15 @@ import (
 const (
 	// DefaultMinimumAge gives AWS a day to withdraw a bad release.
 	DefaultMinimumAge = 24 * time.Hour
-	// longestStagger leaves hours between the first cluster's roll and the last, in which to pin a release.
-	longestStagger = 6 * time.Hour
+	// maxStagger leaves hours between the first cluster's roll and the last, in which to pin a release.
+	maxStagger = 6 * time.Hour
 )
 
 // Stagger is how much longer than the minimum age a cluster waits for a release, so that a
 // company's clusters do not roll together. It is the same for one cluster at every start, and
 // is spread evenly over clusters, from 0 to a quarter of the age or 6 hours, whichever is less.
 func Stagger(minimumAge time.Duration, cluster string) time.Duration {
-	span := min(minimumAge/4, longestStagger)
+	span := min(minimumAge/4, maxStagger)
 	if span <= 0 {
 		return 0
 	}

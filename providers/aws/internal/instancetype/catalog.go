@@ -78,7 +78,7 @@ func build(class *awsv1.EC2NodeClass, m market, settings Settings) ([]*cloudprov
 	if err != nil {
 		return nil, err
 	}
-	seller := m.sellerFor(class)
+	lister := m.listerFor(class)
 	images, disks, ownDisks := image.NewPicker(class.Status.AMIs), diskPrice(&class.Spec), len(family.Disks(&class.Spec))
 
 	types := make([]*cloudprovider.InstanceType, 0, len(m.types))
@@ -87,7 +87,7 @@ func build(class *awsv1.EC2NodeClass, m market, settings Settings) ([]*cloudprov
 		if !supports(t, &class.Spec, sizer.family) || m.group.Strategy != "" && !slices.Contains(t.PlacementStrategies, m.group.Strategy) {
 			continue
 		}
-		labels, offerings := labelsOf(t, sizer.family), seller.offerings(t)
+		labels, offerings := labelsOf(t, sizer.family), lister.offerings(t)
 		if len(offerings) == 0 || len(class.Status.AMIs) > 0 && images.Pick(labels) == "" {
 			continue
 		}

@@ -44,7 +44,7 @@ type Live struct {
 	Pools func() []*v1.NodePool
 	// DedicatedWanted reports, from memory, whether a pod or claim asks for dedicated tenancy.
 	DedicatedWanted func() bool
-	// KeepUnpriced lists what has no known price as out of stock. Left out, it would drift its
+	// KeepUnpriced lists what has no known price as unavailable. Left out, it would drift its
 	// nodes whenever the controller started, since prices are read in the background.
 	KeepUnpriced bool
 
@@ -72,10 +72,7 @@ func (l *Live) RefreshTypes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.table = table
-	l.edition++
+	l.update(func() { l.table = table })
 	return nil
 }
 
@@ -88,10 +85,7 @@ func (l *Live) RefreshPrices(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.prices = prices
-	l.edition++
+	l.update(func() { l.prices = prices })
 	return nil
 }
 
@@ -114,11 +108,16 @@ func (l *Live) RefreshSpotPrices(ctx context.Context) error {
 			}
 		}
 	}
+	l.update(func() { l.spotPrices = prices })
+	return nil
+}
+
+// update stores a reading, which outdates every catalogue.
+func (l *Live) update(store func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.spotPrices = prices
+	store()
 	l.edition++
-	return nil
 }
 
 // Catalog returns the class's catalogue from memory: the same one until something in it changes.

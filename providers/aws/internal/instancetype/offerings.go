@@ -83,25 +83,29 @@ func (m market) price(t *ec2data.Type) float64 {
 	return cmp.Or(m.prices[t.Name], t.Price)
 }
 
-// site is a zone, a tenancy and a partition. Offerings share its labels.
-type site struct {
+// location is a zone, a tenancy and a partition. Offerings share its labels.
+type location struct {
 	zone, tenancy string
 	labels        map[string]string
 }
 
-// seller lists a class's offerings.
-type seller struct {
+// offeringLister lists a class's offerings.
+type offeringLister struct {
 	market
-	sites        []site
+	locations    []location
 	reservations map[string][]awsv1.CapacityReservation
 }
 
-func (m market) sellerFor(class *awsv1.EC2NodeClass) seller {
-	s := seller{market: m, reservations: lo.GroupBy(class.Status.CapacityReservations, func(r awsv1.CapacityReservation) string { return r.InstanceType })}
-	for _, tenancy := range lo.Ternary(m.dedicated, []string{tenancyDefault, tenancyDedicated}, []string{tenancyDefault}) {
+func (m market) listerFor(class *awsv1.EC2NodeClass) offeringLister {
+	s := offeringLister{market: m, reservations: lo.GroupBy(class.Status.CapacityReservations, func(r awsv1.CapacityReservation) string { return r.InstanceType })}
+	tenancies := []string{tenancyDefault}
+	if m.dedicated {
+		tenancies = append(tenancies, tenancyDedicated)
+	}
+	for _, tenancy := range tenancies {
 		for _, zone := range slices.Sorted(maps.Keys(m.zones)) {
 			for i := range int(max(m.group.Partitions, 1)) {
-				s.sites = append(s.sites, site{zone, tenancy, lo.OmitByValues(map[string]string{
+				s.locations = append(s.locations, location{zone, tenancy, lo.OmitByValues(map[string]string{
 					corev1.LabelTopologyRegion: m.region, awsv1.LabelZoneID: m.zones[zone],
 					awsv1.LabelInstanceTenancy: tenancy, awsv1.LabelNodeClass: class.Name,
 					awsv1.LabelPlacementGroupID:        m.group.ID,
@@ -113,11 +117,11 @@ func (m market) sellerFor(class *awsv1.EC2NodeClass) seller {
 	return s
 }
 
-func (s *seller) offerings(t *ec2data.Type) []cloudprovider.Offering {
-	offerings, listPrice := make([]cloudprovider.Offering, 0, 2*len(s.sites)), s.price(t)
+func (s *offeringLister) offerings(t *ec2data.Type) []cloudprovider.Offering {
+	offerings, listPrice := make([]cloudprovider.Offering, 0, 2*len(s.locations)), s.price(t)
 	// Of the burstable families, only T3 runs on dedicated hardware.
 	sharedOnly := strings.HasPrefix(t.Name, "t") && !strings.HasPrefix(t.Name, "t3.") && !strings.HasPrefix(t.Name, "trn")
-	for _, at := range s.sites {
+	for _, at := range s.locations {
 		dedicated := at.tenancy == tenancyDedicated
 		offering := cloudprovider.Offering{
 			Zone: at.zone, CapacityType: v1.CapacityTypeOnDemand, Price: listPrice * lo.Ternary(dedicated, dedicatedMarkup, 1), Labels: at.labels,

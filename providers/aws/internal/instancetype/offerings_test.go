@@ -79,7 +79,7 @@ var _ = Describe("An account's offerings", func() {
 		Expect(lo.Keys(byName(live.Catalog(class)))).To(ConsistOf("m5.large", "m99.large"))
 	})
 
-	It("keep a type that has no price yet, as out of stock, so that its nodes do not drift", func(ctx context.Context) {
+	It("keep a type that has no price yet, as unavailable, so that its nodes do not drift", func(ctx context.Context) {
 		live.KeepUnpriced = true
 		newest := func() []cloudprovider.Offering { return byName(live.Catalog(class))["m99.large"].Offerings }
 		Expect(newest()).To(And(HaveLen(2), HaveEach(HaveField("Unavailable", true))))
@@ -139,7 +139,7 @@ var _ = Describe("An account's offerings", func() {
 		Expect(byName(live.Catalog(class))["m99.large"].Offerings).To(ConsistOf(HaveField("Unavailable", true)))
 	})
 
-	It("are dedicated only for a class with a pool that asks, and then never the only ones in stock", func() {
+	It("are dedicated only for a class with a pool that asks, and then never the only ones available", func() {
 		pool := &v1.NodePool{}
 		pool.Spec.Template.Spec.Requirements = []v1.Requirement{{Key: awsv1.LabelInstanceTenancy, Operator: "NotIn", Values: []string{"default"}}}
 		live.Pools = func() []*v1.NodePool { return []*v1.NodePool{pool} }

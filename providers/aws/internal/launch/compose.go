@@ -23,17 +23,17 @@ const (
 	parallelCreates = 4
 )
 
-// compose returns an order for the wish, and makes its templates.
-func (l *Launcher) compose(ctx context.Context, w wish) (*order, error) {
-	class, claim, choices, images := w.class, w.request.Claim, w.choices, image.NewPicker(w.class.Status.AMIs)
-	// A zone whose last subnet has filled up while the wish waited is refused by EC2 like any shortage.
+// compose returns an order for the shortlist, and makes its templates.
+func (l *Launcher) compose(ctx context.Context, list shortlist) (*order, error) {
+	class, claim, choices, images := list.class, list.request.Claim, list.choices, image.NewPicker(list.class.Status.AMIs)
+	// A zone whose last subnet has filled up while the shortlist waited is refused by EC2 like any shortage.
 	subnets := lo.Assign(l.Network.Roomiest(class.Status.Subnets, unavailable.Set{}), l.Network.Roomiest(class.Status.Subnets, l.Unavailable.Current()))
 	zones := lo.UniqMap(choices, func(c cloudprovider.Choice, _ int) string { return c.Offering.Zone })
 	slices.Sort(zones)
 	zoneIDs := lo.SliceToMap(class.Status.Subnets, func(s awsv1.Subnet) (string, string) { return s.Zone, s.ZoneID })
 	o := &order{
-		Version: lo.Ternary(w.prioritized(), orderVersion, 2), Prioritized: w.prioritized(),
-		CapacityType: w.capacityType(), Placement: w.placement, Context: class.Spec.Context,
+		Version: lo.Ternary(list.prioritized(), prioritizedVersion, plainVersion), Prioritized: list.prioritized(),
+		CapacityType: list.capacityType(), Placement: list.placement, Context: class.Spec.Context,
 		Tags:      l.Templates.Tags(class, claim),
 		Subnets:   lo.Map(zones, func(zone string, _ int) orderSubnet { return orderSubnet{subnets[zone], zone, zoneIDs[zone]} }),
 		ClassHash: drift.Hash(class, l.CABundle), Profile: class.Status.InstanceProfile,
@@ -44,7 +44,7 @@ func (l *Launcher) compose(ctx context.Context, w wish) (*order, error) {
 	for rank, c := range choices {
 		if priorities[c.Type.Name] == nil {
 			variant := variantOf(claim, c, images)
-			variant.Placement = w.placement
+			variant.Placement = list.placement
 			i := slices.Index(variants, variant)
 			if i < 0 && len(variants) == maxTemplates {
 				continue

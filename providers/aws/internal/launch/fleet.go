@@ -44,21 +44,21 @@ func (o outcome) shareOf(claim string) *instance.Instance {
 
 func byID(a, b *instance.Instance) int { return cmp.Compare(a.ID, b.ID) }
 
-// launchTogether makes one call for wishes of one key.
-func (l *Launcher) launchTogether(ctx context.Context, wishes []wish) []batch.Result[outcome] {
-	o, err := l.compose(ctx, common(wishes))
+// launchTogether makes one call for lists of one key.
+func (l *Launcher) launchTogether(ctx context.Context, lists []shortlist) []batch.Result[outcome] {
+	o, err := l.compose(ctx, common(lists))
 	if err != nil {
-		return batch.Same(len(wishes), outcome{}, err)
+		return batch.Same(len(lists), outcome{}, err)
 	}
-	results := make([]batch.Result[outcome], len(wishes))
+	results := make([]batch.Result[outcome], len(lists))
 	parameters := lo.Must(json.Marshal(o))
-	for members := lo.Range(len(wishes)); len(members) > 0; {
+	for members := lo.Range(len(lists)); len(members) > 0; {
 		record := &cloudprovider.LaunchRecord{
 			ID: string(uuid.NewUUID()), Time: l.Clock.Now(), Parameters: parameters,
-			Claims: lo.Map(members, func(i, _ int) string { return wishes[i].request.Claim.Name }),
+			Claims: lo.Map(members, func(i, _ int) string { return lists[i].request.Claim.Name }),
 		}
 		parallel.ForEach(members, func(i, _ int) {
-			if err := wishes[i].request.Record(ctx, record); err != nil {
+			if err := lists[i].request.Record(ctx, record); err != nil {
 				results[i].Err = fmt.Errorf("recording the launch: %w", err)
 			}
 		})

@@ -1,7 +1,6 @@
 package launch_test
 
 import (
-	"bytes"
 	"errors"
 	"time"
 
@@ -66,7 +65,7 @@ var _ = Describe("A launch", func() {
 		Expect(lo.MinBy(overrides, func(a, b override) bool { return *a.Priority < *b.Priority }).InstanceType).To(BeEquivalentTo("m5.xlarge"))
 	})
 
-	It("tags all that it makes as the stock IAM policy demands", func() {
+	It("tags all that it makes as the standard IAM policy demands", func() {
 		w.launchAnother()
 		want := map[string]string{
 			"team": "a", "kubernetes.io/cluster/demo": "owned", "eks:eks-cluster-name": "demo",
@@ -236,12 +235,6 @@ var _ = Describe("A launch", func() {
 		It("starts another if the instance has died", func() {
 			w.ec2.Instances[0].State.Name = types.InstanceStateNameTerminated
 			Expect(w.launch()).To(HaveField("ProviderID", HaveSuffix("/i-2")))
-		})
-
-		It("repeats an order of the first version unchanged", func() {
-			w.record.Parameters, w.ec2.Lagging = bytes.Replace(w.record.Parameters, []byte(`"version":2`), []byte(`"version":1`), 1), true
-			Expect(w.launch()).To(firstInstance)
-			Expect(w.ec2.Fleets[1]).To(Equal(w.ec2.Fleets[0]))
 		})
 
 		It("can adopt from a later release's record, but never repeats it", func() {

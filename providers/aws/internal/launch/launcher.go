@@ -19,6 +19,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/batch"
@@ -36,7 +38,8 @@ import (
 // subnet to its neighbour, without a new plan.
 const maxOrders = 5
 
-const templatePause = 100 * time.Millisecond
+// templateBackoff lets EC2 admit to a new launch template.
+var templateBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: maxOrders}
 
 // DefaultBatching keeps a record, which names every claim in its call, to a few kilobytes.
 var DefaultBatching = batch.Limits{Name: "create_fleet", Idle: 50 * time.Millisecond, Timeout: 500 * time.Millisecond, Size: 100, InFlight: 16}
@@ -65,7 +68,7 @@ type Launcher struct {
 	Warn func(claim *v1.NodeClaim, reason, message string)
 
 	start    sync.Once
-	fleets   *batch.Batcher[wish, outcome]
+	fleets   *batch.Batcher[shortlist, outcome]
 	resuming singleflight.Group
 	// outcomes holds those of recent calls, by launch ID. After a restart they are asked of EC2.
 	outcomes *cache.Expiring
@@ -89,12 +92,13 @@ func (l *Launcher) Launch(ctx context.Context, class *awsv1.EC2NodeClass, reques
 
 	var shortages []refusal
 	var fault error
+	pause := templateBackoff.DelayFunc()
 	for try := range maxOrders {
-		w := l.shortlist(class, request)
-		if len(w.choices) == 0 {
+		list := l.shortlistFor(class, request)
+		if len(list.choices) == 0 {
 			break
 		}
-		result, err := l.fleets.Do(ctx, w.key(try == 0), w)
+		result, err := l.fleets.Do(ctx, list.key(try == 0), list)
 		if err != nil {
 			return nil, retriable(err)
 		}
@@ -108,7 +112,7 @@ func (l *Launcher) Launch(ctx context.Context, class *awsv1.EC2NodeClass, reques
 		if len(other) > 0 || len(short) == 0 {
 			first := lo.FirstOrEmpty(other)
 			fault = &cloudprovider.LaunchError{Reason: first.reason(), Err: summarize(result.refusals)}
-			if try == 0 && first.reason() == unknownReason && len(result.order.places()) < len(w.choices) {
+			if try == 0 && first.reason() == unknownReason && len(result.order.places()) < len(list.choices) {
 				// A shared call offered only the best choices, and the fault may be theirs alone.
 				continue
 			}
@@ -117,7 +121,7 @@ func (l *Launcher) Launch(ctx context.Context, class *awsv1.EC2NodeClass, reques
 			}
 			// The next order makes a deleted template again, and by then EC2 may admit to a new one.
 			select {
-			case <-time.After(templatePause << try):
+			case <-time.After(pause()):
 			case <-ctx.Done():
 				return nil, fault
 			}
@@ -129,7 +133,7 @@ func (l *Launcher) Launch(ctx context.Context, class *awsv1.EC2NodeClass, reques
 	case len(shortages) > 0:
 		return nil, &cloudprovider.InsufficientCapacityError{Err: summarize(shortages)}
 	}
-	return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("none of the claim's offerings is in stock")}
+	return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("none of the claim's offerings is available")}
 }
 
 // take returns the claim's share of an outcome. If there is none, it clears the claim's record.

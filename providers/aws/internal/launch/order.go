@@ -15,10 +15,13 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
-// orderVersion must change whenever another release would make a different call from a stored
-// order, or share out its instances differently. Version 1 had one claim and no placement.
-// Version 3 added Prioritized, and only an order that sets it is given that version.
-const orderVersion = 3
+// An order's version must change whenever another release would make a different call from it, or
+// share out its instances differently. No release wrote version 1.
+const (
+	plainVersion = 2
+	// prioritizedVersion is given only to an order that sets Prioritized.
+	prioritizedVersion = 3
+)
 
 // order is one CreateFleet call. It is stored on claims as a launch's parameters, so it is
 // compact, and the call is made from nothing else.
@@ -61,8 +64,8 @@ func readOrder(record *cloudprovider.LaunchRecord) (*order, error) {
 	if err := json.Unmarshal(record.Parameters, &o); err != nil {
 		return nil, fmt.Errorf("reading the record of launch %s: %w", record.ID, err)
 	}
-	if o.Version < 1 || o.Version > orderVersion {
-		return nil, fmt.Errorf("the record of launch %s has version %d, and this release reads up to %d", record.ID, o.Version, orderVersion)
+	if o.Version != plainVersion && o.Version != prioritizedVersion {
+		return nil, fmt.Errorf("the record of launch %s has version %d, and this release reads %d and %d", record.ID, o.Version, plainVersion, prioritizedVersion)
 	}
 	return &o, nil
 }
@@ -78,7 +81,7 @@ func (o *order) input(record *cloudprovider.LaunchRecord) *ec2.CreateFleetInput 
 		ClientToken: &record.ID,
 		Context:     lo.EmptyableToPtr(o.Context),
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
-			TotalTargetCapacity:       aws.Int32(int32(max(len(record.Claims), 1))),
+			TotalTargetCapacity:       aws.Int32(int32(len(record.Claims))),
 			DefaultTargetCapacityType: types.DefaultTargetCapacityType(market),
 		},
 		TagSpecifications: []types.TagSpecification{

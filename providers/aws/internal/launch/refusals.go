@@ -41,7 +41,7 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.code + ": " + r.message }
 
-// shortage returns what the refusal shows to be out of stock at a place, and for how long to
+// shortage returns what the refusal shows to be unavailable at a place, and for how long to
 // avoid it. The duration is zero if the refusal is not about capacity.
 func (r refusal) shortage(p place, o *order) (unavailable.Scope, time.Duration) {
 	capacityType := o.CapacityType

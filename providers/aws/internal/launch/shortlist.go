@@ -18,17 +18,17 @@ import (
 
 const maxTypes = 60
 
-// wish is what one claim would have one call offer.
-type wish struct {
+// shortlist is what one claim would have one call offer.
+type shortlist struct {
 	class   *awsv1.EC2NodeClass
 	request cloudprovider.LaunchRequest
-	// choices are in stock, best first, and of one capacity type and placement.
+	// choices are available, best first, and of one capacity type and placement.
 	choices   []cloudprovider.Choice
 	placement launchtemplate.Placement
 }
 
-// shortlist returns a wish without choices if nothing is in stock.
-func (l *Launcher) shortlist(class *awsv1.EC2NodeClass, request cloudprovider.LaunchRequest) wish {
+// shortlistFor returns a shortlist without choices if nothing is available.
+func (l *Launcher) shortlistFor(class *awsv1.EC2NodeClass, request cloudprovider.LaunchRequest) shortlist {
 	shortages, images := l.Unavailable.Current(), image.NewPicker(class.Status.AMIs)
 	subnets := l.Network.Roomiest(class.Status.Subnets, shortages)
 	bootable := map[string]bool{}
@@ -40,22 +40,22 @@ func (l *Launcher) shortlist(class *awsv1.EC2NodeClass, request cloudprovider.La
 		return bootable[c.Type.Name] && subnets[c.Offering.Zone] != "" && (reservation == "" || l.Reservations.Left(reservation) > 0) &&
 			!shortages.Covers(class.Name, c.Type.Name, c.Offering.Zone, c.Offering.CapacityType)
 	})
-	w := wish{class: class, request: request}
+	list := shortlist{class: class, request: request}
 	if len(choices) == 0 {
-		return w
+		return list
 	}
-	w.placement, choices = launchtemplate.Place(request.Claim, oneCapacityType(choices))
+	list.placement, choices = launchtemplate.Place(request.Claim, oneCapacityType(choices))
 	if !isExotic(choices[0], 0) && !hasMinValues(request.Claim) {
 		choices = lo.Reject(choices, isExotic)
 	}
 	types := map[string]bool{}
-	w.choices = lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
+	list.choices = lo.Filter(choices, func(c cloudprovider.Choice, _ int) bool {
 		if len(types) < maxTypes {
 			types[c.Type.Name] = true
 		}
 		return types[c.Type.Name]
 	})
-	return w
+	return list
 }
 
 // oneCapacityType keeps the choices of the first one's capacity type. EC2 weighs spot pools by
@@ -84,24 +84,24 @@ func hasMinValues(claim *v1.NodeClaim) bool {
 	return slices.ContainsFunc(claim.Spec.Requirements, func(r v1.Requirement) bool { return !lo.IsEmpty(r.MinValues) })
 }
 
-func (w wish) capacityType() string { return w.choices[0].Offering.CapacityType }
+func (list shortlist) capacityType() string { return list.choices[0].Offering.CapacityType }
 
-// prioritized reports whether the wish is for spot at prices that an overlay has changed.
-func (w wish) prioritized() bool {
-	return w.capacityType() == v1.CapacityTypeSpot && w.request.Claim.Annotations[v1alpha1.AnnotationPriceOverlayApplied] == "true"
+// prioritized reports whether the shortlist is for spot at prices that an overlay has changed.
+func (list shortlist) prioritized() bool {
+	return list.capacityType() == v1.CapacityTypeSpot && list.request.Claim.Annotations[v1alpha1.AnnotationPriceOverlayApplied] == "true"
 }
 
 func poolOf(c cloudprovider.Choice, _ int) string { return c.Type.Name + "/" + c.Offering.Zone }
 
-// key is equal for wishes that can share a call. They build the same node, and for spot, where
+// key is equal for lists that can share a call. They build the same node, and for spot, where
 // EC2 chooses, they offer the same pools. Otherwise EC2 follows our order, so at a first try it
 // is enough that their best choice is the same.
-func (w wish) key(firstTry bool) string {
-	claim, pools := w.request.Claim, lo.Map(w.choices, poolOf)
+func (list shortlist) key(firstTry bool) string {
+	claim, pools := list.request.Claim, lo.Map(list.choices, poolOf)
 	switch {
-	case w.prioritized():
+	case list.prioritized():
 		pools = append(pools, "in this order")
-	case w.capacityType() == v1.CapacityTypeSpot:
+	case list.capacityType() == v1.CapacityTypeSpot:
 		slices.Sort(pools)
 	case firstTry && !hasMinValues(claim):
 		pools = pools[:1]
@@ -113,21 +113,21 @@ func (w wish) key(firstTry bool) string {
 		}
 	}
 	return strings.Join([]string{
-		w.class.Name, w.class.ResourceVersion, w.capacityType(), digest.Of(w.placement), digest.Of(pools), digest.Of(claim.Labels),
+		list.class.Name, list.class.ResourceVersion, list.capacityType(), digest.Of(list.placement), digest.Of(pools), digest.Of(claim.Labels),
 		digest.Of(claim.Spec.Taints), digest.Of(claim.Spec.StartupTaints), digest.Of(slices.Sorted(maps.Keys(requested))),
 	}, " ")
 }
 
-// common returns what wishes of one key can be offered together. It stops where their orders of
+// common returns what lists of one key can be offered together. It stops where their orders of
 // preference part, so that none gets a worse instance than it would alone.
-func common(wishes []wish) wish {
-	shared := wishes[0]
+func common(lists []shortlist) shortlist {
+	shared := lists[0]
 	if shared.capacityType() == v1.CapacityTypeSpot {
 		return shared
 	}
-	for _, w := range wishes[1:] {
+	for _, list := range lists[1:] {
 		n := 0
-		for n < min(len(shared.choices), len(w.choices)) && poolOf(shared.choices[n], n) == poolOf(w.choices[n], n) {
+		for n < min(len(shared.choices), len(list.choices)) && poolOf(shared.choices[n], n) == poolOf(list.choices[n], n) {
 			n++
 		}
 		shared.choices = shared.choices[:n]

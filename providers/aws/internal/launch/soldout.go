@@ -18,7 +18,10 @@ const soldOutTypes = maxTypes * 3 / 2
 func soldOut(result outcome, known unavailable.Set, ttl time.Duration) map[unavailable.Scope]time.Duration {
 	refused := map[place]unavailable.Scope{}
 	for _, r := range result.refusals {
-		for _, p := range lo.Ternary(r.isAboutPool(), r.places, nil) {
+		if !r.isAboutPool() {
+			continue
+		}
+		for _, p := range r.places {
 			refused[p], _ = r.shortage(p, result.order)
 		}
 	}

@@ -134,7 +134,7 @@ func (t *Templates) Sweep(ctx context.Context) error {
 	})
 }
 
-func (t *Templates) deleteWhere(ctx context.Context, doomed func(name string, tags map[string]string) bool) error {
+func (t *Templates) deleteWhere(ctx context.Context, unwanted func(name string, tags map[string]string) bool) error {
 	var templates []types.LaunchTemplate
 	pages := ec2.NewDescribeLaunchTemplatesPaginator(t.API, &ec2.DescribeLaunchTemplatesInput{
 		Filters:    []types.Filter{sdk.Filter("tag:"+tags.ClusterName, t.Cluster.Name), sdk.Filter("tag-key", tags.NodeClass)},
@@ -150,7 +150,7 @@ func (t *Templates) deleteWhere(ctx context.Context, doomed func(name string, ta
 	var failures []error
 	for _, template := range templates {
 		name, has := aws.ToString(template.LaunchTemplateName), tags.FromEC2(template.Tags)
-		if !tags.Owned(t.Cluster.Name, has) || !doomed(name, has) {
+		if !tags.Owned(t.Cluster.Name, has) || !unwanted(name, has) {
 			continue
 		}
 		t.Forget(name)

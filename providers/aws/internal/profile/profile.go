@@ -167,12 +167,20 @@ func (p *Profiles) inUse(ctx context.Context, class *awsv1.EC2NodeClass) (*types
 	if profile == nil {
 		return nil, err
 	}
-	has := lo.SliceToMap(profile.Tags, func(t types.Tag) (string, string) { return aws.ToString(t.Key), aws.ToString(t.Value) })
-	if aws.ToString(profile.Path) == p.path(class) ||
-		tags.Owned(p.Cluster, has) && has[tags.NodeClass] == class.Name && has[corev1.LabelTopologyRegion] == p.Region {
+	if aws.ToString(profile.Path) == p.path(class) || p.classOf(profile) == class.Name {
 		return profile, nil
 	}
 	return nil, nil
+}
+
+// classOf returns the class for which the profile's tags say that it was made, or "" if it is not
+// of this cluster and region.
+func (p *Profiles) classOf(profile *types.InstanceProfile) string {
+	has := lo.SliceToMap(profile.Tags, func(t types.Tag) (string, string) { return aws.ToString(t.Key), aws.ToString(t.Value) })
+	if !tags.Owned(p.Cluster, has) || has[corev1.LabelTopologyRegion] != p.Region {
+		return ""
+	}
+	return has[tags.NodeClass]
 }
 
 // get returns nil for a profile that does not exist.

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,7 +20,6 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/tags"
 )
 
 // minUnused far outlasts a launch that is under way, which no listing shows.
@@ -109,12 +107,8 @@ func usedIn(ctx context.Context, reader client.Reader, except string) (sets.Set[
 // deleteIfOurs reads the profile again, since listings leave out tags.
 func (s *Sweeper) deleteIfOurs(ctx context.Context, name string) error {
 	profile, err := s.Profiles.get(ctx, name)
-	if profile == nil {
+	if profile == nil || s.Profiles.classOf(profile) == "" {
 		return err
-	}
-	has := lo.SliceToMap(profile.Tags, func(t types.Tag) (string, string) { return aws.ToString(t.Key), aws.ToString(t.Value) })
-	if !tags.Owned(s.Profiles.Cluster, has) || has[corev1.LabelTopologyRegion] != s.Profiles.Region {
-		return nil
 	}
 	if err := s.Profiles.delete(ctx, *profile); err != nil {
 		return fmt.Errorf("deleting instance profile %s: %w", name, err)

@@ -1,37 +1,28 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
+// choreRetry is how soon a failed reading of types or prices, or a failed sweep of templates, is repeated.
 const choreRetry = 5 * time.Minute
 
-// chore is work that the manager repeats, sooner after a failure.
+// chore is work that is repeated until the context ends.
 type chore struct {
-	run        func(context.Context) error
-	every      time.Duration
-	leaderOnly bool
-	// atOnce starts with a run, not with a wait.
-	atOnce bool
-	// failed says whether the run at start-up did.
-	failed bool
+	run func(context.Context) error
+	// first is the wait before the first run. retry, if set, replaces every after a failure.
+	first, every, retry time.Duration
+	everyReplica        bool
 }
 
-func (c chore) NeedLeaderElection() bool { return c.leaderOnly }
+func (c chore) NeedLeaderElection() bool { return !c.everyReplica }
 
 func (c chore) Start(ctx context.Context) error {
-	delay := c.every
-	if c.atOnce {
-		delay = 0
-	} else if c.failed {
-		delay = choreRetry
-	}
-	for {
+	for delay := c.first; ; {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -39,25 +30,8 @@ func (c chore) Start(ctx context.Context) error {
 		}
 		delay = c.every
 		if err := c.run(ctx); err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Periodic work failed and will be tried again", "in", choreRetry)
-			delay = choreRetry
+			delay = cmp.Or(c.retry, c.every)
+			log.FromContext(ctx).Error(err, "Periodic work failed and will be tried again", "in", delay)
 		}
 	}
-}
-
-// polling has the leader repeat the poll.
-func polling(poll func(context.Context) error, every time.Duration) manager.RunnableFunc {
-	return func(ctx context.Context) error {
-		repeat(ctx, every, poll)
-		return nil
-	}
-}
-
-// repeat polls at once, and then at a steady pace whatever fails, until ctx ends.
-func repeat(ctx context.Context, every time.Duration, poll func(context.Context) error) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := poll(ctx); err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Periodic work failed and will be tried again", "in", every)
-		}
-	}, every)
 }

@@ -52,7 +52,7 @@ func poolsIn(ctx context.Context, reader client.Reader) func() []*v1.NodePool {
 
 // onDemandPrices is read in the background: the list is long, and the built-in table will do meanwhile.
 func onDemandPrices(types *instancetype.Live) chore {
-	return chore{every: typeRefresh, atOnce: true, run: func(ctx context.Context) error {
+	return chore{every: typeRefresh, retry: choreRetry, everyReplica: true, run: func(ctx context.Context) error {
 		err := types.RefreshPrices(ctx)
 		source, unpriced := types.PriceSource()
 		log.FromContext(ctx).Info("Planning with "+source, "typesWithoutPrice", unpriced)

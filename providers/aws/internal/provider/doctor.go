@@ -33,7 +33,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/doctor"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/dryrun"
@@ -113,10 +112,7 @@ func newDoctor(ctx context.Context, cfg aws.Config, config *rest.Config, flags o
 	if err != nil {
 		return nil, err
 	}
-	home := &cluster.Cluster{
-		EKS: eks.NewFromConfig(cfg), Server: server, VersionFromEKS: flags.eksControlPlane,
-		Name: flags.clusterName, Endpoint: flags.clusterEndpoint, CABundle: flags.clusterCABundle,
-	}
+	home := flags.cluster(cfg, server)
 	compute, now := ec2.NewFromConfig(cfg), clock.RealClock{}
 	types, vpc := liveTypes(cfg, flags, &unavailable.Cache{Clock: now}), &network.Network{API: compute}
 	types.Pools = poolsIn(ctx, reader)

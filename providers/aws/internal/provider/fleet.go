@@ -85,11 +85,11 @@ func (p *provider) watchFleet(ctx context.Context, mgr manager.Manager, cfg aws.
 		shifts := &zonalshift.Watcher{
 			API: arczonalshift.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Cluster: flags.clusterName, Classes: mgr.GetClient(), Unavailable: launcher.Unavailable,
 		}
-		failures = append(failures, mgr.Add(polling(shifts.Poll, zonalshift.Interval)))
+		failures = append(failures, mgr.Add(chore{run: shifts.Poll, every: zonalshift.Interval}))
 	}
 	if !flags.isolatedVPC {
 		sweeper := &profile.Sweeper{Profiles: profiles, Reader: mgr.GetAPIReader(), Instances: p.instances.List, Clock: launcher.Clock}
-		failures = append(failures, mgr.Add(polling(sweeper.Sweep, profileSweep)))
+		failures = append(failures, mgr.Add(chore{run: sweeper.Sweep, every: profileSweep}))
 	}
 	return errors.Join(failures...)
 }

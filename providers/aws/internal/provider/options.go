@@ -13,7 +13,12 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"k8s.io/client-go/discovery"
+
 	"github.com/dovetail-autoscaler/dovetail/core/app"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/image"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 )
@@ -53,6 +58,13 @@ func (o *options) bind(flags *pflag.FlagSet) {
 	flags.IntVar(&o.sizing.ReservedENIs, "reserved-enis", 0, "network interfaces per node that hold no pods")
 	flags.DurationVar(&o.imageRefresh, "ami-refresh-interval", time.Minute, "how often a class's images are resolved; at least 1m")
 	flags.DurationVar(&o.subnetRefresh, "subnet-refresh-interval", time.Minute, "how often a class's subnets are resolved; at least 1m")
+}
+
+// cluster returns what the flags say of the cluster. Its Discover method finds the rest.
+func (o *options) cluster(cfg aws.Config, server discovery.ServerVersionInterface) *cluster.Cluster {
+	return &cluster.Cluster{
+		EKS: eks.NewFromConfig(cfg), Server: server, VersionFromEKS: o.eksControlPlane, Name: o.clusterName, Endpoint: o.clusterEndpoint, CABundle: o.clusterCABundle,
+	}
 }
 
 // reservedCapacity reads the gate of that name, which is on by default.

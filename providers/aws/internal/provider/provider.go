@@ -82,6 +82,7 @@ func (p *provider) WatchInterruptions(ctx context.Context, report cloudprovider.
 		sources.Go(func() { p.queue.Watch(ctx, report) })
 	}
 	for _, poll := range []func(context.Context, cloudprovider.ReportFunc) error{p.checks.Poll, p.interruptions.PollBlocks} {
-		sources.Go(func() { repeat(ctx, statusPoll, func(ctx context.Context) error { return poll(ctx, report) }) })
+		polling := chore{every: statusPoll, run: func(ctx context.Context) error { return poll(ctx, report) }}
+		sources.Go(func() { _ = polling.Start(ctx) })
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
@@ -20,7 +19,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/unavailable"
 	"github.com/dovetail-autoscaler/dovetail/core/timescale"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/nodeclass"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/reserved"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/controllers/tagging"
@@ -67,10 +65,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	if err := inplace.Finished(ctx, server, mgr.GetAPIReader()); err != nil {
 		return nil, err
 	}
-	home := &cluster.Cluster{
-		EKS: eks.NewFromConfig(cfg), Server: server, VersionFromEKS: flags.eksControlPlane,
-		Name: flags.clusterName, Endpoint: flags.clusterEndpoint, CABundle: flags.clusterCABundle,
-	}
+	home := flags.cluster(cfg, server)
 	if err := home.Discover(ctx, mgr.GetConfig(), mgr.GetAPIReader()); err != nil {
 		return nil, err
 	}
@@ -91,9 +86,10 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	}
 	spotCtx, cancel := context.WithTimeout(ctx, spotStartTimeout)
 	defer cancel()
-	spotErr := types.RefreshSpotPrices(spotCtx)
-	if spotErr != nil {
-		log.FromContext(ctx).Error(spotErr, "Spot is counted at the on-demand price until its prices can be read")
+	spotPrices := chore{run: types.RefreshSpotPrices, first: spotRefresh, every: spotRefresh, retry: choreRetry, everyReplica: true}
+	if err := spotPrices.run(spotCtx); err != nil {
+		log.FromContext(ctx).Error(err, "Spot is counted at the on-demand price until its prices can be read")
+		spotPrices.first = choreRetry
 	}
 
 	classes := &nodeclass.Reconciler{
@@ -118,9 +114,9 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 		tagger.SetUp(mgr),
 		endings.SetUp(mgr),
 		mgr.Add(onDemandPrices(types)),
-		mgr.Add(chore{run: types.RefreshTypes, every: typeRefresh}),
-		mgr.Add(chore{run: types.RefreshSpotPrices, every: spotRefresh, failed: spotErr != nil}),
-		mgr.Add(chore{run: templates.Sweep, every: templateSweep, leaderOnly: true}),
+		mgr.Add(spotPrices),
+		mgr.Add(chore{run: types.RefreshTypes, first: typeRefresh, every: typeRefresh, retry: choreRetry, everyReplica: true}),
+		mgr.Add(chore{run: templates.Sweep, first: templateSweep, every: templateSweep, retry: choreRetry}),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("adding the AWS controllers: %w", err)

@@ -1,4 +1,4 @@
-// Package tags names the tags that mark what Dovetail makes. The stock IAM policy demands them.
+// Package tags names the tags that mark what Dovetail makes. The standard IAM policy demands them.
 package tags
 
 import (

@@ -44,7 +44,7 @@ type Watcher struct {
 	shifted []string
 }
 
-// Poll marks every offering in a shifted zone as out of stock for a little while.
+// Poll marks every offering in a shifted zone as unavailable for a little while.
 func (w *Watcher) Poll(ctx context.Context) error {
 	if w.arn == nil {
 		described, err := w.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &w.Cluster})

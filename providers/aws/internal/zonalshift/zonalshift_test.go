@@ -43,7 +43,7 @@ func (a *account) GetManagedResource(context.Context, *arczonalshift.GetManagedR
 	return &a.shifts, nil
 }
 
-var _ = It("A zone is out of stock while a shift away from it is applied", func(ctx context.Context) {
+var _ = It("A zone is unavailable while a shift away from it is applied", func(ctx context.Context) {
 	now, a := clocktesting.NewFakeClock(time.Now()), &account{}
 	watcher := &zonalshift.Watcher{API: a, EKS: &fake.EKS{Version: "1.34"}, Classes: a, Unavailable: &unavailable.Cache{Clock: now}}
 	avoided := func() []string {

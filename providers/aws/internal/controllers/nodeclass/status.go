@@ -143,7 +143,8 @@ func (r *Reconciler) subnets(ctx context.Context, class *awsv1.EC2NodeClass) err
 	if err != nil {
 		return err
 	}
-	if class.Status.Subnets = subnets; len(subnets) == 0 {
+	class.Status.Subnets = subnets
+	if len(subnets) == 0 {
 		return &verdict{"SubnetsNotFound", "no subnet matches spec.subnetSelectorTerms"}
 	}
 	return nil
@@ -154,7 +155,8 @@ func (r *Reconciler) securityGroups(ctx context.Context, class *awsv1.EC2NodeCla
 	if err != nil {
 		return err
 	}
-	if class.Status.SecurityGroups = groups; len(groups) == 0 {
+	class.Status.SecurityGroups = groups
+	if len(groups) == 0 {
 		return &verdict{"SecurityGroupsNotFound", "no security group matches spec.securityGroupSelectorTerms"}
 	}
 	return nil
@@ -168,7 +170,8 @@ func (r *Reconciler) images(ctx context.Context, class *awsv1.EC2NodeClass) erro
 	if err != nil {
 		return err
 	}
-	if class.Status.AMIs = images; len(images) == 0 {
+	class.Status.AMIs = images
+	if len(images) == 0 {
 		return &verdict{"AMINotFound", "no available image matches spec.amiSelectorTerms"}
 	}
 	return nil

@@ -103,7 +103,8 @@ func (r *Reconciler) validatePermissions(ctx context.Context, class *awsv1.EC2No
 	for _, answer := range r.DryRun(ctx, class) {
 		if sdk.IsDenial(answer.Err) {
 			last.deniedSince = lo.CoalesceOrEmpty(last.deniedSince, r.Clock.Now())
-			if r.cleared[class.Name] = last; wasValid(class) && r.Clock.Since(last.deniedSince) < deniedFor {
+			r.cleared[class.Name] = last
+			if wasValid(class) && r.Clock.Since(last.deniedSince) < deniedFor {
 				log.FromContext(ctx).Error(answer.Err, "A dry run was denied, and the class will not be ready if that lasts", "action", answer.Action)
 				return nil
 			}

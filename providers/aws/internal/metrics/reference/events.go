@@ -24,7 +24,7 @@ var eventGroups = []struct {
 		{"NoCompatibleInstanceTypes", pool, warning, "No offering meets the pool's requirements (1 min)."},
 		{"Unreadable", pool + ", " + claim + ", EC2NodeClass", warning, "A field does not fit its type, so the object is set aside; names the field."},
 		{"FailedCreate", pool, warning, "The API server did not take a new claim."},
-		{"InsufficientCapacityError", claim, warning, "None of the claim's offerings was in stock, so its pods are planned again."},
+		{"InsufficientCapacityError", claim, warning, "None of the claim's offerings was available, so its pods are planned again."},
 		{"NodeClassNotReady", claim, warning, "The claim was given up, as its class cannot launch."},
 		{"InstanceTerminatedBeforeRegistration", claim, warning, "The instance ended before its node joined; gives the cloud's reason."},
 		{"UnregisteredTaintMissing", claim, warning, "The node joined without the `karpenter.sh/unregistered` taint."},

@@ -64,7 +64,8 @@ func convert(ctx context.Context, files []*file, stdin io.Reader, given older.De
 	blocked := func() int { return lo.CountBy(documents, func(d *document) bool { return len(d.faults) > 0 }) }
 	for before := -1; before != blocked(); {
 		before = blocked()
-		if t.link(ctx); before != blocked() {
+		t.link(ctx)
+		if before != blocked() {
 			continue
 		}
 		if err := t.admit(ctx, verdicts); err != nil {
@@ -154,7 +155,8 @@ func (d *document) render(carried map[*settings]bool) {
 			more = append(more, o.inline.result)
 			notes = append(notes, lo.Map(o.inline.notes, func(note older.Note, _ int) finding { return o.inline.finding(note) })...)
 		}
-		if d.report = append(d.report, notes...); len(o.script) > 0 {
+		d.report = append(d.report, notes...)
+		if len(o.script) > 0 {
 			script.Set(o.path, o.result)
 		}
 		if o.handedOver {
@@ -174,7 +176,8 @@ func (d *document) render(carried map[*settings]bool) {
 			script.Set(list.To("kind"), "List")
 		}
 	}
-	if d.result = d.parsed.Text(); !d.tidied && len(script)+len(added) == 0 {
+	d.result = d.parsed.Text()
+	if !d.tidied && len(script)+len(added) == 0 {
 		return
 	}
 	var err error

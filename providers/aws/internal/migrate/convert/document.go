@@ -82,7 +82,8 @@ func (f *file) load(text string) {
 			return
 		default:
 			before := len(f.findings)
-			if f.search(part, d.line); f.named || len(f.findings) > before {
+			f.search(part, d.line)
+			if f.named || len(f.findings) > before {
 				at, message := 1, err.Error()
 				if found := syntaxError.FindStringSubmatch(message); found != nil {
 					at, message = lo.Must(strconv.Atoi(found[1])), message[len(found[0]):]
@@ -129,7 +130,8 @@ func (d *document) load() error {
 	if err != nil {
 		return err
 	}
-	if d.file.aliasShare += parsed.AliasShare; d.file.aliasShare > 1 {
+	d.file.aliasShare += parsed.AliasShare
+	if d.file.aliasShare > 1 {
 		return edit.ErrAliases
 	}
 	if !wanted {

@@ -90,7 +90,8 @@ func find(paths []string) (files []*file, skipped []finding, err error) {
 		if slices.Contains(strings.Split(root, string(filepath.Separator)), ".git") {
 			return nil, nil, fmt.Errorf("%s: this belongs to Git, and is not converted", path)
 		}
-		if roots = append(roots, root); !info.IsDir() {
+		roots = append(roots, root)
+		if !info.IsDir() {
 			files = append(files, &file{name: path, real: root, named: true})
 			continue
 		}
@@ -195,7 +196,8 @@ func (d *document) asSaved(text string) string {
 	}
 	for line := range strings.Lines(text) {
 		content, ended := strings.CutSuffix(line, "\n")
-		if out.WriteString(content); ended {
+		out.WriteString(content)
+		if ended {
 			out.WriteString(lo.FirstOr(ends[line], f.ends[0]))
 			ends[line] = ends[line][min(1, len(ends[line])):]
 		}

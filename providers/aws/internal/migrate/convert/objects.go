@@ -106,7 +106,8 @@ func (o *object) prepare(source edit.Value, all []*settings, given older.Default
 			defaults = found
 		}
 	}
-	if defaults.Role, defaults.IPv6 = given.Role, given.IPv6; given.Role != "" || given.InstanceProfile != "" {
+	defaults.Role, defaults.IPv6 = given.Role, given.IPv6
+	if given.Role != "" || given.InstanceProfile != "" {
 		defaults.InstanceProfile = given.InstanceProfile
 	}
 	o.Conversion = older.Convert(source, defaults)

@@ -48,7 +48,8 @@ func (d *document) findSettings(path edit.Path, value map[string]any) {
 			s.entries[prefix+key] = path.To(at...).To(key)
 		}
 	}
-	if s.isMap = value["kind"] == "ConfigMap" && edit.Text(value, edit.At("metadata.name")) == settingsMap; s.isMap {
+	s.isMap = value["kind"] == "ConfigMap" && edit.Text(value, edit.At("metadata.name")) == settingsMap
+	if s.isMap {
 		collect("", edit.At("data"))
 		d.settings = append(d.settings, s)
 		return

@@ -95,7 +95,8 @@ func Parse(text string) (*Document, error) {
 		d.root = fresh([]byte("null"))
 		return d, nil
 	}
-	if d.AliasShare = aliasShare(&d.parsed); d.AliasShare > 1 {
+	d.AliasShare = aliasShare(&d.parsed)
+	if d.AliasShare > 1 {
 		return nil, ErrAliases
 	}
 	offset := 0
@@ -287,7 +288,8 @@ func (d *Document) render(value Value, framed bool) (string, error) {
 		// A block scalar at the end of a file gains or loses a line end as it moves.
 		func() {
 			tree.walk(func(n *node) {
-				if n.dirty = true; n.value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 {
+				n.dirty = true
+				if n.value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 {
 					n.dirty = len(n.children) > 0
 				}
 			})

@@ -156,7 +156,8 @@ func (n *node) become(other *node) {
 func (n *node) reach(path Path) []*node {
 	chain := []*node{n}
 	for _, key := range path {
-		if n.resolve(); n.dirty {
+		n.resolve()
+		if n.dirty {
 			soil(chain)
 		}
 		i := n.position(key)
@@ -211,7 +212,8 @@ func (n *node) apply(e step) {
 	case opPrune:
 		if chain := n.reach(e.path); chain != nil {
 			last := chain[len(chain)-1].clone()
-			if last.resolve(); last.value.Tag == "!!null" || last.value.Kind == yaml.MappingNode && len(last.children) == 0 {
+			last.resolve()
+			if last.value.Tag == "!!null" || last.value.Kind == yaml.MappingNode && len(last.children) == 0 {
 				n.take(e.path)
 			}
 		}

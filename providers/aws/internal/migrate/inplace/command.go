@@ -64,7 +64,8 @@ conversionWebhook.enabled makes. --dry-run needs no webhook, and runs from anywh
 			if m.Address, err = parseAddress(*service, *rawURL); err != nil {
 				return err
 			}
-			if lease.Namespace = cmp.Or(lease.Namespace, m.Address.Service.Namespace); lease.Namespace == "" {
+			lease.Namespace = cmp.Or(lease.Namespace, m.Address.Service.Namespace)
+			if lease.Namespace == "" {
 				return errors.New("give Karpenter's namespace with --leader-election-namespace, so that its Lease can be held")
 			}
 		}

@@ -105,7 +105,8 @@ func (m *Migration) change(ctx context.Context, r resource, spec *apiextensionsv
 			}
 		}
 		live.Spec = *spec.DeepCopy()
-		if delete(live.Annotations, annotationStage); s != "" {
+		delete(live.Annotations, annotationStage)
+		if s != "" {
 			metav1.SetMetaDataAnnotation(&live.ObjectMeta, annotationStage, string(s))
 		}
 		return m.Client.Update(ctx, live)

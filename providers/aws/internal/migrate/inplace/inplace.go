@@ -204,7 +204,8 @@ func (m *Migration) rewrite(ctx context.Context, resources []resource, all bool)
 			before := len(written)
 			err = m.write(ctx, slices.DeleteFunc(p.writes, func(it *item) bool { return !it.changes() && (!all || written[it.String()]) }), written)
 			// Patience runs out only while no progress is made.
-			if done = err == nil; len(written) > before {
+			done = err == nil
+			if len(written) > before {
 				return nil
 			}
 			return err

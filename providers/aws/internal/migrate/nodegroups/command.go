@@ -126,7 +126,8 @@ func convert(ctx context.Context, entries []manifest.Entry, cluster, role string
 			g.suggest()
 		}
 	}
-	if made = slices.DeleteFunc(made, func(g *group) bool { return g.Pool == "" }); len(made) > 0 {
+	made = slices.DeleteFunc(made, func(g *group) bool { return g.Pool == "" })
+	if len(made) > 0 {
 		c.Steps = cutOver(made)
 	}
 	return c, nil

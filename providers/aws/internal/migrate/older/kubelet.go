@@ -85,7 +85,8 @@ func CopyClass(name string, kubelet edit.Value) edit.Script {
 // SetKubelet returns the edits that give a v1 class its kubelet settings.
 func SetKubelet(kubelet edit.Value) edit.Script {
 	var script edit.Script
-	if script.Remove(edit.At("spec.kubelet")); KubeletKey(kubelet) != "" {
+	script.Remove(edit.At("spec.kubelet"))
+	if KubeletKey(kubelet) != "" {
 		script.Set(edit.At("spec.kubelet"), kubelet)
 	}
 	return script

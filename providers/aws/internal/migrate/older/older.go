@@ -193,7 +193,8 @@ func (c *Conversion) leftovers() {
 		return
 	}
 	reference := lo.Ternary(c.Kind == KindPool, edit.At("spec.template.spec.nodeClassRef"), edit.At("spec.nodeClassRef"))
-	if c.ClassPath = reference.To("name"); edit.Text(c.source.Data(), reference.To("kind")) == KindClass {
+	c.ClassPath = reference.To("name")
+	if edit.Text(c.source.Data(), reference.To("kind")) == KindClass {
 		c.Class = edit.Text(c.source.Data(), c.ClassPath)
 	}
 	path := edit.At("metadata.annotations", AnnotationKubelet)

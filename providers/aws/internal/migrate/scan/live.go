@@ -102,7 +102,10 @@ func surveyServer(ctx context.Context, config *rest.Config, name string) (*surve
 	// served lists each resource's versions, the preferred one first.
 	served, kinds := map[schema.GroupResource][]string{}, map[schema.GroupResource]string{}
 	for _, group := range groups.Groups {
-		for _, version := range lo.Ternary(slices.Contains(ownGroups, group.Name), group.Versions, nil) {
+		if !slices.Contains(ownGroups, group.Name) {
+			continue
+		}
+		for _, version := range group.Versions {
 			at := schema.GroupVersion{Group: group.Name, Version: version.Version}
 			list, err := resources[at], failed[at]
 			if list == nil {
