@@ -64,7 +64,7 @@ var eventGroups = []struct {
 		{"InvalidLoadBalancerWait", node, warning, "The annotation that sets that wait is not a duration."},
 		{"Finalized", both + ", " + pool, normal, "A finalizer was removed."},
 	}},
-	{"AWS", "Each is sent when its cause is seen.", []event{
+	{"AWS", "Each is sent when its cause is seen. A repeat of an interruption is suppressed for 2 minutes.", []event{
 		{"SpotInterrupted", both, warning, "EC2 takes the spot instance back in two minutes."},
 		{"SpotRebalanceRecommendation", both, normal, "The spot instance is at a raised risk of interruption."},
 		{"CapacityReservationInstanceInterrupted", both, warning, "The owner of the reservation is taking it back."},
