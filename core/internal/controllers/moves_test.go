@@ -19,8 +19,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
@@ -34,15 +34,15 @@ func newDeployment(name string, replicas int32, cpu string, edits ...func(*appsv
 }
 
 func systemNamespace() *corev1.Namespace {
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: brake.Namespace}}
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace}}
 }
 
 func pause(pool string) {
-	update(systemNamespace(), func(ns *corev1.Namespace) { metav1.SetMetaDataAnnotation(&ns.ObjectMeta, brake.Key(pool), "") })
+	update(systemNamespace(), func(ns *corev1.Namespace) { metav1.SetMetaDataAnnotation(&ns.ObjectMeta, model.PauseKey(pool), "") })
 }
 
 func resume(pool string) {
-	update(systemNamespace(), func(ns *corev1.Namespace) { delete(ns.Annotations, brake.Key(pool)) })
+	update(systemNamespace(), func(ns *corev1.Namespace) { delete(ns.Annotations, model.PauseKey(pool)) })
 }
 
 func past() ([]history.Entry, error) { return history.Load(ctx, kube) }

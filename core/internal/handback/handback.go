@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const (
@@ -44,8 +44,8 @@ const (
 // Since returns the time of the handback, as it is written, and whether there is one.
 func Since(ctx context.Context, reader client.Reader) (since string, marked bool, err error) {
 	var namespace corev1.Namespace
-	if err := reader.Get(ctx, client.ObjectKey{Name: brake.Namespace}, &namespace); err != nil {
-		return "", false, fmt.Errorf("reading Namespace %s: %w", brake.Namespace, err)
+	if err := reader.Get(ctx, client.ObjectKey{Name: model.PauseNamespace}, &namespace); err != nil {
+		return "", false, fmt.Errorf("reading Namespace %s: %w", model.PauseNamespace, err)
 	}
 	since, marked = namespace.Annotations[Annotation]
 	return since, marked, nil
@@ -115,9 +115,9 @@ func (h *Handback) Cancel(ctx context.Context) error {
 
 func (h *Handback) mark(ctx context.Context, value *string) error {
 	patch := lo.Must(json.Marshal(map[string]map[string]map[string]*string{"metadata": {"annotations": {Annotation: value}}}))
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: brake.Namespace}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace}}
 	if err := h.Client.Patch(ctx, namespace, client.RawPatch(types.MergePatchType, patch), fieldOwner); err != nil {
-		return fmt.Errorf("annotating Namespace %s: %w", brake.Namespace, err)
+		return fmt.Errorf("annotating Namespace %s: %w", model.PauseNamespace, err)
 	}
 	return nil
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// WithSeatsTaken returns the snapshot with the pods that have yet to be evicted shown on their
-// seats as well. A replacement is held for them for as long as their turns take, so a new pod that
-// was planned into that room would wait as long.
-func WithSeatsTaken(snap *model.Snapshot) *model.Snapshot {
+// AssumeSeated returns the snapshot with the successors of the pods that moves have yet to evict
+// assumed on their seats, as kube-scheduler counts a nominated pod on its node. A replacement is held
+// for them for as long as their turns take, so a new pod that was planned into that room would wait as long.
+func AssumeSeated(snap *model.Snapshot) *model.Snapshot {
+	// Past the deadline of a drain, provisioning plans for the pods itself.
+	moves := slices.DeleteFunc(Gather(snap.Nodes), func(m *Move) bool { return m.Step == Waiting || !snap.Now.Before(m.Deadline) })
+	if len(moves) == 0 {
+		return snap
+	}
 	pending := lo.CountValuesBy(snap.Pending, func(pod *model.Pod) string { return pod.Seat })
 	taken := map[*model.Node]*model.Node{}
-	for _, m := range Gather(snap.Nodes) {
-		// Past the deadline of a drain, provisioning plans for the pods itself.
-		if m.Step == Waiting || !snap.Now.Before(m.Deadline) {
-			continue
-		}
+	for _, m := range moves {
 		coming := map[string][]*model.Pod{}
 		for _, pod := range lo.FlatMap(m.Old, func(node *model.Node, _ int) []*model.Pod { return node.Pods }) {
 			if pod = snap.Successor(pod); pod.Movable() {
@@ -40,9 +41,6 @@ func WithSeatsTaken(snap *model.Snapshot) *model.Snapshot {
 			taken[node] = node.WithAll(pods...)
 			taken[node].Seats = lo.OmitByValues(seats, []int{0})
 		}
-	}
-	if len(taken) == 0 {
-		return snap
 	}
 	shown := *snap
 	shown.Nodes = lo.Map(snap.Nodes, func(node *model.Node, _ int) *model.Node { return lo.ValueOr(taken, node, node) })

@@ -91,7 +91,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		}).Register(mgr),
 		(&podevents.Controller{Cluster: view, Workers: opts.workers(10)}).Register(mgr),
 		(&moves.Controller{
-			Cluster: view, Cache: mgr.GetCache(), Events: recorder, Monitor: watcher, History: past, Holds: holds, Evictor: evictor,
+			Cluster: view, Events: recorder, Monitor: watcher, History: past, Holds: holds, Evictor: evictor,
 			Settings: settings.Disruption, Timing: timing, Planned: provisioner.Planned, Buying: buying,
 		}).Register(mgr),
 		(&expiry.Controller{

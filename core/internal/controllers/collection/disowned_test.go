@@ -11,8 +11,8 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // ownership is what the API server holds. The view has seen only the claim, as it was at first.
@@ -29,7 +29,7 @@ var _ = DescribeTable("A claim whose pool the view does not show",
 			claim: &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "claim", UID: "claim", Finalizers: []string{v1.TerminationFinalizer}}},
 			pool:  &v1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "general", UID: "second"}},
 
-			system: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: brake.Namespace}},
+			system: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace}},
 		}
 		o.claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: "karpenter.sh/v1", Kind: "NodePool", Name: "general", UID: "first"}}
 		scheme := runtime.NewScheme()

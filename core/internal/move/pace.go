@@ -1,4 +1,4 @@
-package moves
+package move
 
 import (
 	"sync/atomic"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -17,15 +16,16 @@ const (
 	// make a move possible, so that rest is bounded, and more tightly for a small cluster.
 	idleFactor  = 200
 	idlePerNode = 200 * time.Millisecond
-	longestIdle = time.Minute
+	maxIdle     = time.Minute
 	// A tick looks at every pod. While there is no move, that look can wait on a large cluster:
 	// by this much for each node after a change, and by quietFactor times more without one.
 	tickPerNode = 3 * time.Millisecond
 	quietFactor = 6
+	// planPerNode spaces the plans of a large cluster that keeps changing: from 1,000 nodes, to every second poll.
 	planPerNode = 10 * time.Millisecond
 )
 
-// pace says when the loop has work to do. Only notice may be called from other goroutines.
+// pace says when the Driver has work to do. Only changed may be called from other goroutines.
 type pace struct {
 	// unticked and unplanned are set by a change that no tick, and no plan, has seen.
 	unticked, unplanned atomic.Bool
@@ -34,11 +34,9 @@ type pace struct {
 	firstTick, nextTick, nextPlan, idleUntil time.Time
 }
 
-func (p *pace) notice(change cluster.Change) {
-	if !change.Heartbeat() {
-		p.unticked.Store(true)
-		p.unplanned.Store(true)
-	}
+func (p *pace) changed() {
+	p.unticked.Store(true)
+	p.unplanned.Store(true)
 }
 
 func (p *pace) tickDue(now time.Time) bool {
@@ -54,7 +52,7 @@ func (p *pace) ticked(snap *model.Snapshot, poll time.Duration) {
 // moving has the next tick come without a rest.
 func (p *pace) moving() { p.nextTick = time.Time{} }
 
-func (p *pace) resting() bool { return !p.nextTick.IsZero() }
+func (p *pace) idle() bool { return !p.nextTick.IsZero() }
 
 func (p *pace) planDue(now time.Time) bool {
 	return !now.Before(p.nextPlan) && (p.unplanned.Load() || !now.Before(p.idleUntil))
@@ -67,15 +65,15 @@ func (p *pace) planning() {
 }
 
 // planned sets the rest after a plan of the snapshot that ended now.
-func (p *pace) planned(snap *model.Snapshot, now time.Time, least time.Duration, fruitless bool) {
+func (p *pace) planned(snap *model.Snapshot, now time.Time, timing Timing, fruitless bool) {
 	took := now.Sub(snap.Now)
-	p.planAt(now.Add(max(least, restFactor*took)))
+	p.planAt(now.Add(max(timing.Poll, restFactor*took)))
 	if fruitless {
 		// Some pod of a large cluster is always changing, and each plan looks at them all.
-		if p.resting() {
-			p.planAt(lo.Latest(p.nextPlan, now.Add(min(planPerNode*time.Duration(len(snap.Nodes)), 2*least))))
+		if p.idle() {
+			p.planAt(lo.Latest(p.nextPlan, now.Add(min(planPerNode*time.Duration(len(snap.Nodes)), 2*timing.Poll))))
 		}
-		p.idleUntil = now.Add(min(idleFactor*took, idlePerNode*time.Duration(len(snap.Nodes)), longestIdle))
+		p.idleUntil = now.Add(max(timing.Idle, min(idleFactor*took, idlePerNode*time.Duration(len(snap.Nodes)), maxIdle)))
 	}
 }
 

@@ -1,5 +1,3 @@
-// Package move is the record that a move keeps on its NodeClaims, from which any leader can
-// finish it or roll it back. The package is pure.
 package move
 
 import (
@@ -17,7 +15,7 @@ import (
 )
 
 const (
-	// Annotation, on each old claim and each replacement of a move, holds the move's record as versioned JSON.
+	// Annotation, on each old NodeClaim and each replacement of a move, holds the move's record as versioned JSON.
 	Annotation = "dovetail.sh/move"
 
 	version = 1
@@ -34,22 +32,22 @@ const (
 	Surging Step = "Surging"
 	// Evicting: pods that no PDB paces are evicted in turn, and single replicas surge meanwhile.
 	Evicting Step = "Evicting"
-	// Draining: the old claims are deleted. There is no way back.
+	// Draining: the old NodeClaims are deleted. There is no way back.
 	Draining Step = "Draining"
 )
 
 // Steps lists them in order.
 var Steps = []Step{Waiting, Surging, Evicting, Draining}
 
-// Record is a move, as one of its claims has it.
+// Record is a move, as one of its NodeClaims has it.
 type Record struct {
 	Version int              `json:"version"`
 	ID      string           `json:"id"`
 	Cause   disruption.Cause `json:"cause"`
-	// Remove names the old claims. The replacements are the other claims with this ID.
+	// Remove names the old NodeClaims. The replacements are the other NodeClaims with this ID.
 	Remove       []string `json:"remove"`
 	Replacements int      `json:"replacements,omitempty"`
-	// Pools are those of the old claims.
+	// Pools are those of the old NodeClaims.
 	Pools     []string `json:"pools"`
 	Saving    float64  `json:"saving"`
 	Evictions int      `json:"evictions"`
@@ -68,13 +66,13 @@ type Record struct {
 	Ceiling float64 `json:"ceiling,omitempty"`
 }
 
-// Put writes the record into the claim.
+// Put writes the record into the NodeClaim.
 func (r Record) Put(claim *v1.NodeClaim) {
 	r.Version, r.Started, r.Deadline = version, r.Started.UTC().Truncate(time.Second), r.Deadline.UTC().Truncate(time.Second)
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, Annotation, string(lo.Must(json.Marshal(r))))
 }
 
-// Of returns the record of a claim, which may be nil. One that cannot be read counts as none,
+// Of returns the record of a NodeClaim, which may be nil. One that cannot be read counts as none,
 // so that its move is rolled back.
 func Of(claim *v1.NodeClaim) (Record, bool) {
 	var r Record
@@ -103,13 +101,13 @@ func (m *Move) Unused() bool {
 	return m.Evictions > 0 && empty > 0 && (m.Cause.Saves() || empty == len(m.New))
 }
 
-// Gather returns the moves that the nodes' claims record, sorted by ID.
+// Gather returns the moves that the nodes' NodeClaims record, sorted by ID.
 func Gather(nodes []*model.Node) []*Move {
 	moves := map[string]*Move{}
 	for _, node := range nodes {
 		record, found := Of(node.Claim)
 		old := found && slices.Contains(record.Remove, node.Claim.Name)
-		// A claim without a UID is one whose creation went unanswered.
+		// A NodeClaim without a UID is one whose creation went unanswered.
 		if !found || node.Claim.UID == "" || node.Deleting && (!old || record.Step != Draining) {
 			continue
 		}
@@ -141,7 +139,7 @@ func Underway(moves []*Move) []disruption.Underway {
 	})
 }
 
-// Placed reports whether a move drains the claim, which may be nil, and is still trusted to have
+// Placed reports whether a move drains the NodeClaim, which may be nil, and is still trusted to have
 // found its pods a place. Packing them a second time might not.
 func Placed(claim *v1.NodeClaim, now time.Time) bool {
 	record, _ := Of(claim)

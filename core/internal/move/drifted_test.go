@@ -1,8 +1,7 @@
-package move_test
+package move
 
 import (
 	"fmt"
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,15 +14,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
-
-func TestMove(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Move")
-}
-
-var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 const large, little = 2000, 100
 
@@ -39,10 +30,10 @@ func podsOf(milliCPU ...int64) []*model.Pod {
 
 // rolling has a move's old node, its held replacement with seats for two large pods and a little one,
 // and another drifted node with room for the little one.
-func rolling(step move.Step, onOld, pending []*model.Pod) (*model.Snapshot, *move.Move) {
+func rolling(step Step, onOld, pending []*model.Pod) (*model.Snapshot, *Move) {
 	member := func(name string) *model.Node {
 		claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
-		move.Record{ID: "m", Cause: disruption.CauseDrifted, Remove: []string{"old"}, Step: step, Deadline: now.Add(time.Minute)}.Put(claim)
+		Record{ID: "m", Cause: disruption.CauseDrifted, Remove: []string{"old"}, Step: step, Deadline: began.Add(time.Minute)}.Put(claim)
 		return &model.Node{Name: name, Claim: claim, Requested: model.Resources{}}
 	}
 	old, replacement := member("old"), member("replacement")
@@ -50,27 +41,27 @@ func rolling(step move.Step, onOld, pending []*model.Pod) (*model.Snapshot, *mov
 	drifted := &model.Node{
 		Object: &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{model.DriftedTaint}}}, Allocatable: model.Resources{corev1.ResourceCPU: 500},
 	}
-	snap := &model.Snapshot{Now: now, Nodes: []*model.Node{drifted, old, replacement}, Pending: pending}
-	return snap, move.Gather(snap.Nodes)[0]
+	snap := &model.Snapshot{Now: began, Nodes: []*model.Node{drifted, old, replacement}, Pending: pending}
+	return snap, Gather(snap.Nodes)[0]
 }
 
 var _ = DescribeTable("A replacement awaits",
-	func(step move.Step, onOld []*model.Pod, late time.Duration, want bool) {
+	func(step Step, onOld []*model.Pod, late time.Duration, want bool) {
 		snap, m := rolling(step, onOld, nil)
-		snap.Now = now.Add(late)
-		Expect(move.Awaits(snap, []*move.Move{m}, m.New[0])).To(Equal(want))
+		snap.Now = began.Add(late)
+		Expect(Awaits(snap, []*Move{m}, m.New[0])).To(Equal(want))
 	},
-	Entry("a pod that has a seat on it", move.Draining, podsOf(large), time.Duration(0), true),
-	Entry("no other", move.Draining, podsOf(3000), time.Duration(0), false),
-	Entry("none past the move's deadline", move.Evicting, podsOf(large), time.Minute, false),
-	Entry("not one that the drain keeps back until the hold ends", move.Draining, podsOf(little), time.Duration(0), false),
+	Entry("a pod that has a seat on it", Draining, podsOf(large), time.Duration(0), true),
+	Entry("no other", Draining, podsOf(3000), time.Duration(0), false),
+	Entry("none past the move's deadline", Evicting, podsOf(large), time.Minute, false),
+	Entry("not one that the drain keeps back until the hold ends", Draining, podsOf(little), time.Duration(0), false),
 )
 
-var _ = DescribeTable("A pod that would land on a drifted node is kept back",
+var _ = DescribeTable("A pod that would land on a drifted node is deferred",
 	func(onOld, pending []*model.Pod, next int, want bool) {
-		snap, m := rolling(move.Evicting, onOld, pending)
-		Expect(move.Lured(snap, m).UnsortedList()).To(ConsistOf(onOld[0].Object.UID))
-		Expect(!move.Seated(snap, m, lo.Map(onOld[:next], func(pod *model.Pod, _ int) *corev1.Pod { return pod.Object }))).To(Equal(want))
+		snap, m := rolling(Evicting, onOld, pending)
+		Expect(Deferred(snap, m).UnsortedList()).To(ConsistOf(onOld[0].Object.UID))
+		Expect(!seated(snap, m, lo.Map(onOld[:next], func(pod *model.Pod, _ int) *corev1.Pod { return pod.Object }))).To(Equal(want))
 	},
 	Entry("while a larger one awaits its turn", podsOf(little, large), nil, 2, true),
 	Entry("while a larger one's successor is pending", podsOf(little), podsOf(large), 1, true),
@@ -78,14 +69,14 @@ var _ = DescribeTable("A pod that would land on a drifted node is kept back",
 )
 
 var _ = DescribeTable("Provisioning sees a replacement's room as taken",
-	func(step move.Step, onOld, pending []*model.Pod, milliCPU int, seats map[string]int) {
+	func(step Step, onOld, pending []*model.Pod, milliCPU int, seats map[string]int) {
 		snap, m := rolling(step, onOld, pending)
-		shown := move.WithSeatsTaken(snap).Nodes[2]
+		shown := AssumeSeated(snap).Nodes[2]
 		Expect(shown.Requested[corev1.ResourceCPU]).To(BeEquivalentTo(milliCPU))
 		Expect(shown.Seats).To(Equal(seats))
 		Expect(m.New[0].Pods).To(BeEmpty(), "the snapshot itself is left as it is")
 	},
-	Entry("by the pods that await their turn", move.Evicting, podsOf(large, large, large), nil, 4000, map[string]int{"100": 1}),
-	Entry("but for the seats of pending successors", move.Evicting, podsOf(large, large), podsOf(large), 2000, map[string]int{"2000": 1, "100": 1}),
-	Entry("not while the move can still give it up for nothing", move.Waiting, podsOf(large), nil, 0, map[string]int{"2000": 2, "100": 1}),
+	Entry("by the pods that await their turn", Evicting, podsOf(large, large, large), nil, 4000, map[string]int{"100": 1}),
+	Entry("but for the seats of pending successors", Evicting, podsOf(large, large), podsOf(large), 2000, map[string]int{"2000": 1, "100": 1}),
+	Entry("not while the move can still give it up for nothing", Waiting, podsOf(large), nil, 0, map[string]int{"2000": 2, "100": 1}),
 )
