@@ -1,8 +1,6 @@
 package report
 
 import (
-	"fmt"
-
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
@@ -41,15 +39,8 @@ func leastBill(snap *model.Snapshot, least float64) float64 {
 	return statementOf(snap).Committed + max(least, 0)
 }
 
-func (c *cluster) noteTerms() {
-	applied := 0
-	for _, overlay := range c.today.Overlays {
-		if overlay.Refusal != "" {
-			c.warnings = append(c.warnings, fmt.Sprintf("NodeOverlay %s is not used: %s", overlay.Name, overlay.Why))
-		} else if overlay.Matches {
-			applied++
-		}
-	}
+func (c *cluster) notePricing() {
+	applied := lo.CountBy(c.today.Overlays, func(o *model.Overlay) bool { return o.Refusal == "" && o.Matches })
 	if applied > 0 {
 		c.assume("NodeOverlays (%d) apply to every figure.", applied)
 	}

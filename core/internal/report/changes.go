@@ -89,6 +89,7 @@ func unpinned(f *fleet) scenario {
 		}
 	})
 	f.lift(byUnpinning)
+	f.PDBs = nil
 	f.rules = disruption.Input{Settings: f.rules.Settings}
 	f.rules.IgnoreAutoscalerAnnotations = true
 	return scenario{WhatIf{

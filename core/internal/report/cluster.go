@@ -9,9 +9,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -19,6 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // cluster is the input as Dovetail would find it once it had taken over, with every wait run out.
@@ -43,79 +42,54 @@ func (c *cluster) assume(format string, args ...any) {
 	c.assumptions = append(c.assumptions, fmt.Sprintf(format, args...))
 }
 
+// newCluster edits the objects, loads them as every command does, and makes up what the input lacks.
 func newCluster(ctx context.Context, in Input) (*cluster, error) {
-	c, state := &cluster{Input: in, inferred: map[string]bool{}, capped: map[string]bool{}}, model.NewState(in.Labels)
-	state.SetCommitments(in.Settings.Commitments)
-	state.SetLimits(in.Settings.ClusterLimits, in.Settings.CostLimit)
-	var (
-		nodes   []*corev1.Node
-		pods    []*corev1.Pod
-		budgets []policyv1.PodDisruptionBudget
-		pools   = map[string]bool{}
-		daemons = map[model.Owner]bool{}
-	)
+	c := &cluster{Input: in, inferred: map[string]bool{}, capped: map[string]bool{}}
+	var nodes []*corev1.Node
+	var pods []*corev1.Pod
+	edited, pools := in.Input, map[string]bool{}
+	edited.Objects, edited.Expand = nil, view.ExpandNone
 	for _, object := range in.Objects {
 		switch o := object.(type) {
 		case *corev1.Node:
-			nodes = append(nodes, c.described(o))
-			continue
+			node := c.described(o)
+			nodes, object = append(nodes, node), node
 		case *corev1.Pod:
 			if !model.Finished(o) {
-				pods = append(pods, defaulted(o))
+				pods = append(pods, o)
 			}
-			continue
 		case *v1.NodeClaim:
 			// NodeClaims have only what passes: drift, waits and moves under way.
 			continue
 		case *v1.NodePool:
 			pools[o.Name] = in.Catalogs[o.Name] != nil
 			c.given = c.given || pools[o.Name]
-		case *appsv1.DaemonSet:
-			daemons[model.Owner{Kind: "DaemonSet", Namespace: o.Namespace, Name: o.Name}] = true
-		case *policyv1.PodDisruptionBudget:
-			budgets = append(budgets, *o)
-			if o.Status.ObservedGeneration == 0 && o.Status.DisruptionsAllowed == 0 {
-				c.warnings = append(c.warnings, fmt.Sprintf("PodDisruptionBudget %s/%s has no status, so it is taken to allow no eviction", o.Namespace, o.Name))
-			}
 		}
-		state.Set(object)
+		edited.Objects = append(edited.Objects, object)
 	}
-	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	byName := lo.KeyBy(nodes, func(node *corev1.Node) string { return node.Name })
-	bound := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return byName[pod.Spec.NodeName] != nil })
-	switch stray := lo.CountBy(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }) - len(bound); {
+	switch {
 	case len(nodes) == 0:
 		return nil, errors.New("the input has no nodes; to price workloads that do not run yet, use `dovetail plan`")
 	case len(pods) == 0:
 		return nil, errors.New("the input has nodes but no pods, so they would all look idle; add the output of `kubectl get pods -A -o json`")
-	case stray > 0:
-		c.warnings = append(c.warnings, fmt.Sprintf("pods bound to nodes that are not in the input are left out: %d", stray))
 	}
-	if len(budgets) == 0 {
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	c.addPools(&edited, nodes, pods, pools)
+	world, err := view.Load(edited)
+	if err != nil {
+		return nil, err
+	}
+	c.warnings = slices.Concat(world.Warnings, world.PDBWarnings())
+	if len(world.Snapshot.PDBs) == 0 {
 		c.assume("The input has no PodDisruptionBudgets, so none holds a node back.")
 	}
-
-	c.addPools(state, nodes, pods, pools)
-	for _, node := range nodes {
-		state.Set(node)
-	}
-	for _, pod := range pods {
-		state.Set(pod)
-	}
-	c.inferDaemons(state, bound, byName, daemons)
-	c.inferVolumes(state)
-	c.adopt(state.Snapshot(in.Now))
-	c.noteTerms()
-	c.rules = disruption.Input{PDBs: disruption.NewPDBs(budgets), Settings: in.Settings.Disruption}
+	c.inferDaemons(world, nodes)
+	c.inferVolumes(world)
+	world.Snapshot = world.State.Snapshot(in.Now)
+	c.adopt(world.Snapshot)
+	c.notePricing()
+	c.rules = world.DisruptionInput()
 	return c, c.seatBuffers(ctx)
-}
-
-func defaulted(pod *corev1.Pod) *corev1.Pod {
-	if pod.UID == "" {
-		pod = pod.DeepCopy()
-		model.DefaultPod(&pod.Spec)
-	}
-	return pod
 }
 
 // described returns a copy of the node with the labels that a price is looked up by, and
@@ -154,6 +128,8 @@ func SystemOf(node *corev1.Node) string {
 // offer no more than their pods use: their spare room has a price that is not known.
 func (c *cluster) adopt(snap *model.Snapshot) {
 	c.today, c.pending, snap.Pending = snap, snap.Pending, nil
+	// A pause only delays the result.
+	snap.Pauses = model.Pauses{}
 	prices := cost.NewPriceList(snap)
 	for i, source := range snap.Nodes {
 		node := *source

@@ -20,6 +20,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	. "github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 func TestReport(t *testing.T) {
@@ -52,6 +53,7 @@ func onSpot(price, rank float64) func(*cloudprovider.InstanceType) {
 func inputOf(cluster objects, types ...*cloudprovider.InstanceType) report.Input {
 	catalog := &cloudprovider.Catalog{InstanceTypes: lo.CoalesceSliceOrEmpty(types, []*cloudprovider.InstanceType{sold("m2", 1), sold("m8", 5)})}
 	in := report.Input{NodeCatalogs: map[string]*cloudprovider.Catalog{"linux": catalog}}
+	in.Settings = view.Defaults()
 	in.Objects, in.Catalogs, in.Now = cluster, map[string]*cloudprovider.Catalog{}, time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 	for _, object := range cluster {
 		if pool, ok := object.(*v1.NodePool); ok {

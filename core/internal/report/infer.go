@@ -16,7 +16,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 var defaultBudgets = []v1.Budget{{Nodes: "10%"}}
@@ -26,17 +28,18 @@ var sameAsToday = []string{corev1.LabelArchStable, corev1.LabelOSStable, v1.Labe
 
 // addPools gives each pool its catalogue, and each priced node a pool. usable has every
 // NodePool of the input.
-func (c *cluster) addPools(state *model.State, nodes []*corev1.Node, pods []*corev1.Pod, usable map[string]bool) {
+func (c *cluster) addPools(in *view.Input, nodes []*corev1.Node, pods []*corev1.Pod, usable map[string]bool) {
 	members, outside := lo.FilterReject(nodes, func(node *corev1.Node, _ int) bool { return usable[node.Labels[v1.LabelNodePool]] })
 	c.mixed = len(members) > 0
 	byPool := lo.GroupBy(members, func(node *corev1.Node) string { return node.Labels[v1.LabelNodePool] })
+	in.Catalogs = map[string]*cloudprovider.Catalog{}
 	for name, catalog := range c.Catalogs {
 		// A class that is not in the input, or has no status, may be taken for one of another region.
 		own := lo.CoalesceSliceOrEmpty(byPool[name], nodes)
 		if other := c.NodeCatalogs[SystemOf(own[0])]; other != nil && !sellsNear(catalog, own) && sellsNear(other, own) {
 			catalog = other
 		}
-		state.SetCatalog(name, catalog)
+		in.Catalogs[name] = catalog
 	}
 
 	custom := c.selectedKeys(pods)
@@ -54,8 +57,8 @@ func (c *cluster) addPools(state *model.State, nodes []*corev1.Node, pods []*cor
 		if c.unusual(group, nodes) {
 			pool.Spec.Limits, c.capped[name] = sizeOf(group, catalog), true
 		}
-		state.Set(pool)
-		state.SetCatalog(name, catalog)
+		in.Objects = append(in.Objects, pool)
+		in.Catalogs[name] = catalog
 		for _, node := range group {
 			node.Labels[v1.LabelNodePool] = name
 		}
@@ -173,44 +176,45 @@ func (c *cluster) poolLike(name string, nodes []*corev1.Node, catalog *cloudprov
 
 // inferDaemons makes up the DaemonSets that the input has only pods of. A daemon pod does not show
 // its set's affinity, so each is taken to run in the pools where it runs today.
-func (c *cluster) inferDaemons(state *model.State, pods []*corev1.Pod, nodes map[string]*corev1.Node, known map[model.Owner]bool) {
-	sets := lo.GroupBy(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return model.OwnedByDaemonSet(pod) }), func(pod *corev1.Pod) model.Owner {
-		return model.Owner{Kind: "DaemonSet", Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name}
-	})
-	maps.DeleteFunc(sets, func(owner model.Owner, _ []*corev1.Pod) bool { return known[owner] })
+func (c *cluster) inferDaemons(world *view.World, nodes []*corev1.Node) {
+	sets := map[model.Owner][]*corev1.Pod{}
+	for _, node := range world.Snapshot.Nodes {
+		for _, pod := range node.Pods {
+			if pod.Daemon() {
+				sets[pod.Owner] = append(sets[pod.Owner], pod.Object)
+			}
+		}
+	}
+	for _, known := range world.Snapshot.Daemons {
+		delete(sets, known.Owner)
+	}
 	for owner, own := range sets {
 		sample := lo.MinBy(own, func(a, b *corev1.Pod) bool { return a.Name < b.Name })
 		set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name}}
 		set.Spec.Template = corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: sample.Labels}, Spec: sample.Spec}
 		spec := &set.Spec.Template.Spec
 		spec.NodeName, spec.Affinity = "", nil
-		hosts := lo.Map(own, func(pod *corev1.Pod, _ int) *corev1.Node { return nodes[pod.Spec.NodeName] })
-		without := lo.Without(valuesOf(lo.Values(nodes), v1.LabelNodePool), valuesOf(hosts, v1.LabelNodePool)...)
+		hosts := lo.Map(own, func(pod *corev1.Pod, _ int) *corev1.Node { return world.Snapshot.Node(pod.Spec.NodeName).Object })
+		without := lo.Without(valuesOf(nodes, v1.LabelNodePool), valuesOf(hosts, v1.LabelNodePool)...)
 		if len(without) > 0 {
 			spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-				RequiredDuringSchedulingIgnoredDuringExecution: selector(v1.LabelNodePool, corev1.NodeSelectorOpNotIn, without),
+				RequiredDuringSchedulingIgnoredDuringExecution: fit.SelectorOf(corev1.NodeSelectorRequirement{Key: v1.LabelNodePool, Operator: corev1.NodeSelectorOpNotIn, Values: without}),
 			}}
 		}
-		state.Set(set)
+		world.State.Set(set)
 	}
 	if len(sets) > 0 {
 		c.assume("DaemonSets that are not in the input (%d) are inferred from their pods, and run on new nodes wherever their pools run them today.", len(sets))
 	}
 }
 
-func selector(key string, operator corev1.NodeSelectorOperator, values []string) *corev1.NodeSelector {
-	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}},
-	}}}
-}
-
 // inferVolumes keeps each running pod whose volume is not in the input to the zones where it is mounted.
-func (c *cluster) inferVolumes(state *model.State) {
-	snap, hosts := state.Snapshot(c.Now), map[types.NamespacedName][]*corev1.Node{}
+func (c *cluster) inferVolumes(world *view.World) {
+	snap, hosts := world.Snapshot, map[types.NamespacedName][]*corev1.Node{}
 	for _, node := range snap.Nodes {
 		for _, pod := range node.Pods {
 			for _, name := range pod.VolumeClaims {
-				key := types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}
+				key := fit.PVCKey(pod, name)
 				if pvc := snap.VolumeClaims[key]; pvc == nil || snap.Volumes[pvc.Spec.VolumeName] == nil {
 					hosts[key] = append(hosts[key], node.Object)
 				}
@@ -220,14 +224,14 @@ func (c *cluster) inferVolumes(state *model.State) {
 	for key, mounted := range hosts {
 		volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: key.String()}}
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{
-			Required: selector(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, valuesOf(mounted, corev1.LabelTopologyZone)),
+			Required: fit.SelectorOf(corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: valuesOf(mounted, corev1.LabelTopologyZone)}),
 		}
 		pvc := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace, Name: key.Name, Annotations: map[string]string{volumehelper.AnnBindCompleted: "yes"},
 		}}
 		pvc.Spec.VolumeName = volume.Name
-		state.Set(volume)
-		state.Set(pvc)
+		world.State.Set(volume)
+		world.State.Set(pvc)
 	}
 	if len(hosts) > 0 {
 		c.assume("Volumes that are not in the input (%d) are taken to be network disks, which keep their pods in their zones.", len(hosts))

@@ -17,11 +17,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/brake"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
@@ -35,13 +35,12 @@ func Take(ctx context.Context, in view.Input) (*Status, error) {
 		return nil, err
 	}
 	snap := world.Snapshot
-	system, prices, moves := snap.Namespaces[brake.Namespace], cost.StatementOf(snap, snap.Nodes).Billed, move.Gather(snap.Nodes)
-	pauses := brake.Of(system)
+	system, prices := snap.Namespaces[model.PauseNamespace], cost.StatementOf(snap, snap.Nodes).Billed
 	s := &Status{
 		Time: in.Now.UTC(), Total: usageOf(snap.Nodes, prices), PendingPods: len(snap.Pending), HandedBack: lo.FromPtr(system).Annotations[handback.Annotation],
-		Pools: []Pool{}, Waiting: []Waiting{}, Pauses: append([]string{}, pauses.All()...),
+		Pools: []Pool{}, Waiting: []Waiting{}, Pauses: append([]string{}, snap.Pauses.All()...),
 		Nodes: lo.Map(snap.Nodes, func(node *model.Node, _ int) Node { return nodeOf(snap, node, prices) }),
-		Moves: lo.Map(moves, func(m *move.Move, _ int) Move { return moveOf(m) }),
+		Moves: lo.Map(move.Gather(snap.Nodes), func(m *move.Move, _ int) Move { return moveOf(m) }),
 	}
 	sources := lo.Compact(lo.MapToSlice(in.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
 	s.PriceSource = strings.Join(slices.Compact(slices.Sorted(slices.Values(sources))), "; ")
@@ -49,7 +48,7 @@ func Take(ctx context.Context, in view.Input) (*Status, error) {
 	for _, pool := range snap.Pools {
 		// A cluster without pools is planned with a default one, which has no UID.
 		if pool.UID != "" {
-			s.Pools = append(s.Pools, poolOf(snap, pool, usageOf(byPool[pool.Name], prices), pauses))
+			s.Pools = append(s.Pools, poolOf(snap, pool, usageOf(byPool[pool.Name], prices)))
 		}
 	}
 	slices.SortFunc(s.Pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
@@ -89,15 +88,15 @@ func usageOf(nodes []*model.Node, prices map[*model.Node]float64) Usage {
 	return u
 }
 
-func poolOf(snap *model.Snapshot, pool *model.Pool, usage Usage, pauses brake.Pauses) Pool {
-	p := Pool{Name: pool.Name, Usage: usage, Replicas: pool.Spec.Replicas, Limits: pool.Spec.Limits, Paused: pauses.Holds(pool.Name)}
+func poolOf(snap *model.Snapshot, pool *model.Pool, usage Usage) Pool {
+	p := Pool{Name: pool.Name, Usage: usage, Replicas: pool.Spec.Replicas, Limits: pool.Spec.Limits, Paused: snap.Pauses.Holds(pool.Name)}
 	p.Counted = quota.NewMeter(snap).Pool(pool.NodePool, snap.Nodes).Used.List()
-	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, disruption.ConditionReplacementsHealthy, disruption.ConditionReplicasMet} {
+	for _, kind := range []string{v1.ConditionValidationSucceeded, v1.ConditionNodeClassReady, v1.ConditionNodeRegistrationHealthy, lifecycle.ConditionReplacementsHealthy, lifecycle.ConditionReplicasMet} {
 		if c := meta.FindStatusCondition(pool.Status.Conditions, kind); c != nil && c.Status == metav1.ConditionFalse {
 			p.Problems = append(p.Problems, cmp.Or(c.Message, c.Reason))
 		}
 	}
-	if c := meta.FindStatusCondition(pool.Status.Conditions, disruption.ConditionExpiryHeld); c != nil && c.Status == metav1.ConditionTrue {
+	if c := meta.FindStatusCondition(pool.Status.Conditions, lifecycle.ConditionExpiryHeld); c != nil && c.Status == metav1.ConditionTrue {
 		p.Problems = append(p.Problems, "expiry is held: "+cmp.Or(c.Message, c.Reason))
 	}
 	if meta.FindStatusCondition(pool.Status.Conditions, v1.ConditionReady) == nil {
@@ -119,7 +118,7 @@ func nodeOf(snap *model.Snapshot, node *model.Node, prices map[*model.Node]float
 	if c := meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDrifted); c != nil && c.Status == metav1.ConditionTrue {
 		n.Drifted = c.Reason
 	}
-	_, n.Inherited = disruption.WaitsUntil(node.Claim, lo.FromPtr(snap.Pool(node.Pool)).NodePool, snap.Now)
+	_, n.Inherited = lifecycle.WaitsUntil(node.Claim, lo.FromPtr(snap.Pool(node.Pool)).NodePool, snap.Now)
 	return n
 }
 

@@ -15,12 +15,13 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	. "github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 func TestStatus(t *testing.T) {
@@ -41,8 +42,8 @@ func statusOf(objects ...runtime.Object) *status.Status {
 	GinkgoHelper()
 	catalog := Catalog()
 	catalog.Source = "test prices"
-	in := engine.Input{Now: now, Labels: Keys, Objects: objects, Catalogs: map[string]*cloudprovider.Catalog{"default": catalog}}
-	s, err := status.Take(context.Background(), in, engine.DisruptionSettings{})
+	in := view.Input{Now: now, Settings: view.Defaults(), Expand: view.ExpandNew, Labels: Keys, Objects: objects, Catalogs: map[string]*cloudprovider.Catalog{"default": catalog}}
+	s, err := status.Take(context.Background(), in)
 	Expect(err).NotTo(HaveOccurred())
 	return s
 }
@@ -82,7 +83,7 @@ var _ = Describe("A status", func() {
 	DescribeTable("says what is wrong with a pool",
 		func(p *v1.NodePool, problem string) { Expect(statusOf(p).Pools[0].Problems).To(ConsistOf(problem)) },
 		Entry("whose node class is not ready", pool("", metav1.Condition{Type: v1.ConditionNodeClassReady, Status: metav1.ConditionFalse, Reason: "Gone"}), "Gone"),
-		Entry("whose expiry is held", pool("", metav1.Condition{Type: "ExpiryHeld", Status: metav1.ConditionTrue, Message: "no node joins"}), "expiry is held: no node joins"),
+		Entry("whose expiry is held", pool("", metav1.Condition{Type: lifecycle.ConditionExpiryHeld, Status: metav1.ConditionTrue, Message: "no node joins"}), "expiry is held: no node joins"),
 		Entry("that has no conditions", Decode[v1.NodePool]("{metadata: {name: default, uid: u}}"), "no controller has looked at it"),
 	)
 
@@ -145,7 +146,7 @@ var _ = Describe("A status", func() {
 	It("says what repacking the inherited nodes would save", func() {
 		node := Bought("old", "default", "m8")
 		claim := ClaimOf(node)
-		claim.Annotations = map[string]string{"dovetail.sh/inherited": now.Format(time.RFC3339)}
+		claim.Annotations = map[string]string{lifecycle.AnnotationInherited: now.Format(time.RFC3339)}
 		s := statusOf(pool(""), node, claim, web("old", "cpu: 1"))
 		Expect(s.Nodes[0].Inherited).To(BeTrue())
 		Expect(s.Inherited).To(ConsistOf(And(HaveField("Nodes", 1), HaveField("Evictions", 1), HaveField("Saving", BeNumerically("~", 0.32)))))

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 var _ = Describe("Without the detailed metrics, a scrape still", func() {
@@ -27,7 +27,7 @@ var _ = Describe("Without the detailed metrics, a scrape still", func() {
 		w := newWorld(false).lead(ctx)
 		Expect(w.scrape()).To(HaveKeyWithValue(series, 0.0))
 		edit(w, w.pool, func(pool *v1.NodePool) {
-			pool.Status.Conditions = []metav1.Condition{{Type: disruption.ConditionExpiryHeld, Status: metav1.ConditionTrue}}
+			pool.Status.Conditions = []metav1.Condition{{Type: lifecycle.ConditionExpiryHeld, Status: metav1.ConditionTrue}}
 		})
 		Expect(w.scrape()).To(HaveKeyWithValue(series, 1.0))
 	})

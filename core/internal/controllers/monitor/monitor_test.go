@@ -14,6 +14,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
@@ -83,7 +84,7 @@ var _ = Describe("A scrape", func() {
 		}
 		edit(w, w.pool, func(pool *v1.NodePool) {
 			pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20")}
-			conditions.OfPool(pool).Put(disruption.ConditionReplacementsHealthy, metav1.ConditionFalse, "Failing", "no node joins")
+			conditions.OfPool(pool).Put(lifecycle.ConditionReplacementsHealthy, metav1.ConditionFalse, "Failing", "no node joins")
 		})
 		w.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace, Annotations: map[string]string{model.PauseKey(""): ""}}})
 		w.expect(map[string]float64{

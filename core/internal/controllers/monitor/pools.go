@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
@@ -22,8 +23,8 @@ func (m *Monitor) putPools(p *page, snap *model.Snapshot) {
 			p.put(metrics.Consuming, float64(usage[pool.Name].Disrupted), pool.Name, string(reason))
 		}
 		p.put(metrics.Paused, oneIf(snap.Pauses.Holds(pool.Name)), pool.Name)
-		p.put(metrics.DriftStopped, oneIf(disruption.Stopped(pool.NodePool) != ""), pool.Name)
-		p.put(metrics.ExpiryHeld, oneIf(meta.IsStatusConditionTrue(pool.Status.Conditions, disruption.ConditionExpiryHeld)), pool.Name)
+		p.put(metrics.DriftStopped, oneIf(lifecycle.Stopped(pool.NodePool) != nil), pool.Name)
+		p.put(metrics.ExpiryHeld, oneIf(meta.IsStatusConditionTrue(pool.Status.Conditions, lifecycle.ConditionExpiryHeld)), pool.Name)
 		if !m.config.Detail {
 			continue
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
@@ -56,7 +56,7 @@ func (c *Controller) keys(change cluster.Change) []string {
 func routine(change cluster.Change) bool {
 	before, after, _ := cluster.As[*v1.NodeClaim](change)
 	return before != nil && after != nil && conditions.OfClaim(before).IsTrue(v1.ConditionInitialized) &&
-		before.UID == after.UID && after.DeletionTimestamp == nil && after.Annotations[disruption.AnnotationInherited] == "" &&
+		before.UID == after.UID && after.DeletionTimestamp == nil && after.Annotations[lifecycle.AnnotationInherited] == "" &&
 		maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations)
 }
 

@@ -10,7 +10,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 // stamp writes the pool last: its old annotations tell which NodeClaims had truly drifted.
@@ -21,36 +21,36 @@ func (c *Controller) stamp(ctx context.Context, pool *v1.NodePool) error {
 			continue
 		}
 		_, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-			if disruption.Foreign(claim.Annotations) {
-				claim.Annotations[disruption.AnnotationInherited] = now.UTC().Format(time.RFC3339)
+			if lifecycle.Foreign(claim.Annotations) {
+				claim.Annotations[lifecycle.AnnotationInherited] = now.UTC().Format(time.RFC3339)
 			}
 			if outdated(claim, pool) {
-				claim.Annotations = lo.Assign(claim.Annotations, disruption.Restamp(claim, pool))
+				claim.Annotations = lo.Assign(claim.Annotations, lifecycle.Restamp(claim, pool))
 			}
 			if released(claim, pool, now) {
-				delete(claim.Annotations, disruption.AnnotationInherited)
+				delete(claim.Annotations, lifecycle.AnnotationInherited)
 			}
 		})
 		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("restamping NodeClaim %s: %w", claim.Name, err)
 		}
 	}
-	_, err := cluster.Patch(ctx, c.Cluster, pool, func(pool *v1.NodePool) { pool.Annotations = lo.Assign(pool.Annotations, disruption.Stamp(pool)) })
+	_, err := cluster.Patch(ctx, c.Cluster, pool, func(pool *v1.NodePool) { pool.Annotations = lo.Assign(pool.Annotations, lifecycle.Stamp(pool)) })
 	return err
 }
 
 // outdated leaves out a NodeClaim that was written by hand, without a hash, for a pool that is ours already.
 func outdated(claim *v1.NodeClaim, pool *v1.NodePool) bool {
 	version := claim.Annotations[v1.AnnotationNodePoolHashVersion]
-	return version != disruption.HashVersion && (version != "" || pool.Annotations[v1.AnnotationNodePoolHashVersion] != disruption.HashVersion)
+	return version != lifecycle.HashVersion && (version != "" || pool.Annotations[v1.AnnotationNodePoolHashVersion] != lifecycle.HashVersion)
 }
 
 // released reports whether the NodeClaim's mark is due to go, so that a sync which takes the pool's
 // annotation away does not start the wait again. A NodeClaim keeps it while it may yet adopt an instance.
 func released(claim *v1.NodeClaim, pool *v1.NodePool, now time.Time) bool {
-	if claim.Annotations[disruption.AnnotationInherited] == "" || claim.Status.ProviderID == "" {
+	if claim.Annotations[lifecycle.AnnotationInherited] == "" || claim.Status.ProviderID == "" {
 		return false
 	}
-	_, waits := disruption.WaitsUntil(claim, pool, now)
+	_, waits := lifecycle.WaitsUntil(claim, pool, now)
 	return !waits
 }
