@@ -8,15 +8,6 @@ import (
 	"github.com/sourcegraph/conc"
 )
 
-const (
-	mostPatternRows = 320
-	patternSearch   = 2000
-	patternRounds   = 150
-	patternSteps    = 1e8
-	// mostPerPattern is the mean number of items in a bin above which greedy filling does as well.
-	mostPerPattern = 10
-)
-
 // patterns is the linear programme over whole loads. Where a bin holds few items and is bought
 // many times over, rounding it down comes far closer to the optimum than filling greedily does.
 type patterns struct {
@@ -28,11 +19,11 @@ type patterns struct {
 
 // byColumns returns nil where patterns do not repeat enough to be worth finding.
 func (s *stage) byColumns(ctx context.Context, start *solution, builders []*builder) *solution {
-	if priceOf(start.bins) < s.bound*(1+closeEnough) || s.count() > mostPerPattern*len(start.bins) {
+	if priceOf(start.bins) < s.bound*(1+closeEnough) || s.count() > maxPerPattern*len(start.bins) {
 		return nil
 	}
 	p := newPatterns(s)
-	if len(p.rows) == 0 || len(p.rows) > mostPatternRows || 2*len(start.bins) < len(p.rows) || len(start.bins) < 16 {
+	if len(p.rows) == 0 || len(p.rows) > maxPatternRows || 2*len(start.bins) < len(p.rows) || len(start.bins) < minPatternBins {
 		return nil
 	}
 	p.solve(ctx)
@@ -68,8 +59,8 @@ func (s *stage) limitBinds(it *item) bool {
 	})
 }
 
-// most is how many of the row one bin may hold, room aside.
-func (p *patterns) most(row int) (n int) {
+// maxPerBin is how many of the row one bin may hold, room aside.
+func (p *patterns) maxPerBin(row int) (n int) {
 	for _, it := range p.rows[row] {
 		if it.perBin > 0 {
 			n += min(it.perBin, it.count)
@@ -81,14 +72,14 @@ func (p *patterns) most(row int) (n int) {
 }
 
 func (p *patterns) solve(ctx context.Context) {
-	demand, most, singles := make([]float64, len(p.rows)), make([]int, len(p.rows)), make([]column, len(p.rows))
+	demand, maxCount, singles := make([]float64, len(p.rows)), make([]int, len(p.rows)), make([]column, len(p.rows))
 	for i, row := range p.rows {
 		for _, it := range row {
 			demand[i] += float64(it.count)
 		}
-		most[i] = p.most(i)
+		maxCount[i] = p.maxPerBin(i)
 		for _, o := range p.stage.offers {
-			n := float64(copiesWithin(row[0].size, o.room, most[i]))
+			n := float64(copiesWithin(row[0].size, o.room, maxCount[i]))
 			if best := singles[i]; n > 0 && row[0].accepts(o) && (best.offer == nil || o.price/n < best.price/best.counts[0]) {
 				singles[i] = column{offer: o, price: o.price, rows: []int{i}, counts: []float64{n}}
 			}
@@ -100,7 +91,7 @@ func (p *patterns) solve(ctx context.Context) {
 		values := p.master.values()
 		var group conc.WaitGroup
 		for lane := range pricers {
-			group.Go(func() { pricers[lane].price(p, lane, values, most) })
+			group.Go(func() { pricers[lane].price(p, lane, values, maxCount) })
 		}
 		group.Wait()
 		known, steps := len(p.master.columns), p.master.steps
@@ -123,20 +114,19 @@ type pricer struct {
 	found      []column
 }
 
-func (r *pricer) price(p *patterns, lane int, values []float64, most []int) {
-	const worthwhile = 1 + 1e-4
+func (r *pricer) price(p *patterns, lane int, values []float64, maxCount []int) {
 	r.found = r.found[:0]
 	for j := lane; j < len(p.stage.offers); j += lanes {
 		o := p.stage.offers[j]
 		r.candidates = r.candidates[:0]
 		for i, row := range p.rows {
-			if n := copiesWithin(row[0].size, o.room, most[i]); n > 0 && values[i] > 0 && row[0].accepts(o) {
-				r.candidates = append(r.candidates, candidate{size: row[0].size, value: values[i], most: float64(n), ref: i})
+			if n := copiesWithin(row[0].size, o.room, maxCount[i]); n > 0 && values[i] > 0 && row[0].accepts(o) {
+				r.candidates = append(r.candidates, candidate{size: row[0].size, value: values[i], maxCount: float64(n), ref: i})
 			}
 		}
 		r.knapsack.steps += 8 * len(r.candidates)
-		if r.fractional.solve(r.candidates, o.room) > o.price*worthwhile &&
-			r.knapsack.solve(r.candidates, o.room, r.fractional.rates, patternSearch) > o.price*worthwhile {
+		if r.fractional.solve(r.candidates, o.room) > o.price*patternGain &&
+			r.knapsack.solve(r.candidates, o.room, r.fractional.rates, patternSearch) > o.price*patternGain {
 			r.found = append(r.found, columnOf(o, r.candidates))
 		}
 	}
@@ -145,14 +135,14 @@ func (r *pricer) price(p *patterns, lane int, values []float64, most []int) {
 // round buys each pattern as many whole times as the programme does, and returns what is left.
 func (p *patterns) round() (*solution, []load) {
 	s := p.stage
-	partial := &solution{ledger: slices.Clone(s.ledger)}
+	partial := &solution{limitsLeft: slices.Clone(s.limitsLeft)}
 	rest := s.everything()
 	space := newRoom(s.problem.Tags, s.dims)
 	for i, j := range p.master.basis {
 		c := &p.master.columns[j]
-		for n := math.Floor(p.master.amounts[i] + 1e-6); c.offer != nil && n > 0 && Affordable(c.offer.draws, partial.ledger); n-- {
+		for n := math.Floor(p.master.amounts[i] + 1e-6); c.offer != nil && n > 0 && Affordable(c.offer.draws, partial.limitsLeft); n-- {
 			if b := p.realize(c, rest, &space); len(b.loads) > 0 {
-				b.book(partial.ledger, 1)
+				b.book(partial.limitsLeft, 1)
 				partial.bins = append(partial.bins, b)
 			}
 		}

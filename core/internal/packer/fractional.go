@@ -7,9 +7,9 @@ import (
 
 // candidate is something that a bin could take several of.
 type candidate struct {
-	size  []float64
-	value float64
-	most  float64
+	size     []float64
+	value    float64
+	maxCount float64
 	// ref is the caller's name for it, and count is the answer.
 	ref   int
 	count float64
@@ -56,7 +56,7 @@ func (f *fractional) solve(candidates []candidate, room []float64) (value float6
 	for j := range candidates {
 		c := &candidates[j]
 		if f.flipped[j] {
-			c.count = c.most - c.count
+			c.count = c.maxCount - c.count
 		}
 		value += c.count * c.value
 	}
@@ -92,7 +92,7 @@ func (f *fractional) load(candidates []candidate, room []float64) {
 	}
 	scale := topValue(candidates)
 	for j := range candidates {
-		f.gains[j], f.bounds[j] = candidates[j].value/scale, candidates[j].most
+		f.gains[j], f.bounds[j] = candidates[j].value/scale, candidates[j].maxCount
 	}
 }
 

@@ -8,14 +8,14 @@ type knapsack struct {
 	// densities[j] is the best value per unit of weight among candidates j and later.
 	densities []float64
 	weights   []float64
-	// least[j] holds, per resource, the smallest size among candidates j and later.
-	least   []float64
-	free    []float64
-	counts  []float64
-	inverse []float64
-	best    float64
-	budget  int
-	steps   int
+	// minSizes[j] holds, per resource, the smallest size among candidates j and later.
+	minSizes []float64
+	free     []float64
+	counts   []float64
+	inverse  []float64
+	best     float64
+	budget   int
+	steps    int
 }
 
 // solve sets each candidate's count and returns their value. It reorders the candidates.
@@ -37,15 +37,16 @@ func (k *knapsack) solve(candidates []candidate, room, rates []float64, budget i
 		}
 		return a.ref - b.ref
 	})
-	k.densities, k.weights, k.least = resized(k.densities, n+1), resized(k.weights, n), resized(k.least, n*dims)
+	k.densities, k.weights, k.minSizes = resized(k.densities, n+1), resized(k.weights, n), resized(k.minSizes, n*dims)
 	k.densities[n] = 0
 	for j := n - 1; j >= 0; j-- {
 		c := &candidates[j]
 		k.weights[j] = dot(rates, c.size)
 		k.densities[j] = max(k.densities[j+1], c.value/(k.weights[j]+epsilon*c.value))
 		for d, need := range c.size {
-			if k.least[j*dims+d] = need; j < n-1 {
-				k.least[j*dims+d] = min(need, k.least[(j+1)*dims+d])
+			k.minSizes[j*dims+d] = need
+			if j < n-1 {
+				k.minSizes[j*dims+d] = min(need, k.minSizes[(j+1)*dims+d])
 			}
 		}
 	}
@@ -69,7 +70,7 @@ func (k *knapsack) greedy(room []float64) (value float64) {
 		var best *candidate
 		bestScore, bestShare := 0.0, 0.0
 		for j := range k.candidates {
-			if c := &k.candidates[j]; c.count < c.most && within(c.size, k.free) {
+			if c := &k.candidates[j]; c.count < c.maxCount && within(c.size, k.free) {
 				if share := largestShare(c.size, k.inverse); c.value > bestScore*share {
 					best, bestScore, bestShare = c, c.value/share, share
 				}
@@ -79,7 +80,7 @@ func (k *knapsack) greedy(room []float64) (value float64) {
 		if best == nil {
 			return value
 		}
-		n := min(float64(batch(bestShare)), best.most-best.count)
+		n := min(float64(copiesAtOnce(bestShare)), best.maxCount-best.count)
 		best.count, value = best.count+n, value+n*best.value
 		addScaled(k.free, best.size, -n)
 	}
@@ -94,12 +95,12 @@ func (k *knapsack) search(from int, value, weight float64) {
 	}
 	dims := len(k.free)
 	for j := from; j < len(k.candidates) && k.budget > 0; j++ {
-		if value+max(weight, epsilon)*k.densities[j] <= k.best*(1+1e-6) || !within(k.least[j*dims:(j+1)*dims], k.free) {
+		if value+max(weight, epsilon)*k.densities[j] <= k.best*(1+1e-6) || !within(k.minSizes[j*dims:(j+1)*dims], k.free) {
 			return
 		}
 		k.budget--
 		c := &k.candidates[j]
-		n := float64(copiesWithin(c.size, k.free, int(c.most)))
+		n := float64(copiesWithin(c.size, k.free, int(c.maxCount)))
 		if n == 0 {
 			continue
 		}
@@ -132,5 +133,5 @@ func largestShare(size, inverse []float64) (share float64) {
 	return share
 }
 
-// batch is how many items of that share to take before weighing the choices again.
-func batch(share float64) int { return max(1, int(min(0.2/share, unbounded))) }
+// copiesAtOnce is how many items of that share to take before weighing the choices again.
+func copiesAtOnce(share float64) int { return max(1, int(min(shareAtOnce/share, unbounded))) }

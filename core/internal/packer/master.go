@@ -117,7 +117,8 @@ func (m *master) prune(values []float64) {
 	least := slices.SortedFunc(slices.Values(merits), descending)[3*n+50]
 	moved, kept := make([]int, len(m.columns)), m.columns[:0]
 	for j, c := range m.columns {
-		if moved[j] = len(kept); merits[j] > least {
+		moved[j] = len(kept)
+		if merits[j] > least {
 			kept = append(kept, c)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 
 const (
 	epsilon = 1e-9
-	// leastPrice keeps ratios finite for offers that cost nothing.
-	leastPrice = 1e-9
-	unbounded  = math.MaxInt32
+	// minPrice keeps ratios finite for offers that cost nothing.
+	minPrice  = 1e-9
+	unbounded = math.MaxInt32
 )
 
 func descending(a, b float64) int { return cmp.Compare(b, a) }

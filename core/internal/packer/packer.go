@@ -1,16 +1,35 @@
 // Package packer chooses machines and their loads together, at the least price.
 //
-// It knows numbers only: items with sizes, offers with room and a price, and counters that
-// they share. Its search is seeded and bounded by steps, so equal problems give equal
-// results on any number of threads. designs/engine.md explains the method.
+// It knows numbers only, and nothing of Kubernetes. Its search is seeded and bounded by steps, so
+// equal problems give equal results on any number of threads. designs/engine.md explains the
+// method, and tuning.go has every weight.
+//
+// The caller states a [Problem] and calls [Pack] or [Bound]. Its terms:
+//
+//   - An item is something to pack, such as a pod. An offer is something to buy, such as an
+//     instance type in a zone. A bin is one bought offer, and its load is the items in it.
+//   - A limit is a quantity that bins draw on. A tag is a counter in each bin, which items add to
+//     and put ceilings on. A quota caps an item's copies in a group of offers.
+//   - A tier is the offers to try for an item before those of its next tier.
+//
+// And inside:
+//
+//   - A stage is the problem for one tier. A market is offers that all its items treat alike, and a
+//     shape is items of about one size.
+//   - An item's value is what it costs in the best fleet of fractional bins, and an offer's rates are
+//     what each resource is worth there. An item's worth is its priority as a weight.
+//   - A batch is the copies of one item that have no bin yet.
+//   - A lane is one of the searches that run side by side, and a style is one way to build bins.
 package packer
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
+	"github.com/samber/lo"
 )
 
 // Problem is what to pack, and into what. Every Size and Room has the same length.
@@ -47,11 +66,12 @@ type Item struct {
 	Size []int64
 	// Priority says which items to keep when limits do not allow all.
 	Priority int32
-	// Ladder lists the sets of offers to buy for the item, in order: a rung gets only what
-	// the ones before it could not take. The item sits out a nil rung.
-	Ladder []*bitset.BitSet
-	// Rides are the offers whose spare room it may take, once they are bought for others.
-	Rides *bitset.BitSet
+	// Tiers lists the sets of offers to buy for the item, in order: a tier gets only what
+	// the ones before it could not take. The item sits out a nil tier.
+	Tiers []*bitset.BitSet
+	// Accepts are the offers whose spare room it may take, once they are bought for others. They
+	// include those of every tier.
+	Accepts *bitset.BitSet
 	// Feeds are what each copy adds to its bin's tags. Ceilings are the most that those
 	// tags may reach in a bin that holds the item.
 	Feeds, Ceilings []Tag
@@ -84,78 +104,74 @@ type Load struct{ Item, Count int }
 // Pack returns bins for as many items as the offers and limits allow. If the context is
 // cancelled it returns early, with a valid but poor result.
 func Pack(ctx context.Context, problem *Problem) []Bin {
-	best := climb(ctx, problem, false)
+	best := packTiers(ctx, problem, false)
 	// Cheap bins can spend a limit badly, so try again with the limit as the thing to save.
 	if len(problem.Limits) > 0 && best.missing() > 0 {
-		if frugal := climb(ctx, problem, true); frugal.missing() < best.missing() ||
-			frugal.missing() == best.missing() && frugal.price() < best.price() {
-			best = frugal
+		other := packTiers(ctx, problem, true)
+		if cmp.Or(cmp.Compare(other.missing(), best.missing()), cmp.Compare(other.price(), best.price())) < 0 {
+			best = other
 		}
 	}
 	return best.bins
 }
 
-// result is the state carried from one rung to the next.
+// result is the state carried from one tier to the next.
 type result struct {
 	problem *Problem
 	bins    []Bin
 	left    []int
 	worth   []float64
-	// ledger holds what is left of each limit, and then of each item's quotas.
-	ledger  []int64
-	quotaAt []int
+	// limitsLeft holds what is left of each limit, and then of each item's quotas.
+	limitsLeft []int64
+	quotaAt    []int
 }
 
 func newResult(problem *Problem) *result {
-	r := &result{problem: problem, ledger: slices.Clone(problem.Limits), worth: worths(problem.Items)}
+	r := &result{problem: problem, limitsLeft: slices.Clone(problem.Limits), worth: worths(problem.Items)}
 	for _, it := range problem.Items {
 		r.left = append(r.left, it.Count)
-		r.quotaAt = append(r.quotaAt, len(r.ledger))
+		r.quotaAt = append(r.quotaAt, len(r.limitsLeft))
 		if it.Quota != nil {
-			for _, most := range it.Quota.Max {
-				r.ledger = append(r.ledger, int64(most))
+			for _, n := range it.Quota.Max {
+				r.limitsLeft = append(r.limitsLeft, int64(n))
 			}
 		}
 	}
 	return r
 }
 
-// worths makes one item outweigh a thousand of the next lower priority.
+// worths turns priorities into weights, each level priorityStep times the one below.
 func worths(items []Item) []float64 {
-	const step, mostLevels = 1000.0, 4
-	var levels []int32
-	for _, it := range items {
-		levels = append(levels, it.Priority)
-	}
+	levels := lo.Map(items, func(it Item, _ int) int32 { return it.Priority })
 	slices.Sort(levels)
 	levels = slices.Compact(levels)
 	out := make([]float64, len(items))
 	for i, it := range items {
 		level, _ := slices.BinarySearch(levels, it.Priority)
-		// Many levels share the range that a float can still add 1 to.
-		out[i] = math.Pow(step, float64(level)*min(1, mostLevels/float64(len(levels))))
+		out[i] = math.Pow(priorityStep, float64(level)*min(1, maxPriorityLevels/float64(len(levels))))
 	}
 	return out
 }
 
-func climb(ctx context.Context, problem *Problem, frugal bool) *result {
+// packTiers packs one tier after another. With saveLimits, it saves limits before money.
+func packTiers(ctx context.Context, problem *Problem, saveLimits bool) *result {
 	r := newResult(problem)
-	rungs := 0
+	tiers := 0
 	for _, it := range problem.Items {
-		rungs = max(rungs, len(it.Ladder))
+		tiers = max(tiers, len(it.Tiers))
 	}
-	for rung := 0; rung < rungs && ctx.Err() == nil; rung++ {
-		r.topUp(rung)
-		if s := newStage(r, rung); s != nil {
-			r.adopt(s.solve(ctx, frugal))
+	for tier := 0; tier < tiers && ctx.Err() == nil; tier++ {
+		r.topUp(tier)
+		if s := newStage(r, tier); s != nil {
+			r.adopt(s.solve(ctx, saveLimits))
 		}
 	}
-	r.topUp(rungs)
+	r.topUp(tiers)
 	return r
 }
 
 func (r *result) adopt(solved *solution) {
-	r.ledger = solved.ledger
+	r.limitsLeft = solved.limitsLeft
 	for _, b := range solved.bins {
 		out := Bin{Offer: b.offer.id}
 		for _, l := range b.loads {
@@ -167,21 +183,18 @@ func (r *result) adopt(solved *solution) {
 }
 
 // topUp gives spare room in the bins already bought to items that are not sitting out.
-func (r *result) topUp(rung int) {
+func (r *result) topUp(tier int) {
 	var waiting []*item
 	for id, it := range r.problem.Items {
-		if r.left[id] > 0 && (rung >= len(it.Ladder) || it.Ladder[rung] != nil) {
-			waiting = append(waiting, r.newItem(id, it.Rides))
+		if r.left[id] > 0 && (tier >= len(it.Tiers) || it.Tiers[tier] != nil) {
+			waiting = append(waiting, r.newItem(id, it.Accepts))
 		}
 	}
 	if len(waiting) == 0 || len(r.bins) == 0 {
 		return
 	}
 	slices.SortStableFunc(waiting, func(a, b *item) int {
-		if a.worth != b.worth {
-			return descending(a.worth, b.worth)
-		}
-		return slices.Compare(b.size, a.size)
+		return cmp.Or(descending(a.worth, b.worth), slices.Compare(b.size, a.size))
 	})
 	room := newRoom(r.problem.Tags, len(waiting[0].size))
 	for i := range r.bins {
@@ -194,8 +207,8 @@ func (r *result) topUp(rung int) {
 			n := room.copies(it, r.left[it.id])
 			if n > 0 && it.quota != nil {
 				slot := it.quotaSlot(room.offer)
-				n = min(n, int(r.ledger[slot]))
-				r.ledger[slot] -= int64(n)
+				n = min(n, int(r.limitsLeft[slot]))
+				r.limitsLeft[slot] -= int64(n)
 			}
 			if n > 0 {
 				room.add(it, n)

@@ -28,7 +28,7 @@ func offers(ids ...uint) *bitset.BitSet {
 }
 
 func item(count int, fit *bitset.BitSet, size ...int64) packer.Item {
-	return packer.Item{Count: count, Size: size, Ladder: []*bitset.BitSet{fit}, Rides: fit}
+	return packer.Item{Count: count, Size: size, Tiers: []*bitset.BitSet{fit}, Accepts: fit}
 }
 
 func offer(price float64, room ...int64) packer.Offer { return packer.Offer{Price: price, Room: room} }
@@ -80,9 +80,9 @@ var _ = Describe("Pack", func() {
 		Expect(packer.Pack(context.Background(), problem)).To(HaveLen(900))
 	})
 
-	It("goes down a rung only when the limit is spent", func() {
+	It("goes down a tier only when the limit is spent", func() {
 		it := item(10, offers(0, 1), 1)
-		it.Ladder = []*bitset.BitSet{offers(0), offers(1)}
+		it.Tiers = []*bitset.BitSet{offers(0), offers(1)}
 		problem := &packer.Problem{
 			Offers: []packer.Offer{{Price: 9, Room: []int64{2}, Draws: []packer.Draw{{Amount: 1}}}, offer(1, 2)},
 			Items:  []packer.Item{it}, Limits: []int64{3},
@@ -155,7 +155,7 @@ func check(problem *packer.Problem, bins []packer.Bin, seed uint64) []int {
 			for _, feed := range it.Feeds {
 				tags[feed.ID] += feed.Amount * load.Count
 			}
-			Expect(it.Rides.Test(uint(bin.Offer))).To(BeTrue(), "seed %d", seed)
+			Expect(it.Accepts.Test(uint(bin.Offer))).To(BeTrue(), "seed %d", seed)
 			if it.Quota != nil {
 				key := [2]int{load.Item, int(it.Quota.Group[bin.Offer])}
 				byGroup[key] += load.Count

@@ -7,17 +7,8 @@ import (
 	"github.com/bits-and-blooms/bitset"
 )
 
-const (
-	// mostRows bounds the relaxation. Further sizes are averaged.
-	mostRows = 128
-	// mostLimitedRows is how many items keep their per-bin limit in the bound.
-	mostLimitedRows = 32
-	// relaxationSteps is ample for all but hundreds of rows. Stopping early only loosens the bound.
-	relaxationSteps = 3e7
-)
-
-// Bound returns a price below which no bins hold the items, each on the first rung of its
-// ladder. It is the optimum of a linear programme that may buy fractions of bins and split
+// Bound returns a price below which no bins hold the items, each on the first of its
+// tiers. It is the optimum of a linear programme that may buy fractions of bins and split
 // items, though no bin takes more of one size than fit whole. It tells offers apart by price
 // and room alone, and limits and quotas play no part.
 func Bound(problem *Problem) float64 {
@@ -25,11 +16,11 @@ func Bound(problem *Problem) float64 {
 	if s == nil {
 		return 0
 	}
-	loose := s.relax(5e-5)
+	loose := s.relax(boundTolerance)
 	if slices.ContainsFunc(loose.rows, (*row).mixed) {
 		return loose.boundByRates()
 	}
-	return s.tighten(loose, mostLimitedRows, 1e-4)
+	return s.tighten(loose, maxLimitedRows, 2*boundTolerance)
 }
 
 // mixed reports whether the row averages unlike sizes. The programme must then send them all
@@ -78,7 +69,7 @@ func (s *stage) tighten(loose *relaxation, limited int, tolerance float64) float
 			}
 		}
 		for k := range row.kinds.EachSet() {
-			row.most[k] = min(row.most[k], float64(copiesWithin(least, r.kinds[k].room, unbounded)))
+			row.maxCount[k] = min(row.maxCount[k], float64(copiesWithin(least, r.kinds[k].room, unbounded)))
 		}
 	}
 	r.solve(tolerance, relaxationSteps, guess)
@@ -93,7 +84,7 @@ func (r *relaxation) cramped(values map[*item]float64) []*item {
 	for i, row := range r.rows {
 		bins := 0.0
 		for k := range row.kinds.EachSet() {
-			if dot(r.rates[k], row.size) <= r.values[i]*1.01 {
+			if dot(r.rates[k], row.size) <= r.values[i]*carryMargin {
 				bins += r.bought[k]
 			}
 		}
@@ -126,8 +117,8 @@ type row struct {
 	perBin float64
 	// kinds hold at least one of the items.
 	kinds *bitset.BitSet
-	// most is how many one bin of each kind may take.
-	most []float64
+	// maxCount is how many one bin of each kind may take.
+	maxCount []float64
 }
 
 func newRelaxation(s *stage, limited []*item) *relaxation {
@@ -154,7 +145,7 @@ func newRelaxation(s *stage, limited []*item) *relaxation {
 	r.rows = append(r.rows, mergeRows(items, kindsOfFit)...)
 	for _, row := range r.rows {
 		row.size, row.kinds = make([]float64, s.dims), bitset.New(uint(len(r.kinds)))
-		row.most = slices.Repeat([]float64{row.perBin}, len(r.kinds))
+		row.maxCount = slices.Repeat([]float64{row.perBin}, len(r.kinds))
 		for i, it := range row.items {
 			row.demand += float64(it.count)
 			addScaled(row.size, it.size, float64(it.count))
@@ -189,7 +180,7 @@ func mergeRows(items []*item, kindsOfFit []*bitset.BitSet) []*row {
 		sizes[i], groups[i] = it.size, keys[it.fitID]
 	}
 	var rows []*row
-	for i, number := range cluster(sizes, groups, mostRows) {
+	for i, number := range cluster(sizes, groups, maxRows) {
 		if number == len(rows) {
 			rows = append(rows, &row{perBin: math.Inf(1)})
 		}
@@ -202,7 +193,6 @@ func mergeRows(items []*item, kindsOfFit []*bitset.BitSet) []*row {
 // spent. The master's own values swing wildly from round to round, so columns are sought
 // between them and the best values yet. Those start as guess, if there is one.
 func (r *relaxation) solve(tolerance float64, steps int, guess []float64) {
-	const steadiness = 0.7
 	m := r.start()
 	r.rates = make([][]float64, len(r.kinds))
 	rates := make([][]float64, len(r.kinds))
@@ -249,7 +239,7 @@ func (r *relaxation) start() *master {
 	for i, row := range r.rows {
 		demand[i] = row.demand
 		for k := range row.kinds.EachSet() {
-			kind, count := r.kinds[k], row.most[k]
+			kind, count := r.kinds[k], row.maxCount[k]
 			for d, need := range row.size {
 				if need > 0 {
 					count = min(count, max(kind.room[d], 1)/need)
@@ -266,7 +256,7 @@ func (r *relaxation) start() *master {
 func (r *relaxation) candidates(kind int, values []float64, out []candidate) []candidate {
 	for i, row := range r.rows {
 		if values[i] > 0 && row.kinds.Test(uint(kind)) {
-			out = append(out, candidate{size: row.size, value: values[i], most: row.most[kind], ref: i})
+			out = append(out, candidate{size: row.size, value: values[i], maxCount: row.maxCount[kind], ref: i})
 		}
 	}
 	return out
@@ -306,17 +296,17 @@ func (r *relaxation) itemValues() map[*item]float64 {
 // appraise gives each item its value and each offer its rates. Values that leave out per-bin
 // limits steer better, but the limits make the truer bound.
 func (s *stage) appraise() {
-	const limitedRows, fewItems = 4, 20
-	r := s.relax(1e-4)
+	r := s.relax(valueTolerance)
 	// The bound only ends a search early, and that for a few items is short anyway.
-	if s.bound = r.bound; s.count() > fewItems {
-		s.bound = s.tighten(r, limitedRows, 1e-3)
+	s.bound = r.bound
+	if s.count() > fewItems {
+		s.bound = s.tighten(r, searchLimitedRows, searchTolerance)
 	}
 	for _, o := range s.offers {
 		o.rates = r.rates[o.kind]
 	}
 	for it, value := range r.itemValues() {
-		// An item that rides free in the relaxation must still be worth packing.
-		it.value = max(value, it.cheapest*1e-3)
+		// An item that costs nothing in the relaxation must still be worth packing.
+		it.value = max(value, it.cheapest*minValue)
 	}
 }

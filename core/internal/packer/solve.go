@@ -8,14 +8,11 @@ import (
 	"github.com/sourcegraph/conc"
 )
 
-// lanes is how many searches run side by side. It is fixed, so that results do not depend on the machine.
-const lanes = 2
-
-// solution is a stage's bins, what found none, and the ledger after them.
+// solution is a stage's bins, what found none, and what is left of the limits.
 type solution struct {
-	bins    []*bin
-	missing []load
-	ledger  []int64
+	bins       []*bin
+	missing    []load
+	limitsLeft []int64
 }
 
 func priceOf(bins []*bin) (sum float64) {
@@ -41,7 +38,7 @@ func (a *solution) better(b *solution) bool {
 }
 
 func (a *solution) clone() *solution {
-	return &solution{bins: slices.Clone(a.bins), missing: slices.Clone(a.missing), ledger: slices.Clone(a.ledger)}
+	return &solution{bins: slices.Clone(a.bins), missing: slices.Clone(a.missing), limitsLeft: slices.Clone(a.limitsLeft)}
 }
 
 func bestOf(solutions []*solution) *solution {
@@ -65,9 +62,8 @@ func inLanes(builders []*builder, run func(lane int, b *builder) *solution) []*s
 	return out
 }
 
-func (s *stage) solve(ctx context.Context, frugal bool) *solution {
-	// Where price is in proportion to size, this decides for the larger offer.
-	s.charge(0.002*s.offers[0].price, 0)
+func (s *stage) solve(ctx context.Context, saveLimits bool) *solution {
+	s.charge(tieCharge*s.offers[0].price, 0)
 	s.appraise()
 	s.order()
 	builders := make([]*builder, lanes)
@@ -75,24 +71,26 @@ func (s *stage) solve(ctx context.Context, frugal bool) *solution {
 		builders[lane] = newBuilder(s, s.problem.Seed, uint64(lane))
 	}
 	best := bestOf(inLanes(builders, func(lane int, b *builder) *solution {
+		build := func(st style) *solution {
+			return b.complete(&solution{limitsLeft: slices.Clone(s.limitsLeft)}, s.everything(), st)
+		}
 		st := firstStyles[lane]
-		if !frugal {
-			return b.complete(&solution{ledger: slices.Clone(s.ledger)}, s.everything(), st)
+		if !saveLimits {
+			return build(st)
 		}
-		st.thrift, st.evenness, st.triage = []float64{3, 100}[lane], 0, false
-		placing := b.complete(&solution{ledger: slices.Clone(s.ledger)}, s.everything(), st)
-		if st.triage = true; len(placing.missing) == 0 {
-			return placing
+		st.limitWeight, st.evenness = limitWeightsForAll[lane], 0
+		all := build(st)
+		if len(all.missing) == 0 {
+			return all
 		}
-		st.thrift = []float64{100, 1e4}[lane]
-		return bestOf([]*solution{placing, b.complete(&solution{ledger: slices.Clone(s.ledger)}, s.everything(), st)})
+		st.limitWeight, st.byPriority = limitWeightsByPriority[lane], true
+		return bestOf([]*solution{all, build(st)})
 	}))
-	s.charge(0.005*priceOf(best.bins)/float64(max(len(best.bins), 1)), len(best.bins))
+	s.charge(binCharge*priceOf(best.bins)/float64(max(len(best.bins), 1)), len(best.bins))
 	if len(best.missing) == 0 && ctx.Err() == nil {
 		best = bestOf([]*solution{best, s.byColumns(ctx, best, builders)})
 	}
-	best = s.improve(ctx, best, builders, frugal)
-	return best
+	return s.improve(ctx, best, builders, saveLimits)
 }
 
 // charge raises every price, so that of two results that cost nearly the same the one with
@@ -102,11 +100,6 @@ func (s *stage) charge(perBin float64, bins int) {
 		o.price += perBin
 	}
 	s.bound += perBin * float64(bins)
-}
-
-var firstStyles = [lanes]style{
-	{tries: 8, search: 200, evenness: 0.5, slack: 1.1, urgency: 0.2, lean: 0.03, picky: 0.97},
-	{tries: 8, search: 200, evenness: 0.1, slack: 1.3, urgency: 0.7, lean: 0.01},
 }
 
 func (s *stage) everything() []load {
@@ -119,7 +112,7 @@ func (s *stage) everything() []load {
 
 // complete adds bins for the loads to the solution.
 func (b *builder) complete(partial *solution, loads []load, st style) *solution {
-	bins, missing, _ := b.build(loads, partial.ledger, st, math.Inf(1))
+	bins, missing, _ := b.build(loads, partial.limitsLeft, st, math.Inf(1))
 	partial.bins, partial.missing = append(partial.bins, bins...), missing
 	return partial
 }

@@ -8,14 +8,11 @@ import (
 	"github.com/bits-and-blooms/bitset"
 )
 
-// mostShapes bounds the choices that a fill weighs at each step.
-const mostShapes = 64
-
-// stage is one rung of a problem, reduced to the offers worth buying.
+// stage is one tier of a problem, reduced to the offers worth buying.
 type stage struct {
-	problem *Problem
-	dims    int
-	ledger  []int64
+	problem    *Problem
+	dims       int
+	limitsLeft []int64
 	// offers are sorted by price.
 	offers []*offer
 	// markets has one offer of each set that all items treat alike.
@@ -80,7 +77,7 @@ func (it *item) quotaSlot(o *offer) int { return it.quotaAt + int(it.quota.Group
 
 func newOffer(problem *Problem, id int) *offer {
 	o := &problem.Offers[id]
-	return &offer{id: id, price: max(o.Price, leastPrice), room: floats(o.Room), draws: o.Draws}
+	return &offer{id: id, price: max(o.Price, minPrice), room: floats(o.Room), draws: o.Draws}
 }
 
 func (r *result) newItem(id int, fit *bitset.BitSet) *item {
@@ -108,15 +105,15 @@ func (r *result) newItem(id int, fit *bitset.BitSet) *item {
 	return it
 }
 
-// newStage returns nil if no offer of the rung holds any item that is left.
-func newStage(r *result, rung int) *stage {
-	s := &stage{problem: r.problem, ledger: r.ledger}
+// newStage returns nil if no offer of the tier holds any item that is left.
+func newStage(r *result, tier int) *stage {
+	s := &stage{problem: r.problem, limitsLeft: r.limitsLeft}
 	fitIDs := map[*bitset.BitSet]int{}
 	for id, source := range r.problem.Items {
-		if r.left[id] == 0 || rung >= len(source.Ladder) || source.Ladder[rung] == nil {
+		if r.left[id] == 0 || tier >= len(source.Tiers) || source.Tiers[tier] == nil {
 			continue
 		}
-		fit := source.Ladder[rung]
+		fit := source.Tiers[tier]
 		if _, known := fitIDs[fit]; !known {
 			fitIDs[fit] = len(s.fits)
 			s.fits = append(s.fits, fit)
@@ -145,13 +142,13 @@ func (s *stage) chooseOffers() {
 	signatures := s.signatures()
 	all := make([]int, 0, len(signatures))
 	for id, signature := range signatures {
-		if signature != 0 && Affordable(s.problem.Offers[id].Draws, s.ledger) {
+		if signature != 0 && Affordable(s.problem.Offers[id].Draws, s.limitsLeft) {
 			all = append(all, id)
 		}
 	}
 	slices.SortFunc(all, func(i, j int) int {
 		a, b := &s.problem.Offers[i], &s.problem.Offers[j]
-		if byPrice := cmp.Compare(max(a.Price, leastPrice), max(b.Price, leastPrice)); byPrice != 0 {
+		if byPrice := cmp.Compare(max(a.Price, minPrice), max(b.Price, minPrice)); byPrice != 0 {
 			return byPrice
 		}
 		return cmp.Or(slices.Compare(b.Room, a.Room), cmp.Compare(i, j))
@@ -229,10 +226,10 @@ func DrawsNoMore(a, b []Draw) bool {
 	return true
 }
 
-// Affordable reports whether the ledger has enough left for every draw.
-func Affordable(draws []Draw, ledger []int64) bool {
+// Affordable reports whether enough is left of the limits for every draw.
+func Affordable(draws []Draw, limitsLeft []int64) bool {
 	for _, draw := range draws {
-		if draw.Amount > ledger[draw.Limit] {
+		if draw.Amount > limitsLeft[draw.Limit] {
 			return false
 		}
 	}
@@ -255,10 +252,10 @@ func (s *stage) order() {
 		sizes[i] = it.size
 		it.narrowness = 1 - reach[it.fitID]/widest
 		if it.quota != nil {
-			it.narrowness = max(it.narrowness, 0.25)
+			it.narrowness = max(it.narrowness, quotaNarrowness)
 		}
 	}
-	for i, shape := range cluster(sizes, make([]uint64, len(sizes)), mostShapes) {
+	for i, shape := range cluster(sizes, make([]uint64, len(sizes)), maxShapes) {
 		s.items[i].shape = shape
 	}
 	slices.SortFunc(s.items, func(a, b *item) int {
@@ -282,21 +279,22 @@ func binsNeeded(it *item, count int) float64 {
 	return float64(count) / float64(it.perBin)
 }
 
-// cluster numbers the sizes so that like ones share a number, using at most about most
+// cluster numbers the sizes so that like ones share a number, using at most about limit
 // numbers. Equal sizes stay apart from all others if there are few enough of them, and sizes
 // in different groups stay apart for as long as rounding can make room.
-func cluster(sizes [][]float64, groups []uint64, most int) []int {
+func cluster(sizes [][]float64, groups []uint64, limit int) []int {
 	numbers := make([]int, len(sizes))
 	rounded := make([]float64, len(sizes[0]))
-	for step := 0.0; ; step = max(step*1.3, 0.05) {
+	for step := 0.0; ; step = max(step*clusterGrowth, minClusterStep) {
 		seen := map[uint64]int{}
 		for i, size := range sizes {
 			key := groups[i]
-			if step > 64 {
+			if step > maxClusterStep {
 				key = 0
 			}
 			for d, amount := range size {
-				if rounded[d] = amount; step > 0 && amount > 0 {
+				rounded[d] = amount
+				if step > 0 && amount > 0 {
 					rounded[d] = 1 + math.Floor(math.Log2(amount)/step)
 				}
 			}
@@ -304,11 +302,12 @@ func cluster(sizes [][]float64, groups []uint64, most int) []int {
 			if _, known := seen[key]; !known {
 				seen[key] = len(seen)
 			}
-			if numbers[i] = seen[key]; len(seen) > most && step <= 64 {
+			numbers[i] = seen[key]
+			if len(seen) > limit && step <= maxClusterStep {
 				break
 			}
 		}
-		if len(seen) <= most || step > 64 {
+		if len(seen) <= limit || step > maxClusterStep {
 			return numbers
 		}
 	}

@@ -210,12 +210,12 @@ func (a *arranger) picksFor(b bin) []pick {
 	// As in the packer, a node is bought for some pod, and the others ride.
 	serving := bitset.New(uint(len(a.nodes)))
 	for _, i := range pods {
-		for _, rung := range lo.Compact(a.items[i].Ladder) {
+		for _, rung := range lo.Compact(a.items[i].Tiers) {
 			serving.InPlaceUnion(rung)
 		}
 	}
 	for _, i := range pods {
-		serving.InPlaceIntersection(a.items[i].Rides)
+		serving.InPlaceIntersection(a.items[i].Accepts)
 	}
 	var nodes []*fit.NewNode
 	for n := range serving.EachSet() {

@@ -18,8 +18,8 @@ func LowerBound(snap *model.Snapshot, pods []*model.Pod, policy fit.Policy) floa
 		return fit.Placement{Constraints: p.ConstraintsOf(g, nil), New: &fit.NewNode{}, Count: g.Count}
 	}))
 	for i := range problem.Items {
-		if item := &problem.Items[i]; item.Ladder[0].None() {
-			item.Ladder = []*bitset.BitSet{p.Offerings.Usable}
+		if item := &problem.Items[i]; item.Tiers[0].None() {
+			item.Tiers = []*bitset.BitSet{p.Offerings.Usable}
 		}
 	}
 	return packer.Bound(problem)
@@ -37,7 +37,7 @@ func boundProblem(p *fit.Problem, placements []fit.Placement) *packer.Problem {
 	for _, g := range p.Groups {
 		if counts[g.Index] > 0 {
 			item := itemOf([]*member{{Constraints: p.ConstraintsOf(g, nil), perBundle: 1}}, counts[g.Index])
-			item.Size, item.Ladder = g.Size, []*bitset.BitSet{p.Offerings.And(g.NodeSet.Offerings, p.Offerings.Usable)}
+			item.Size, item.Tiers = g.Size, []*bitset.BitSet{p.Offerings.And(g.NodeSet.Offerings, p.Offerings.Usable)}
 			problem.Items = append(problem.Items, item)
 		}
 	}

@@ -90,7 +90,7 @@ func oneMore(problem *packer.Problem, draws []int64) (enough int64) {
 	for i := range problem.Items {
 		item, least := &problem.Items[i], int64(0)
 		for offer, amount := range draws {
-			if amount > 0 && (least == 0 || amount < least) && item.Rides.Test(uint(offer)) && vector.Fits(item.Size, problem.Offers[offer].Room) {
+			if amount > 0 && (least == 0 || amount < least) && item.Accepts.Test(uint(offer)) && vector.Fits(item.Size, problem.Offers[offer].Room) {
 				least = amount
 			}
 		}
@@ -116,7 +116,7 @@ func (s *shelf) addTwinRungs(problem *packer.Problem, origins []int, spans [][2]
 	rides, groups := map[*bitset.BitSet]*bitset.BitSet{}, map[*int32][]int32{}
 	for i := range problem.Items {
 		item := &problem.Items[i]
-		item.Ladder = lo.FlatMap(item.Ladder, func(rung *bitset.BitSet, _ int) []*bitset.BitSet {
+		item.Tiers = lo.FlatMap(item.Tiers, func(rung *bitset.BitSet, _ int) []*bitset.BitSet {
 			if steps[rung] == nil {
 				twins := lo.Map(spans, func(span [2]int, _ int) *bitset.BitSet {
 					set := twinsIn(rung, span)
@@ -127,10 +127,10 @@ func (s *shelf) addTwinRungs(problem *packer.Problem, origins []int, spans [][2]
 			}
 			return steps[rung]
 		})
-		if rides[item.Rides] == nil {
-			rides[item.Rides] = item.Rides.Union(twinsIn(item.Rides, [2]int{originals, len(s.nodes)}))
+		if rides[item.Accepts] == nil {
+			rides[item.Accepts] = item.Accepts.Union(twinsIn(item.Accepts, [2]int{originals, len(s.nodes)}))
 		}
-		item.Rides = rides[item.Rides]
+		item.Accepts = rides[item.Accepts]
 		if quota := item.Quota; quota != nil {
 			if groups[&quota.Group[0]] == nil {
 				groups[&quota.Group[0]] = slices.Concat(quota.Group, lo.Map(origins, func(origin, _ int) int32 { return quota.Group[origin] }))

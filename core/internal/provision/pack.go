@@ -74,14 +74,14 @@ func (s *shelf) problemFor(lots []*lot) *packer.Problem {
 	anyNarrow, groups := slices.ContainsFunc(ladders, narrow), map[*fit.TopologyKey][]int32{}
 	for i, l := range lots {
 		item := &problem.Items[i]
-		item.Ladder = make([]*bitset.BitSet, waits[i])
+		item.Tiers = make([]*bitset.BitSet, waits[i])
 		if anyNarrow && !narrow(ladders[i]) && s.Offerings.And(l.offerings, s.demanding) != s.Offerings.None {
-			item.Ladder = append(item.Ladder, nil)
+			item.Tiers = append(item.Tiers, nil)
 		}
 		for _, rung := range ladders[i] {
-			item.Ladder = append(item.Ladder, s.fit(rung.offerings, rung.strictness))
+			item.Tiers = append(item.Tiers, s.fit(rung.offerings, rung.strictness))
 		}
-		item.Rides = s.fit(l.offerings, lo.Ternary(s.Policy.RelaxMinValues, bare, minValuesMet))
+		item.Accepts = s.fit(l.offerings, lo.Ternary(s.Policy.RelaxMinValues, bare, minValuesMet))
 		if l.axis != nil {
 			if groups[l.axis] == nil {
 				groups[l.axis] = lo.Map(s.nodes, func(n *fit.NewNode, _ int) int32 { return l.axis.DomainOfOffering[n.Offering.Index] + 1 })

@@ -63,11 +63,11 @@ func interchangeable(problem *packer.Problem, bin packer.Bin, twin int) bool {
 		return false
 	}
 	rung := func(item *packer.Item, offer int) int {
-		return slices.IndexFunc(item.Ladder, func(fit *bitset.BitSet) bool { return fit != nil && fit.Test(uint(offer)) })
+		return slices.IndexFunc(item.Tiers, func(fit *bitset.BitSet) bool { return fit != nil && fit.Test(uint(offer)) })
 	}
 	return !slices.ContainsFunc(bin.Loads, func(load packer.Load) bool {
 		item := &problem.Items[load.Item]
-		return !item.Rides.Test(uint(twin)) || rung(item, twin) != rung(item, bin.Offer) ||
+		return !item.Accepts.Test(uint(twin)) || rung(item, twin) != rung(item, bin.Offer) ||
 			item.Quota != nil && item.Quota.Group[twin] != item.Quota.Group[bin.Offer]
 	})
 }
