@@ -76,6 +76,13 @@ var _ = Describe("A scrape", func() {
 		w.expect(map[string]float64{"dovetail_fleet_hourly_cost{capacity_type=on-demand,nodepool=POOL}": 0.25})
 	})
 
+	It("prices a node in a zone that its catalogue no longer lists, as status does", func(ctx context.Context) {
+		w := newWorld(true).lead(ctx)
+		node, _ := w.addNode("far")
+		edit(w, node, func(node *corev1.Node) { node.Labels[corev1.LabelTopologyZone] = "z" })
+		w.expect(map[string]float64{"karpenter_nodepools_cost_total{nodepool=POOL}": 0.25})
+	})
+
 	It("gives a full pool's cost, bound, budgets and holds, and keeps the cost while its catalogue is away", func(ctx context.Context) {
 		w := newWorld(true).lead(ctx)
 		for _, name := range []string{"one", "two", "three", "four"} {
