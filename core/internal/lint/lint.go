@@ -1,6 +1,9 @@
 // Package lint finds the faults in manifests: those that admission refuses, and the mistakes
 // that it lets through. It warns only where the input itself shows the mistake, and is silent
 // where the answer lies in a cluster or an account.
+//
+// A service is a workload whose pods run until they are stopped. A tree of files may serve several
+// clusters, so of objects that share a name, the one nearest in the tree is taken to be meant.
 package lint
 
 import (

@@ -1,5 +1,11 @@
 // Package report works out what a cluster's nodes cost, what Dovetail would settle at, and what
 // stands between the two. It reads nothing but its input, whoever scales the cluster.
+//
+// The settled fleet is the nodes that are left once consolidation has no more to do. A pin is what
+// keeps a node in that fleet whatever its price, such as a PDB that allows no eviction. A what-if
+// settles the fleet again after one change. A node is priced if its pool's catalogue has its price;
+// the others are listed and left out of every figure. An inferred pool is one made up for nodes
+// that have no NodePool.
 package report
 
 import (
