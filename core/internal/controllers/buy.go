@@ -11,13 +11,13 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
-// Buy gives the claim of a planned node its pool's stamp and the finalizer, and creates it.
-func Buy(ctx context.Context, view *cluster.Cluster, recorder *events.Recorder, node *scheduler.NewNode, claim *v1.NodeClaim) (*v1.NodeClaim, error) {
-	claim.Annotations = lo.Assign(claim.Annotations, disruption.Stamp(node.Pool.NodePool))
+// Buy gives the NodeClaim of a planned node its pool's stamp and the finalizer, and creates it.
+func Buy(ctx context.Context, view *cluster.Cluster, recorder *events.Recorder, node *nodeclaim.Planned, claim *v1.NodeClaim) (*v1.NodeClaim, error) {
+	claim.Annotations = lo.Assign(claim.Annotations, lifecycle.Stamp(node.Pool.NodePool))
 	controllerutil.AddFinalizer(claim, v1.TerminationFinalizer)
 	created, err := view.CreateClaim(ctx, claim)
 	if err != nil {

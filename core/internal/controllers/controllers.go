@@ -135,7 +135,7 @@ func (s Signal) Raise() {
 	}
 }
 
-// ClaimKeys returns the claim that changed, or the claims of the node that did.
+// ClaimKeys returns the NodeClaim that changed, or the NodeClaims of the node that did.
 func ClaimKeys(view *cluster.Cluster, change cluster.Change) []string {
 	switch object := change.Object().(type) {
 	case *v1.NodeClaim:

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
@@ -27,7 +27,7 @@ func stacked(replicas int, edits ...func(*v1.NodePool)) *v1.NodePool {
 
 // safeToEvict lets a move take a pod that has no controller.
 func safeToEvict(pod *corev1.Pod) {
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, disruption.AnnotationSafeToEvict, "true")
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, lifecycle.AnnotationSafeToEvict, "true")
 }
 
 func reclaimIn(claim *v1.NodeClaim, left time.Duration) {
@@ -119,7 +119,7 @@ var _ = Describe("A workload without a PDB", func() {
 		podsStall.Store(true)
 		resume("")
 		Eventually(past).Should(rolledBack("Deployment " + namespace + "/web gained no ready pod"))
-		Eventually(condition(pool, disruption.ConditionExpiryHeld)).Should(Equal("True/NewNodesBroken"))
+		Eventually(condition(pool, lifecycle.ConditionExpiryHeld)).Should(Equal("True/NewNodesBroken"))
 		Eventually(claims).Should(ConsistOf(HaveField("UID", old.UID)))
 		podsStall.Store(false)
 		Eventually(running).Should(HaveLen(3))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 var _ = Describe("Behind its gate", func() {
@@ -61,11 +61,11 @@ var _ = Describe("Behind its gate", func() {
 		Expect(cloud.launched()).To(Equal(3))
 
 		update(pool, func(pool *v1.NodePool) { pool.Spec.Replicas = new(int64(3)) })
-		Eventually(condition(pool, disruption.ConditionReplicasMet)).Should(Equal("False/CannotLaunch"))
+		Eventually(condition(pool, lifecycle.ConditionReplicasMet)).Should(Equal("False/CannotLaunch"))
 		cloud.set(faults{})
 		cloud.restock()
 		Eventually(instanceTypes).Should(ConsistOf("medium", "medium", "medium"))
 		Expect(cloud.launched()).To(Equal(6))
-		Expect(condition(pool, disruption.ConditionReplicasMet)()).To(BeEmpty())
+		Expect(condition(pool, lifecycle.ConditionReplicasMet)()).To(BeEmpty())
 	})
 })

@@ -55,19 +55,6 @@ func stateAt(now time.Time) status.State {
 }
 
 var _ = Describe("Holds", func() {
-	It("seat no more than the plan's pods, though binding labels them with their zone", func() {
-		newPool("general", gated, only("medium"))
-		newPods("big", 2, "2500m")
-		newPods("little", 4, "500m")
-		awaitUnschedulable()
-		start()
-		ungate(awaitHeld(2)...)
-		Eventually(running).Should(HaveLen(6))
-		Expect(pods()).To(HaveEach(HaveField("Labels", HaveKey(corev1.LabelTopologyZone))))
-		Expect(seated()).To(HaveLen(6))
-		awaitReleased()
-	})
-
 	It("outlast the boot of a node that a spread waits for", func() {
 		opts.Timing.HoldInitialized = 500 * time.Millisecond
 		newPool("general", gated, only("medium"))

@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
@@ -190,8 +190,8 @@ var _ = Describe("Drift", func() {
 		Eventually(condition(outdated, v1.ConditionDrifted)).Should(Equal("True/NodePoolDrifted"))
 		Eventually(condition(current, v1.ConditionReady)).Should(HavePrefix("True"))
 		Expect(condition(current, v1.ConditionDrifted)()).To(BeEmpty())
-		Expect(fresh(pool).Annotations).To(Equal(disruption.Stamp(pool)))
-		Expect(lo.OmitByKeys(fresh(current).Annotations, []string{disruption.AnnotationInherited})).To(Equal(disruption.Stamp(pool)))
+		Expect(fresh(pool).Annotations).To(Equal(lifecycle.Stamp(pool)))
+		Expect(lo.OmitByKeys(fresh(current).Annotations, []string{lifecycle.AnnotationInherited})).To(Equal(lifecycle.Stamp(pool)))
 	})
 })
 

@@ -77,8 +77,8 @@ func underused(count int, edits ...func(*appsv1.Deployment)) *v1.NodePool {
 	for _, claim := range claims() {
 		Eventually(condition(claim, v1.ConditionReady)).Should(HavePrefix("True"))
 	}
-	if shield := 2 * opts.BatchMaxDuration; count > 1 {
-		Consistently(running, shield+time.Second).Should(HaveLen(count))
+	if nomination := 2 * opts.BatchMaxDuration; count > 1 {
+		Consistently(running, nomination+time.Second).Should(HaveLen(count))
 	}
 	return pool
 }

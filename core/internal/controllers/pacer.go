@@ -1,42 +1,43 @@
 package controllers
 
 import (
+	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Pacer spaces out the calls about one thing, however often events wake its controller.
 type Pacer struct {
-	first, longest time.Duration
-	tries          *cache.Expiring
+	gaps  wait.Backoff
+	tries *cache.Expiring
 }
 
 type try struct {
-	at  time.Time
-	gap time.Duration
+	next time.Time
+	gaps wait.Backoff
 }
 
 // NewPacer returns a pacer whose gaps double from first to longest.
 func NewPacer(first, longest time.Duration) *Pacer {
-	return &Pacer{first: first, longest: longest, tries: cache.NewExpiring()}
+	return &Pacer{gaps: wait.Backoff{Duration: first, Factor: 2, Steps: math.MaxInt, Cap: longest}, tries: cache.NewExpiring()}
 }
 
 func (p *Pacer) last(key string) try {
-	stored, _ := p.tries.Get(key)
-	last, _ := stored.(try)
-	return last
+	if stored, found := p.tries.Get(key); found {
+		return stored.(try)
+	}
+	return try{gaps: p.gaps}
 }
 
 // Left returns how long until the next call is due, or 0.
-func (p *Pacer) Left(key string) time.Duration {
-	last := p.last(key)
-	return max(time.Until(last.at.Add(last.gap)), 0)
-}
+func (p *Pacer) Left(key string) time.Duration { return max(time.Until(p.last(key).next), 0) }
 
-// Tried notes a call and returns the gap until the next, which doubles each time.
+// Tried notes a call and returns the gap until the next. A key that is left alone for a minute starts again.
 func (p *Pacer) Tried(key string) time.Duration {
-	gap := min(max(2*p.last(key).gap, p.first), p.longest)
-	p.tries.Set(key, try{time.Now(), gap}, p.longest+time.Minute)
+	gaps := p.last(key).gaps
+	gap := gaps.Step()
+	p.tries.Set(key, try{time.Now().Add(gap), gaps}, p.gaps.Cap+time.Minute)
 	return gap
 }

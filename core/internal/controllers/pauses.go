@@ -14,7 +14,7 @@ import (
 func ReadPauses(ctx context.Context, reader client.Reader) (model.Pauses, error) {
 	var namespace corev1.Namespace
 	if err := reader.Get(ctx, client.ObjectKey{Name: model.PauseNamespace}, &namespace); err != nil {
-		// The cause is not wrapped: its "not found" must not pass for a claim's.
+		// The cause is not wrapped: its "not found" must not pass for a NodeClaim's.
 		return nil, errors.New("reading the pauses: " + err.Error())
 	}
 	return model.PausesOf(&namespace), nil

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 )
 
@@ -47,7 +48,7 @@ var _ = Describe("Drift", func() {
 		var replacements []*v1.NodeClaim
 		Eventually(claims).Should(ContainElement(HaveField("Status.ImageID", "broken"), &replacements))
 		Eventually(eventsOf(replacements[0])).Should(ContainElement(HavePrefix("DisruptionWaitingReadiness")))
-		Eventually(condition(pool, disruption.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
+		Eventually(condition(pool, lifecycle.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
 		awaitAtRest("small", "small", "small")
 		Consistently(cloud.launched).Should(Equal(4), "a roll starts with one node")
 		Expect(evicted()).To(BeEmpty())
@@ -61,7 +62,7 @@ var _ = Describe("Drift", func() {
 		useImage("mended")
 		Eventually(images).Should(ConsistOf("mended", "mended", "mended"))
 		Eventually(running).Should(HaveLen(3))
-		Eventually(condition(pool, disruption.ConditionReplacementsHealthy)).Should(BeEmpty())
+		Eventually(condition(pool, lifecycle.ConditionReplacementsHealthy)).Should(BeEmpty())
 	})
 
 	It("stops after one node while the moved pod is not ready, across a restart, and goes on when it is", func() {
@@ -72,7 +73,7 @@ var _ = Describe("Drift", func() {
 		update(pool, consolidateAfter("0s"))
 		podsStall.Store(true)
 		useImage("second")
-		Eventually(condition(pool, disruption.ConditionReplacementsHealthy)).Should(Equal("False/PodsNotReady"))
+		Eventually(condition(pool, lifecycle.ConditionReplacementsHealthy)).Should(Equal("False/PodsNotReady"))
 		Eventually(images).Should(ConsistOf("first", "first", "second"))
 		restart()
 		Consistently(cloud.launched, "2s").Should(Equal(4))
@@ -80,7 +81,7 @@ var _ = Describe("Drift", func() {
 
 		podsStall.Store(false)
 		Eventually(images).Should(ConsistOf("second", "second", "second"))
-		Eventually(condition(pool, disruption.ConditionReplacementsHealthy)).Should(BeEmpty())
+		Eventually(condition(pool, lifecycle.ConditionReplacementsHealthy)).Should(BeEmpty())
 	})
 
 	It("tries an edit that interrupts a move at once, and backs off from replacements that are born drifted", func() {
@@ -93,7 +94,7 @@ var _ = Describe("Drift", func() {
 		Eventually(cloud.launched).Should(Equal(2))
 		cloud.set(faults{image: "first", boot: unready})
 		useImage("mended")
-		Eventually(condition(pool, disruption.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
+		Eventually(condition(pool, lifecycle.ConditionReplacementsHealthy)).Should(Equal("False/ReplacementNotReady"))
 		awaitAtRest("small")
 		Expect(cloud.launched()).To(Equal(3))
 		Expect(evicted()).To(BeEmpty())
@@ -145,7 +146,7 @@ var _ = Describe("Drift", func() {
 		Eventually(condition(spare, v1.ConditionReady)).Should(HavePrefix("True"))
 		podsStall.Store(true)
 		update(pool, func(pool *v1.NodePool) { pool.Spec.Disruption.Budgets[0].Nodes = "100%" })
-		Eventually(condition(pool, disruption.ConditionReplacementsHealthy)).Should(Equal("False/PodsNotReady"))
+		Eventually(condition(pool, lifecycle.ConditionReplacementsHealthy)).Should(Equal("False/PodsNotReady"))
 		Eventually(instanceTypes).Should(ConsistOf("small", "large"))
 		Consistently(evicted).Should(HaveLen(1))
 

@@ -119,6 +119,7 @@ var _ = Describe("Seating", func() {
 		Expect(nodes()).To(HaveEach(Satisfy(held)), "kube-scheduler may not have seen the bindings either")
 		wire.freeze()
 		Expect(seated()).To(HaveLen(6))
+		Expect(pods()).To(HaveEach(HaveField("Labels", HaveKey(corev1.LabelTopologyZone))), "binding labels pods with their zone")
 		schedulerAgrees()
 		Expect(cloud.launched()).To(Equal(3))
 	})

@@ -19,8 +19,8 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -117,7 +117,7 @@ var _ = Describe("A Deployment's only pod", func() {
 		Eventually(func() corev1.PersistentVolumeClaimPhase { return fresh(data).Status.Phase }).Should(Equal(corev1.ClaimBound))
 		newDeployment("web", 1, "100m")
 		scaled := newDeployment("scaled", 1, "100m")
-		newDeployment("declining", 1, "100m", func(d *appsv1.Deployment) { d.Annotations = map[string]string{disruption.AnnotationSurge: "false"} })
+		newDeployment("declining", 1, "100m", func(d *appsv1.Deployment) { d.Annotations = map[string]string{lifecycle.AnnotationSurge: "false"} })
 		newDeployment("recreated", 1, "100m", func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 		newDeployment("capped", 1, "100m", func(d *appsv1.Deployment) {
 			d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("0%")), MaxUnavailable: new(intstr.FromInt(1))}

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 // launchNoMore keeps a pool from replacing the node that a spec takes away.
@@ -119,7 +119,7 @@ var _ = Describe("Termination", func() {
 		remove(claim)
 		var deleting *v1.NodeClaim
 		Eventually(func() map[string]string { deleting = fresh(claim); return deleting.Annotations }).Should(HaveKey(v1.AnnotationTerminationTimestamp))
-		Expect(disruption.Deadline(deleting)).To(BeTemporally("==", deleting.DeletionTimestamp.Add(32*time.Second)))
+		Expect(lifecycle.Deadline(deleting)).To(BeTemporally("==", deleting.DeletionTimestamp.Add(32*time.Second)))
 		Eventually(eventsOf(pod)).Should(ContainElement(HavePrefix("Disrupted")))
 		Eventually(eventsOf(claim)).Should(ContainElement(HavePrefix("TerminationGracePeriodExpiring")))
 		update(claim, func(claim *v1.NodeClaim) { claim.Finalizers = lo.Without(claim.Finalizers, keep) })

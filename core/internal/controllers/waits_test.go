@@ -136,7 +136,7 @@ func TestAFailingLaunchIsRetriedAfterASecondThenTwiceAsLateUpToAMinute(t *testin
 }
 
 func TestANodeThatExpectsAPodIsShieldedForTwoBatchWindowsAndAtLeastTenSeconds(t *testing.T) {
-	for window, shield := range map[time.Duration]time.Duration{2 * time.Second: 10 * time.Second, 30 * time.Second: time.Minute} {
+	for window, nomination := range map[time.Duration]time.Duration{2 * time.Second: 10 * time.Second, 30 * time.Second: time.Minute} {
 		synctest.Test(t, func(t *testing.T) {
 			g, b := NewWithT(t), newBubble(t, &fakeCloud{})
 			lo.Must0((&provisioning.Controller{
@@ -154,12 +154,12 @@ func TestANodeThatExpectsAPodIsShieldedForTwoBatchWindowsAndAtLeastTenSeconds(t 
 			g.Expect(b.view.Claims()).To(HaveLen(1))
 			claim := b.view.Claims()[0].Name
 
-			// Each plan that still had the pod would renew the shield.
+			// Each plan that still had the pod would renew the nomination.
 			b.watchOf(pod).Delete(pod)
-			b.pass(shield - time.Millisecond)
-			g.Expect(b.view.Snapshot().Nominated(claim)).To(BeTrue(), "just short of %s", shield)
+			b.pass(nomination - time.Millisecond)
+			g.Expect(b.view.Snapshot().Nominated(claim)).To(BeTrue(), "just short of %s", nomination)
 			b.pass(time.Millisecond)
-			g.Expect(b.view.Snapshot().Nominated(claim)).To(BeFalse(), "after %s", shield)
+			g.Expect(b.view.Snapshot().Nominated(claim)).To(BeFalse(), "after %s", nomination)
 		})
 	}
 }

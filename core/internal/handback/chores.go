@@ -20,6 +20,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
@@ -52,7 +53,7 @@ func (h *Handback) Chores(ctx context.Context) ([]Chore, error) {
 	// Once Karpenter is back, a move without our record is its own.
 	withdrawn := func(claim *v1.NodeClaim) bool {
 		return claim != nil && claim.DeletionTimestamp == nil &&
-			(metav1.HasAnnotation(claim.ObjectMeta, move.Annotation) || !disruption.Foreign(claim.Annotations))
+			(metav1.HasAnnotation(claim.ObjectMeta, move.Annotation) || !lifecycle.Foreign(claim.Annotations))
 	}
 	draining := lo.SliceToMap(nodes.Items, func(node corev1.Node) (string, bool) {
 		claim := byID[node.Spec.ProviderID]
@@ -75,7 +76,7 @@ func (h *Handback) Chores(ctx context.Context) ([]Chore, error) {
 	}
 	for _, pool := range pools {
 		chores = append(chores, edit(h, "NodePool", pool, true, func(pool *v1.NodePool) []string {
-			return lo.FlatMap([]string{disruption.ConditionReplacementsHealthy, disruption.ConditionReplicasMet}, func(kind string, _ int) []string {
+			return lo.FlatMap([]string{lifecycle.ConditionReplacementsHealthy, lifecycle.ConditionReplicasMet}, func(kind string, _ int) []string {
 				return said(meta.RemoveStatusCondition(&pool.Status.Conditions, kind), "clear "+kind)
 			})
 		})...)
@@ -113,7 +114,7 @@ func (h *Handback) podChores(ctx context.Context, draining map[string]bool) ([]C
 func tidyNode(node *corev1.Node, untaint bool) []string {
 	var done []string
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		goes := t.MatchTaint(&model.DriftedTaint) || untaint && t.MatchTaint(&disruption.Taint)
+		goes := t.MatchTaint(&model.DriftedTaint) || untaint && t.MatchTaint(&model.DisruptedTaint)
 		done = append(done, said(goes, "remove the taint "+t.Key)...)
 		return goes
 	})
@@ -126,12 +127,12 @@ func tidyNode(node *corev1.Node, untaint bool) []string {
 }
 
 // tidyConditions clears drift that no hash proves. Karpenter would keep the old hash of any
-// drifted claim, and so replace it even for a reason that it does not share, or that has passed.
+// drifted NodeClaim, and so replace it even for a reason that it does not share, or that has passed.
 func tidyConditions(claim *v1.NodeClaim, withdrawn bool) []string {
 	list := &claim.Status.Conditions
 	done := said(withdrawn && meta.RemoveStatusCondition(list, v1.ConditionDisruptionReason), "clear "+v1.ConditionDisruptionReason)
 	drift := meta.FindStatusCondition(*list, v1.ConditionDrifted)
-	if drift != nil && !disruption.Edited(drift.Reason) && claim.DeletionTimestamp == nil && !disruption.Foreign(claim.Annotations) {
+	if drift != nil && !lifecycle.Edited(drift.Reason) && claim.DeletionTimestamp == nil && !lifecycle.Foreign(claim.Annotations) {
 		done = append(done, fmt.Sprintf("clear %s (%s), which Karpenter judges afresh", v1.ConditionDrifted, drift.Reason))
 		meta.RemoveStatusCondition(list, v1.ConditionDrifted)
 	}

@@ -22,7 +22,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -37,7 +37,7 @@ const (
 	// launchWait is how long launches in flight get to finish, which spares their instances.
 	launchWait = 10 * time.Second
 	// A write that loses to another is left to the next pass.
-	mostPasses = 8
+	maxPasses  = 8
 	fieldOwner = client.FieldOwner("dovetail-handback")
 )
 
@@ -51,7 +51,7 @@ func Since(ctx context.Context, reader client.Reader) (since string, marked bool
 	return since, marked, nil
 }
 
-// Handback acts on the pools and claims of one kind of class.
+// Handback acts on the pools and NodeClaims of one kind of class.
 type Handback struct {
 	// Client must not be a cache.
 	Client    client.Client
@@ -68,7 +68,7 @@ func (h *Handback) Run(ctx context.Context) error {
 	if err := h.stopControllers(ctx); err != nil {
 		return err
 	}
-	for range mostPasses {
+	for range maxPasses {
 		chores, err := h.Chores(ctx)
 		if err != nil || len(chores) == 0 {
 			return err
@@ -101,11 +101,11 @@ func (h *Handback) Cancel(ctx context.Context) error {
 	}
 	for _, claim := range claims {
 		// The controller marks those that Karpenter has stamped.
-		if disruption.Foreign(claim.Annotations) {
+		if lifecycle.Foreign(claim.Annotations) {
 			continue
 		}
 		before := claim.DeepCopy()
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, disruption.AnnotationInherited, time.Now().UTC().Format(time.RFC3339))
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, lifecycle.AnnotationInherited, time.Now().UTC().Format(time.RFC3339))
 		if err := h.Client.Patch(ctx, claim, client.MergeFrom(before), fieldOwner); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("marking NodeClaim %s as inherited: %w", claim.Name, err)
 		}
@@ -163,7 +163,7 @@ func (h *Handback) stopControllers(ctx context.Context) error {
 
 // succeeded reports whether another controller has stamped the pools, and so holds the Lease by right.
 func succeeded(pools []*v1.NodePool) bool {
-	return len(pools) > 0 && lo.EveryBy(pools, func(pool *v1.NodePool) bool { return disruption.Foreign(pool.Annotations) })
+	return len(pools) > 0 && lo.EveryBy(pools, func(pool *v1.NodePool) bool { return lifecycle.Foreign(pool.Annotations) })
 }
 
 // leaseWatch judges a Lease by when it was seen to change, since our clock need not agree with its holder's.

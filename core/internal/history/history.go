@@ -24,9 +24,9 @@ var Location = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "doveta
 const (
 	dataKey = "history.json"
 	version = 1
-	// mostEntries and mostBytes bound the record. A ConfigMap holds 1 MiB.
-	mostEntries = 500
-	mostBytes   = 512 << 10
+	// maxEntries and maxBytes bound the record. A ConfigMap holds 1 MiB.
+	maxEntries = 500
+	maxBytes   = 512 << 10
 )
 
 // Outcome is how a move ended.
@@ -34,7 +34,7 @@ type Outcome string
 
 // Outcomes of moves.
 const (
-	// Removed means that the old claims were deleted. Their drains may still be going on.
+	// Removed means that the old NodeClaims were deleted. Their drains may still be going on.
 	Removed    Outcome = "Removed"
 	RolledBack Outcome = "RolledBack"
 )
@@ -62,12 +62,12 @@ type Node struct {
 	InstanceType string `json:"instanceType,omitempty"`
 }
 
-// NodeOf describes the claim's node.
+// NodeOf describes the NodeClaim's node.
 func NodeOf(claim *v1.NodeClaim) Node {
 	return Node{claim.Status.NodeName, claim.Name, claim.Labels[v1.LabelNodePool], claim.Labels[corev1.LabelInstanceTypeStable]}
 }
 
-// Is reports whether the node or its claim has that name.
+// Is reports whether the node or its NodeClaim has that name.
 func (n Node) Is(name string) bool { return name != "" && (n.Name == name || n.NodeClaim == name) }
 
 // Types sums nodes up as "2 m5.large, 1 c5.large", or "nothing".
@@ -97,7 +97,7 @@ func (e Entry) String() string {
 	return text
 }
 
-// Last returns the newest entry that set out to remove the node or claim of that name.
+// Last returns the newest entry that set out to remove the node or NodeClaim of that name.
 func Last(entries []Entry, name string) (Entry, bool) {
 	entry, _, found := lo.FindLastIndexOf(entries, func(e Entry) bool {
 		return slices.ContainsFunc(e.Old, func(n Node) bool { return n.Is(name) })
@@ -143,7 +143,8 @@ func merge(entries, later []Entry) []Entry {
 		if seen[entry.ID] {
 			continue
 		}
-		if size += len(lo.Must(json.Marshal(entry))) + 1; size > mostBytes || len(kept) == mostEntries {
+		size += len(lo.Must(json.Marshal(entry))) + 1
+		if size > maxBytes || len(kept) == maxEntries {
 			break
 		}
 		seen[entry.ID], kept = true, append(kept, entry)

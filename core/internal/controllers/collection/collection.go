@@ -1,4 +1,4 @@
-// Package collection removes claims whose instance or pool has gone, and instances that no claim names.
+// Package collection removes NodeClaims whose instance or pool has gone, and instances that no NodeClaim names.
 package collection
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 	passTimeout = 2 * time.Minute
 )
 
-// Controller compares the cloud with the claims.
+// Controller compares the cloud with the NodeClaims.
 type Controller struct {
 	Cluster  *cluster.Cluster
 	Provider cloudprovider.Provider
@@ -65,7 +65,7 @@ func (c *Controller) collectClaims(ctx context.Context, instances []*cloudprovid
 	for _, claim := range c.Cluster.Claims() {
 		id := claim.Status.ProviderID
 		if listed[id] != nil || claim.DeletionTimestamp != nil || !conditions.OfClaim(claim).IsTrue(v1.ConditionRegistered) ||
-			slices.ContainsFunc(c.Cluster.NodesWithID(id), disruption.Ready) {
+			slices.ContainsFunc(c.Cluster.NodesWithID(id), model.NodeReady) {
 			continue
 		}
 		// A listing may lag, or miss an instance that has lost its tags.
@@ -88,7 +88,7 @@ func (c *Controller) collectInstances(ctx context.Context, instances []*cloudpro
 	if len(suspects) == 0 {
 		return nil
 	}
-	// This list is later than the instances', so it holds the claim of each one that has a claim.
+	// This list is later than the instances', so it holds the NodeClaim of each instance that has one.
 	var claims v1.NodeClaimList
 	if err := c.Cluster.Live().List(ctx, &claims); err != nil {
 		return fmt.Errorf("listing NodeClaims: %w", err)
@@ -100,10 +100,10 @@ func (c *Controller) collectInstances(ctx context.Context, instances []*cloudpro
 	return errors.Join(errs...)
 }
 
-// orphans returns the instances, launched before born, that no claim has or may yet adopt.
+// orphans returns the instances, launched before born, that no NodeClaim has or may yet adopt.
 func orphans(instances []*cloudprovider.Instance, claims []*v1.NodeClaim, born time.Time) []*cloudprovider.Instance {
 	named, unresolved := sets.New[string](), sets.New[string]()
-	// A claim with no record that we can read may own any instance younger than itself.
+	// A NodeClaim with no record that we can read may own any instance younger than itself.
 	var unrecorded, unreadable []time.Time
 	for _, claim := range claims {
 		switch record, err := launch.Unresolved(claim); {

@@ -15,7 +15,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 )
 
-// collectDisowned deletes the claims of deleted pools that Kubernetes' collector has overlooked.
+// collectDisowned deletes the NodeClaims of deleted pools that Kubernetes' collector has overlooked.
 // It overlooks them when a pool is deleted and made again while its watch is down, since its next
 // list shows the two as one: https://github.com/kubernetes/kubernetes/pull/133565.
 func (c *Controller) collectDisowned(ctx context.Context) error {
@@ -24,7 +24,7 @@ func (c *Controller) collectDisowned(ctx context.Context) error {
 	if len(suspects) == 0 {
 		return nil
 	}
-	// This list is later than the claims, so it holds each of their pools that still exists.
+	// This list is later than the NodeClaims, so it holds each of their pools that still exists.
 	var list v1.NodePoolList
 	if err := c.Cluster.Live().List(ctx, &list); err != nil {
 		return fmt.Errorf("listing NodePools: %w", err)
@@ -42,7 +42,7 @@ func (c *Controller) collectDisowned(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// disowned reports whether Kubernetes would delete the claim if these were all the pools.
+// disowned reports whether Kubernetes would delete the NodeClaim if these were all the pools.
 func disowned(claim *v1.NodeClaim, pools []*v1.NodePool) bool {
 	missing := func(owner metav1.OwnerReference) bool {
 		return owner.APIVersion == v1.GroupVersion.String() && owner.Kind == "NodePool" &&

@@ -17,9 +17,9 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 const (
@@ -28,25 +28,25 @@ const (
 	ClockSkew = time.Minute
 )
 
-// adoptions pairs the claims that another controller was launching with the instances that it
-// started. It kept no record, so any instance will do that the claim could have led to.
+// adoptions pairs the NodeClaims that another controller was launching with the instances that it
+// started. It kept no record, so any instance will do that the NodeClaim could have led to.
 type adoptions struct {
 	mu sync.Mutex
 	// began and dealtAt are the times of the first look and the last.
 	began, dealtAt time.Time
-	// dealt is never revised, since a claim may be half-way through taking its instance.
+	// dealt is never revised, since a NodeClaim may be half-way through taking its instance.
 	dealt map[types.UID]*cloudprovider.Instance
 }
 
-// cutShort reports whether another controller may have started an instance that the claim does not name.
+// cutShort reports whether another controller may have started an instance that the NodeClaim does not name.
 func cutShort(claim *v1.NodeClaim) bool {
 	return claim.Status.ProviderID == "" && claim.DeletionTimestamp == nil && controllerutil.ContainsFinalizer(claim, v1.TerminationFinalizer) &&
 		!metav1.HasAnnotation(claim.ObjectMeta, model.AnnotationLaunch) &&
-		(disruption.Foreign(claim.Annotations) || metav1.HasAnnotation(claim.ObjectMeta, disruption.AnnotationInherited))
+		(lifecycle.Foreign(claim.Annotations) || metav1.HasAnnotation(claim.ObjectMeta, lifecycle.AnnotationInherited))
 }
 
-// adopt returns the claim's instance, or how long to wait for the cloud to list one. With
-// neither, the claim is launched, and garbage collection ends an instance that shows later.
+// adopt returns the NodeClaim's instance, or how long to wait for the cloud to list one. With
+// neither, the NodeClaim is launched, and garbage collection ends an instance that shows later.
 func (c *Controller) adopt(ctx context.Context, claim *v1.NodeClaim) (*cloudprovider.Instance, time.Duration) {
 	if !cutShort(claim) {
 		return nil, 0
@@ -95,7 +95,7 @@ func (c *Controller) deal(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			options[i] = suiting(claim, scheduler.Choices(claim, overlaid.Catalog, c.Labels), instances)
+			options[i] = suiting(claim, nodeclaim.Choices(claim, overlaid.Catalog, c.Labels), instances, c.Labels)
 		}
 	}
 	for i, instance := range match(options) {
@@ -104,8 +104,8 @@ func (c *Controller) deal(ctx context.Context) error {
 	return nil
 }
 
-// suiting returns the instances that the claim could have led to, described as a launch would.
-func suiting(claim *v1.NodeClaim, choices []cloudprovider.Choice, instances []*cloudprovider.Instance) []*cloudprovider.Instance {
+// suiting returns the instances that the NodeClaim could have led to, described as a launch would.
+func suiting(claim *v1.NodeClaim, choices []cloudprovider.Choice, instances []*cloudprovider.Instance, labels cloudprovider.Labels) []*cloudprovider.Instance {
 	return lo.FilterMap(instances, func(instance *cloudprovider.Instance, _ int) (*cloudprovider.Instance, bool) {
 		has := instance.Labels
 		if has[v1.LabelNodePool] != claim.Labels[v1.LabelNodePool] || claim.CreationTimestamp.After(instance.LaunchTime.Add(ClockSkew)) ||
@@ -115,7 +115,7 @@ func suiting(claim *v1.NodeClaim, choices []cloudprovider.Choice, instances []*c
 		// A listing does not say which reservation an instance is in.
 		choice, found := lo.Find(choices, func(c cloudprovider.Choice) bool {
 			return c.Type.Name == has[corev1.LabelInstanceTypeStable] && c.Offering.Zone == has[corev1.LabelTopologyZone] &&
-				c.Offering.CapacityType == has[v1.LabelCapacityType] && c.Offering.CapacityType != v1.CapacityTypeReserved
+				c.Offering.CapacityType == has[v1.LabelCapacityType] && !labels.Traits(c.Offering.CapacityType).Prepaid
 		})
 		if !found {
 			return nil, false
@@ -127,7 +127,7 @@ func suiting(claim *v1.NodeClaim, choices []cloudprovider.Choice, instances []*c
 	})
 }
 
-// match gives as many claims as it can one of their options each, by position. A claim that
+// match gives as many NodeClaims as it can one of their options each, by position. A NodeClaim that
 // takes anything must not take the only instance of one that is choosy.
 func match(options [][]*cloudprovider.Instance) map[int]*cloudprovider.Instance {
 	chosen, holders := map[int]*cloudprovider.Instance{}, map[string]int{}

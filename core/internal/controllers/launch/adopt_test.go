@@ -31,7 +31,7 @@ var _ = DescribeTable("An instance that the last controller started suits a clai
 		}}
 		instance.Labels[label] = value
 		choice := cloudprovider.Choice{Type: &cloudprovider.InstanceType{Name: "small"}, Offering: cloudprovider.Offering{Zone: "a", CapacityType: "spot"}}
-		Expect(suiting(claim, []cloudprovider.Choice{choice}, []*cloudprovider.Instance{instance})).To(HaveLen(want))
+		Expect(suiting(claim, []cloudprovider.Choice{choice}, []*cloudprovider.Instance{instance}, cloudprovider.Labels{})).To(HaveLen(want))
 	},
 	Entry("if it is one of its choices", "other", "label", time.Second, 1),
 	Entry("not if it is older than the claim", "other", "label", time.Hour, 0),

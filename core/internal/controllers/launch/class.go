@@ -15,11 +15,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// classArrival is how long a claim waits for its class to exist. One `kubectl apply` may create
-// the claim first, and the two kinds have separate watches.
+// classArrival is how long a NodeClaim waits for its class to exist. One `kubectl apply` may create
+// the NodeClaim first, and the two kinds have separate watches.
 const classArrival = 10 * time.Second
 
-// classWait returns how much longer the claim waits for a verdict on its class, which may be
+// classWait returns how much longer the NodeClaim waits for a verdict on its class, which may be
 // nil. With 0 the launch goes ahead, or is given up if the class is not Ready.
 func classWait(claim *v1.NodeClaim, class cloudprovider.NodeClass, launchTimeout time.Duration, now time.Time) time.Duration {
 	var patience time.Duration

@@ -1,4 +1,4 @@
-// Package launch gives each NodeClaim one instance. It owns a claim until the claim has a
+// Package launch gives each NodeClaim one instance. It owns a NodeClaim until the NodeClaim has a
 // provider ID, through deletion too, so that a launch and its undoing never overlap.
 package launch
 
@@ -25,15 +25,16 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 const callTimeout = 2 * time.Minute
 
-// Controller launches claims.
+// Controller launches NodeClaims.
 type Controller struct {
 	Cluster  *cluster.Cluster
 	Provider cloudprovider.Provider
@@ -114,7 +115,7 @@ func tidy(claim *v1.NodeClaim) {
 	}
 }
 
-// attempt calls the provider once. For a deleting claim it can only settle a recorded launch.
+// attempt calls the provider once. For a deleting NodeClaim it can only settle a recorded launch.
 func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudprovider.Instance, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -141,7 +142,7 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 	}
 	request := cloudprovider.LaunchRequest{Claim: claim, Class: class, Recorded: recorded, Record: (&recorder{cluster: c.Cluster, claim: claim}).record}
 	if overlaid.Catalog != nil {
-		request.Choices = affordable(claim, scheduler.Choices(claim, overlaid.Catalog, c.Labels))
+		request.Choices = affordable(claim, nodeclaim.Choices(claim, overlaid.Catalog, c.Labels))
 	}
 	if len(request.Choices) == 0 && recorded == nil {
 		return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("no offering in stock meets the claim's requirements and requests")}
@@ -161,7 +162,7 @@ func affordable(claim *v1.NodeClaim, choices []cloudprovider.Choice) []cloudprov
 	const rounding = 1e-9
 	record, _ := move.Of(claim)
 	return lo.Filter(choices, func(choice cloudprovider.Choice, _ int) bool {
-		return record.Ceiling == 0 || choice.Offering.Price+choice.Type.DiskPrice <= record.Ceiling+rounding
+		return record.Ceiling == 0 || cost.Quote{Type: choice.Type, Offering: &choice.Offering}.Billed() <= record.Ceiling+rounding
 	})
 }
 
@@ -197,7 +198,7 @@ func (c *Controller) launched(ctx context.Context, claim *v1.NodeClaim, instance
 	return err
 }
 
-// impliedLabels are the custom labels that a claim written by hand asks for by requirement.
+// impliedLabels are the custom labels that a NodeClaim written by hand asks for by requirement.
 func (c *Controller) impliedLabels(claim *v1.NodeClaim) map[string]string {
 	labels := map[string]string{}
 	for key, requirement := range requirements.FromAPI(claim.Spec.Requirements, c.Labels.Canonical) {
@@ -208,7 +209,7 @@ func (c *Controller) impliedLabels(claim *v1.NodeClaim) map[string]string {
 	return labels
 }
 
-// failed gives the claim up, or returns the error so that the launch is tried again.
+// failed gives the NodeClaim up, or returns the error so that the launch is tried again.
 func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause error) error {
 	if ctx.Err() != nil || errors.Is(cause, errDeleting) {
 		return ctx.Err()
@@ -241,12 +242,12 @@ func (c *Controller) failed(ctx context.Context, claim *v1.NodeClaim, cause erro
 			conditions.OfClaim(claim).Put(v1.ConditionLaunched, metav1.ConditionUnknown, reason, cause.Error())
 		}
 	})
-	// The cause is not wrapped: a provider's own "not found" must not pass for the claim's.
+	// The cause is not wrapped: a provider's own "not found" must not pass for the NodeClaim's.
 	return errors.Join(errors.New("launching: "+cause.Error()), err)
 }
 
-// abandon lets a deleting claim go once it is known to have no instance. If its recorded
-// launch did start one, the claim gets its provider ID and terminates like any other.
+// abandon lets a deleting NodeClaim go once it is known to have no instance. If its recorded
+// launch did start one, the NodeClaim gets its provider ID and terminates like any other.
 func (c *Controller) abandon(ctx context.Context, claim *v1.NodeClaim) error {
 	if _, recorded := claim.Annotations[model.AnnotationLaunch]; recorded {
 		instance, err := c.attempt(ctx, claim)

@@ -13,12 +13,15 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// noteOverlays says on the claim that overlays touched its types, before the provider reads it.
+// noteOverlays says on the NodeClaim that overlays touched its types, before the provider reads it.
 func (c *Controller) noteOverlays(ctx context.Context, claim *v1.NodeClaim, overlaid model.Overlaid) (*v1.NodeClaim, error) {
-	notes := lo.PickByValues(map[string]string{
-		v1alpha1.AnnotationPriceOverlayApplied:    lo.Ternary(len(overlaid.Repriced) > 0, "true", ""),
-		v1alpha1.AnnotationCapacityOverlayApplied: lo.Ternary(len(overlaid.Extended) > 0, "true", ""),
-	}, []string{"true"})
+	notes := map[string]string{}
+	if len(overlaid.Repriced) > 0 {
+		notes[v1alpha1.AnnotationPriceOverlayApplied] = "true"
+	}
+	if len(overlaid.Extended) > 0 {
+		notes[v1alpha1.AnnotationCapacityOverlayApplied] = "true"
+	}
 	if len(notes) == 0 {
 		return claim, nil
 	}

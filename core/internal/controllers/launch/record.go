@@ -29,7 +29,7 @@ var (
 	errSuperseded = errors.New("another launch was recorded on the NodeClaim")
 )
 
-// Unresolved returns the claim's recorded launch while its outcome is unknown, or nil.
+// Unresolved returns the NodeClaim's recorded launch while its outcome is unknown, or nil.
 func Unresolved(claim *v1.NodeClaim) (*cloudprovider.LaunchRecord, error) {
 	text, recorded := claim.Annotations[model.AnnotationLaunch]
 	if !recorded || claim.Status.ProviderID != "" {
@@ -54,7 +54,7 @@ type recorder struct {
 }
 
 // record replaces only the record that this attempt knows of, and starts no launch for a
-// claim that is being deleted.
+// NodeClaim that is being deleted.
 func (r *recorder) record(ctx context.Context, record *cloudprovider.LaunchRecord) error {
 	text, err := json.Marshal(storedRecord{Version: recordVersion, LaunchRecord: lo.FromPtr(record)})
 	if err != nil {

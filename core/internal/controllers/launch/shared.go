@@ -10,7 +10,7 @@ import (
 )
 
 // completeRecords finishes, before any launch is made, what a crash cut short: it copies each
-// unresolved record to the claims that it names and that lack one. Otherwise those claims would
+// unresolved record to the NodeClaims that it names and that lack one. Otherwise those NodeClaims would
 // launch by themselves, and the shared call would start instances for them as well.
 func (c *Controller) completeRecords(ctx context.Context) error {
 	c.completing.Lock()
@@ -29,7 +29,7 @@ func (c *Controller) completeRecords(ctx context.Context) error {
 				continue
 			}
 			err := (&recorder{cluster: c.Cluster, claim: claim}).record(ctx, record)
-			// A claim that refuses its record must not hold up the others. Collection ends its spare instance.
+			// A NodeClaim that refuses its record must not hold up the others. Collection ends its spare instance.
 			if err != nil && !errors.Is(err, errDeleting) && !errors.Is(err, errSuperseded) && !isRefusal(err) {
 				return err
 			}

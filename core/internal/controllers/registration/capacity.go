@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +17,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// leastCapacity is the part of a resource's predicted capacity below which a node is flagged.
-const leastCapacity = 0.9
+// minCapacity is the part of a resource's predicted capacity below which a node is flagged.
+const minCapacity = 0.9
 
 // shortfall names a requested resource of which the node has much less than predicted, or returns "".
 func shortfall(claim *v1.NodeClaim, node *corev1.Node) string {
@@ -28,7 +27,7 @@ func shortfall(claim *v1.NodeClaim, node *corev1.Node) string {
 		if count := model.DevicesOf(node)[name]; count > 0 {
 			found = model.Quantity(name, count)
 		}
-		if !requested.IsZero() && found.AsApproximateFloat64() < leastCapacity*predicted.AsApproximateFloat64() {
+		if !requested.IsZero() && found.AsApproximateFloat64() < minCapacity*predicted.AsApproximateFloat64() {
 			return fmt.Sprintf("expected %s of resource %s, but found %s", &predicted, name, &found)
 		}
 	}
@@ -41,12 +40,13 @@ func (c *Controller) checkCapacity(ctx context.Context, claim *v1.NodeClaim, nod
 	if flagged := meta.IsStatusConditionFalse(claim.Status.Conditions, v1.ConditionConsistentStateFound); flagged == (why != "") {
 		return nil
 	}
+	status, reason := metav1.ConditionTrue, ""
 	if why != "" {
+		status, reason = metav1.ConditionFalse, "ConsistencyCheckFailed"
 		c.Events.Publish(claim, events.Event{Reason: "FailedConsistencyCheck", Warning: true, Message: why})
 	}
 	_, err := cluster.PatchStatus(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-		conditions.OfClaim(claim).Put(v1.ConditionConsistentStateFound,
-			lo.Ternary(why == "", metav1.ConditionTrue, metav1.ConditionFalse), lo.Ternary(why == "", "", "ConsistencyCheckFailed"), why)
+		conditions.OfClaim(claim).Put(v1.ConditionConsistentStateFound, status, reason, why)
 	})
 	return err
 }

@@ -28,7 +28,7 @@ const (
 	concurrentLookups = 200
 )
 
-// Deaths gives up claims whose instance ended before its node joined, with the cloud's reason,
+// Deaths gives up NodeClaims whose instance ended before its node joined, with the cloud's reason,
 // so that their pods need not wait for registration to time out.
 type Deaths struct {
 	Cluster  *cluster.Cluster
@@ -78,7 +78,7 @@ func (d *Deaths) check(ctx context.Context, claim *v1.NodeClaim) error {
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	// The pool's condition keeps the reason in sight once the claim has gone.
+	// The pool's condition keeps the reason in sight once the NodeClaim has gone.
 	d.Health.Failed(claim, reasonDied, message)
 	return removal.Remover{Cluster: d.Cluster, Events: d.Events}.Remove(ctx, removal.Request{NodeClaim: claim, Cause: removal.DiedBooting, Detail: message})
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -59,7 +58,7 @@ func (d *Devices) reconcile(ctx context.Context, name string) (time.Duration, er
 		return 0, nil
 	}
 	node := d.Cluster.Node(claim.Status.NodeName)
-	if node == nil || !disruption.Ready(node) {
+	if node == nil || !model.NodeReady(node) {
 		return 0, nil
 	}
 	unlisted := lo.Filter(lo.Keys(claim.Spec.Resources.Requests), func(name corev1.ResourceName, _ int) bool {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
@@ -30,7 +30,7 @@ func hasTaint(taints []corev1.Taint, taint corev1.Taint) bool {
 	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
-// adopt makes the node the claim's, and opens it to pods.
+// adopt makes the node the NodeClaim's, and opens it to pods.
 func adopt(node *corev1.Node, claim *v1.NodeClaim) {
 	controllerutil.AddFinalizer(node, v1.TerminationFinalizer)
 	if !slices.ContainsFunc(node.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == claim.UID }) {
@@ -50,7 +50,7 @@ func adopt(node *corev1.Node, claim *v1.NodeClaim) {
 	node.Labels = lo.Assign(node.Labels, claim.Labels, map[string]string{ref.LabelKey(): ref.Name, v1.LabelRegistered: "true"})
 	node.Annotations = lo.Assign(node.Annotations,
 		lo.OmitByKeys(claim.Annotations, []string{
-			model.AnnotationForecast, model.AnnotationLaunch, move.Annotation, disruption.AnnotationInherited, v1.AnnotationUnreadable, corev1.LastAppliedConfigAnnotation,
+			model.AnnotationForecast, model.AnnotationLaunch, move.Annotation, lifecycle.AnnotationInherited, v1.AnnotationUnreadable, corev1.LastAppliedConfigAnnotation,
 		}))
 }
 
@@ -63,7 +63,7 @@ func Complete(node *corev1.Node, claim *v1.NodeClaim) bool {
 // awaited says what the node lacks to be initialized, as a condition's reason and message.
 // Both are empty if it lacks nothing.
 func awaited(node *corev1.Node, claim *v1.NodeClaim) (reason, message string) {
-	if !disruption.Ready(node) {
+	if !model.NodeReady(node) {
 		return "NodeNotReady", "the node is not Ready"
 	}
 	for _, taint := range node.Spec.Taints {

@@ -21,7 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/seating"
 )
 
-// Controller registers and initializes nodes. It writes to the node first and to the claim
+// Controller registers and initializes nodes. It writes to the node first and to the NodeClaim
 // second, so a step that a restart cuts short is finished and not repeated.
 type Controller struct {
 	Cluster *cluster.Cluster
@@ -121,7 +121,7 @@ func (c *Controller) register(ctx context.Context, claim *v1.NodeClaim, node *co
 	return nil
 }
 
-// takeOver makes the node the claim's. With hold, the same write cordons it.
+// takeOver makes the node the NodeClaim's. With hold, the same write cordons it.
 func (c *Controller) takeOver(ctx context.Context, claim *v1.NodeClaim, node *corev1.Node, hold bool) (*corev1.Node, error) {
 	return cluster.Patch(ctx, c.Cluster, node, func(node *corev1.Node) {
 		if node.DeletionTimestamp != nil {
@@ -171,7 +171,7 @@ func markInitialized(node *corev1.Node, claim *v1.NodeClaim) {
 	}
 }
 
-// noteInitialization says on the claim that its node is initialized, or what it lacks.
+// noteInitialization says on the NodeClaim that its node is initialized, or what it lacks.
 func noteInitialization(claim *v1.NodeClaim, node *corev1.Node) {
 	switch set := conditions.OfClaim(claim); {
 	case set.IsTrue(v1.ConditionInitialized):

@@ -23,6 +23,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // ErrPaused is wrapped by the error of a deletion that a pause has held.
@@ -76,7 +77,7 @@ func (r Remover) Remove(ctx context.Context, req Request) error {
 		return nil
 	}
 	// These come first: the watch may show the deletion, and the drain begin, before the call returns.
-	evictions := lo.CountBy(r.Cluster.PodsOn(claim.Status.NodeName), disruption.Movable)
+	evictions := lo.CountBy(r.Cluster.PodsOn(claim.Status.NodeName), model.Movable)
 	if req.Cause == Unhealthy {
 		metrics.Repairing(claim, req.Condition)
 	} else if reason := cmp.Or(p.metric, req.Metric); reason != "" {
