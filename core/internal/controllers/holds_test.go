@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // denyCordons returns once an admission policy refuses every update that cordons a node.
@@ -50,7 +50,7 @@ func heldUntil(node *corev1.Node) time.Time {
 
 // stateAt returns the state that `dovetail status` would give the only node at that time.
 func stateAt(now time.Time) status.State {
-	s := lo.Must(status.Take(ctx, engine.Input{Now: now, Objects: []runtime.Object{nodes()[0], claims()[0]}}, engine.DisruptionSettings{}))
+	s := lo.Must(status.Take(ctx, view.Input{Now: now, Settings: view.Defaults(), Objects: []runtime.Object{nodes()[0], claims()[0]}}))
 	return s.Nodes[0].State
 }
 

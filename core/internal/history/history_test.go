@@ -86,3 +86,14 @@ var _ = Describe("The history", func() {
 		Expect(history.Load(ctx, kube)).Error().To(MatchError(ContainSubstring("has version 2")))
 	})
 })
+
+var _ = DescribeTable("An entry in words",
+	func(entry history.Entry, want string) {
+		entry.ID, entry.Cause = "m", "Drifted"
+		Expect(entry.String()).To(Equal("move m (Drifted) at 0001-01-01T00:00:00Z " + want))
+	},
+	Entry("gives a rollback's reason", history.Entry{Outcome: history.RolledBack, Detail: "why"}, "was rolled back: why"),
+	Entry("sums the nodes up by type",
+		history.Entry{Old: []history.Node{{InstanceType: "big"}, {InstanceType: "big"}}, New: []history.Node{{}}, Evictions: 3, Saving: 0.5, Detail: "why"},
+		"removed 2 big and added 1 unlaunched; pods to evict: 3; hourly saving: 0.5000; why"),
+)

@@ -23,6 +23,8 @@ const (
 	PoolDeleted Cause = "PoolDeleted"
 	// Interrupted is a node whose instance the cloud has given notice on.
 	Interrupted Cause = "Interrupted"
+	// Impaired is a node that fails the cloud's health checks.
+	Impaired Cause = "Impaired"
 	// ReservationEnding is a node in a capacity reservation that is about to end.
 	ReservationEnding Cause = "ReservationEnding"
 	// NodeDeleted is the NodeClaim of a Node that someone has deleted.
@@ -75,6 +77,7 @@ var policies = map[Cause]policy{
 	Unhealthy:      {pausable: true, history: true, metric: "unhealthy", event: terminating, onNode: true, log: disrupting},
 	NotInitialized: {pausable: true, history: true, metric: "not_initialized", event: "InitializationTimedOut", warning: true, onNode: true, log: disrupting},
 	PoolDeleted:    {pausable: true, metric: "garbage_collected", log: "collecting a nodeclaim whose nodepool was deleted"},
+	Impaired:       {pausable: true, event: "TerminatingOnInterruption", warning: true, onNode: true, log: "Replacing an interrupted node"},
 
 	// The machine goes whatever we do.
 	Interrupted:       {event: "TerminatingOnInterruption", warning: true, onNode: true, log: "Replacing an interrupted node"},

@@ -51,7 +51,7 @@ type Request struct {
 	Cause     Cause
 	// Detail says what lay behind the cause, for the event, the log and the history.
 	Detail string
-	// Metric is the reason label for Interrupted and ReservationEnding, which the provider names.
+	// Metric is the reason label for Interrupted, Impaired and ReservationEnding, which the provider names.
 	Metric string
 	// Condition is the type of the node's bad condition, for Unhealthy.
 	Condition string

@@ -66,6 +66,7 @@ var _ = Describe("Removing a NodeClaim", func() {
 		Entry("is held for a Node that has gone", removal.NodeGone, true),
 		Entry("is held for repair", removal.Unhealthy, true),
 		Entry("is held for a deleted pool", removal.PoolDeleted, true),
+		Entry("is held for failed health checks", removal.Impaired, true),
 		Entry("goes ahead for an interruption", removal.Interrupted, false),
 		Entry("goes ahead for a Node that a user deleted", removal.NodeDeleted, false),
 		Entry("goes ahead for a launch that failed", removal.NoCapacity, false),
