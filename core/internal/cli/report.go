@@ -29,12 +29,7 @@ Without -f, the cluster of your kubeconfig is read. With -f, it reads a snapshot
 output of kubectl get, of which nodes and pods are enough. Nothing is ever changed.`,
 		Example: `  dovetail report --html report.html
   kubectl get nodes,pods,daemonsets,pdb,pvc,pv -A -o json | dovetail report -f - -o json`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("unexpected argument %q; give each file or directory its own -f", args[0])
-			}
-			return nil
-		},
+		Args: filesOnly,
 	}
 	source := newSource(cmd, provider)
 	source.addDisruptionFlags(cmd)

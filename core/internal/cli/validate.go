@@ -43,12 +43,7 @@ The exit status is 2 if there are errors, or with --strict warnings; 1 if the ch
 not be made; and 0 otherwise.`,
 		Example: `  dovetail validate -f manifests/
   helm template my-app ./chart | dovetail validate --strict -f pools.yaml -f -`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("unexpected argument %q; give each file or directory its own -f", args[0])
-			}
-			return nil
-		},
+		Args: filesOnly,
 	}
 	files := cmd.Flags().StringArrayP("filename", "f", nil, "manifests to read: a `file`, a directory, or - for standard input; can be repeated")
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
@@ -87,6 +82,14 @@ not be made; and 0 otherwise.`,
 		return err
 	}
 	return cmd
+}
+
+// filesOnly refuses arguments, which are usually the files that a shell's pattern put after -f.
+func filesOnly(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; give each file or directory its own -f", args[0])
+	}
+	return nil
 }
 
 func verdictOn(cmd *cobra.Command, files []string, provider Provider, advisor cloudprovider.Advisor, origin *catalogOrigin) (*verdict, error) {

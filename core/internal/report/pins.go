@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -145,7 +146,7 @@ func (f *fleet) pins() []Pin {
 }
 
 func onePerNode(class *model.Class) bool {
-	terms := lo.FromPtr(class.Affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution
+	terms, _ := fit.PodAffinityTerms(class, fit.AntiAffinity)
 	return len(class.HostPorts) > 0 || slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool {
 		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 		return term.TopologyKey == corev1.LabelHostname && err == nil && selector.Matches(labels.Set(class.Labels))

@@ -7,8 +7,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
@@ -97,28 +97,19 @@ func zonesOf(snap *model.Snapshot) []string {
 
 // effectiveZone returns the one zone that the pod can run in, "flexible" or "none".
 func effectiveZone(snap *model.Snapshot, pod *model.Pod, zones []string) string {
-	selectors := []*corev1.NodeSelector{lo.FromPtr(pod.Class.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution}
+	selectors := []*corev1.NodeSelector{fit.SelectorOfLabels(pod.Class.NodeSelector), fit.RequiredNodeAffinity(pod.Class)}
 	for _, name := range pod.VolumeClaims {
-		if pvc := snap.VolumeClaims[types.NamespacedName{Namespace: pod.Object.Namespace, Name: name}]; pvc != nil {
-			if volume := snap.Volumes[pvc.Spec.VolumeName]; volume != nil {
-				selectors = append(selectors, lo.FromPtr(volume.Spec.NodeAffinity).Required)
-			}
+		if pvc := snap.VolumeClaims[fit.PVCKey(pod, name)]; pvc != nil && snap.Volumes[pvc.Spec.VolumeName] != nil {
+			selectors = append(selectors, lo.FromPtr(snap.Volumes[pvc.Spec.VolumeName].Spec.NodeAffinity).Required)
 		}
 	}
-	isZone := func(key string) bool { return snap.Labels.Canonical(key) == corev1.LabelTopologyZone }
-	allowed := lo.Filter(zones, func(zone string, _ int) bool {
-		for key, value := range pod.Class.NodeSelector {
-			if isZone(key) && value != zone {
-				return false
-			}
-		}
-		admits := func(term corev1.NodeSelectorTerm) bool {
-			return lo.EveryBy(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool {
-				return !isZone(e.Key) || requirements.New(e.Operator, e.Values...).Allows(zone)
-			})
-		}
-		return lo.EveryBy(selectors, func(s *corev1.NodeSelector) bool { return s == nil || slices.ContainsFunc(s.NodeSelectorTerms, admits) })
-	})
+	allowed := zones
+	for _, selector := range lo.Compact(selectors) {
+		terms := fit.TermsOf(selector, snap.Labels)
+		allowed = lo.Filter(allowed, func(zone string, _ int) bool {
+			return slices.ContainsFunc(terms, func(term requirements.Set) bool { return term[corev1.LabelTopologyZone].Allows(zone) })
+		})
+	}
 	switch len(allowed) {
 	case 0:
 		return "none"
