@@ -46,13 +46,13 @@ var _ = It("In whatever order a plan's nodes arrive, one with a free seat waits 
 		for _, i := range random.Perm(len(nodes)) {
 			state.Set(nodes[i])
 			arrived = append(arrived, nodes[i].Name)
-			for _, binding := range binding.Seat(state.Snapshot(now), c.Policy, arrived...).Bindings {
+			for _, binding := range binding.Seat(state.Snapshot(now), c.Policy, time.Minute, arrived...).Bindings {
 				pod := binding.Pod.Object.DeepCopy()
 				pod.Spec.NodeName, pod.Labels[ZoneKey] = binding.Node, state.Snapshot(now).Node(binding.Node).Labels[ZoneKey]
 				state.Set(pod)
 			}
 			snap := state.Snapshot(now)
-			for name, wait := range binding.Seat(snap, c.Policy, arrived...).Waits {
+			for name, wait := range binding.Seat(snap, c.Policy, time.Minute, arrived...).Waits {
 				if len(snap.Node(name).Seats) > 0 {
 					Expect(wait).To(And(HaveField("Pods", true), HaveField("Booting", Not(BeZero()))), "seed %d, %s", seed, name)
 				}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -34,37 +35,37 @@ type Binding struct {
 //
 // A spread counts the domains of nodes that are still on their way, so that the first zone to
 // come up does not get every pod.
-func Seat(snap *model.Snapshot, policy fit.Policy, nodes ...string) Seating {
+func Seat(snap *model.Snapshot, policy fit.Policy, daemonStall time.Duration, nodes ...string) Seating {
 	pods := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
 	policy.IgnorePreferences = true
 	p := fit.Compile(snap, pods, policy, fit.ForBinding)
-	u := &binder{State: fit.NewState(p), hands: fit.NewUnassigned(p.Groups), seatsLeft: map[string]int{}, leaving: leavingBySeat(snap)}
-	u.pods, u.lanes = BySeat(u.hands), lanesOf(p.Groups)
+	b := &binder{State: fit.NewState(p), hands: fit.NewUnassigned(p.Groups), seatsLeft: map[string]int{}, leaving: leavingBySeat(snap)}
+	b.pods, b.lanes = BySeat(b.hands), lanesOf(p.Groups)
 	named := sets.New(nodes...)
 	for i, node := range p.Existing {
 		if node.Departing || node.Broken {
 			continue
 		}
 		for seat, count := range node.Seats {
-			u.seatsLeft[seat] += count
+			b.seatsLeft[seat] += count
 		}
 		if node.Held && named.Has(node.Name) {
-			u.rows = append(u.rows, &row{spot: i, seats: maps.Clone(node.Seats)})
+			b.rows = append(b.rows, &row{spot: i, seats: maps.Clone(node.Seats)})
 		}
 	}
 
-	u.rowAt = lo.KeyBy(u.rows, func(r *row) int { return r.spot })
-	u.turns = lo.Filter(Order(p.Existing), func(t OrderedSeats, _ int) bool { return u.rowAt[t.NodeIndex] != nil })
+	b.rowAt = lo.KeyBy(b.rows, func(r *row) int { return r.spot })
+	b.turns = lo.Filter(Order(p.Existing), func(t OrderedSeats, _ int) bool { return b.rowAt[t.NodeIndex] != nil })
 
-	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(u.pods)), func(seat string) int32 { return u.pods[seat][0].Group.Class.Priority })
-	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(a, b int32) int { return cmp.Compare(b, a) }) {
-		u.fill(priority)
-		u.admitStandby(byPriority[priority])
-		u.admitSeatless(byPriority[priority])
-		u.giveWay(priority, byPriority[priority])
+	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(b.pods)), func(seat string) int32 { return b.pods[seat][0].Group.Class.Priority })
+	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(x, y int32) int { return cmp.Compare(y, x) }) {
+		b.fill(priority)
+		b.admitStandby(byPriority[priority])
+		b.admitSeatless(byPriority[priority])
+		b.giveWay(priority, byPriority[priority])
 	}
-	u.result.Waits = u.waits()
-	return u.result
+	b.result.Waits = b.waits(daemonStall)
+	return b.result
 }
 
 type binder struct {
@@ -113,69 +114,69 @@ func seatable(snap *model.Snapshot, pod *model.Pod) bool {
 
 // mayBind reports whether the pod's place on the node is ours to judge. A node that is still
 // starting may lack the labels by which a volume chooses its nodes.
-func (u *binder) mayBind(r *row, next Candidate) bool {
-	return next.Group.Refusal == "" && seatable(u.Snapshot, next.Pod) && (u.Existing[r.spot].Initialized || len(next.Pod.VolumeClaims) == 0)
+func (b *binder) mayBind(r *row, next Candidate) bool {
+	return next.Group.Refusal == nil && seatable(b.Snapshot, next.Pod) && (b.Existing[r.spot].Initialized || len(next.Pod.VolumeClaims) == 0)
 }
 
 // fill binds pods of the priority to their seats until none is admitted. One pod may let another in.
-func (u *binder) fill(priority int32) {
-	for bound := -1; len(u.result.Bindings) > bound; {
-		bound = len(u.result.Bindings)
-		for i := range u.turns {
-			t := &u.turns[i]
-			r := u.rowAt[t.NodeIndex]
-			for t.Count > 0 && len(u.pods[t.Seat]) > 0 && u.pods[t.Seat][0].Group.Class.Priority == priority && u.bind(r, t.Seat) {
+func (b *binder) fill(priority int32) {
+	for bound := -1; len(b.result.Bindings) > bound; {
+		bound = len(b.result.Bindings)
+		for i := range b.turns {
+			t := &b.turns[i]
+			r := b.rowAt[t.NodeIndex]
+			for t.Count > 0 && len(b.pods[t.Seat]) > 0 && b.pods[t.Seat][0].Group.Class.Priority == priority && b.bind(r, t.Seat) {
 				t.Count--
 				r.seats[t.Seat]--
-				u.seatsLeft[t.Seat]--
+				b.seatsLeft[t.Seat]--
 			}
 		}
 	}
 }
 
 // giveWay lets pods that are still pending go before those of a lower priority.
-func (u *binder) giveWay(priority int32, seats []string) {
-	for _, r := range u.rows {
-		if !u.awaitsBelow(r, priority) {
+func (b *binder) giveWay(priority int32, seats []string) {
+	for _, r := range b.rows {
+		if !b.awaitsBelow(r, priority) {
 			continue
 		}
 		for _, seat := range seats {
-			for len(u.pods[seat]) > u.seatsLeft[seat] && u.bind(r, seat) {
+			for len(b.pods[seat]) > b.seatsLeft[seat] && b.bind(r, seat) {
 				continue
 			}
 		}
 		for _, seat := range seats {
-			if len(u.pods[seat]) == 0 {
+			if len(b.pods[seat]) == 0 {
 				continue
 			}
-			next := u.pods[seat][0]
-			if next.Group.Volumes.Refusal == "" && u.Admit(&next.Group.Required, r.spot, 1) > 0 && startedFor(u.Existing[r.spot], next.Pod) {
+			next := b.pods[seat][0]
+			if next.Group.Volumes.Refusal == nil && b.Admit(&next.Group.Required, r.spot, 1) > 0 && fit.StartedFor(b.Existing[r.spot], next.Pod) {
 				r.pausedFor = append(r.pausedFor, seat)
-				r.released = r.released || !u.mayBind(r, next)
+				r.released = r.released || !b.mayBind(r, next)
 			}
 		}
 	}
 }
 
-func (u *binder) bind(r *row, seat string) bool {
-	if len(r.pausedFor) > 0 || len(u.pods[seat]) == 0 {
+func (b *binder) bind(r *row, seat string) bool {
+	if len(r.pausedFor) > 0 || len(b.pods[seat]) == 0 {
 		return false
 	}
-	next := u.pods[seat][0]
+	next := b.pods[seat][0]
 	g := next.Group
-	if !u.mayBind(r, next) || u.Admit(&g.Required, r.spot, 1) == 0 || !startedFor(u.Existing[r.spot], next.Pod) {
+	if !b.mayBind(r, next) || b.Admit(&g.Required, r.spot, 1) == 0 || !fit.StartedFor(b.Existing[r.spot], next.Pod) {
 		return false
 	}
-	u.Place(g, r.spot, 1)
-	u.pods[seat] = u.pods[seat][1:]
-	u.result.Bindings = append(u.result.Bindings, Binding{Pod: next.Pod, Node: u.Existing[r.spot].Name, Lane: u.lanes[g.Index]})
+	b.Place(g, r.spot, 1)
+	b.pods[seat] = b.pods[seat][1:]
+	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: b.Existing[r.spot].Name, Lane: b.lanes[g.Index]})
 	return true
 }
 
 // awaitsBelow reports whether the node awaits a pod of a lower priority.
-func (u *binder) awaitsBelow(r *row, priority int32) bool {
+func (b *binder) awaitsBelow(r *row, priority int32) bool {
 	for seat := range r.seats {
-		if u.awaitsSeat(r, seat) && u.pods[seat][0].Group.Class.Priority < priority {
+		if b.awaitsSeat(r, seat) && b.pods[seat][0].Group.Class.Priority < priority {
 			return true
 		}
 	}
@@ -183,24 +184,24 @@ func (u *binder) awaitsBelow(r *row, priority int32) bool {
 }
 
 // awaitsSeat reports whether a pending pod has the seat on the node, and may yet take it.
-func (u *binder) awaitsSeat(r *row, seat string) bool {
-	if r.seats[seat] <= 0 || len(u.pods[seat]) == 0 {
+func (b *binder) awaitsSeat(r *row, seat string) bool {
+	if r.seats[seat] <= 0 || len(b.pods[seat]) == 0 {
 		return false
 	}
-	next := u.pods[seat][0]
-	return u.mayBind(r, next) && u.AdmitToSeat(next.Group, r.spot, 1) > 0
+	next := b.pods[seat][0]
+	return b.mayBind(r, next) && b.AdmitToSeat(next.Group, r.spot, 1) > 0
 }
 
 // admitStandby binds evicted pods that are still pending, once the seats are taken, to any
 // replacement of their move with room. kube-scheduler decides which of a move's pods are left
 // over, and one that has no seat should not wait for the end of the drain.
-func (u *binder) admitStandby(seats []string) {
-	for bound := -1; len(u.result.Bindings) > bound; {
-		bound = len(u.result.Bindings)
-		for _, r := range u.rows {
-			standby := u.Existing[r.spot].Forecast.Standby
+func (b *binder) admitStandby(seats []string) {
+	for bound := -1; len(b.result.Bindings) > bound; {
+		bound = len(b.result.Bindings)
+		for _, r := range b.rows {
+			standby := b.Existing[r.spot].Forecast.Standby
 			for i := 0; i < len(seats) && len(standby) > 0; i++ {
-				for slices.Contains(standby, seats[i]) && u.bind(r, seats[i]) {
+				for slices.Contains(standby, seats[i]) && b.bind(r, seats[i]) {
 					continue
 				}
 			}

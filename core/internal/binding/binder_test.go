@@ -55,7 +55,7 @@ var _ = Describe("Seating", func() {
 	agent := func() Replicas { return Pods("agent", 1, "cpu: 1", "").With(ofAgent) }
 	// seat returns the pods bound to the node "new", by app, and what it then waits for.
 	seat := func(c Cluster) (Counts, binding.Wait) {
-		seating := binding.Seat(c.State().Snapshot(now), c.Policy, "new")
+		seating := binding.Seat(c.State().Snapshot(now), c.Policy, time.Minute, "new")
 		return lo.CountValuesBy(seating.Bindings, func(b binding.Binding) string { return b.Pod.Class.Labels["app"] }), seating.Waits["new"]
 	}
 

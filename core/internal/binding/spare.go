@@ -14,13 +14,13 @@ import (
 
 // admitSeatless binds refused pods that have a seat nowhere to the room that no seat needs, largest
 // first. A later plan counts on that room for them, and they should not wait out a long hold for it.
-func (u *binder) admitSeatless(seats []string) {
-	seats = lo.Filter(seats, func(seat string, _ int) bool { return u.seatless(seat) })
-	cpu := func(seat string) int64 { return u.pods[seat][0].Pod.Class.Requests[corev1.ResourceCPU] }
+func (b *binder) admitSeatless(seats []string) {
+	seats = lo.Filter(seats, func(seat string, _ int) bool { return b.seatless(seat) })
+	cpu := func(seat string) int64 { return b.pods[seat][0].Pod.Class.Requests[corev1.ResourceCPU] }
 	slices.SortStableFunc(seats, func(a, b string) int { return cmp.Compare(cpu(b), cpu(a)) })
 	for _, seat := range seats {
-		for _, r := range u.rows {
-			for u.seatless(seat) && u.canSpare(r, u.pods[seat][0].Group) && u.bind(r, seat) {
+		for _, r := range b.rows {
+			for b.seatless(seat) && b.canSpare(r, b.pods[seat][0].Group) && b.bind(r, seat) {
 				continue
 			}
 		}
@@ -28,27 +28,24 @@ func (u *binder) admitSeatless(seats []string) {
 }
 
 // seatless reports whether more pods wait than have this seat, and kube-scheduler has refused the next.
-func (u *binder) seatless(seat string) bool {
-	return len(u.pods[seat]) > u.seatsLeft[seat] && u.pods[seat][0].Pod.Unschedulable()
+func (b *binder) seatless(seat string) bool {
+	return len(b.pods[seat]) > b.seatsLeft[seat] && b.pods[seat][0].Pod.Unschedulable()
 }
 
 // canSpare reports whether the node has room for one of the group's pods beside the pods that may yet
 // take its seats: those that are pending, and those on departing nodes.
-func (u *binder) canSpare(r *row, g *fit.PodGroup) bool {
-	if u.RoomFor(g, r.spot, 1) == 0 {
-		return false
-	}
-	free := slices.Clone(u.FreeOf(r.spot))
+func (b *binder) canSpare(r *row, g *fit.PodGroup) bool {
+	reserved := make([]int64, len(b.Dimensions))
 	for seat, count := range r.seats {
-		pending, leaving := u.pods[seat], u.leaving[seat]
+		pending, leaving := b.pods[seat], b.leaving[seat]
 		switch {
 		case len(pending) > 0:
-			vector.AddTimes(free, pending[0].Group.Size, -min(count, len(pending)+len(leaving)))
+			vector.AddTimes(reserved, pending[0].Group.Size, min(count, len(pending)+len(leaving)))
 		case len(leaving) > 0:
-			vector.AddTimes(free, u.Dimensions.Of(leaving[0].Class.Requests), -min(count, len(leaving)))
+			vector.AddTimes(reserved, b.Dimensions.Of(leaving[0].Class.Requests), min(count, len(leaving)))
 		}
 	}
-	return vector.Copies(g.Size, free, 1) > 0
+	return b.HasRoomBeside(g, r.spot, reserved)
 }
 
 // leavingBySeat returns the successors that the pods on departing nodes have yet to get.

@@ -3,6 +3,7 @@ package controllers
 import (
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 )
 
@@ -19,13 +20,8 @@ type Timing struct {
 	Adoption time.Duration
 	// NodeGone is how long a registered NodeClaim may be without its Node.
 	NodeGone time.Duration
-	// Hold bounds a held node's wait for its own start, and for that of another node.
-	Hold time.Duration
-	// HoldInitialized bounds a ready node's wait for pods that nothing is known to bring, and
-	// HoldDaemons that for a DaemonSet which gains no pods.
-	HoldInitialized, HoldDaemons time.Duration
-	// FirstBinding is the longest that a binding waits for kube-controller-manager to see its node registered.
-	FirstBinding time.Duration
+
+	binding.HoldTiming
 
 	// MinDrain gives kube-scheduler time to see the taint before a node counts as drained.
 	MinDrain time.Duration
@@ -79,10 +75,13 @@ func NewTiming(scale timescale.Scale) Timing {
 		NodeGone: scaled(5 * time.Minute),
 
 		// Pods may wait while a node is held, so a hold outlasts an ordinary boot and little more.
-		Hold:            scaled(3 * time.Minute),
-		HoldInitialized: scaled(15 * time.Second),
-		HoldDaemons:     scaled(time.Minute),
-		FirstBinding:    scaled(15 * time.Second),
+		HoldTiming: binding.HoldTiming{
+			Hold:            scaled(3 * time.Minute),
+			HoldInitialized: scaled(15 * time.Second),
+			HoldDaemons:     scaled(time.Minute),
+			DaemonStall:     scaled(time.Minute),
+			FirstBinding:    scaled(15 * time.Second),
+		},
 
 		// Each outlasts the lag of kube-scheduler's watch, and a binding that it has begun.
 		MinDrain:    scaled(5 * time.Second),

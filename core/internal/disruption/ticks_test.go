@@ -90,7 +90,7 @@ func (w *world) held() []*machine {
 func (w *world) seat() {
 	pending := lo.KeyBy(w.pending(), func(r *replica) string { return r.pod.Name })
 	if held := lo.Map(w.held(), func(m *machine, _ int) string { return m.node.Name }); len(held) > 0 && len(pending) > 0 {
-		for _, b := range scheduler.Seat(w.snapshot(), w.in.Policy, held...).Bindings {
+		for _, b := range scheduler.Seat(w.snapshot(), w.in.Policy, time.Minute, held...).Bindings {
 			w.bind(pending[b.Pod.Object.Name], w.machine(b.Node))
 		}
 	}

@@ -86,8 +86,8 @@ func (e *Explainer) verdicts(pod *model.Pod, stuck *fit.PodGroup) []Verdict {
 	return lo.Map(p.Snapshot.Pools, func(source *model.Pool, _ int) Verdict {
 		pl, usable := lo.Find(p.Pools, func(pl *offering.Pool) bool { return pl.Pool == source })
 		switch g := e.groups[pod]; {
-		case g.Refusal != "":
-			return Verdict{Pool: source.Name, Code: InvalidPod, Reason: g.Refusal}
+		case g.Refusal != nil:
+			return Verdict{Pool: source.Name, Code: InvalidPod, Reason: g.Refusal.Message}
 		case !usable:
 			return Verdict{Pool: source.Name, Code: NodePoolUnusable, Reason: fmt.Sprintf("pool `%s` %s", source.Name, offering.WhyUnusable(source))}
 		default:
@@ -100,8 +100,8 @@ func (e *Explainer) verdicts(pod *model.Pod, stuck *fit.PodGroup) []Verdict {
 func (e *Explainer) Brief(g *fit.PodGroup) (Code, string) {
 	const mostPools = 3
 	switch {
-	case g.Refusal != "":
-		return InvalidPod, g.Refusal
+	case g.Refusal != nil:
+		return InvalidPod, g.Refusal.Message
 	case WantsNoPool(g):
 		return OutsideNodePools, "it asks for a node outside every NodePool, and none has room"
 	case len(e.state.Snapshot.Pools) == 0:

@@ -50,7 +50,7 @@ func (b *State) Admit(f *Filter, i, limit int) int {
 
 // AdmitToSeat is Admit without the rules that wait on other pods, which have seats of their own.
 func (b *State) AdmitToSeat(g *PodGroup, i, limit int) int {
-	if g.Refusal != "" {
+	if g.Refusal != nil {
 		return 0
 	}
 	return b.Admit(&g.onSeat, i, limit)

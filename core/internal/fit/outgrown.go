@@ -70,22 +70,23 @@ func exceeds(demand, planned model.Resources) bool {
 	return false
 }
 
-func crowdedOut(d *model.Daemon, node *model.Node) (crowded bool) {
-	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) {
+// crowdedOut reports whether one of our nodes lacks the DaemonSet's pod, and the room for it.
+func crowdedOut(d *model.Daemon, node *model.Node) bool {
+	requests := d.Class.Requests
+	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) || Copies(requests, node.Allocatable, node.Requested) > 0 {
 		return false
 	}
-	for name, need := range d.Class.Requests {
+	for name := range requests {
 		if IsExtended(name) && node.Allocatable[name] == 0 {
 			return false
 		}
-		free := node.Allocatable[name] - node.Requested[name]
-		for i := 0; i < len(node.Pods) && need > free; i++ {
-			// These may be the victims of the daemon pod's own preemption.
-			if pod := node.Pods[i]; pod.Terminating() {
-				free += pod.Class.Requests[name]
-			}
-		}
-		crowded = crowded || need > free
 	}
-	return crowded
+	staying := maps.Clone(node.Requested)
+	for _, pod := range node.Pods {
+		// It may be a victim of the daemon pod's own preemption.
+		if pod.Terminating() {
+			staying.Add(pod.Class.Requests, -1)
+		}
+	}
+	return Copies(requests, node.Allocatable, staying) == 0
 }

@@ -71,8 +71,27 @@ type PodGroup struct {
 	CountedBy   []*Counter
 
 	// Refusal is why no node can help, if that is known from the pod alone.
-	Refusal string
+	Refusal *Refusal
 }
+
+// Refusal is why no node can help a pod.
+type Refusal struct {
+	Code RefusalCode
+	// Message is for people, and speaks of the pod as "it".
+	Message string
+}
+
+// RefusalCode is the kind of a [Refusal].
+type RefusalCode string
+
+const (
+	// UnusablePVC is for a PVC that is missing, or that kube-scheduler would not wait for.
+	UnusablePVC RefusalCode = "UnusablePVC"
+	// HasResourceClaims is for a pod that needs dynamic resource allocation.
+	HasResourceClaims RefusalCode = "HasResourceClaims"
+	// InvalidConstraint is for a hard constraint that kube-scheduler cannot parse.
+	InvalidConstraint RefusalCode = "InvalidConstraint"
+)
 
 type SharedVolume struct {
 	attachment
@@ -90,10 +109,10 @@ func (p *Problem) newGroup(r *request) *PodGroup {
 	g := &PodGroup{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(class.Requests), Refusal: r.Volumes.Refusal}
 	g.Count = lo.SumBy(r.Pods, func(pod *model.Pod) int { return pod.Count })
 	if class.ClaimsDevices {
-		g.Refusal = "it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"
+		g.Refusal = &Refusal{HasResourceClaims, "it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"}
 	}
 	if class.Fault != "" {
-		g.Refusal = "kube-scheduler cannot read its " + class.Fault
+		g.Refusal = &Refusal{InvalidConstraint, "kube-scheduler cannot read its " + class.Fault}
 	}
 	g.FullSize = slices.Clone(g.Size)
 	for _, a := range r.Volumes.attachments {
@@ -214,8 +233,4 @@ func (g *PodGroup) read() {
 			r.Counter.Constrained = append(r.Counter.Constrained, g)
 		}
 	}
-}
-
-func MovablePods(node *model.Node) []*model.Pod {
-	return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
 }

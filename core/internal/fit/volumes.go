@@ -19,7 +19,7 @@ import (
 // volumes is what a pod's claims ask of its node.
 type volumes struct {
 	// Refusal is why no node can help the pod, if none can.
-	Refusal     string
+	Refusal     *Refusal
 	Affinities  []volumeAffinity
 	attachments []attachment
 	// unbound is set while a volume has yet to be made. Only kube-scheduler can start that.
@@ -76,7 +76,7 @@ func (s *storage) resolve(pod *model.Pod) volumes {
 		key := PVCKey(pod, name)
 		claim := s.snap.VolumeClaims[key]
 		if fault := s.fault(claim); fault != "" {
-			return volumes{Refusal: fmt.Sprintf("its PersistentVolumeClaim `%s` %s", name, fault)}
+			return volumes{Refusal: &Refusal{UnusablePVC, fmt.Sprintf("its PersistentVolumeClaim `%s` %s", name, fault)}}
 		}
 		shared := s.users[key] > 1
 		var selectors []*corev1.NodeSelector
@@ -244,10 +244,10 @@ func (s *storage) expectedLimits(driver string) func(instanceType string) int64 
 
 // key is equal for volumes that schedule alike.
 func (v *volumes) key() string {
-	if v.Refusal == "" && len(v.Affinities)+len(v.attachments)+len(v.exclusive) == 0 && !v.unbound {
+	if v.Refusal == nil && len(v.Affinities)+len(v.attachments)+len(v.exclusive) == 0 && !v.unbound {
 		return ""
 	}
-	key := fmt.Appendf(nil, "%q %v %v %v", v.Refusal, v.unbound, v.exclusive, v.unmade)
+	key := fmt.Appendf(nil, "%q %v %v %v", lo.FromPtr(v.Refusal).Message, v.unbound, v.exclusive, v.unmade)
 	for _, place := range v.Affinities {
 		key = fmt.Appendf(key, " %q", lo.Must(place.Selector.Marshal()))
 	}

@@ -205,3 +205,8 @@ func (n *Node) Drifted() bool {
 func hasTaint(taints []corev1.Taint, key string) bool {
 	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == key })
 }
+
+// MovablePods returns the node's pods that would need another node if it went.
+func (n *Node) MovablePods() []*Pod {
+	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod *Pod) bool { return !pod.Movable() })
+}

@@ -37,7 +37,7 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 	}
 	slices.SortStableFunc(choices, func(a, b cloudprovider.Choice) int {
 		return cmp.Or(
-			cmp.Compare(offering.CapacityTypeOrder(a.Offering.CapacityType), offering.CapacityTypeOrder(b.Offering.CapacityType)),
+			cmp.Compare(offering.CapacityTypeOrder(keys.Traits(a.Offering.CapacityType)), offering.CapacityTypeOrder(keys.Traits(b.Offering.CapacityType))),
 			cmp.Compare(unpaid(a), unpaid(b)),
 			cmp.Compare(cost.Quote{Type: a.Type, Offering: &a.Offering}.Rank(), cost.Quote{Type: b.Type, Offering: &b.Offering}.Rank()),
 			cmp.Compare(strays(a), strays(b)))

@@ -86,7 +86,7 @@ func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement,
 	// A provider takes the first capacity type that it can get, so none may come before the planned one.
 	set.Add(v1.LabelCapacityType, requirements.New(corev1.NodeSelectorOpIn, lo.Filter(p.Offerings.Column(v1.LabelCapacityType).Values,
 		func(value string, _ int) bool {
-			return value == o.CapacityType || offering.CapacityTypeOrder(value) > offering.CapacityTypeOrder(o.CapacityType)
+			return value == o.CapacityType || offering.CapacityTypeOrder(p.Snapshot.Labels.Traits(value)) > offering.CapacityTypeOrder(o.Traits)
 		})...))
 	return set
 }

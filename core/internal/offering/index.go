@@ -43,7 +43,7 @@ func NewIndex(offerings []*Offering) *Index {
 			return cmp.Compare(a.Rank, b.Rank)
 		}
 		return cmp.Or(
-			cmp.Compare(CapacityTypeOrder(a.CapacityType), CapacityTypeOrder(b.CapacityType)),
+			cmp.Compare(CapacityTypeOrder(a.Traits), CapacityTypeOrder(b.Traits)),
 			cmp.Compare(a.Pool.Index, b.Pool.Index),
 			cmp.Compare(a.Type.Name, b.Type.Name),
 			cmp.Compare(a.Zone, b.Zone))

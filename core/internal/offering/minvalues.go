@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// MinSpotTypes is how many instance types a spot claim keeps, so that it outlasts a shortage.
-const MinSpotTypes = 15
-
 // MinValues demands that a claim's instance types have that many values of a label.
 type MinValues struct {
 	Key   string

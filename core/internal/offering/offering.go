@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -22,6 +21,8 @@ type Offering struct {
 	// CustomLabels holds a value for each label that the pool leaves a choice of.
 	CustomLabels *CustomLabels
 	Rank         float64
+	// Traits are those of its capacity type.
+	Traits cloudprovider.Traits
 
 	// Room is what is left for pods once the daemons have theirs.
 	Room  []int64
@@ -84,12 +85,12 @@ func Intersect(a, b requirements.Set) requirements.Set {
 	return both
 }
 
-// CapacityTypeOrder is the order in which a provider tries capacity types.
-func CapacityTypeOrder(capacityType string) int {
-	switch capacityType {
-	case v1.CapacityTypeReserved:
+// CapacityTypeOrder is the order in which a provider tries capacity types, the lowest first.
+func CapacityTypeOrder(traits cloudprovider.Traits) int {
+	switch {
+	case traits.Prepaid:
 		return 0
-	case v1.CapacityTypeSpot:
+	case traits.Interruptible:
 		return 1
 	}
 	return 2

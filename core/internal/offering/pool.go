@@ -28,6 +28,8 @@ type Pool struct {
 	MinValues []MinValues
 	// LimitIndexes index the problem's limits.
 	LimitIndexes map[corev1.ResourceName]int
+
+	keys cloudprovider.Labels
 }
 
 func UsablePools(snap *model.Snapshot) []*Pool {
@@ -55,7 +57,7 @@ func WhyUnusable(p *model.Pool) string {
 func newPool(source *model.Pool, index int, keys cloudprovider.Labels) *Pool {
 	template := &source.Spec.Template
 	p := &Pool{
-		Pool: source, Index: index, NodeLabels: map[string]string{},
+		Pool: source, Index: index, keys: keys, NodeLabels: map[string]string{},
 		Requirements:        requirements.FromAPI(template.Spec.Requirements, keys.Canonical),
 		CatalogRequirements: requirements.Set{}, CustomRequirements: requirements.Set{},
 	}
@@ -93,9 +95,15 @@ func allows(r requirements.Requirement) func(value string, present bool) bool {
 // of custom labels.
 func (p *Pool) Offerings(set requirements.Set, customs []*CustomLabels) []*Offering {
 	var out []*Offering
+	// A pool has thousands, and is listed anew for each plan, so they are allocated in blocks.
+	var block []Offering
 	model.EachOffering(p.Catalog, set, func(typ *cloudprovider.InstanceType, o *cloudprovider.Offering) {
 		for _, custom := range customs {
-			out = append(out, &Offering{Offering: o, Pool: p, Type: typ, CustomLabels: custom, Rank: cost.Quote{Type: typ, Offering: o}.Rank()})
+			if len(block) == 0 {
+				block = make([]Offering, 64)
+			}
+			block[0] = Offering{Offering: o, Pool: p, Type: typ, CustomLabels: custom, Rank: cost.Quote{Type: typ, Offering: o}.Rank(), Traits: p.keys.Traits(o.CapacityType)}
+			out, block = append(out, &block[0]), block[1:]
 		}
 	})
 	return out

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/collection"
@@ -67,7 +68,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	recorder := events.NewRecorder(broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: events.Source}))
 
 	timing, health := opts.Timing, &pool.Health{}
-	holds := &seating.Holds{Cluster: view, Enabled: settings.SeatPods, Timing: timing}
+	holds := &seating.Holds{Cluster: view, Holder: &binding.Holder{Enabled: settings.SeatPods, Policy: policy, Timing: timing.HoldTiming}}
 	buying := &sync.Mutex{}
 	past := &history.Writer{Live: mgr.GetAPIReader(), Client: mgr.GetClient()}
 	evictor := eviction.New(eviction.Config{
@@ -84,7 +85,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 		(&registration.Controller{Cluster: view, Events: recorder, Health: health, Holds: holds, Timing: timing, Workers: opts.workers(32)}).Register(mgr),
 		(&registration.Devices{Cluster: view}).Register(mgr),
 		(&registration.Deaths{Cluster: view, Provider: measured, Events: recorder, Health: health, Timing: timing}).Register(mgr),
-		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder, Policy: policy}).Register(mgr),
+		(&seating.Controller{Cluster: view, Holds: holds, Events: recorder}).Register(mgr),
 		(&pool.Controller{Cluster: view, Health: health}).Register(mgr),
 		(&drift.Controller{
 			Cluster: view, Provider: measured, Labels: provider.Labels, Timing: timing, Workers: opts.workers(10), BeforeExpiry: settings.ReplaceBeforeExpiry,

@@ -102,7 +102,7 @@ func seatsSafely(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 		for _, p := range purchases[up:] {
 			state.Set(launched(p))
 		}
-		bindings := binding.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings
+		bindings := binding.Seat(state.Snapshot(proof.Now), c.Policy, time.Minute, names...).Bindings
 		if len(lo.UniqBy(bindings, func(b binding.Binding) *model.Pod { return b.Pod })) < len(bindings) {
 			return errors.New("a pod is seated twice")
 		}
@@ -174,7 +174,7 @@ func seatInRounds(c *proof.Cluster, o *proof.Outcome, alone bool) error {
 	for before := -1; len(done) > before; {
 		before = len(done)
 		follow(func(node string) bool { return !slices.Contains(names, node) })
-		for _, b := range binding.Seat(state.Snapshot(proof.Now), c.Policy, names...).Bindings {
+		for _, b := range binding.Seat(state.Snapshot(proof.Now), c.Policy, time.Minute, names...).Bindings {
 			if err := bind(b.Pod.Object, b.Node); err != nil {
 				return err
 			}

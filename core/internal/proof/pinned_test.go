@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -46,7 +47,7 @@ func decisions(c *proof.Cluster) string {
 		for _, p := range o.Purchases[up:] {
 			state.Set(launched(p))
 		}
-		seating := binding.Seat(state.Snapshot(proof.Now), c.Policy, names...)
+		seating := binding.Seat(state.Snapshot(proof.Now), c.Policy, time.Minute, names...)
 		seats := lo.Map(seating.Bindings, func(b binding.Binding, _ int) string { return fmt.Sprintln(b.Pod, b.Node, b.Lane) })
 		line += fmt.Sprintf("; %d seated on %d (%s)", len(seats), up, digest(fmt.Sprint(seats, seating.Waits)))
 	}

@@ -84,7 +84,7 @@ func newDraft(from *fit.State, t tactic, left []int) *draft {
 // order puts pods after those that they want to be near. Otherwise it goes by priority, then
 // the pods with the fewest places to go, then the largest.
 func (d *draft) order() []*fit.PodGroup {
-	groups := lo.Filter(d.Groups, func(g *fit.PodGroup, _ int) bool { return d.left[g.Index] > 0 && g.Refusal == "" })
+	groups := lo.Filter(d.Groups, func(g *fit.PodGroup, _ int) bool { return d.left[g.Index] > 0 && g.Refusal == nil })
 	const deepest = 4
 	depth, choices, luck := make([]int, len(d.Groups)), make([]int, len(d.Groups)), make([]float64, len(d.Groups))
 	// A pod that matches its own affinity may also go first, and choose its domain freely.

@@ -84,7 +84,7 @@ func (s *shelf) waivedIn(m offering.Set) offering.Set {
 			counts[s.Offerings.List[i].Location()]++
 		}
 		s.waived[m] = s.Offerings.Where(func(o *offering.Offering) bool {
-			return o.CapacityType == v1.CapacityTypeSpot && counts[o.Location()] < offering.MinSpotTypes
+			return o.Traits.MinInstanceTypes > 0 && counts[o.Location()] < o.Traits.MinInstanceTypes
 		})
 	}
 	return s.waived[m]
@@ -159,10 +159,10 @@ func (s *shelf) offersRoom(m, among offering.Set, size []int64, asked strictness
 // back adds a node whose companions, the next cheapest in m that hold size, give it the variety.
 func (s *shelf) back(o *offering.Offering, m offering.Set, size []int64, level strictness) bool {
 	wanted := slices.Clip(o.Pool.MinValues)
-	if o.CapacityType != v1.CapacityTypeSpot {
+	if o.Traits.MinInstanceTypes == 0 {
 		level = allMet
 	} else if level == allMet {
-		wanted = append(wanted, offering.MinValues{Key: corev1.LabelInstanceTypeStable, Count: offering.MinSpotTypes})
+		wanted = append(wanted, offering.MinValues{Key: corev1.LabelInstanceTypeStable, Count: o.Traits.MinInstanceTypes})
 	}
 	node := &fit.NewNode{Offering: o, Room: slices.Clone(o.Room), Draws: o.Draws}
 	columns := lo.Map(wanted, func(v offering.MinValues, _ int) *offering.LabelColumn { return s.Offerings.Column(v.Key) })

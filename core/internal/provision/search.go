@@ -148,7 +148,7 @@ func round(ctx context.Context, p *fit.Problem, start, previous *Outcome, t tact
 
 // mayBeRescued reports whether other choices could give the group's pods a place.
 func mayBeRescued(p *fit.Problem, g *fit.PodGroup) bool {
-	if g.Refusal != "" {
+	if g.Refusal != nil {
 		return false
 	}
 	if p.Offerings.AnyFits(p.Launchable(p.ConstraintsOf(g, nil), p.BuyableWithin(p.InitialLimits)), g.FullSize) {

@@ -50,7 +50,7 @@ func Replicas(ctx context.Context, snap *model.Snapshot, policy fit.Policy, pool
 // are, and has room for the same pods. If there is none, why says so.
 func Successor(ctx context.Context, snap *model.Snapshot, policy fit.Policy, old *model.Node) (node *nodeclaim.Planned, why string, err error) {
 	s, load := newStatic(snap, policy, snap.Pool(old.Pool)), model.Resources{}
-	for _, pod := range fit.MovablePods(old) {
+	for _, pod := range old.MovablePods() {
 		load.Add(pod.Class.Requests, pod.Count)
 	}
 	for _, requests := range []model.Resources{load, nil} {

@@ -6,7 +6,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
@@ -29,8 +28,6 @@ type (
 	Wait         = binding.Wait
 	WhatIf       = whatif.Cluster
 )
-
-const SpotTypes = offering.MinSpotTypes
 
 var (
 	Choices     = nodeclaim.Choices

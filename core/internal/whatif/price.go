@@ -109,7 +109,7 @@ func (w *Cluster) leastPrice(r *rehearsal, most float64) float64 {
 // Bound is a price below which no fleet holds the nodes' movable pods. It goes by resources alone.
 func (w *Cluster) Bound(nodes []*model.Node) float64 {
 	counts, requested := map[*model.Class]int{}, model.Resources{}
-	for _, pod := range lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return fit.MovablePods(node) }) {
+	for _, pod := range lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() }) {
 		counts[pod.Class] += pod.Count
 	}
 	for class, count := range counts {
@@ -187,7 +187,7 @@ func (t *Trial) describeUnder(ceiling float64, covered bool, node *fit.NewNode, 
 	for _, key := range []string{v1.LabelCapacityType, corev1.LabelTopologyZone} {
 		offering.Pin(cheap.Confined, planned, key)
 		n = nodeclaim.Describe(w.Problem, node, t.loads[node], cheap, allowance)
-		if !n.RelaxedMinValues && (planned.CapacityType != v1.CapacityTypeSpot || len(n.Types) >= offering.MinSpotTypes) {
+		if !n.RelaxedMinValues && len(n.Types) >= planned.Traits.MinInstanceTypes {
 			break
 		}
 	}

@@ -116,7 +116,7 @@ func (r *rehearsal) seat(s *fit.Placement, room func() int) int {
 	closed := spot.Closed
 	spot.Closed = false
 	n := room()
-	if spot.Closed = closed; n == 0 || s.Group.Refusal != "" {
+	if spot.Closed = closed; n == 0 || s.Group.Refusal != nil {
 		return 0
 	}
 	r.put(s.Constraints, s.NodeIndex, n)
@@ -184,7 +184,7 @@ func (r *rehearsal) scatter(queue []*fit.PodGroup, compromise bool) []*fit.PodGr
 }
 
 func (r *rehearsal) schedule(g *fit.PodGroup, compromise bool) bool {
-	if g.Refusal != "" {
+	if g.Refusal != nil {
 		return false
 	}
 	f := r.w.filtersOf(g)

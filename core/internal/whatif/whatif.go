@@ -61,7 +61,7 @@ type Cluster struct {
 func New(snap *model.Snapshot, policy fit.Policy, waiting []*model.Pod, candidates []*model.Node) *Cluster {
 	pods := slices.Clone(waiting)
 	for _, node := range candidates {
-		pods = append(pods, fit.MovablePods(node)...)
+		pods = append(pods, node.MovablePods()...)
 	}
 	p := fit.Compile(snap, pods, policy, fit.ForPlanning)
 	w := &Cluster{

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
@@ -131,7 +132,7 @@ func (c *Controller) takeOver(ctx context.Context, claim *v1.NodeClaim, node *co
 		if node.Labels[v1.LabelRegistered] != "true" || !owned(node) {
 			adopt(node, claim)
 			if hold {
-				c.Holds.Place(node)
+				binding.Hold(node, time.Now())
 			}
 		}
 		// When registration has fallen behind, the same two writes initialize the node as well.

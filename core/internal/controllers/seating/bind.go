@@ -10,35 +10,35 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // bind makes as many of the bindings as fit in a pass, and reports whether it made any. denied
 // is set if one is refused for good, so that holding the nodes is of no use.
-func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (progressed, denied bool) {
+func (c *Controller) bind(ctx context.Context, bindings []binding.Binding) (progressed, denied bool) {
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
 	var bound, failed, forbidden atomic.Bool
-	bind := func(binding scheduler.Binding) {
-		err := c.Cluster.Bind(ctx, binding.Pod.Object, binding.Node)
+	bind := func(b binding.Binding) {
+		err := c.Cluster.Bind(ctx, b.Pod.Object, b.Node)
 		if err == nil {
 			bound.Store(true)
-			c.Events.Publish(binding.Pod.Object, events.Event{
-				Reason: "Seated", Message: "Bound to " + binding.Node + ", which was launched for pods like this one", Limiter: c.announcements,
+			c.Events.Publish(b.Pod.Object, events.Event{
+				Reason: "Seated", Message: "Bound to " + b.Node + ", which was launched for pods like this one", Limiter: c.announcements,
 			})
 			return
 		}
 		failed.Store(true)
 		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "seating a pod", "Pod", binding.Pod.String(), "Node", binding.Node)
+			log.FromContext(ctx).Error(err, "seating a pod", "Pod", b.Pod.String(), "Node", b.Node)
 		}
 		if Denied(err) {
 			forbidden.Store(true)
 		}
 	}
 	ends := time.Now().Add(passLength)
-	for _, equals := range lo.PartitionBy(bindings, func(b scheduler.Binding) int32 { return b.Pod.Class.Priority }) {
+	for _, equals := range lo.PartitionBy(bindings, func(b binding.Binding) int32 { return b.Pod.Class.Priority }) {
 		for _, lane := range inLanes(equals) {
 			writes.Go(func() error {
 				for i := 0; i < len(lane) && !failed.Load() && time.Now().Before(ends); i++ {
@@ -55,7 +55,7 @@ func (c *Controller) bind(ctx context.Context, bindings []scheduler.Binding) (pr
 
 // inLanes splits bindings into runs that can be made side by side. The long runs come first,
 // since they cannot be hurried later.
-func inLanes(bindings []scheduler.Binding) [][]scheduler.Binding {
-	free, tied := lo.FilterReject(bindings, func(b scheduler.Binding, _ int) bool { return b.Lane == 0 })
-	return append(lo.PartitionBy(tied, func(b scheduler.Binding) int { return b.Lane }), lo.Chunk(free, 1)...)
+func inLanes(bindings []binding.Binding) [][]binding.Binding {
+	free, tied := lo.FilterReject(bindings, func(b binding.Binding, _ int) bool { return b.Lane == 0 })
+	return append(lo.PartitionBy(tied, func(b binding.Binding) int { return b.Lane }), lo.Chunk(free, 1)...)
 }

@@ -1,10 +1,12 @@
-package seating
+package binding
 
 import (
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -33,4 +35,21 @@ func (p daemonProgress) after(snap *model.Snapshot) daemonProgress {
 // lastBound returns when one of the DaemonSets last gained a bound pod.
 func (p daemonProgress) lastBound(owners []model.Owner) time.Time {
 	return lo.Latest(lo.Map(owners, func(owner model.Owner, _ int) time.Time { return p[owner].grew })...)
+}
+
+// stalled reports whether the DaemonSet failed the last node that opened at least minAge ago, for
+// another reason than room.
+func (b *binder) stalled(d *fit.Daemon, minAge time.Duration) bool {
+	var last *model.Node
+	for i := range d.NodeSet.Nodes.EachSet() {
+		node := b.Existing[i]
+		if node.Object == nil || !node.Initialized || node.Held || node.Broken || node.Departing {
+			continue
+		}
+		joined := node.Object.CreationTimestamp.Time
+		if b.Snapshot.Now.Sub(joined) >= minAge && (last == nil || joined.After(last.Object.CreationTimestamp.Time)) {
+			last = node
+		}
+	}
+	return last != nil && !slices.Contains(last.Daemons, d.Owner) && (!d.HasPods || d.HasRoomOn(last))
 }
