@@ -23,11 +23,11 @@ type OrderedSeats struct {
 }
 
 // OrderMatters reports whether it matters when the group's pods are bound.
-func OrderMatters(g *fit.PodGroup) bool { return len(ties(g)) > 0 }
+func OrderMatters(g *fit.Group) bool { return len(ties(g)) > 0 }
 
 // ties returns the counters through which the order of the group's pods matters.
-func ties(g *fit.PodGroup) []*fit.Counter {
-	another := func(other *fit.PodGroup) bool { return other != g }
+func ties(g *fit.Group) []*fit.Counter {
+	another := func(other *fit.Group) bool { return other != g }
 	read := lo.Map(g.Rules, func(r fit.Rule, _ int) *fit.Counter { return r.Counter })
 	return slices.DeleteFunc(append(read, g.CountedBy...), func(c *fit.Counter) bool {
 		return c.Kind == fit.AntiAffinity || c.Kind == fit.Spread && c.TopologyKey == nil && !slices.ContainsFunc(c.Counted, another) && !slices.ContainsFunc(c.Constrained, another)
@@ -36,16 +36,16 @@ func ties(g *fit.PodGroup) []*fit.Counter {
 
 // lanesOf gives the same number to groups that are tied, directly or through others, and 0 to
 // those without ties. The result is indexed as the groups are.
-func lanesOf(groups []*fit.PodGroup) []int {
-	tied := map[*fit.Counter][]*fit.PodGroup{}
+func lanesOf(groups []*fit.Group) []int {
+	tied := map[*fit.Counter][]*fit.Group{}
 	for _, g := range groups {
 		for _, c := range ties(g) {
 			tied[c] = append(tied[c], g)
 		}
 	}
 	lanes := make([]int, len(groups))
-	var join func(g *fit.PodGroup, lane int)
-	join = func(g *fit.PodGroup, lane int) {
+	var join func(g *fit.Group, lane int)
+	join = func(g *fit.Group, lane int) {
 		if lanes[g.Index] != 0 {
 			return
 		}
@@ -90,14 +90,14 @@ func Order(nodes []*model.Node) []OrderedSeats {
 // Candidate is a pod, still in its hand, that may have a seat.
 type Candidate struct {
 	*fit.Share
-	Group *fit.PodGroup
+	Group *fit.Group
 }
 
 // BySeat lists the pods by the seat that they can take, oldest first.
 func BySeat(hands []*fit.Unassigned) map[string][]Candidate {
 	seats := map[string][]Candidate{}
 	for _, h := range hands {
-		for _, share := range lo.Flatten(h.ByClass) {
+		for _, share := range lo.Flatten(h.Members) {
 			seats[share.Pod.Seat] = append(seats[share.Pod.Seat], Candidate{share, h.Group})
 		}
 	}

@@ -34,7 +34,7 @@ func (b *binder) seatless(seat string) bool {
 
 // canSpare reports whether the node has room for one of the group's pods beside the pods that may yet
 // take its seats: those that are pending, and those on departing nodes.
-func (b *binder) canSpare(r *row, g *fit.PodGroup) bool {
+func (b *binder) canSpare(r *row, g *fit.Group) bool {
 	reserved := make([]int64, len(b.Dimensions))
 	for seat, count := range r.seats {
 		pending, leaving := b.pods[seat], b.leaving[seat]

@@ -162,7 +162,7 @@ func (q *inquiry) addResource(d int) {
 }
 
 // addRules bars the domains that the plan's other pods have closed to this one.
-func (q *inquiry) addRules(b *fit.State, stuck *fit.PodGroup) {
+func (q *inquiry) addRules(b *fit.State, stuck *fit.Group) {
 	terms, _ := fit.PodAffinityTerms(stuck.Class, fit.Affinity)
 	for i := range stuck.Rules {
 		r := &stuck.Rules[i]

@@ -34,8 +34,8 @@ type Step struct {
 	TypesLeft int
 }
 
-func groupOf(groups []*fit.PodGroup, pod *model.Pod) *fit.PodGroup {
-	g, _ := lo.Find(groups, func(g *fit.PodGroup) bool {
+func groupOf(groups []*fit.Group, pod *model.Pod) *fit.Group {
+	g, _ := lo.Find(groups, func(g *fit.Group) bool {
 		return slices.ContainsFunc(g.Members, func(pods []*model.Pod) bool { return slices.Contains(pods, pod) })
 	})
 	return g
@@ -48,7 +48,7 @@ type Explainer struct {
 	pods  []*model.Pod
 
 	whole      *fit.Problem
-	groups     map[*model.Pod]*fit.PodGroup
+	groups     map[*model.Pod]*fit.Group
 	typeCounts map[offering.Set]int
 }
 
@@ -70,7 +70,7 @@ func (e *Explainer) Alone(pod *model.Pod) []Verdict {
 
 func (e *Explainer) problem() *fit.Problem {
 	if e.whole == nil {
-		e.whole, e.groups = fit.Compile(e.state.Snapshot, e.pods, e.state.Policy, fit.ForExplaining), map[*model.Pod]*fit.PodGroup{}
+		e.whole, e.groups = fit.Compile(e.state.Snapshot, e.pods, e.state.Policy, fit.ForExplaining), map[*model.Pod]*fit.Group{}
 		for _, g := range e.whole.Groups {
 			for _, pod := range lo.Flatten(g.Members) {
 				e.groups[pod] = g
@@ -81,7 +81,7 @@ func (e *Explainer) problem() *fit.Problem {
 }
 
 // verdicts judges the pod for every pool. stuck is its group if the outcome left it out.
-func (e *Explainer) verdicts(pod *model.Pod, stuck *fit.PodGroup) []Verdict {
+func (e *Explainer) verdicts(pod *model.Pod, stuck *fit.Group) []Verdict {
 	p := e.problem()
 	return lo.Map(p.Snapshot.Pools, func(source *model.Pool, _ int) Verdict {
 		pl, usable := lo.Find(p.Pools, func(pl *offering.Pool) bool { return pl.Pool == source })
@@ -97,7 +97,7 @@ func (e *Explainer) verdicts(pod *model.Pod, stuck *fit.PodGroup) []Verdict {
 }
 
 // Brief is the short form, for an event: the pools that came nearest to taking the pod.
-func (e *Explainer) Brief(g *fit.PodGroup) (Code, string) {
+func (e *Explainer) Brief(g *fit.Group) (Code, string) {
 	const mostPools = 3
 	switch {
 	case g.Refusal != nil:
@@ -130,7 +130,7 @@ func (e *Explainer) BarrenPool(pl *offering.Pool) (Code, string) {
 }
 
 // WantsNoPool reports whether the pod requires a node that belongs to no pool.
-func WantsNoPool(g *fit.PodGroup) bool {
+func WantsNoPool(g *fit.Group) bool {
 	return slices.ContainsFunc(g.NodeSet.Selectors, func(terms []requirements.Set) bool {
 		return len(terms) > 0 && lo.EveryBy(terms, func(term requirements.Set) bool {
 			values, isList := term[v1.LabelNodePool].Values()

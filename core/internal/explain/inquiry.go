@@ -24,7 +24,7 @@ type inquiry struct {
 	catalog offering.Set
 	demands []demand
 	// group is nil when the pool is judged alone.
-	group      *fit.PodGroup
+	group      *fit.Group
 	stuck      bool
 	typeCounts map[offering.Set]int
 }
@@ -41,7 +41,7 @@ type demand struct {
 	ofPool bool
 }
 
-func (e *Explainer) newInquiry(pl *offering.Pool, g, stuck *fit.PodGroup) *inquiry {
+func (e *Explainer) newInquiry(pl *offering.Pool, g, stuck *fit.Group) *inquiry {
 	q := &inquiry{Problem: e.whole, pool: pl, group: g, stuck: stuck != nil, typeCounts: e.typeCounts}
 	q.catalog = q.Offerings.Meeting(requirements.Set{v1.LabelNodePool: pl.Requirements[v1.LabelNodePool]})
 	q.addPoolRequirements()

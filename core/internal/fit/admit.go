@@ -9,7 +9,7 @@ import (
 
 // Filter is what a group's pods ask of a node.
 type Filter struct {
-	Group   *PodGroup
+	Group   *Group
 	NodeSet *NodeSet
 	Rules   []Rule
 	// GlobalMins, if set, has the global minimum for each of the rules. Without it, Admit works
@@ -49,7 +49,7 @@ func (b *State) Admit(f *Filter, i, limit int) int {
 }
 
 // AdmitToSeat is Admit without the rules that wait on other pods, which have seats of their own.
-func (b *State) AdmitToSeat(g *PodGroup, i, limit int) int {
+func (b *State) AdmitToSeat(g *Group, i, limit int) int {
 	if g.Refusal != nil {
 		return 0
 	}
@@ -57,7 +57,7 @@ func (b *State) AdmitToSeat(g *PodGroup, i, limit int) int {
 }
 
 // setFilters states the group's hard constraints for Admit. Call it once its rules are complete.
-func (g *PodGroup) setFilters() {
+func (g *Group) setFilters() {
 	g.Required = Filter{Group: g, NodeSet: g.NodeSet, Rules: g.Rules}
 	g.onSeat = Filter{Group: g, NodeSet: g.NodeSet}
 	for _, r := range g.Rules {
@@ -75,7 +75,7 @@ func (b *State) InSet(s *NodeSet, i int) bool {
 }
 
 // RoomFor reports how many of the group's pods the node has room for, up to limit.
-func (b *State) RoomFor(g *PodGroup, i, limit int) int {
+func (b *State) RoomFor(g *Group, i, limit int) int {
 	if b.Nodes[i].Closed {
 		return 0
 	}

@@ -18,7 +18,7 @@ type Constraints struct {
 	TopologyKeys []*TopologyKey
 }
 
-func (p *Problem) ConstraintsOf(g *PodGroup, kept []Preference) *Constraints {
+func (p *Problem) ConstraintsOf(g *Group, kept []Preference) *Constraints {
 	v := &Constraints{Filter: Filter{Group: g, NodeSet: g.NodeSet, Rules: slices.Clip(g.Rules)}, GivenUp: len(g.Preferences) - len(kept)}
 	for _, w := range kept {
 		v.NodeSet, v.Rules = p.NodeSets.and(v.NodeSet, w.nodeSet), append(v.Rules, w.rules...)
@@ -73,7 +73,7 @@ func (p *Problem) MetByDaemons(r *Rule, m offering.Set) bool {
 
 // FallbackTiers splits the offerings into the sets to try in turn: by the group's affinity terms in
 // the order written, and within each by pool weight. Only sets that hold size are kept.
-func (p *Problem) FallbackTiers(g *PodGroup, m offering.Set, size []int64) []offering.Set {
+func (p *Problem) FallbackTiers(g *Group, m offering.Set, size []int64) []offering.Set {
 	var rungs []offering.Set
 	for _, term := range lo.Ternary(len(g.terms) > 0, g.terms, []*NodeSet{p.NodeSets.everything}) {
 		for _, tier := range p.WeightTiers {
@@ -86,7 +86,7 @@ func (p *Problem) FallbackTiers(g *PodGroup, m offering.Set, size []int64) []off
 }
 
 // TierOf is how far down the group's ladder the offering is.
-func (p *Problem) TierOf(g *PodGroup, o *offering.Offering) int {
+func (p *Problem) TierOf(g *Group, o *offering.Offering) int {
 	term := slices.IndexFunc(g.terms, func(s *NodeSet) bool { return s.Offerings.Test(uint(o.Index)) })
 	return max(term, 0)*len(p.WeightTiers) + slices.IndexFunc(p.WeightTiers, func(m offering.Set) bool { return m.Test(uint(o.Index)) })
 }

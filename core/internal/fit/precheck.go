@@ -43,7 +43,7 @@ func (d *Daemon) HasRoomOn(node *model.Node) bool {
 
 // HasRoomBeside reports whether node i has room for one of the group's pods, and would still
 // have if reserved were taken.
-func (s *State) HasRoomBeside(g *PodGroup, i int, reserved []int64) bool {
+func (s *State) HasRoomBeside(g *Group, i int, reserved []int64) bool {
 	free := slices.Clone(s.FreeOf(i))
 	vector.AddTimes(free, reserved, -1)
 	return s.RoomFor(g, i, 1) > 0 && vector.Fits(g.Size, free)

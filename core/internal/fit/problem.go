@@ -65,7 +65,7 @@ type Problem struct {
 	NodeSets  *NodeSets
 	Topology  *Topology
 	Daemons   []*Daemon
-	Groups    []*PodGroup
+	Groups    []*Group
 	// overheads holds the daemon pods of each offering, by its index.
 	overheads []*DaemonOverhead
 	// WeightTiers are the offerings of each pool weight, heaviest first. What is set aside for
@@ -165,7 +165,7 @@ func (p *Problem) forecastLabels(node *model.Node) map[string]string {
 func (p *Problem) addGroups(requests []*request) {
 	t := newTopology(p.Snapshot, p.NodeSets)
 	p.Topology = t
-	groups := lo.Map(requests, func(r *request, _ int) *PodGroup { return p.newGroup(r) })
+	groups := lo.Map(requests, func(r *request, _ int) *Group { return p.newGroup(r) })
 
 	held, pending := map[*model.Class]bool{}, map[[2]string]bool{}
 	for _, g := range groups {

@@ -14,14 +14,14 @@ import (
 // the pods that tolerate its taints, and no room is kept for daemon pods.
 type Scheduler struct {
 	state  *State
-	groups map[*model.Pod]*PodGroup
+	groups map[*model.Pod]*Group
 	nodes  map[string]int
 }
 
 // NewScheduler returns a Scheduler for some pods that have no node. It costs a pass over the
 // cluster's pods, so keep it for as long as nothing changes but through Bind.
 func NewScheduler(snap *model.Snapshot, pods []*model.Pod, policy Policy) *Scheduler {
-	s := &Scheduler{groups: map[*model.Pod]*PodGroup{}, nodes: map[string]int{}}
+	s := &Scheduler{groups: map[*model.Pod]*Group{}, nodes: map[string]int{}}
 	present := *snap
 	present.Nodes, present.Daemons = nil, nil
 	for _, node := range snap.Nodes {

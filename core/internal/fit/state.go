@@ -230,7 +230,7 @@ func (b *State) AddPodsInDomain(c *Counter, domain int32, n int) {
 
 func (b *State) CountIn(c *Counter, domain int32) int { return int(b.counts[c.offset+int(domain)]) }
 
-func (b *State) Place(g *PodGroup, i, n int) {
+func (b *State) Place(g *Group, i, n int) {
 	free := b.FreeOf(i)
 	vector.AddTimes(free, g.Size, -n)
 	for _, volume := range g.Shared {

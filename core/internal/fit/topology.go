@@ -55,7 +55,7 @@ type Counter struct {
 	// Describe names the rule for a pod that it stops.
 	Describe func() string
 
-	Counted, Constrained []*PodGroup
+	Counted, Constrained []*Group
 	Daemons              []*Daemon
 }
 

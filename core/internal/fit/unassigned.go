@@ -17,13 +17,13 @@ type Share struct {
 // Unassigned holds a group's pods until they are dealt to nodes. Classes take turns, so that a
 // workload's replicas are not heaped on one node where equal pods of another could go.
 type Unassigned struct {
-	Group   *PodGroup
-	ByClass [][]*Share
+	Group   *Group
+	Members [][]*Share
 }
 
-func NewUnassigned(groups []*PodGroup) []*Unassigned {
-	return lo.Map(groups, func(g *PodGroup, _ int) *Unassigned {
-		return &Unassigned{Group: g, ByClass: lo.Map(g.Members, func(pods []*model.Pod, _ int) []*Share {
+func NewUnassigned(groups []*Group) []*Unassigned {
+	return lo.Map(groups, func(g *Group, _ int) *Unassigned {
+		return &Unassigned{Group: g, Members: lo.Map(g.Members, func(pods []*model.Pod, _ int) []*Share {
 			return lo.Map(pods, func(pod *model.Pod, _ int) *Share { return &Share{pod, pod.Count} })
 		})}
 	})
@@ -32,9 +32,9 @@ func NewUnassigned(groups []*PodGroup) []*Unassigned {
 func (h *Unassigned) Take(count int) []Share {
 	var dealt []Share
 	for count > 0 {
-		pile := h.ByClass[0]
-		h.ByClass = h.ByClass[1:]
-		if n := min(max(count/(len(h.ByClass)+1), 1), pile[0].Count); n > 0 {
+		pile := h.Members[0]
+		h.Members = h.Members[1:]
+		if n := min(max(count/(len(h.Members)+1), 1), pile[0].Count); n > 0 {
 			dealt = append(dealt, Share{pile[0].Pod, n})
 			count, pile[0].Count = count-n, pile[0].Count-n
 		}
@@ -42,7 +42,7 @@ func (h *Unassigned) Take(count int) []Share {
 			pile = pile[1:]
 		}
 		if len(pile) > 0 {
-			h.ByClass = append(h.ByClass, pile)
+			h.Members = append(h.Members, pile)
 		}
 	}
 	return dealt

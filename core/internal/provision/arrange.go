@@ -94,7 +94,7 @@ func arrange(start, known *Outcome, pods []*fit.Constraints, goal aim, steps *in
 }
 
 // launchableDomains returns the domains of a spread in which the group's pods could have a node.
-func launchableDomains(p *fit.Problem, g *fit.PodGroup, r fit.Rule, buyable offering.Set) []bool {
+func launchableDomains(p *fit.Problem, g *fit.Group, r fit.Rule, buyable offering.Set) []bool {
 	if r.Kind != fit.Spread || r.Counter.TopologyKey == nil {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 // no pool would take still counts for its size, on any offering.
 func LowerBound(snap *model.Snapshot, pods []*model.Pod, policy fit.Policy) float64 {
 	p := fit.Compile(snap, pods, policy, fit.ForPlanning)
-	problem := boundProblem(p, lo.Map(p.Groups, func(g *fit.PodGroup, _ int) fit.Placement {
+	problem := boundProblem(p, lo.Map(p.Groups, func(g *fit.Group, _ int) fit.Placement {
 		return fit.Placement{Constraints: p.ConstraintsOf(g, nil), New: &fit.NewNode{}, Count: g.Count}
 	}))
 	for i := range problem.Items {

@@ -76,15 +76,15 @@ func newDraft(from *fit.State, t tactic, left []int) *draft {
 				continue
 			}
 		}
-		waiting = slices.DeleteFunc(waiting, func(g *fit.PodGroup) bool { return d.left[g.Index] == 0 || len(g.Rules) == 0 })
+		waiting = slices.DeleteFunc(waiting, func(g *fit.Group) bool { return d.left[g.Index] == 0 || len(g.Rules) == 0 })
 	}
 	return d
 }
 
 // order puts pods after those that they want to be near. Otherwise it goes by priority, then
 // the pods with the fewest places to go, then the largest.
-func (d *draft) order() []*fit.PodGroup {
-	groups := lo.Filter(d.Groups, func(g *fit.PodGroup, _ int) bool { return d.left[g.Index] > 0 && g.Refusal == nil })
+func (d *draft) order() []*fit.Group {
+	groups := lo.Filter(d.Groups, func(g *fit.Group, _ int) bool { return d.left[g.Index] > 0 && g.Refusal == nil })
 	const deepest = 4
 	depth, choices, luck := make([]int, len(d.Groups)), make([]int, len(d.Groups)), make([]float64, len(d.Groups))
 	// A pod that matches its own affinity may also go first, and choose its domain freely.
@@ -106,7 +106,7 @@ func (d *draft) order() []*fit.PodGroup {
 			choices[g.Index] = lo.Ternary(len(v.TopologyKeys) == 0, fit.Unlimited, len(d.SplitByDomain(g.NodeSet.Offerings, v.TopologyKeys)))
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b *fit.PodGroup) int {
+	slices.SortStableFunc(groups, func(a, b *fit.Group) int {
 		return cmp.Or(
 			cmp.Compare(depth[a.Index], depth[b.Index]),
 			cmp.Compare(b.Class.Priority, a.Class.Priority),
@@ -118,7 +118,7 @@ func (d *draft) order() []*fit.PodGroup {
 }
 
 // bestPlacer keeps each wish that can be met together with the more important ones kept.
-func (d *draft) bestPlacer(g *fit.PodGroup) *placer {
+func (d *draft) bestPlacer(g *fit.Group) *placer {
 	wishes := lo.Ternary(d.tactic.plain, nil, g.Preferences)
 	if all := d.newPlacer(d.ConstraintsOf(g, wishes)); len(wishes) == 0 || all.next() != nil {
 		return all

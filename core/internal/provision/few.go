@@ -45,7 +45,7 @@ func perfect(ctx context.Context, p *fit.Problem, start, best *Outcome) *Outcome
 	}
 
 	rescues := 0
-	byPriority := func(a, b *fit.PodGroup) int { return cmp.Compare(b.Class.Priority, a.Class.Priority) }
+	byPriority := func(a, b *fit.Group) int { return cmp.Compare(b.Class.Priority, a.Class.Priority) }
 	for _, g := range slices.SortedStableFunc(slices.Values(p.Groups), byPriority) {
 		for best.Left[g.Index] > 0 && len(podsOf(best)) < fewPods && rescues < fewRescues && steps > 0 && ctx.Err() == nil && mayBeRescued(p, g) {
 			rescues++

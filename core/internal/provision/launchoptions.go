@@ -209,7 +209,7 @@ func (s *shelf) divided(a, b *offering.Offering) bool {
 			for _, d := range c.Daemons {
 				s.dividers = append(s.dividers, d.NodeSet.Offerings)
 			}
-			if c.Eligible != nil && slices.ContainsFunc(c.Counted, func(g *fit.PodGroup) bool { return !c.Eligible.NodeSet.Offerings.IsSuperSet(g.NodeSet.Offerings) }) {
+			if c.Eligible != nil && slices.ContainsFunc(c.Counted, func(g *fit.Group) bool { return !c.Eligible.NodeSet.Offerings.IsSuperSet(g.NodeSet.Offerings) }) {
 				s.dividers = append(s.dividers, c.Eligible.NodeSet.Offerings)
 			}
 		}

@@ -61,7 +61,7 @@ func (pl *placer) independent() bool {
 	if key := pl.TopologyKeys[0].Label; pl.EnforcesMinValues() && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType {
 		return false
 	}
-	onlyOurs := func(groups []*fit.PodGroup) bool { return len(groups) == 0 || len(groups) == 1 && groups[0] == g }
+	onlyOurs := func(groups []*fit.Group) bool { return len(groups) == 0 || len(groups) == 1 && groups[0] == g }
 	spreads := 0
 	for _, r := range pl.domainRules {
 		if !onlyOurs(r.Counter.Counted) || r.Kind == fit.Affinity && r.SelfMatch {

@@ -65,7 +65,7 @@ func (d *draft) newPlacer(v *fit.Constraints) *placer {
 	}
 	pl.bundled = slices.ContainsFunc(pl.nodeRules, func(r *fit.Rule) bool { return r.Kind == fit.Affinity && !pl.byDaemons[r] }) ||
 		slices.ContainsFunc(v.Group.CountedBy, func(c *fit.Counter) bool {
-			return c.Kind == fit.Affinity && c.TopologyKey == nil && slices.ContainsFunc(c.Constrained, func(g *fit.PodGroup) bool { return g != v.Group })
+			return c.Kind == fit.Affinity && c.TopologyKey == nil && slices.ContainsFunc(c.Constrained, func(g *fit.Group) bool { return g != v.Group })
 		})
 	pl.floors = make([]int, len(pl.domainRules))
 	pl.findRegions(launchable)

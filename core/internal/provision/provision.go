@@ -41,7 +41,7 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 	bounding.Go(func() { bound = packer.Bound(relaxed) })
 
 	nodes := newNodes(p, plan, best)
-	ordered := lo.Map(p.Groups, func(g *fit.PodGroup, _ int) bool { return binding.OrderMatters(g) })
+	ordered := lo.Map(p.Groups, func(g *fit.Group, _ int) bool { return binding.OrderMatters(g) })
 	for _, placed := range best.placements {
 		for _, share := range hands[placed.Group.Index].Take(placed.Count) {
 			if placed.New != nil {
@@ -80,7 +80,7 @@ func provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, pol
 
 // takeSeats gives pods the places that nodes on their way were bought for.
 func takeSeats(p *fit.Problem, plan *Plan, hands []*fit.Unassigned) *Outcome {
-	start := &Outcome{State: fit.NewState(p), Left: lo.Map(p.Groups, func(g *fit.PodGroup, _ int) int { return g.Count })}
+	start := &Outcome{State: fit.NewState(p), Left: lo.Map(p.Groups, func(g *fit.Group, _ int) int { return g.Count })}
 	turns := binding.Order(p.Existing)
 	if len(turns) == 0 {
 		return start

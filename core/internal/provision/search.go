@@ -62,7 +62,7 @@ func search(ctx context.Context, p *fit.Problem, start *Outcome) *Outcome {
 	best := attempt(ctx, p, start, tactic{effort: 1})
 	tactics := min(searchWork/(lo.Sum(start.Left)+len(p.Existing)/8+10), mostTactics)
 	for i := 1; ctx.Err() == nil; i++ {
-		rescue := slices.ContainsFunc(p.Groups, func(g *fit.PodGroup) bool { return best.Left[g.Index] > 0 && mayBeRescued(p, g) })
+		rescue := slices.ContainsFunc(p.Groups, func(g *fit.Group) bool { return best.Left[g.Index] > 0 && mayBeRescued(p, g) })
 		if rescue && i > max(2*tactics, leastRescues) || !rescue && (i > tactics || !best.dependsOnOrder()) {
 			break
 		}
@@ -91,9 +91,9 @@ func search(ctx context.Context, p *fit.Problem, start *Outcome) *Outcome {
 // mayMatter reports whether the problem has any of what the tactic gives up.
 func mayMatter(p *fit.Problem, t tactic) bool {
 	return len(t.confined) > 0 ||
-		t.avoidExisting && len(p.Existing) > 0 && slices.ContainsFunc(p.Groups, func(g *fit.PodGroup) bool { return len(g.CountedBy) > 0 }) ||
+		t.avoidExisting && len(p.Existing) > 0 && slices.ContainsFunc(p.Groups, func(g *fit.Group) bool { return len(g.CountedBy) > 0 }) ||
 		t.plain && (slices.Contains(p.Offerings.Column(v1.LabelCapacityType).Values, v1.CapacityTypeSpot) ||
-			slices.ContainsFunc(p.Groups, func(g *fit.PodGroup) bool { return len(g.Preferences) > 0 }))
+			slices.ContainsFunc(p.Groups, func(g *fit.Group) bool { return len(g.Preferences) > 0 }))
 }
 
 // attempt places pods in rounds. A round may leave some out, through a limit or a rule that
@@ -106,7 +106,7 @@ func attempt(ctx context.Context, p *fit.Problem, start *Outcome, t tactic) *Out
 		}
 		if next := round(ctx, p, start, best, t); next.compareLeft(best) < 0 {
 			best = next
-		} else if !t.plain && slices.ContainsFunc(p.Groups, func(g *fit.PodGroup) bool { return best.Left[g.Index] > 0 && len(g.Preferences) > 0 }) {
+		} else if !t.plain && slices.ContainsFunc(p.Groups, func(g *fit.Group) bool { return best.Left[g.Index] > 0 && len(g.Preferences) > 0 }) {
 			t.plain = true
 		} else {
 			break
@@ -147,7 +147,7 @@ func round(ctx context.Context, p *fit.Problem, start, previous *Outcome, t tact
 }
 
 // mayBeRescued reports whether other choices could give the group's pods a place.
-func mayBeRescued(p *fit.Problem, g *fit.PodGroup) bool {
+func mayBeRescued(p *fit.Problem, g *fit.Group) bool {
 	if g.Refusal != nil {
 		return false
 	}
@@ -195,7 +195,7 @@ func (o *Outcome) dependsOnOrder() bool {
 	}
 	return slices.ContainsFunc(o.placements, func(p fit.Placement) bool {
 		return p.New == nil && len(o.State.Groups) > 1 || len(p.TopologyKeys) > 1 || slices.ContainsFunc(p.Rules, func(r fit.Rule) bool {
-			return r.Kind == fit.Affinity || r.Counter.TopologyKey != nil && slices.ContainsFunc(r.Counter.Counted, func(g *fit.PodGroup) bool { return g != p.Group })
+			return r.Kind == fit.Affinity || r.Counter.TopologyKey != nil && slices.ContainsFunc(r.Counter.Counted, func(g *fit.Group) bool { return g != p.Group })
 		})
 	})
 }

@@ -128,9 +128,9 @@ func (t *Trial) Nodes(most float64) (nodes []*nodeclaim.Planned, ok bool) {
 		return nil, true
 	}
 	w, bounds := t.w, t.bought.Restrictions()
-	pods := lo.GroupBy(t.own, func(pod *model.Pod) *fit.PodGroup { return w.groupOf[pod] })
+	pods := lo.GroupBy(t.own, func(pod *model.Pod) *fit.Group { return w.groupOf[pod] })
 	standby := lo.Uniq(lo.Map(t.own, func(pod *model.Pod, _ int) string { return pod.Seat }))
-	dealt, tally, left := map[*fit.PodGroup]int{}, t.vacated, slices.Clone(t.after.LimitsLeft)
+	dealt, tally, left := map[*fit.Group]int{}, t.vacated, slices.Clone(t.after.LimitsLeft)
 	for _, node := range t.fresh {
 		allowance := nodeclaim.WithClusterShare(w.Problem, slices.Clone(node.Draws), left, len(t.fresh))
 		for _, limit := range node.Offering.Pool.LimitIndexes {

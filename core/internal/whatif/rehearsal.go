@@ -70,14 +70,14 @@ func (w *Cluster) newRehearsal(from *fit.State, left []int, avoid func(*model.No
 }
 
 // queue lists the pods that are left, one entry for each.
-func (r *rehearsal) queue(o order) []*fit.PodGroup {
-	groups := lo.Filter(r.w.Groups, func(g *fit.PodGroup, _ int) bool { return r.left[g.Index] > 0 })
-	slices.SortStableFunc(groups, func(a, b *fit.PodGroup) int { return cmp.Compare(bulk(a), bulk(b)) })
+func (r *rehearsal) queue(o order) []*fit.Group {
+	groups := lo.Filter(r.w.Groups, func(g *fit.Group, _ int) bool { return r.left[g.Index] > 0 })
+	slices.SortStableFunc(groups, func(a, b *fit.Group) int { return cmp.Compare(bulk(a), bulk(b)) })
 	if o == largestFirst {
 		slices.Reverse(groups)
 	}
-	queue := lo.FlatMap(groups, func(g *fit.PodGroup, _ int) []*fit.PodGroup {
-		return slices.Repeat([]*fit.PodGroup{g}, r.left[g.Index])
+	queue := lo.FlatMap(groups, func(g *fit.Group, _ int) []*fit.Group {
+		return slices.Repeat([]*fit.Group{g}, r.left[g.Index])
 	})
 	if o > largestFirst {
 		r.noise = rand.New(rand.NewPCG(uint64(o), 0))
@@ -87,12 +87,12 @@ func (r *rehearsal) queue(o order) []*fit.PodGroup {
 }
 
 // bulk is a pod's size as one number, with a CPU worth 4 GiB.
-func bulk(g *fit.PodGroup) float64 {
+func bulk(g *fit.Group) float64 {
 	return float64(g.Class.Requests[corev1.ResourceCPU])/1000 + float64(g.Class.Requests[corev1.ResourceMemory])/(4<<30)
 }
 
 // play scatters the queue, seats the pods that find no room, and at last releases the held nodes.
-func (r *rehearsal) play(queue []*fit.PodGroup, seats []fit.Placement, compromise bool) {
+func (r *rehearsal) play(queue []*fit.Group, seats []fit.Placement, compromise bool) {
 	seats = slices.Clone(seats)
 	for placed := -1; len(r.placements) > placed && len(queue) > 0; {
 		queue = r.scatter(queue, compromise)
@@ -165,11 +165,11 @@ func (r *rehearsal) put(v *fit.Constraints, spot, n int) {
 
 // scatter places what it can of the queue, and returns the rest. Unless it may compromise,
 // it takes preferences for demands, as provisioning does.
-func (r *rehearsal) scatter(queue []*fit.PodGroup, compromise bool) []*fit.PodGroup {
+func (r *rehearsal) scatter(queue []*fit.Group, compromise bool) []*fit.Group {
 	for placed := -1; len(r.placements) > placed; {
 		placed = len(r.placements)
-		var rest []*fit.PodGroup
-		refused := map[*fit.PodGroup]bool{}
+		var rest []*fit.Group
+		refused := map[*fit.Group]bool{}
 		for _, g := range queue {
 			if r.left[g.Index] == 0 {
 				continue
@@ -183,7 +183,7 @@ func (r *rehearsal) scatter(queue []*fit.PodGroup, compromise bool) []*fit.PodGr
 	return queue
 }
 
-func (r *rehearsal) schedule(g *fit.PodGroup, compromise bool) bool {
+func (r *rehearsal) schedule(g *fit.Group, compromise bool) bool {
 	if g.Refusal != nil {
 		return false
 	}
@@ -198,7 +198,7 @@ func (r *rehearsal) schedule(g *fit.PodGroup, compromise bool) bool {
 	return spot != fit.NoNode
 }
 
-func (w *Cluster) filtersOf(g *fit.PodGroup) *filters {
+func (w *Cluster) filtersOf(g *fit.Group) *filters {
 	if w.filters[g] == nil {
 		f := &filters{hard: w.newFilter(g, nil)}
 		f.wishful = f.hard
@@ -210,7 +210,7 @@ func (w *Cluster) filtersOf(g *fit.PodGroup) *filters {
 	return w.filters[g]
 }
 
-func (w *Cluster) newFilter(g *fit.PodGroup, kept []fit.Preference) *filter {
+func (w *Cluster) newFilter(g *fit.Group, kept []fit.Preference) *filter {
 	v := w.ConstraintsOf(g, kept)
 	return &filter{constraints: v, admit: v.WithGlobalMins(), promised: provision.PromisedDomains(w.base, v)}
 }
@@ -245,7 +245,7 @@ func (r *rehearsal) bestSpot(f *filter) int {
 }
 
 // freeShare is the part of the node's resource that would be free with the pod on it.
-func (r *rehearsal) freeShare(g *fit.PodGroup, i, d int) float64 {
+func (r *rehearsal) freeShare(g *fit.Group, i, d int) float64 {
 	if d < 0 {
 		return 1
 	}

@@ -43,10 +43,10 @@ type Cluster struct {
 	unplaced []int
 
 	spotOf  map[*model.Node]int
-	groupOf map[*model.Pod]*fit.PodGroup
+	groupOf map[*model.Pod]*fit.Group
 	// bySeat finds a group from Pod.Seat.
-	bySeat      map[string]*fit.PodGroup
-	filters     map[*fit.PodGroup]*filters
+	bySeat      map[string]*fit.Group
+	filters     map[*fit.Group]*filters
 	allocatable [][]int64
 	gauge       *gauge
 	// allotted are the offerings that draw on an allotment.
@@ -66,8 +66,8 @@ func New(snap *model.Snapshot, policy fit.Policy, waiting []*model.Pod, candidat
 	p := fit.Compile(snap, pods, policy, fit.ForPlanning)
 	w := &Cluster{
 		Problem: p, base: fit.NewState(p), inFlight: make([]int, len(p.Groups)), guests: map[int][]fit.Placement{},
-		spotOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*fit.PodGroup{}, bySeat: map[string]*fit.PodGroup{},
-		filters: map[*fit.PodGroup]*filters{}, poolUsage: map[*offering.Pool]quota.Usage{},
+		spotOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*fit.Group{}, bySeat: map[string]*fit.Group{},
+		filters: map[*fit.Group]*filters{}, poolUsage: map[*offering.Pool]quota.Usage{},
 	}
 	for i, node := range p.Existing {
 		w.spotOf[node], w.allocatable = i, append(w.allocatable, p.Dimensions.Of(node.Allocatable))

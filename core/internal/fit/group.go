@@ -46,8 +46,8 @@ func requestsOf(pods []*model.Pod, store *storage, policy Policy) []*request {
 	return requests
 }
 
-// PodGroup is pods that can take each other's place in a plan.
-type PodGroup struct {
+// Group is pods that can take each other's place in a plan.
+type Group struct {
 	Index int
 	// request is the first pods'. The others differ from them in nothing that matters.
 	*request
@@ -104,9 +104,9 @@ type Preference struct {
 	rules   []Rule
 }
 
-func (p *Problem) newGroup(r *request) *PodGroup {
+func (p *Problem) newGroup(r *request) *Group {
 	class, scopes := r.Class, p.NodeSets
-	g := &PodGroup{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(class.Requests), Refusal: r.Volumes.Refusal}
+	g := &Group{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(class.Requests), Refusal: r.Volumes.Refusal}
 	g.Count = lo.SumBy(r.Pods, func(pod *model.Pod) int { return pod.Count })
 	if class.ClaimsDevices {
 		g.Refusal = &Refusal{HasResourceClaims, "it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"}
@@ -180,7 +180,7 @@ func (p *Problem) preferencesOf(class *model.Class) []Preference {
 }
 
 // AllRules returns the hard rules and those of the wishes.
-func (g *PodGroup) AllRules() []Rule {
+func (g *Group) AllRules() []Rule {
 	rules := slices.Clip(g.Rules)
 	for _, w := range g.Preferences {
 		rules = append(rules, w.rules...)
@@ -189,7 +189,7 @@ func (g *PodGroup) AllRules() []Rule {
 }
 
 // key is equal for groups that differ only in labels that no rule reads.
-func (g *PodGroup) key() string {
+func (g *Group) key() string {
 	key := []byte(g.Class.Hash + g.Volumes.key())
 	for _, r := range g.AllRules() {
 		key = binary.AppendUvarint(key, uint64(2*r.Counter.ID+lo.Ternary(r.SelfMatch, 1, 0)+1))
@@ -202,9 +202,9 @@ func (g *PodGroup) key() string {
 }
 
 // mergeGroups joins the groups with equal keys, and tells each counter who feeds and reads it.
-func mergeGroups(groups []*PodGroup, counters []*Counter) []*PodGroup {
-	var merged []*PodGroup
-	byKey := map[string]*PodGroup{}
+func mergeGroups(groups []*Group, counters []*Counter) []*Group {
+	var merged []*Group
+	byKey := map[string]*Group{}
 	for _, g := range groups {
 		key := g.key()
 		if first := byKey[key]; first != nil {
@@ -227,7 +227,7 @@ func mergeGroups(groups []*PodGroup, counters []*Counter) []*PodGroup {
 }
 
 // read adds the group to the readers of its rules' counters.
-func (g *PodGroup) read() {
+func (g *Group) read() {
 	for _, r := range g.AllRules() {
 		if readers := r.Counter.Constrained; len(readers) == 0 || readers[len(readers)-1] != g {
 			r.Counter.Constrained = append(r.Counter.Constrained, g)
