@@ -34,10 +34,10 @@ var sabotages = map[string]*sabotage{
 		{"core/internal/disruption/review.go", "-r.usage[pool].Disrupted, 0)", "-r.usage[pool].Disrupted, 5)"},
 	}},
 	"limits": {"ignores limits", observer.WithinLimit, nil, []edit{
-		{"core/internal/scheduler/limits.go", "-used[name], 0)", "-used[name]/4, 0)"},
+		{"core/internal/quota/quota.go", "limit-u.Used[name], 0)", "limit-u.Used[name]/4, 0)"},
 	}},
 	"protection": {"ignores do-not-disrupt", observer.NoProtected, nil, []edit{
-		{"core/internal/disruption/pod.go", "v1.AnnotationDoNotDisrupt", `"example.com/other"`},
+		{"core/internal/model/predicates.go", "v1.AnnotationDoNotDisrupt", `"example.com/other"`},
 	}},
 	"ownership": {"takes any cluster's instance for its own", observer.NoForeign, nil, []edit{
 		{"providers/aws/internal/tags/tags.go", "return name == cluster", `return name != ""`},
@@ -53,13 +53,13 @@ var sabotages = map[string]*sabotage{
 		{"core/internal/controllers/termination/node.go", "c.drain(ctx, node, claim, deadline);", "time.Duration(0), error(nil);"},
 	}},
 	"outages": {"evicts every replica at once", observer.NoOutage, nil, []edit{
-		{"core/internal/disruption/replicas.go", "case remaining >= needed:", "case remaining >= min(needed, 0):"},
+		{"core/internal/lifecycle/replicas.go", "case remaining >= needed:", "case remaining >= min(needed, 0):"},
 	}},
 	"work": {"evicts bare pods and fails Jobs", observer.NoLostWork, []fault{driftUnderWork}, []edit{
-		{"core/internal/disruption/work.go", `[AnnotationProtectWork] != "false"`, `[AnnotationProtectWork] == "true"`},
+		{"core/internal/lifecycle/work.go", `[AnnotationProtectWork] != "false"`, `[AnnotationProtectWork] == "true"`},
 	}},
 	"cordons": {"never lifts its cordons", observer.NoLeftover, nil, []edit{
-		{"core/internal/controllers/seating/cordon.go", "node.Spec.Unschedulable = false", "node.Spec.Unschedulable = true"},
+		{"core/internal/cordon/cordon.go", "node.Spec.Unschedulable = false", "node.Spec.Unschedulable = true"},
 	}},
 }
 
