@@ -3,6 +3,7 @@ package app
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -88,3 +89,12 @@ var _ = Describe("the program", func() {
 var _ = It("tells a provider's author which required fields its definition lacks", func() {
 	Expect(Definition{Name: "toy"}.check()).To(MatchError(HaveSuffix("lacks AddToScheme, CRDs, Defaults, New, NodeClass, OfflineCatalog")))
 })
+
+var _ = DescribeTable("The notice period of spot",
+	func(described map[string]cloudprovider.Traits, want cloudprovider.Traits) {
+		definition := Definition{Advisor: cloudprovider.Advisor{SpotNotice: time.Minute}, Labels: cloudprovider.Labels{CapacityTraits: described}}
+		Expect(definition.labelsWithSpotNotice().Traits("spot")).To(Equal(want))
+	},
+	Entry("is the advisor's for a provider without traits", nil, cloudprovider.Traits{Interruptible: true, MinInstanceTypes: 15, Notice: time.Minute}),
+	Entry("is that of the traits, if they describe spot", map[string]cloudprovider.Traits{"spot": {Notice: time.Second}}, cloudprovider.Traits{Notice: time.Second}),
+)

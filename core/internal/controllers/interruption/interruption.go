@@ -6,7 +6,6 @@
 package interruption
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,14 +96,13 @@ func (c *Controller) act(ctx context.Context, claim *v1.NodeClaim, notice cloudp
 // removeFailed removes a node that the cloud is not taking away. That is our choice and can be a
 // mistake, so an outage or a pause holds it.
 func (c *Controller) removeFailed(ctx context.Context, claim *v1.NodeClaim, notice cloudprovider.Interruption, blocked string) error {
-	pauses, err := controllers.ReadPauses(ctx, c.Cluster.Live())
-	if err != nil {
-		return err
-	}
-	blocked = cmp.Or(pauses.Why(claim.Labels[v1.LabelNodePool]), blocked)
 	if blocked == "" {
 		// Its kubelet may never confirm an eviction, so the drain gets no time.
-		return c.removeBy(ctx, claim, notice, removal.Interrupted, v1.AnnotationTerminationTimestamp, c.Clock.Now())
+		err := c.removeBy(ctx, claim, notice, removal.Impaired, v1.AnnotationTerminationTimestamp, c.Clock.Now())
+		if !errors.Is(err, removal.ErrPaused) {
+			return err
+		}
+		blocked = "removals are paused"
 	}
 	c.publish(claim, events.Event{Reason: "NodeRepairBlocked", Warning: true, Message: notice.Message + ", but the node stays: " + blocked})
 	return nil
