@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
 )
 
 // Tolerant returns a configuration with which a provider's command reads the scheme's custom
@@ -12,6 +12,6 @@ import (
 // its malformed fields. Check each with v1.Unreadable before use, and patch it but never update it.
 func Tolerant(config *rest.Config, scheme *runtime.Scheme) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.Wrap(salvage.Transport(scheme))
+	config.Wrap(tolerant.Transport(scheme))
 	return config
 }

@@ -50,11 +50,12 @@ func (w *world) growStatic(ctx context.Context) (static staticNodes, err error) 
 		} else if why != "" {
 			w.warn("NodePool %s stays %d short of its replicas: %s", t.Pool.Name, t.Short-len(nodes), why)
 		}
-		w.Snapshot = w.Snapshot.Suppose(nil, lo.Map(nodes, func(node *nodeclaim.Planned, i int) *v1.NodeClaim {
-			name := fmt.Sprintf("%s+%d", t.Pool.Name, i)
-			static = append(static, lo.Entry[string, *nodeclaim.Planned]{Key: name, Value: node})
-			return node.Preview(name)
-		}))
+		claims := make([]*v1.NodeClaim, len(nodes))
+		for i, node := range nodes {
+			claims[i] = node.Preview(fmt.Sprintf("%s+%d", t.Pool.Name, i))
+			static = append(static, lo.Entry[string, *nodeclaim.Planned]{Key: claims[i].Name, Value: node})
+		}
+		w.Snapshot = w.Snapshot.WithNodeClaims(claims...)
 	}
 	return static, nil
 }
@@ -84,14 +85,16 @@ func scaleDown(in *disruption.Input) (moves []Move) {
 		if t.Surplus == 0 || in.Snapshot.Pauses.Holds(t.Pool.Name) || lifecycle.GateOff(t.Pool.NodePool) {
 			continue
 		}
-		in.Snapshot = in.Snapshot.Suppose(lo.Map(t.Victims(in.Snapshot), func(node *model.Node, _ int) string {
+		var names []string
+		for _, node := range t.Victims(in.Snapshot) {
 			price, _ := prices.Billed(node)
 			moves = append(moves, Move{
 				Cause: string(disruption.CauseScaledDown), Add: []Node{}, Saving: price, Evictions: lo.CountBy(node.Pods, (*model.Pod).Movable),
 				Remove: []RemovedNode{{Name: node.Name, NodePool: node.Pool, InstanceType: node.Labels[corev1.LabelInstanceTypeStable]}},
 			})
-			return node.Name
-		}), nil)
+			names = append(names, node.Name)
+		}
+		in.Snapshot = in.Snapshot.WithDeleting(names...)
 	}
 	return moves
 }

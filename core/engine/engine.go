@@ -2,8 +2,8 @@
 // It runs the same planner as the controller.
 //
 // [Provision] plans nodes for pending pods and [Disrupt] plans which nodes to remove. [Explain]
-// and [ExplainNode] give the reasons. Each takes an [Input], whose objects package manifest can
-// read from files.
+// and [ExplainNode] give the reasons. Each takes an [Input]. [NewInput] makes one of what package
+// manifest has read from files.
 //
 // Equal inputs give equal plans, whatever the order of the objects, and the input is left
 // unchanged. A context only cancels.
@@ -22,6 +22,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
@@ -77,33 +78,42 @@ func Explain(ctx context.Context, in Input, namespace, name string) (*Explanatio
 	explanation.Summary, explanation.Unplaced = summarize(plan, pods)
 	for _, v := range verdicts {
 		steps := lo.Map(v.Steps, func(s explain.Step, _ int) Step { return Step(s) })
-		explanation.Pools = append(explanation.Pools, PoolVerdict{NodePool: v.Pool, Fits: v.Fits, Steps: steps, Reason: v.Reason, Fix: v.Fix})
+		explanation.Pools = append(explanation.Pools, PoolVerdict{NodePool: v.Pool, Fits: v.Fits, Steps: steps, Code: string(v.Code), Reason: v.Reason, Fix: v.Fix})
 	}
 	return explanation, nil
 }
 
 func (w *world) present(source *provision.Plan) *Plan {
-	plan := &Plan{Nodes: []Node{}, Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Covered: source.Covered, Bound: source.Bound, Warnings: w.Warnings}
-	for _, n := range source.Nodes {
-		plan.Nodes = append(plan.Nodes, Node{
+	plan := &Plan{Nodes: make([]Node, len(source.Nodes)), Existing: []ExistingNode{}, Unplaced: []Unplaced{}, Cost: source.Cost, Covered: source.Covered, Bound: source.Bound, Warnings: w.Warnings}
+	planned := make(map[*nodeclaim.Planned]*Node, len(source.Nodes))
+	for i, n := range source.Nodes {
+		planned[n] = &plan.Nodes[i]
+		plan.Nodes[i] = Node{
 			NodePool: n.Pool.Name, InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType,
 			Price: n.Price(), Covered: n.Covered, Pods: w.count(n.Pods), Requested: n.Requested.List(), Allocatable: n.Type.Allocatable.DeepCopy(),
-			Labels: maps.Clone(n.Labels), Alternatives: len(n.Types) - 1,
-		})
+			Labels: maps.Clone(n.Labels), Alternatives: len(n.Types) - 1, NodeClaim: n.Claim(),
+		}
+	}
+	for _, p := range source.Order {
+		placement := Placement{Pod: p.Pod.String(), Workload: w.WorkloadOf(p.Pod), Count: p.Count, New: planned[p.New]}
+		if p.Existing != nil {
+			placement.Existing = p.Existing.Name
+		}
+		plan.Placements = append(plan.Placements, placement)
 	}
 	for _, n := range source.Existing {
 		plan.Existing = append(plan.Existing, ExistingNode{Name: n.Node.Name, Pods: w.count(n.Pods)})
 	}
 	counts := map[Unplaced]int{}
 	for _, u := range source.Unplaced {
-		counts[Unplaced{Workload: w.WorkloadOf(u.Pod), Reason: u.Reason}] += u.Count
+		counts[Unplaced{Workload: w.WorkloadOf(u.Pod), Code: string(u.Code), Reason: u.Reason}] += u.Count
 	}
 	for u, count := range counts {
 		u.Count = count
 		plan.Unplaced = append(plan.Unplaced, u)
 	}
 	slices.SortFunc(plan.Unplaced, func(a, b Unplaced) int {
-		return slices.Compare([]string{a.Workload, a.Reason}, []string{b.Workload, b.Reason})
+		return slices.Compare([]string{a.Workload, a.Reason, a.Code}, []string{b.Workload, b.Reason, b.Code})
 	})
 	for _, barren := range source.Barren {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("NodePool %s can launch nothing: %s", barren.Pool.Name, barren.Reason))

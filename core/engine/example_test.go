@@ -73,13 +73,41 @@ spec: {template: {spec: {requirements: [], nodeClassRef: {group: example.com, ki
 	if err != nil {
 		log.Fatal(err)
 	}
-	in := engine.Input{Now: time.Date(2026, time.July, 20, 12, 0, 0, 0, time.UTC), Catalogs: map[string]*cloudprovider.Catalog{
-		"general": {InstanceTypes: []*cloudprovider.InstanceType{machine("small", "2", 0.10), machine("large", "8", 0.32)}},
-	}}
-	for _, object := range files.Objects {
-		in.Objects = append(in.Objects, object)
-	}
+	in := engine.NewInput(files.Objects, &cloudprovider.Catalog{
+		InstanceTypes: []*cloudprovider.InstanceType{machine("small", "2", 0.10), machine("large", "8", 0.32)},
+	})
+	in.Now = time.Date(2026, time.July, 20, 12, 0, 0, 0, time.UTC)
 	return in
+}
+
+func ExamplePlan() {
+	in := read(oversized + `
+---
+apiVersion: v1
+kind: List
+items:
+  - {apiVersion: v1, kind: Pod, metadata: {name: api}, spec: {containers: [{name: main, image: api, resources: {requests: {cpu: 2}}}]}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: main, image: db, resources: {requests: {cpu: 8}}}]}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: solver}, spec: {containers: [{name: main, image: solver, resources: {requests: {cpu: 12}}}]}}`)
+	plan, err := engine.Provision(context.Background(), in)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, placed := range plan.Placements {
+		if placed.New == nil {
+			fmt.Println(placed.Pod, "goes to", placed.Existing)
+			continue
+		}
+		claim := placed.New.NodeClaim
+		fmt.Printf("%s gets NodeClaim %s..., which asks for %s CPUs\n", placed.Pod, claim.GenerateName, claim.Spec.Resources.Requests.Cpu())
+	}
+	for _, unplaced := range plan.Unplaced {
+		fmt.Println(unplaced.Workload, "has no place:", unplaced.Code)
+	}
+	// Unordered output:
+	// default/api goes to node-1
+	// default/db gets NodeClaim general-..., which asks for 8 CPUs
+	// default/solver has no place: InsufficientResources
 }
 
 func ExampleExplain() {

@@ -106,7 +106,7 @@ func spoiled(changes map[string]string) engine.Input {
 			next++
 		}
 		object := s.kinds[i].DeepCopyObject()
-		kept, faults := decoding.Salvage([]byte(strings.Join(parts, "")), reflect.TypeOf(object))
+		kept, faults := decoding.DropUnfit([]byte(strings.Join(parts, "")), reflect.TypeOf(object))
 		lo.Must0(json.Unmarshal(kept, object))
 		if meta := object.(metav1.Object); len(faults) > 0 {
 			meta.SetAnnotations(lo.Assign(meta.GetAnnotations(), map[string]string{v1.AnnotationUnreadable: faults[0].Error()}))

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
@@ -47,6 +48,19 @@ type Input struct {
 	DefaultSpreads []corev1.TopologySpreadConstraint
 }
 
+// NewInput returns an input in which every NodePool launches from the catalogue. It takes the
+// objects of a manifest.Result as they are. Set Labels and Now, and any limits, on what it returns.
+func NewInput[T runtime.Object](objects []T, catalog *cloudprovider.Catalog) Input {
+	in := Input{Objects: make([]runtime.Object, len(objects)), Catalogs: map[string]*cloudprovider.Catalog{}}
+	for i, object := range objects {
+		in.Objects[i] = object
+		if pool, ok := in.Objects[i].(*v1.NodePool); ok {
+			in.Catalogs[pool.Name] = catalog
+		}
+	}
+	return in
+}
+
 // Plan is what would be launched. Prices are hourly. A workload is named "namespace/name";
 // a Pod goes by its controller's name if that is in the input, and otherwise by its own. A
 // CapacityBuffer's placeholders go by its name and [BufferSuffix].
@@ -56,6 +70,9 @@ type Plan struct {
 	// Existing are the nodes, and claims in flight, that take pending pods.
 	Existing []ExistingNode `json:"existing"`
 	Unplaced []Unplaced     `json:"unplaced"`
+	// Placements say where each pod goes, in an order in which kube-scheduler accepts each once
+	// all the nodes are there. They are left out of JSON.
+	Placements []Placement `json:"-"`
 	// Cost is the price of Nodes.
 	Cost float64 `json:"cost"`
 	// Covered is the part of Cost that commitments pay for already. The bill rises by the rest.
@@ -84,6 +101,23 @@ type Node struct {
 	Labels      map[string]string   `json:"labels"`
 	// Alternatives counts the other instance types that the claim would accept in a shortage.
 	Alternatives int `json:"alternatives"`
+	// NodeClaim asks for the node. It is what the controller would create, but for its name, its
+	// finalizer and its pool's hash. It is left out of JSON.
+	NodeClaim *v1.NodeClaim `json:"-"`
+}
+
+// Placement puts pods on a node. One of Existing and New is set.
+type Placement struct {
+	// Pod is "namespace/name". Replicas that do not exist yet go by their workload's name, unless
+	// each has volumes or an ordinal of its own.
+	Pod      string
+	Workload string
+	// Count is 1 for a pod that exists.
+	Count int
+	// Existing names a node, or a NodeClaim that has none yet.
+	Existing string
+	// New points into Plan.Nodes.
+	New *Node
 }
 
 // ExistingNode is a node or claim that already exists and has room for pending pods.
@@ -96,7 +130,10 @@ type ExistingNode struct {
 type Unplaced struct {
 	Workload string `json:"workload"`
 	Count    int    `json:"count"`
-	Reason   string `json:"reason"`
+	// Code classifies the reason, as InsufficientResources, UntoleratedTaint and NodePoolLimit do.
+	// More may be added. Reason is for people, and its words may change.
+	Code   string `json:"code"`
+	Reason string `json:"reason"`
 }
 
 // Explanation says what becomes of a pod, or of a workload's pods, and why.
@@ -117,6 +154,8 @@ type PoolVerdict struct {
 	Fits     bool   `json:"fits"`
 	// Steps are the demands that removed instance types, in order, with how many were left.
 	Steps []Step `json:"steps"`
+	// Code is as in [Unplaced], and empty if the pod fits.
+	Code string `json:"code,omitempty"`
 	// Reason names the cheapest type that fits, or the demand that removed the last one.
 	Reason string `json:"reason"`
 	// Fix is the smallest change that would help, if one is known.

@@ -13,25 +13,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/buffer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
-// withBuffers returns the changes, and after them the cluster's buffers. A watch keeps no pod
-// template and PodTemplates are not listed, so a buffer whose source is there gets a PodTemplate and a fixed number instead.
-func (c *connection) withBuffers(ctx context.Context, q *question, scheme *runtime.Scheme, changes []manifest.Object) ([]manifest.Object, error) {
+// readUnder reads the cluster, and lays the changes over it. PodTemplates are not listed, so a
+// buffer whose source is in the cluster gets a copy of that template, and a fixed number.
+func (c *connection) readUnder(ctx context.Context, changes []manifest.Object, q *question, scheme *runtime.Scheme, class cloudprovider.NodeClass) ([]manifest.Object, error) {
+	present, err := c.read(ctx, q, scheme, class)
+	if err != nil {
+		return nil, err
+	}
 	reader, _, err := c.reader(scheme)
 	if err != nil {
 		return nil, err
 	}
-	present, err := list(ctx, reader, scheme, &v1beta1.CapacityBuffer{}, c.shorten)
-	if apierrors.IsForbidden(err) {
-		q.warnf("the cluster's CapacityBuffers are left out: %v", err)
-	} else if err != nil {
-		return nil, err
-	}
 	present = slices.DeleteFunc(present, func(o manifest.Object) bool {
-		switch b := o.(*v1beta1.CapacityBuffer); {
+		b, isBuffer := o.(*v1beta1.CapacityBuffer)
+		switch {
+		case !isBuffer:
+			return false
 		case len(b.Status.Conditions) == 0:
 			q.warnf("the cluster's CapacityBuffer %s/%s is not used: it has no status, so the CapacityBuffer feature gate is taken to be off", b.Namespace, b.Name)
 		case c.watches != nil && b.Spec.ScalableRef != nil:

@@ -14,10 +14,10 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
@@ -53,7 +53,7 @@ func (f *follower) look(ctx context.Context) (*question, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	q := &question{Input: view.Input{Labels: f.provider.Labels}, catalogOf: f.catalogOf}
-	objects, err := f.cluster.read(ctx, q, scheme, f.provider.NodeClass)
+	objects, err := f.cluster.readUnder(ctx, nil, q, scheme, f.provider.NodeClass)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +71,8 @@ func (f *follower) watch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.Wrap(salvage.Transport(scheme))
-	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: cluster.Transform()})
+	config.Wrap(tolerant.Transport(scheme))
+	watches, err := cache.New(config, cache.Options{Scheme: scheme, DefaultTransform: trim.Transform()})
 	if err != nil {
 		return fmt.Errorf("watching %s: %w", config.Host, err)
 	}

@@ -122,14 +122,9 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		return nil, err
 	}
 	if live {
-		present, err := s.cluster.read(ctx, q, scheme, s.provider.NodeClass)
-		if err != nil {
+		if objects, err = s.cluster.readUnder(ctx, objects, q, scheme, s.provider.NodeClass); err != nil {
 			return nil, err
 		}
-		if objects, err = s.cluster.withBuffers(ctx, q, scheme, objects); err != nil {
-			return nil, err
-		}
-		objects = overlay(present, objects)
 	}
 	return q, s.addObjects(q, objects, scheme, q.catalogOf)
 }

@@ -29,8 +29,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
@@ -107,7 +107,7 @@ func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host 
 	config.QPS, config.Burst = 50, 100
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	log.SetLogger(logr.Discard())
-	config.Wrap(salvage.Transport(scheme))
+	config.Wrap(tolerant.Transport(scheme))
 	if reader, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return nil, "", fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
@@ -124,7 +124,7 @@ func (c *connection) read(ctx context.Context, q *question, scheme *runtime.Sche
 	if err != nil {
 		return nil, err
 	}
-	kinds := model.KindsFor(model.Placement, model.Eviction, model.Overlays, model.Selectors, model.Admission)
+	kinds := model.KindsFor(model.Placement, model.Eviction, model.Overlays, model.Selectors, model.Admission, model.Buffers)
 	lists, refusals := make([][]manifest.Object, len(kinds)+1), make([]error, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
@@ -161,7 +161,7 @@ func (c *connection) read(ctx context.Context, q *question, scheme *runtime.Sche
 
 func (c *connection) shorten(object manifest.Object) {
 	if c.trim {
-		snapshot.Trim(object)
+		trim.ForFile(object)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
 var _ = It("An observer tells what it would save on nodes that have no claim", func(ctx SpecContext) {
@@ -27,7 +28,9 @@ var _ = It("An observer tells what it would save on nodes that have no claim", f
 	watches := fake.NewClientBuilder().WithScheme(lo.Must(newFollower(toy).newScheme())).WithObjects(node, pod).Build()
 	lines := gbytes.NewBuffer()
 	life, stop := context.WithCancel(log.IntoContext(ctx, funcr.New(func(_, line string) { _, _ = lines.Write([]byte(line + "\n")) }, funcr.Options{})))
-	ended := lo.Async(func() error { return (&observer.Observer{Source: Observed(toy), Watches: watches}).Run(life) })
+	ended := lo.Async(func() error {
+		return (&observer.Observer{Source: Observed(toy), Watches: watches, Flags: new(cmdline.NewFlags())}).Run(life)
+	})
 	Eventually(lines, "1m").Should(gbytes.Say(`"observed the cluster".*"moves"=0.*\n.*"would settle at" "nodes"=1 "hourlyCost"=1 "hourlySaving"=4 `))
 	gauges := map[string]float64{}
 	for _, family := range lo.Must(crmetrics.Registry.Gather()) {

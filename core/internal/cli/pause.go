@@ -26,7 +26,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
 
@@ -167,7 +167,7 @@ func addClusterFlags(cmd *cobra.Command) func() (client.Client, error) {
 			return nil, err
 		}
 		log.SetLogger(logr.Discard())
-		config.Wrap(salvage.Transport(scheme))
+		config.Wrap(tolerant.Transport(scheme))
 		return client.New(config, client.Options{Scheme: scheme})
 	}
 }

@@ -100,6 +100,6 @@ var _ = Describe("a snapshot", func() {
 		Entry("without a version", `"version":1,`, ``, "version must be"),
 		Entry("with a catalogue missing", `"pools":{"general":0}`, `"pools":{"general":9}`, "pools.general is 9"),
 		Entry("with a bad price", `"price":5`, `"price":-5`, "catalogs[0]: instance type large"),
-		Entry("with a bad setting", `"Ignore"`, `"Maybe"`, "flags.preference-policy"),
+		Entry("with a bad setting", `"Ignore"`, `"Maybe"`, `--preference-policy is "Maybe"`),
 	)
 })

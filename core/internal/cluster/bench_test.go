@@ -25,6 +25,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
 const (
@@ -94,7 +95,7 @@ type fleet struct {
 func newFleet(nodes int) *fleet {
 	ref := v1.NodeClassReference{Group: "toy.example", Kind: "ToyClass", Name: "default"}
 	f := &fleet{
-		Cluster: New(Config{ClassKind: schema.GroupKind{Group: ref.Group, Kind: ref.Kind}}), nodes: nodes, transform: Transform(),
+		Cluster: New(Config{ClassKind: schema.GroupKind{Group: ref.Group, Kind: ref.Kind}}), nodes: nodes, transform: trim.Transform(),
 		random:   rand.New(rand.NewPCG(1, 2)), //nolint:gosec // The input must be repeatable.
 		informer: toolscache.NewStore(func(object any) (string, error) { return string(object.(client.Object).GetUID()), nil }),
 	}

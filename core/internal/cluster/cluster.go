@@ -1,5 +1,6 @@
 // Package cluster is the controllers' one view of the cluster: what the watches have shown,
-// plus a ledger of our own writes that they have yet to show.
+// plus an assume cache of our own writes that they have yet to show. A write queue orders the writes of
+// NodeClaims, and learned allocatable corrects the catalogues by what real nodes report.
 //
 // The caller's duties, in order:
 //
@@ -24,11 +25,12 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // FieldManager is the name under which the API server records our writes.
-const FieldManager = "dovetail"
+const FieldManager = cordon.FieldManager
 
 // Config is what a Cluster is built from.
 type Config struct {
@@ -56,7 +58,7 @@ type Cluster struct {
 	config Config
 	synced chan struct{}
 
-	gate gate
+	writes writeQueue
 
 	watchOnce sync.Once
 	watchErr  error
@@ -67,13 +69,13 @@ type Cluster struct {
 	mu          sync.RWMutex
 	state       *model.State
 	objects     map[reflect.Type]map[types.NamespacedName]client.Object
-	ledger      map[objectKey]*entry
+	assumed     map[objectKey]*assumption
 	tombstones  map[types.UID]time.Time
 	claimsByID  index[*v1.NodeClaim]
 	nodesByID   index[*corev1.Node]
 	podsByNode  index[*corev1.Pod]
-	shortfalls  shortfalls
-	surpluses   surpluses
+	lowered     loweredAllocatable
+	raised      raisedMemory
 	catalogs    map[string]*classCatalog // by class name
 	classInUse  map[string]string        // by pool name
 	subscribers []*func(Change)
@@ -86,13 +88,13 @@ func New(config Config) *Cluster {
 		synced:     make(chan struct{}),
 		state:      model.NewState(config.Labels),
 		objects:    map[reflect.Type]map[types.NamespacedName]client.Object{},
-		ledger:     map[objectKey]*entry{},
+		assumed:    map[objectKey]*assumption{},
 		tombstones: map[types.UID]time.Time{},
 		claimsByID: index[*v1.NodeClaim]{},
 		nodesByID:  index[*corev1.Node]{},
 		podsByNode: index[*corev1.Pod]{},
-		shortfalls: shortfalls{},
-		surpluses:  surpluses{},
+		lowered:    loweredAllocatable{},
+		raised:     raisedMemory{},
 		catalogs:   map[string]*classCatalog{},
 		classInUse: map[string]string{},
 	}
@@ -257,4 +259,36 @@ func (x index[T]) put(field string, object T, present bool) {
 	default:
 		x[field][name] = object
 	}
+}
+
+// Objects returns every pod, node, claim, pool and class, in no order.
+func (c *Cluster) Objects() []client.Object {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var all []client.Object
+	for _, objects := range c.objects {
+		for _, object := range objects {
+			if object.GetUID() != "" {
+				all = append(all, object)
+			}
+		}
+	}
+	return all
+}
+
+// Synced reports whether WaitForSync would return at once.
+func (c *Cluster) Synced() bool {
+	select {
+	case <-c.synced:
+		return true
+	default:
+		return false
+	}
+}
+
+// SetPlaceholders replaces the placeholders that snapshots show.
+func (c *Cluster) SetPlaceholders(pods []*model.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.SetPlaceholders(pods)
 }

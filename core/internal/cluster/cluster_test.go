@@ -17,7 +17,6 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // These specs put events in orders that a real API server gives only by chance.
@@ -59,14 +58,14 @@ func podAt(version, node string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "pod", UID: "p", ResourceVersion: version}, Spec: corev1.PodSpec{NodeName: node}}
 }
 
-var _ = Describe("The ledger", func() {
+var _ = Describe("The assume cache", func() {
 	It("keeps our write over older watch events, and lets go once the watch has caught up", func() {
 		c := view(nil)
 		c.observed(claimAt("a", "10"))
 		c.watched(claimAt("a", "9"))
 		Expect(c.Claim("claim").ResourceVersion).To(Equal("10"))
 		c.watched(claimAt("a", "10"))
-		Expect(c.ledger).To(BeEmpty())
+		Expect(c.assumed).To(BeEmpty())
 	})
 
 	It("does not let a late reply undo a watch event", func() {
@@ -124,7 +123,7 @@ var _ = Describe("A node that is smaller than predicted", func() {
 	memory := func(amount string) corev1.ResourceList {
 		return corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}
 	}
-	var known shortfalls
+	var known loweredAllocatable
 	joins := func(predicted, actual string) {
 		claim := &v1.NodeClaim{Status: v1.NodeClaimStatus{Allocatable: memory(predicted)}}
 		claim.Labels, claim.Spec.NodeClassRef.Name = map[string]string{corev1.LabelInstanceTypeStable: "m"}, "class"
@@ -140,7 +139,7 @@ var _ = Describe("A node that is smaller than predicted", func() {
 		}
 		return amount
 	}
-	BeforeEach(func() { known = shortfalls{} })
+	BeforeEach(func() { known = loweredAllocatable{} })
 
 	It("lowers its type for its class, and further if the next falls short too", func() {
 		joins("8Gi", "7Gi")
@@ -166,53 +165,4 @@ var _ = Describe("A node that is smaller than predicted", func() {
 		Expect(expire(known, time.Now().Add(25*time.Hour))).To(ConsistOf("class"))
 		Expect(planned("class", "8Gi")).To(Equal("8Gi"))
 	})
-})
-
-var _ = It("strips a pod of its bulk without changing how it schedules", func() {
-	pod := podAt("1", "")
-	container := corev1.Container{
-		Name: "app", Env: []corev1.EnvVar{{Name: "TOKEN", Value: "secret"}}, RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
-		Ports:     []corev1.ContainerPort{{HostPort: 80}},
-		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
-	}
-	pod.Spec.Containers, pod.Spec.InitContainers = []corev1.Container{container}, []corev1.Container{container}
-	pod.Spec.Volumes = []corev1.Volume{
-		{Name: "token", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{}}},
-		{Name: "disk", VolumeSource: corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{}}},
-	}
-	pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}
-	before := model.ClassOf(pod.DeepCopy())
-	Strip(pod)
-	Expect(model.ClassOf(pod)).To(Equal(before))
-	Expect(pod.String()).NotTo(Or(ContainSubstring("secret"), ContainSubstring("kubectl"), ContainSubstring("token")))
-})
-
-var _ = DescribeTable("keeps what a pod holds, and its containers' statuses only if they tell of it",
-	func(allocated, actual string, statuses int, holds int64) {
-		cpu := func(amount string) corev1.ResourceList {
-			return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
-		}
-		pod := podAt("1", "node")
-		pod.Spec.Containers = []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: cpu("1")}}}
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", AllocatedResources: cpu(allocated), Resources: &corev1.ResourceRequirements{Requests: cpu(actual)}}}
-		Strip(pod)
-		Expect(pod.Status.ContainerStatuses).To(HaveLen(statuses))
-		Expect(model.ClassOf(pod).Requests[corev1.ResourceCPU]).To(Equal(holds))
-	},
-	Entry("at rest", "1", "1000m", 0, int64(1000)),
-	Entry("before the kubelet has accepted a smaller size", "2", "2", 1, int64(2000)),
-	Entry("before the container has shrunk", "1", "2", 1, int64(2000)),
-)
-
-var _ = It("has replicas share their containers, and other pods keep their own", func() {
-	transform := Transform()
-	arriving := func(port int32) *corev1.Pod {
-		pod := podAt("1", "")
-		pod.Spec.Containers = []corev1.Container{{Name: "app", Ports: []corev1.ContainerPort{{HostPort: port}}}}
-		Expect(transform(pod)).To(BeIdenticalTo(pod))
-		return pod
-	}
-	first, other, second := arriving(80), arriving(81), arriving(80)
-	Expect(&second.Spec.Containers[0]).To(BeIdenticalTo(&first.Spec.Containers[0]))
-	Expect(other.Spec.Containers[0].Ports).To(ConsistOf(HaveField("HostPort", int32(81))))
 })

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"time"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
 )
 
 // Shielded is Snapshot.Nominated.
@@ -10,3 +12,6 @@ func (c *Cluster) Shielded(claim string) bool {
 	defer c.mu.RUnlock()
 	return time.Now().Before(c.state.NominatedUntil(claim))
 }
+
+// CordonedByOthers is cordon.ByOthers.
+var CordonedByOthers = cordon.ByOthers

@@ -33,7 +33,7 @@ func (c *Cluster) CreateClaim(ctx context.Context, claim *v1.NodeClaim) (*v1.Nod
 	// It must fit in a label's value, as tags and hostnames are made from it.
 	claim.Name = claim.GenerateName[:min(len(claim.GenerateName), 58)] + rand.String(5)
 	created := claim.DeepCopy()
-	err := c.gate.pass(ctx, creating, func() error {
+	err := c.writes.pass(ctx, creating, func() error {
 		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 		defer cancel()
 		return c.config.Client.Create(ctx, created, client.FieldOwner(FieldManager))
@@ -46,7 +46,7 @@ func (c *Cluster) CreateClaim(ctx context.Context, claim *v1.NodeClaim) (*v1.Nod
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if key := keyOf(claim); c.objects[key.kind][key.name] == nil {
-			c.ledger[key] = &entry{since: time.Now()}
+			c.assumed[key] = &assumption{since: time.Now()}
 			c.store(key, claim)
 		}
 	}
@@ -98,8 +98,8 @@ func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func
 		if !changed {
 			return nil
 		}
-		return c.gate.send(ctx, object, func() error {
-			// Another write may have gone through the gate meanwhile.
+		return c.writes.send(ctx, object, func() error {
+			// Another write may have gone through the queue meanwhile.
 			if known := latest(c, object); known.GetResourceVersion() != object.GetResourceVersion() {
 				object = known
 				if next, changed = edited(object, edit); !changed {
@@ -127,7 +127,7 @@ func edited[T client.Object](object T, edit func(T)) (T, bool) {
 // Refresh returns the API server's version of a claim, node or pool, and takes it into the view.
 func Refresh[T client.Object](ctx context.Context, c *Cluster, object T) (T, error) {
 	live := empty(object)
-	err := c.gate.send(ctx, object, func() error { return c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live) })
+	err := c.writes.send(ctx, object, func() error { return c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live) })
 	if err == nil && live.GetUID() != object.GetUID() {
 		err = apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
 	}
@@ -167,7 +167,7 @@ func (c *Cluster) Bind(ctx context.Context, pod *corev1.Pod, node string) error 
 		if assumed = stored != nil && stored.UID == pod.UID && stored.Spec.NodeName == ""; !assumed {
 			return Change{}
 		}
-		c.ledger[key] = &entry{since: time.Now(), boundTo: node}
+		c.assumed[key] = &assumption{since: time.Now(), boundTo: node}
 		return c.store(key, withNodeName(stored, node))
 	})
 	if !assumed {
@@ -186,10 +186,10 @@ func (c *Cluster) forgetBinding(pod *corev1.Pod) {
 	c.change(func() Change {
 		key := keyOf(pod)
 		stored, _ := c.objects[key.kind][key.name].(*corev1.Pod)
-		if c.ledger[key] == nil || stored.UID != pod.UID {
+		if c.assumed[key] == nil || stored.UID != pod.UID {
 			return Change{}
 		}
-		delete(c.ledger, key)
+		delete(c.assumed, key)
 		return c.store(key, withNodeName(stored, ""))
 	})
 }
@@ -199,7 +199,7 @@ func (c *Cluster) BindingsInFlight(node string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, pod := range c.podsByNode[node] {
-		if c.ledger[keyOf(pod)] != nil {
+		if c.assumed[keyOf(pod)] != nil {
 			return true
 		}
 	}

@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Salvage returns the text without the values that the type cannot hold, and an error that names
+// DropUnfit returns the text without the values that the type cannot hold, and an error that names
 // the field of each. kept is nil if the text as a whole is such a value, or is not JSON.
-func Salvage(text []byte, goType reflect.Type) (kept []byte, faults []error) {
+func DropUnfit(text []byte, goType reflect.Type) (kept []byte, faults []error) {
 	var w walk
 	kept = w.value(bytes.TrimSpace(text), goType, "")
 	return kept, w.faults
@@ -26,7 +26,7 @@ func Salvage(text []byte, goType reflect.Type) (kept []byte, faults []error) {
 
 // Locate names the field behind a decoder's error, if it can.
 func Locate(text []byte, goType reflect.Type, cause error) error {
-	_, faults := Salvage(text, goType)
+	_, faults := DropUnfit(text, goType)
 	return lo.FirstOr(faults, cause)
 }
 

@@ -19,8 +19,8 @@ func TestDecoding(t *testing.T) {
 
 var pod = reflect.TypeFor[corev1.Pod]()
 
-var _ = It("Salvage drops and names each value that does not fit, and keeps the rest", func() {
-	kept, faults := decoding.Salvage([]byte(`{"metadata": {"name": "a", "creationTimestamp": "today"}, "new": [1],
+var _ = It("DropUnfit drops and names each value that does not fit, and keeps the rest", func() {
+	kept, faults := decoding.DropUnfit([]byte(`{"metadata": {"name": "a", "creationTimestamp": "today"}, "new": [1],
 		"spec": {"priority": 2147483648, "overhead": {"cpu": "1e1.5", "memory": "1Gi"}, "containers": [7, {"name": true, "image": "b"}], "volumes": {}}}`), pod)
 	Expect(kept).To(MatchJSON(`{"metadata": {"name": "a"}, "new": [1], "spec": {"overhead": {"memory": "1Gi"}, "containers": [{"image": "b"}]}}`))
 	Expect(faults).To(HaveExactElements(

@@ -32,7 +32,7 @@ func CheckQuantities(text []byte, goType reflect.Type) error {
 	if !mayBeExtreme(text) {
 		return nil
 	}
-	_, faults := Salvage(text, goType)
+	_, faults := DropUnfit(text, goType)
 	fault, _ := lo.Find(faults, func(fault error) bool { return errors.Is(fault, errExtreme) })
 	return fault
 }

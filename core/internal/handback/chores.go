@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
@@ -23,6 +22,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
 const markDomain = "dovetail.sh"
@@ -64,7 +64,7 @@ func (h *Handback) Chores(ctx context.Context) ([]Chore, error) {
 		return nil, err
 	}
 	for _, node := range lo.ToSlicePtr(nodes.Items) {
-		cluster.Strip(node)
+		trim.ForCache(node)
 		chores = append(chores, edit(h, "Node", node, false, func(node *corev1.Node) []string {
 			return tidyNode(node, !draining[node.Name] && withdrawn(byID[node.Spec.ProviderID]))
 		})...)

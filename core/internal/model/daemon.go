@@ -14,7 +14,7 @@ import (
 type Daemon struct {
 	Owner Owner
 	// Class is that of the next pod it will create, without the affinity to one node.
-	Class *Class
+	Class *PodGroup
 	// HasPods is set if it has a pod, bound or not.
 	HasPods bool
 	// Waiting holds, by the name of the node that it is meant for, when each of its unbound pods was made.
@@ -36,21 +36,21 @@ var daemonTolerations = []corev1.Toleration{
 func newDaemon(set *appsv1.DaemonSet, newest *Pod, unbound map[*Pod]struct{}) *Daemon {
 	pod := PodFromTemplate(set.Namespace, set.Name, &set.Spec.Template)
 	pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, daemonTolerations)
-	class := ClassOf(pod)
+	group := PodGroupOf(pod)
 	if newest != nil {
 		requests := maps.Clone(newest.Class.Requests)
 		if newest.Object.Labels["pod-template-generation"] != set.Annotations[appsv1.DeprecatedTemplateGeneration] {
-			for name, amount := range class.Requests {
+			for name, amount := range group.Requests {
 				requests[name] = max(requests[name], amount)
 			}
 		}
-		class.Requests = requests
-		class.Tolerations = slices.Concat(class.Tolerations, newest.Class.Tolerations)
+		group.Requests = requests
+		group.Tolerations = slices.Concat(group.Tolerations, newest.Class.Tolerations)
 	}
 	waiting := lo.MapEntries(unbound, func(pod *Pod, _ struct{}) (string, time.Time) {
 		return meantFor(pod.Object), pod.Object.CreationTimestamp.Time
 	})
-	return &Daemon{Owner: Owner{Kind: kindDaemonSet, Namespace: set.Namespace, Name: set.Name}, Class: class, HasPods: newest != nil, Waiting: waiting}
+	return &Daemon{Owner: Owner{Kind: kindDaemonSet, Namespace: set.Namespace, Name: set.Name}, Class: group, HasPods: newest != nil, Waiting: waiting}
 }
 
 // meantFor returns the node that a daemon pod's affinity names, or "".

@@ -44,12 +44,12 @@ type Node struct {
 	// Pods are the unfinished pods bound to the node, in no order. Requested sums them.
 	Pods      []*Pod
 	Requested Resources
-	// Classes holds the class of each of Pods, so that a pass over them all stays in the cache.
-	Classes []*Class
+	// Classes holds the pod group of each of Pods, so that a pass over them all stays in the cache.
+	Classes []*PodGroup
 	// Daemons are the DaemonSets that own some of Pods.
 	Daemons []Owner
-	// Repelling are the classes among Pods that have anti-affinity, sorted by key.
-	Repelling []*Class
+	// Repelling are the pod groups among Pods that have anti-affinity, sorted by key.
+	Repelling []*PodGroup
 	// Seats counts, by Pod.Seat, the pods that the node was bought for and still awaits.
 	// It is empty once the node is initialized and not held.
 	Seats map[string]int
@@ -94,7 +94,7 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 		n.readObject()
 	}
 	n.Labels = keys.WithAliases(n.Labels)
-	n.Departing = n.Deleting || hasTaint(n.Taints, v1.TaintKeyDisrupted)
+	n.Departing = n.Deleting || hasTaint(n.Taints, DisruptedTaint.Key)
 	if claim != nil && (!n.Initialized || n.Held) {
 		n.Forecast = ForecastOf(claim)
 		n.Seats = maps.Clone(n.Forecast.Seats)
@@ -115,7 +115,7 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 	if object != nil {
 		n.readDevices()
 	}
-	slices.SortFunc(n.Repelling, func(a, b *Class) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortFunc(n.Repelling, compareGroups)
 	maps.DeleteFunc(n.Seats, func(_ string, count int) bool { return count <= 0 })
 	return n
 }

@@ -11,7 +11,7 @@ import (
 
 const (
 	kindBuffer = "CapacityBuffer"
-	// labelBuffer gives each buffer's placeholders a class of their own.
+	// labelBuffer gives each buffer's placeholders a group of their own.
 	labelBuffer = "dovetail.sh/buffer"
 )
 
@@ -23,11 +23,13 @@ func NewPlaceholder(namespace, buffer string, template *corev1.PodTemplateSpec) 
 	pod.Labels, pod.Annotations = lo.Assign(pod.Labels, map[string]string{labelBuffer: buffer}), nil
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: kindBuffer, Name: buffer}}
 	pod.Spec.Priority, pod.Spec.NodeName, pod.Spec.SchedulingGates, pod.Spec.Volumes = new(int32(math.MinInt32)), "", nil, nil
-	return newPod(pod, vetted(ClassOf(pod)), 1)
+	record := newPod(pod, withParsedConstraints(PodGroupOf(pod)), 1)
+	record.placeholder = true
+	return record
 }
 
 // Placeholder reports whether the record stands for a buffer's room, and for no pod.
-func (p *Pod) Placeholder() bool { return p.Owner.Kind == kindBuffer && p.Object.UID == "" }
+func (p *Pod) Placeholder() bool { return p.placeholder }
 
 // SetPlaceholders replaces the records of all buffers.
 func (s *State) SetPlaceholders(pods []*Pod) {

@@ -15,10 +15,10 @@ const (
 	kindNode        = "Node"
 )
 
-// Pod is an unfinished pod, or several equal ones that do not exist yet.
+// Pod is an unfinished pod, several equal ones that do not exist yet, or the placeholders of a CapacityBuffer.
 type Pod struct {
 	Object *corev1.Pod
-	Class  *Class
+	Class  *PodGroup
 	// Count is how many pods the record stands for. It is 1 for a pod that exists.
 	Count int
 	// Owner is the pod's controller, or else its first owner, if it has one.
@@ -31,13 +31,15 @@ type Pod struct {
 	Seat string
 	// Stays is set, in a planner's own copy, for a pod that a drain would not move.
 	Stays bool
+
+	placeholder bool
 }
 
 // Owner names an object that owns pods.
 type Owner struct{ Kind, Namespace, Name string }
 
-func newPod(pod *corev1.Pod, class *Class, count int) *Pod {
-	record := &Pod{Object: pod, Class: class, Count: count, Owner: ownerOf(pod), Workload: WorkloadOf(pod), Seat: class.seat}
+func newPod(pod *corev1.Pod, group *PodGroup, count int) *Pod {
+	record := &Pod{Object: pod, Class: group, Count: count, Owner: ownerOf(pod), Workload: WorkloadOf(pod), Seat: group.seat}
 	for i := range pod.Spec.Volumes {
 		switch volume := &pod.Spec.Volumes[i]; {
 		case volume.PersistentVolumeClaim != nil:
@@ -49,7 +51,7 @@ func newPod(pod *corev1.Pod, class *Class, count int) *Pod {
 	if len(record.VolumeClaims) > 0 {
 		slices.Sort(record.VolumeClaims)
 		record.VolumeClaims = slices.Compact(record.VolumeClaims)
-		record.Seat = hash([]byte(class.seat + strings.Join(record.VolumeClaims, "/")))
+		record.Seat = hash([]byte(group.seat + strings.Join(record.VolumeClaims, "/")))
 	}
 	return record
 }

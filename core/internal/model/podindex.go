@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// podIndex holds the pod records, and the classes that they share.
+// podIndex holds the pod records, and the groups that they share.
 type podIndex struct {
 	byName     map[types.NamespacedName]*Pod
 	byNode     podSets[string] // unbound pods are under ""
@@ -17,15 +17,15 @@ type podIndex struct {
 	unbound    podSets[Owner] // those of byDaemon that have no node
 	byWorkload podSets[Owner]
 	newest     map[Owner]*Pod // of byDaemon; one that is missing is looked for when it is wanted
-	classes    map[string]*sharedClass
+	groups     map[string]*sharedGroup
 	// queue is the pending pods as last listed, sorted. arrived and left are the changes since:
 	// a large rollout is listed many times a second, and few of its pods change in between.
 	queue         []*Pod
 	arrived, left map[*Pod]bool
 }
 
-type sharedClass struct {
-	*Class
+type sharedGroup struct {
+	*PodGroup
 	users int
 }
 
@@ -52,21 +52,21 @@ func newPodIndex() podIndex {
 		unbound:    podSets[Owner]{},
 		byWorkload: podSets[Owner]{},
 		newest:     map[Owner]*Pod{},
-		classes:    map[string]*sharedClass{},
+		groups:     map[string]*sharedGroup{},
 		arrived:    map[*Pod]bool{},
 		left:       map[*Pod]bool{},
 	}
 }
 
 func (x *podIndex) add(object *corev1.Pod, count int) *Pod {
-	class := ClassOf(object)
-	shared := x.classes[class.Key]
+	group := PodGroupOf(object)
+	shared := x.groups[group.Key]
 	if shared == nil {
-		shared = &sharedClass{Class: vetted(class)}
-		x.classes[class.Key] = shared
+		shared = &sharedGroup{PodGroup: withParsedConstraints(group)}
+		x.groups[group.Key] = shared
 	}
 	shared.users++
-	pod := newPod(object, shared.Class, count)
+	pod := newPod(object, shared.PodGroup, count)
 	x.byNode.add(object.Spec.NodeName, pod)
 	if pod.Workload != (Owner{}) {
 		x.byWorkload.add(pod.Workload, pod)
@@ -104,9 +104,9 @@ func (x *podIndex) remove(key types.NamespacedName) *Pod {
 	} else if pod.pending() {
 		x.left[pod] = true
 	}
-	shared := x.classes[pod.Class.Key]
+	shared := x.groups[pod.Class.Key]
 	if shared.users--; shared.users == 0 {
-		delete(x.classes, pod.Class.Key)
+		delete(x.groups, pod.Class.Key)
 	}
 	return pod
 }

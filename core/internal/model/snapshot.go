@@ -1,5 +1,17 @@
 // Package model is the engine's view of a cluster. A [State] takes objects one at a time,
-// from watches or from files, and hands out immutable [Snapshot]s.
+// from watches or from files, and hands out immutable [Snapshot]s. It has the only predicates on pods
+// and nodes, and [Kinds], the table of what Dovetail reads.
+//
+// Its terms:
+//
+//   - A pod group is the pods that scheduling cannot tell apart.
+//   - A seat is a place on a new node that a plan meant for one of a set of interchangeable pods.
+//   - A hold is our cordon on a new node, which lasts until its seats are taken.
+//   - A placeholder is the room that a CapacityBuffer keeps for one pod.
+//   - A nomination says that pods are expected on a node.
+//   - A pause stops removals in a pool or the whole cluster.
+//
+// The caller must change neither an object that it has given to a State, nor anything in a snapshot.
 //
 // The package is pure: it has no client, clock, logger or I/O.
 package model

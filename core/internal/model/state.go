@@ -29,7 +29,7 @@ type State struct {
 
 	pods       podIndex
 	nodes      map[string]*corev1.Node
-	roster     roster
+	nodeIndex  nodeIndex
 	claims     table[string, *v1.NodeClaim]
 	csiNodes   table[string, *storagev1.CSINode]
 	pools      table[string, *v1.NodePool]
@@ -70,7 +70,7 @@ func (s *State) Delete(object runtime.Object) { s.put(object, false) }
 
 // AddReplicas adds one record for count pods like the given one, which need not exist.
 func (s *State) AddReplicas(pod *corev1.Pod, count int) *Pod {
-	s.roster.touch(pod.Spec.NodeName)
+	s.nodeIndex.touch(pod.Spec.NodeName)
 	return s.pods.add(pod, count)
 }
 
@@ -97,13 +97,13 @@ func (s *State) put(object runtime.Object, present bool) {
 	case *corev1.Pod:
 		s.putPod(o, present)
 	case *corev1.Node:
-		s.roster.replaceNode(o.Name, s.nodes[o.Name], when(present, o))
+		s.nodeIndex.replaceNode(o.Name, s.nodes[o.Name], when(present, o))
 		delete(s.nodes, o.Name)
 		if present {
 			s.nodes[o.Name] = o
 		}
 	case *v1.NodeClaim:
-		s.roster.replaceClaim(o.Name, s.claims.rows[o.Name], when(present, o))
+		s.nodeIndex.replaceClaim(o.Name, s.claims.rows[o.Name], when(present, o))
 		s.claims.put(o.Name, o, present)
 	case *v1.NodePool:
 		s.pools.put(o.Name, o, present)
@@ -113,7 +113,7 @@ func (s *State) put(object runtime.Object, present bool) {
 		}
 		s.overlays.put(o.Name, o, present)
 	case *storagev1.CSINode:
-		s.roster.touch(o.Name)
+		s.nodeIndex.touch(o.Name)
 		s.csiNodes.put(o.Name, o, present)
 	case *appsv1.DaemonSet:
 		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, o, present && o.DeletionTimestamp == nil)
@@ -157,10 +157,10 @@ func (s *State) putWorkload(object runtime.Object, present bool) {
 
 func (s *State) putPod(pod *corev1.Pod, present bool) {
 	if old := s.pods.remove(keyOf(pod)); old != nil {
-		s.roster.touch(old.Object.Spec.NodeName)
+		s.nodeIndex.touch(old.Object.Spec.NodeName)
 	}
 	if present && !Finished(pod) {
-		s.roster.touch(pod.Spec.NodeName)
+		s.nodeIndex.touch(pod.Spec.NodeName)
 		s.pods.byName[keyOf(pod)] = s.pods.add(pod, 1)
 	}
 }

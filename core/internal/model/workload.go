@@ -132,7 +132,7 @@ func (s *Snapshot) Successor(pod *Pod) *Pod {
 	if maps.Equal(requestsOf(&next), pod.Class.Requests) {
 		return pod
 	}
-	return newPod(pod.Object, vetted(ClassOf(&next)), pod.Count)
+	return newPod(pod.Object, withParsedConstraints(PodGroupOf(&next)), pod.Count)
 }
 
 // restored returns the containers, each asking for at least what its namesake in the template does.

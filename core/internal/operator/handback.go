@@ -20,7 +20,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
 )
 
 const (
@@ -36,7 +36,7 @@ func standAside(ctx context.Context, restConfig *rest.Config, opts *Options) err
 		return fmt.Errorf("registering API types: %w", err)
 	}
 	restConfig = rest.CopyConfig(restConfig)
-	restConfig.Wrap(salvage.Transport(scheme))
+	restConfig.Wrap(tolerant.Transport(scheme))
 	reader, err := client.New(restConfig, client.Options{Scheme: scheme})
 	if err != nil {
 		return fmt.Errorf("setting up the controller for %s: %w", restConfig.Host, err)

@@ -39,7 +39,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 )
@@ -149,7 +150,7 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 	restConfig.QPS, restConfig.Burst, restConfig.RateLimiter = float32(opts.KubeClientQPS), opts.KubeClientBurst, nil
 	restConfig.UserAgent = cluster.FieldManager
 	restConfig.Wrap(metrics.Transport)
-	restConfig.Wrap(salvage.Transport(scheme))
+	restConfig.Wrap(tolerant.Transport(scheme))
 
 	mgr, err := manager.New(restConfig, manager.Options{
 		Scheme:                        scheme,
@@ -165,7 +166,7 @@ func newManager(logger logr.Logger, restConfig *rest.Config, opts *Options, prov
 		RenewDeadline:                 &opts.Timing.LeaseRenewal,
 		RetryPeriod:                   &opts.Timing.LeaseRetry,
 		Controller:                    config.Controller{SkipNameValidation: new(true)},
-		Cache:                         cache.Options{DefaultTransform: cluster.Transform()},
+		Cache:                         cache.Options{DefaultTransform: trim.Transform()},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("setting up the controller for %s: %w", restConfig.Host, err)

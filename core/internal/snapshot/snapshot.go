@@ -2,7 +2,7 @@
 // be had again without the cluster.
 //
 // The file is a Kubernetes List, so that it is read and checked as any manifest is. Its first
-// item is a [Header], and the rest are objects that [Trim] has been through.
+// item is a [Header], and the rest are objects that [trim.ForFile] has been through.
 package snapshot
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
 // version is the format that is written, and the newest that is read.
@@ -93,7 +94,7 @@ func Write(out io.Writer, header Header, objects []runtime.Object) (int, error) 
 		return 0, err
 	}
 	for _, object := range objects {
-		if !Trim(object) {
+		if !trim.ForFile(object) {
 			continue
 		}
 		_ = w.WriteByte(',')

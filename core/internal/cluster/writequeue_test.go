@@ -8,14 +8,14 @@ import (
 	"github.com/samber/lo"
 )
 
-var _ = Describe("The gate", func() {
+var _ = Describe("The write queue", func() {
 	var (
-		g       *gate
+		g       *writeQueue
 		started chan urgency
 		finish  [urgencies]chan struct{}
 	)
 	BeforeEach(func() {
-		g, started = &gate{}, make(chan urgency, 4*gateWidth)
+		g, started = &writeQueue{}, make(chan urgency, 4*maxWrites)
 		for u := range urgencies {
 			finish[u] = make(chan struct{})
 			DeferCleanup(func(done chan struct{}) { close(done) }, finish[u])
@@ -27,7 +27,7 @@ var _ = Describe("The gate", func() {
 		known := func() int {
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			return g.passing[u] + g.waiting[u].Len()
+			return g.inFlight[u] + g.waiting[u].Len()
 		}
 		want := known() + count
 		for range count {
@@ -38,11 +38,11 @@ var _ = Describe("The gate", func() {
 	next := func(count int) []urgency { return lo.Times(count, func(int) urgency { return <-started }) }
 
 	It("gives a place that comes free to the most urgent write, and starves none", func(ctx context.Context) {
-		send(ctx, following, gateWidth+10)
-		Expect(next(gateWidth)).To(HaveEach(following))
-		send(ctx, launching, leastShare+1)
-		Expect(next(leastShare)).To(HaveEach(launching))
-		for range leastShare + 1 {
+		send(ctx, following, maxWrites+10)
+		Expect(next(maxWrites)).To(HaveEach(following))
+		send(ctx, launching, minWritesEach+1)
+		Expect(next(minWritesEach)).To(HaveEach(launching))
+		for range minWritesEach + 1 {
 			finish[following] <- struct{}{}
 		}
 		Expect(next(1)).To(HaveEach(launching))
@@ -50,8 +50,8 @@ var _ = Describe("The gate", func() {
 	})
 
 	It("does not send a write whose caller has given up, or keep its place", func(ctx context.Context) {
-		send(ctx, following, gateWidth)
-		next(gateWidth)
+		send(ctx, following, maxWrites)
+		next(maxWrites)
 		ended, cancel := context.WithCancel(ctx)
 		cancel()
 		Expect(g.pass(ended, following, func() error { Fail("it was sent"); return nil })).To(MatchError(context.Canceled))

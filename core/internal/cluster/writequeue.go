@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// gateWidth keeps the API server busy, and its own queues, which know no order, short.
-	gateWidth = 64
-	// leastShare is how many writes of each urgency may always be under way, so that none starves.
-	leastShare = 4
+	// maxWrites keeps the API server busy, and its own queues, which know no order, short.
+	maxWrites = 64
+	// minWritesEach is how many writes of each urgency may always be under way, so that none starves.
+	minWritesEach = 4
 )
 
 // urgency orders the writes of claims, which are most of the API server's work in a large launch.
@@ -44,37 +44,37 @@ func urgencyOf(claim *v1.NodeClaim) urgency {
 	return launching
 }
 
-// gate lets writes through in order of urgency, and then of arrival.
-type gate struct {
-	mu      sync.Mutex
-	passing [urgencies]int
-	waiting [urgencies]linked.List // of channels, each closed to let its write through
+// writeQueue lets writes through in order of urgency, and then of arrival.
+type writeQueue struct {
+	mu       sync.Mutex
+	inFlight [urgencies]int
+	waiting  [urgencies]linked.List // of channels, each closed to let its write through
 }
 
 // send makes a request about the object. Only claims queue: a new node's other writes each follow one of theirs.
-func (g *gate) send(ctx context.Context, object client.Object, request func() error) error {
+func (q *writeQueue) send(ctx context.Context, object client.Object, request func() error) error {
 	if claim, ok := object.(*v1.NodeClaim); ok {
-		return g.pass(ctx, urgencyOf(claim), request)
+		return q.pass(ctx, urgencyOf(claim), request)
 	}
 	return request()
 }
 
 // pass calls send when its turn comes, unless ctx ends first.
-func (g *gate) pass(ctx context.Context, u urgency, send func() error) error {
+func (q *writeQueue) pass(ctx context.Context, u urgency, send func() error) error {
 	turn := make(chan struct{})
-	g.mu.Lock()
-	place := g.waiting[u].PushBack(turn)
-	g.admit()
-	g.mu.Unlock()
+	q.mu.Lock()
+	place := q.waiting[u].PushBack(turn)
+	q.admit()
+	q.mu.Unlock()
 	defer func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
+		q.mu.Lock()
+		defer q.mu.Unlock()
 		select {
 		case <-turn:
-			g.passing[u]--
-			g.admit()
+			q.inFlight[u]--
+			q.admit()
 		default:
-			g.waiting[u].Remove(place)
+			q.waiting[u].Remove(place)
 		}
 	}()
 	select {
@@ -85,10 +85,10 @@ func (g *gate) pass(ctx context.Context, u urgency, send func() error) error {
 	}
 }
 
-// admit needs g.mu.
-func (g *gate) admit() {
+// admit needs q.mu.
+func (q *writeQueue) admit() {
 	for u := range urgencies {
-		for queue := &g.waiting[u]; queue.Len() > 0 && (g.passing[u] < leastShare || lo.Sum(g.passing[:]) < gateWidth); g.passing[u]++ {
+		for queue := &q.waiting[u]; queue.Len() > 0 && (q.inFlight[u] < minWritesEach || lo.Sum(q.inFlight[:]) < maxWrites); q.inFlight[u]++ {
 			close(queue.Remove(queue.Front()).(chan struct{}))
 		}
 	}

@@ -15,10 +15,10 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// Class is all that scheduling can tell of a pod, apart from its volumes. A State keeps one
-// Class for all the pods that share it, so classes can be compared by pointer.
-type Class struct {
-	// Key is a hash of the class, the same in every process.
+// PodGroup is all that scheduling can tell of a pod, apart from its volumes. A State keeps one
+// PodGroup for all the pods that share it, so groups can be compared by pointer.
+type PodGroup struct {
+	// Key is a hash of the group, the same in every process.
 	Key       string
 	Namespace string
 	Labels    map[string]string
@@ -51,23 +51,23 @@ type Needs struct {
 }
 
 // bindingLabels are those that the API server copies from a node to each pod that is bound to it,
-// from Kubernetes 1.35. Selectors see them, so they are part of a class.
+// from Kubernetes 1.35. Selectors see them, so they are part of a group.
 var bindingLabels = []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion}
 
-// ClassOf returns the pod's class, not interned.
-func ClassOf(pod *corev1.Pod) *Class {
-	class := &Class{Namespace: pod.Namespace, Labels: pod.Labels, Needs: needsOf(pod)}
+// PodGroupOf returns the pod's group, not interned.
+func PodGroupOf(pod *corev1.Pod) *PodGroup {
+	group := &PodGroup{Namespace: pod.Namespace, Labels: pod.Labels, Needs: needsOf(pod)}
 	names := slices.Sorted(maps.Keys(pod.Labels))
-	class.Key = class.hashWith(names)
-	class.seat = class.Key
+	group.Key = group.hashWith(names)
+	group.seat = group.Key
 	if own := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(bindingLabels, name) }); len(own) < len(pod.Labels) {
-		class.seat = class.hashWith(own)
+		group.seat = group.hashWith(own)
 	}
-	return class
+	return group
 }
 
-// hashWith hashes the class with just the named labels. Forecasts store the result.
-func (c *Class) hashWith(labels []string) string {
+// hashWith hashes the group with just the named labels. Forecasts store the result.
+func (c *PodGroup) hashWith(labels []string) string {
 	key := []byte(c.Hash + c.Namespace)
 	for _, name := range labels {
 		key = strconv.AppendQuote(strconv.AppendQuote(key, name), c.Labels[name])
@@ -89,7 +89,7 @@ func needsOf(pod *corev1.Pod) *Needs {
 		Unmodelled:    unmodelled(spec),
 	}
 	if ownerOf(pod).Kind == kindDaemonSet {
-		// A daemon pod's node affinity names its node, and would give each a class of its own.
+		// A daemon pod's node affinity names its node, and would give each a group of its own.
 		needs.Affinity = &corev1.Affinity{PodAntiAffinity: needs.Affinity.PodAntiAffinity}
 	}
 	// The generated encoder is deterministic, and fails only for a buffer that is too small.

@@ -61,7 +61,7 @@ var _ = Describe("A node with more memory than predicted", func() {
 
 	DescribeTable("is believed after a restart or a takeover",
 		func(itsOverhead, predicted, actual, want string) {
-			clear(c.surpluses)
+			clear(c.raised)
 			c.recorrect("class")
 			overhead = itsOverhead
 			reports("found", predicted, actual)

@@ -14,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
 const (
@@ -34,8 +36,8 @@ func keyOf(object client.Object) objectKey {
 	return objectKey{reflect.TypeOf(object), client.ObjectKeyFromObject(object)}
 }
 
-// entry marks a stored object as ahead of its watch.
-type entry struct {
+// assumption marks a stored object as ahead of its watch.
+type assumption struct {
 	since time.Time
 	// boundTo is set for a pod. A binding has no resource version to compare.
 	boundTo string
@@ -64,14 +66,14 @@ func (c *Cluster) change(edit func() Change) {
 	}
 }
 
-// watched takes an object from its watch, unless the ledger holds a later version.
+// watched takes an object from its watch, unless the assume cache holds a later version.
 func (c *Cluster) watched(object client.Object) {
 	c.change(func() Change {
 		key := keyOf(object)
 		if c.passesOver(object) {
 			return Change{}
 		}
-		stored, ahead := c.objects[key.kind][key.name], c.ledger[key]
+		stored, ahead := c.objects[key.kind][key.name], c.assumed[key]
 		switch {
 		case ahead == nil:
 		case ahead.boundTo != "":
@@ -81,18 +83,18 @@ func (c *Cluster) watched(object client.Object) {
 		case compareVersions(object, stored) < 0:
 			return Change{}
 		case compareVersions(object, stored) == 0:
-			delete(c.ledger, key)
+			delete(c.assumed, key)
 			c.store(key, object)
 			return Change{}
 		}
-		delete(c.ledger, key)
+		delete(c.assumed, key)
 		return c.store(key, object)
 	})
 }
 
 // observed takes an object from a reply of the API server, unless a later version is known.
 func (c *Cluster) observed(object client.Object) {
-	Strip(object)
+	trim.ForCache(object)
 	if object.GetDeletionTimestamp() != nil && len(object.GetFinalizers()) == 0 {
 		c.gone(object)
 		return
@@ -102,7 +104,7 @@ func (c *Cluster) observed(object client.Object) {
 		if stored := c.objects[key.kind][key.name]; c.passesOver(object) || stored != nil && compareVersions(object, stored) <= 0 {
 			return Change{}
 		}
-		c.ledger[key] = &entry{since: time.Now()}
+		c.assumed[key] = &assumption{since: time.Now()}
 		return c.store(key, object)
 	})
 }
@@ -117,7 +119,7 @@ func (c *Cluster) gone(object client.Object) {
 		if stored := c.objects[key.kind][key.name]; stored == nil || stored.GetUID() != object.GetUID() {
 			return Change{}
 		}
-		delete(c.ledger, key)
+		delete(c.assumed, key)
 		return c.store(key, nil)
 	})
 }
@@ -175,7 +177,7 @@ func (c *Cluster) index(object client.Object, present bool) {
 
 // withoutLostHold shows the engine a cordon that someone else has taken over as theirs.
 func withoutLostHold(node *corev1.Node) *corev1.Node {
-	if _, marked := node.Annotations[model.AnnotationHeldUntil]; !marked || !CordonedByOthers(node) {
+	if _, marked := node.Annotations[model.AnnotationHeldUntil]; !marked || !cordon.ByOthers(node) {
 		return node
 	}
 	shown := *node
@@ -190,11 +192,11 @@ func withNodeName(pod *corev1.Pod, node string) *corev1.Pod {
 	return &shown
 }
 
-// audit checks the ledger's old entries against the API server, and drops what has expired.
+// audit checks the old assumptions against the API server, and drops what has expired.
 func (c *Cluster) audit(ctx context.Context, now time.Time) {
 	var overdue []client.Object
 	c.mu.Lock()
-	for key, entry := range c.ledger {
+	for key, entry := range c.assumed {
 		if now.Sub(entry.since) >= auditAfter {
 			entry.since = now
 			overdue = append(overdue, c.objects[key.kind][key.name])
@@ -202,7 +204,7 @@ func (c *Cluster) audit(ctx context.Context, now time.Time) {
 	}
 	maps.DeleteFunc(c.tombstones, func(_ types.UID, died time.Time) bool { return now.Sub(died) > tombstoneLife })
 	c.state.Expire(now)
-	for _, class := range append(expire(c.shortfalls, now), expire(c.surpluses, now)...) {
+	for _, class := range append(expire(c.lowered, now), expire(c.raised, now)...) {
 		c.recorrect(class)
 	}
 	c.mu.Unlock()

@@ -11,35 +11,35 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
 
-// roster keeps the node records in order between snapshots. A large cluster is looked at several
+// nodeIndex keeps the node records in order between snapshots. A large cluster is looked at several
 // times a second, and few of its nodes change in between.
-type roster struct {
+type nodeIndex struct {
 	// slots is nil once a node or claim has come, gone or changed its provider ID.
-	slots   []*slot
-	byNode  map[string]*slot
-	byClaim map[string][]*slot
+	slots   []*nodeSlot
+	byNode  map[string]*nodeSlot
+	byClaim map[string][]*nodeSlot
 }
 
-// slot names a node, a claim or the pair. Its record is nil once any of it has changed.
-type slot struct {
+// nodeSlot names a node, a claim or the pair. Its record is nil once any of it has changed.
+type nodeSlot struct {
 	node, claim string
 	record      *Node
 }
 
-func (r *roster) touch(node string) {
+func (r *nodeIndex) touch(node string) {
 	if s := r.byNode[node]; s != nil {
 		s.record = nil
 	}
 }
 
 // replaceNode and replaceClaim take nil for an object that does not exist.
-func (r *roster) replaceNode(name string, before, after *corev1.Node) {
+func (r *nodeIndex) replaceNode(name string, before, after *corev1.Node) {
 	if r.touch(name); before == nil || after == nil || before.Spec.ProviderID != after.Spec.ProviderID {
 		r.slots = nil
 	}
 }
 
-func (r *roster) replaceClaim(name string, before, after *v1.NodeClaim) {
+func (r *nodeIndex) replaceClaim(name string, before, after *v1.NodeClaim) {
 	for _, s := range r.byClaim[name] {
 		s.record = nil
 	}
@@ -49,7 +49,7 @@ func (r *roster) replaceClaim(name string, before, after *v1.NodeClaim) {
 }
 
 // pair matches nodes with claims by provider ID, and keeps the records of the pairs that stand.
-func (r *roster) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeClaim) {
+func (r *nodeIndex) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeClaim) {
 	byProviderID := make(map[string]string, len(claims))
 	for name, claim := range claims {
 		id := claim.Status.ProviderID
@@ -57,10 +57,10 @@ func (r *roster) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeC
 			byProviderID[id] = name
 		}
 	}
-	next := roster{make([]*slot, 0, len(nodes)), make(map[string]*slot, len(nodes)), make(map[string][]*slot, len(claims))}
-	add := func(node, claim string, old *slot) *slot {
+	next := nodeIndex{make([]*nodeSlot, 0, len(nodes)), make(map[string]*nodeSlot, len(nodes)), make(map[string][]*nodeSlot, len(claims))}
+	add := func(node, claim string, old *nodeSlot) *nodeSlot {
 		if old == nil || old.node != node || old.claim != claim {
-			old = &slot{node: node, claim: claim}
+			old = &nodeSlot{node: node, claim: claim}
 		}
 		next.slots, next.byClaim[claim] = append(next.slots, old), append(next.byClaim[claim], old)
 		return old
@@ -73,7 +73,7 @@ func (r *roster) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeC
 			add("", name, lo.FirstOrEmpty(r.byClaim[name]))
 		}
 	}
-	slices.SortFunc(next.slots, func(a, b *slot) int {
+	slices.SortFunc(next.slots, func(a, b *nodeSlot) int {
 		return cmp.Or(cmp.Compare(cmp.Or(a.node, a.claim), cmp.Or(b.node, b.claim)), lo.Ternary(a.node != "", -1, 1))
 	})
 	*r = next
@@ -81,10 +81,10 @@ func (r *roster) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeC
 
 // nodeRecords rebuilds only the records that changed.
 func (s *State) nodeRecords() []*Node {
-	if s.roster.slots == nil {
-		s.roster.pair(s.nodes, s.claims.rows)
+	if s.nodeIndex.slots == nil {
+		s.nodeIndex.pair(s.nodes, s.claims.rows)
 	}
-	return lo.Map(s.roster.slots, func(slot *slot, _ int) *Node {
+	return lo.Map(s.nodeIndex.slots, func(slot *nodeSlot, _ int) *Node {
 		switch {
 		case slot.record != nil:
 		case slot.node == "":

@@ -1,4 +1,4 @@
-package salvage_test
+package tolerant_test
 
 import (
 	"fmt"
@@ -15,13 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/salvage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
-func TestSalvage(t *testing.T) {
+func TestTolerant(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Salvage")
+	RunSpecs(t, "Tolerant")
 }
 
 func pool(name, spec string) string {
@@ -42,7 +42,7 @@ func serving(first, second string) client.WithWatch {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
 	lo.Must0(v1.AddToScheme(scheme))
 	mapper.Add(v1.GroupVersion.WithKind("NodePool"), meta.RESTScopeRoot)
-	return lo.Must(client.NewWithWatch(&rest.Config{Host: server.URL, WrapTransport: salvage.Transport(scheme)}, client.Options{Scheme: scheme, Mapper: mapper}))
+	return lo.Must(client.NewWithWatch(&rest.Config{Host: server.URL, WrapTransport: tolerant.Transport(scheme)}, client.Options{Scheme: scheme, Mapper: mapper}))
 }
 
 var _ = DescribeTable("A list and a watch go on past a pool, and mark it",

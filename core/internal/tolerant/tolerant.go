@@ -1,11 +1,11 @@
-// Package salvage keeps one custom resource that does not decode from hiding the others.
+// Package tolerant keeps one custom resource that does not decode from hiding the others.
 //
 // The API server holds such an object if it was stored under an older or looser CRD, and the
 // schema of a quantity lets 1e1.5 through. A client then fails the whole list or watch that the
 // object is in. So replies are mended on their way in: the object loses the values that cannot be
 // read, and gains v1.AnnotationUnreadable, by which it is set aside. It is never left out, since
 // the instance of a claim that seems not to exist is terminated.
-package salvage
+package tolerant
 
 import (
 	"bytes"
@@ -91,7 +91,7 @@ func (m *mender) mend(text []byte) []byte {
 		}
 		return lo.Must(json.Marshal(head))
 	}
-	kept, faults := decoding.Salvage(text, reflect.TypeOf(object))
+	kept, faults := decoding.DropUnfit(text, reflect.TypeOf(object))
 	var marked unstructured.Unstructured
 	if len(faults) == 0 || marked.UnmarshalJSON(kept) != nil {
 		return text

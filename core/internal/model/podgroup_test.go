@@ -15,7 +15,7 @@ var _ = DescribeTable("A pod whose own requests are 1 CPU, and whose status says
 			return &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(n)}}
 		}
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Resources: cpus("1")}, Status: corev1.PodStatus{Resources: cpus("2"), Conditions: conditions}}
-		Expect(model.ClassOf(pod).Requests[corev1.ResourceCPU]).To(BeEquivalentTo(want))
+		Expect(model.PodGroupOf(pod).Requests[corev1.ResourceCPU]).To(BeEquivalentTo(want))
 	},
 	Entry("2 while it is being resized", []corev1.PodCondition{{Type: corev1.PodResizeInProgress}}, 2000),
 	Entry("1 otherwise", nil, 1000),
