@@ -54,7 +54,7 @@ var _ = Describe("The reference pages", func() {
 				return err
 			})).To(Succeed())
 		}
-		published := captured(regexp.MustCompile(`(?:\bEvent\{\s*Reason: |EventType\w+, )"(\w+)"`), source.String())
+		published := captured(regexp.MustCompile(`(?:\bEvent\{\s*Reason: |\bevent: |EventType\w+, )"(\w+)"`), source.String())
 		Expect(published).To(ContainElements("Nominated", "TerminatingOnInterruption"))
 		var listed []string
 		for _, group := range eventGroups {
