@@ -34,13 +34,13 @@ type Binding struct {
 // important pending pod could use it.
 //
 // A spread counts the domains of nodes that are still on their way, so that the first zone to
-// come up does not get every pod.
+// come up does not get every pod. daemonStall is that of [HoldTiming].
 func Seat(snap *model.Snapshot, policy fit.Policy, daemonStall time.Duration, nodes ...string) Seating {
 	pods := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
 	policy.IgnorePreferences = true
 	p := fit.Compile(snap, pods, policy, fit.ForBinding)
-	b := &binder{State: fit.NewState(p), hands: fit.NewUnassigned(p.Groups), seatsLeft: map[string]int{}, leaving: leavingBySeat(snap)}
-	b.pods, b.lanes = BySeat(b.hands), lanesOf(p.Groups)
+	b := &binder{State: fit.NewState(p), seatsLeft: map[string]int{}, leaving: leavingBySeat(snap)}
+	b.pods, b.lanes = BySeat(fit.NewUnassigned(p.Groups)), lanesOf(p.Groups)
 	named := sets.New(nodes...)
 	for i, node := range p.Existing {
 		if node.Departing || node.Broken {
@@ -50,12 +50,12 @@ func Seat(snap *model.Snapshot, policy fit.Policy, daemonStall time.Duration, no
 			b.seatsLeft[seat] += count
 		}
 		if node.Held && named.Has(node.Name) {
-			b.rows = append(b.rows, &row{spot: i, seats: maps.Clone(node.Seats)})
+			b.held = append(b.held, &heldNode{index: i, seats: maps.Clone(node.Seats)})
 		}
 	}
 
-	b.rowAt = lo.KeyBy(b.rows, func(r *row) int { return r.spot })
-	b.turns = lo.Filter(Order(p.Existing), func(t OrderedSeats, _ int) bool { return b.rowAt[t.NodeIndex] != nil })
+	b.heldAt = lo.KeyBy(b.held, func(n *heldNode) int { return n.index })
+	b.order = lo.Filter(Order(p.Existing), func(next OrderedSeats, _ int) bool { return b.heldAt[next.NodeIndex] != nil })
 
 	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(b.pods)), func(seat string) int32 { return b.pods[seat][0].Group.Class.Priority })
 	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(x, y int32) int { return cmp.Compare(y, x) }) {
@@ -68,24 +68,26 @@ func Seat(snap *model.Snapshot, policy fit.Policy, daemonStall time.Duration, no
 	return b.result
 }
 
+// binder is the state of one call of Seat.
 type binder struct {
 	*fit.State
-	hands []*fit.Unassigned
+	// lanes are by group.
 	lanes []int
 	// pods are those not bound yet, by seat. seatsLeft counts that seat on every node, ready or not.
 	pods      map[string][]Candidate
 	seatsLeft map[string]int
 	// leaving are the pods on departing nodes, by seat.
 	leaving map[string][]*model.Pod
-	rows    []*row
-	rowAt   map[int]*row
-	turns   []OrderedSeats
+	held    []*heldNode
+	heldAt  map[int]*heldNode
+	order   []OrderedSeats
 	result  Seating
 }
 
-// row is a held node to which pods may be bound.
-type row struct {
-	spot  int
+// heldNode is a held node to which pods may be bound.
+type heldNode struct {
+	index int
+	// seats are those that are still free.
 	seats map[string]int
 	// pausedFor are the seats of more important pods, which must be bound elsewhere first.
 	pausedFor []string
@@ -107,28 +109,28 @@ func SoughtSeats(snap *model.Snapshot) sets.Set[string] {
 // seatable reports whether we know all that decides the pod's place, and its volumes exist.
 func seatable(snap *model.Snapshot, pod *model.Pod) bool {
 	return !pod.Class.Unmodelled && !pod.Class.ClaimsDevices && !slices.ContainsFunc(pod.VolumeClaims, func(name string) bool {
-		claim := snap.VolumeClaims[fit.PVCKey(pod, name)]
-		return claim == nil || claim.Spec.VolumeName == ""
+		pvc := snap.VolumeClaims[fit.PVCKey(pod, name)]
+		return pvc == nil || pvc.Spec.VolumeName == ""
 	})
 }
 
 // mayBind reports whether the pod's place on the node is ours to judge. A node that is still
 // starting may lack the labels by which a volume chooses its nodes.
-func (b *binder) mayBind(r *row, next Candidate) bool {
-	return next.Group.Refusal == nil && seatable(b.Snapshot, next.Pod) && (b.Existing[r.spot].Initialized || len(next.Pod.VolumeClaims) == 0)
+func (b *binder) mayBind(n *heldNode, next Candidate) bool {
+	return next.Group.Refusal == nil && seatable(b.Snapshot, next.Pod) && (b.Existing[n.index].Initialized || len(next.Pod.VolumeClaims) == 0)
 }
 
 // fill binds pods of the priority to their seats until none is admitted. One pod may let another in.
 func (b *binder) fill(priority int32) {
 	for bound := -1; len(b.result.Bindings) > bound; {
 		bound = len(b.result.Bindings)
-		for i := range b.turns {
-			t := &b.turns[i]
-			r := b.rowAt[t.NodeIndex]
-			for t.Count > 0 && len(b.pods[t.Seat]) > 0 && b.pods[t.Seat][0].Group.Class.Priority == priority && b.bind(r, t.Seat) {
-				t.Count--
-				r.seats[t.Seat]--
-				b.seatsLeft[t.Seat]--
+		for i := range b.order {
+			next := &b.order[i]
+			n := b.heldAt[next.NodeIndex]
+			for next.Count > 0 && len(b.pods[next.Seat]) > 0 && b.pods[next.Seat][0].Group.Class.Priority == priority && b.bind(n, next.Seat) {
+				next.Count--
+				n.seats[next.Seat]--
+				b.seatsLeft[next.Seat]--
 			}
 		}
 	}
@@ -136,12 +138,12 @@ func (b *binder) fill(priority int32) {
 
 // giveWay lets pods that are still pending go before those of a lower priority.
 func (b *binder) giveWay(priority int32, seats []string) {
-	for _, r := range b.rows {
-		if !b.awaitsBelow(r, priority) {
+	for _, n := range b.held {
+		if !b.awaitsBelow(n, priority) {
 			continue
 		}
 		for _, seat := range seats {
-			for len(b.pods[seat]) > b.seatsLeft[seat] && b.bind(r, seat) {
+			for len(b.pods[seat]) > b.seatsLeft[seat] && b.bind(n, seat) {
 				continue
 			}
 		}
@@ -150,33 +152,33 @@ func (b *binder) giveWay(priority int32, seats []string) {
 				continue
 			}
 			next := b.pods[seat][0]
-			if next.Group.Volumes.Refusal == nil && b.Admit(&next.Group.Required, r.spot, 1) > 0 && fit.StartedFor(b.Existing[r.spot], next.Pod) {
-				r.pausedFor = append(r.pausedFor, seat)
-				r.released = r.released || !b.mayBind(r, next)
+			if next.Group.Volumes.Refusal == nil && b.Admit(&next.Group.Required, n.index, 1) > 0 && fit.StartedFor(b.Existing[n.index], next.Pod) {
+				n.pausedFor = append(n.pausedFor, seat)
+				n.released = n.released || !b.mayBind(n, next)
 			}
 		}
 	}
 }
 
-func (b *binder) bind(r *row, seat string) bool {
-	if len(r.pausedFor) > 0 || len(b.pods[seat]) == 0 {
+func (b *binder) bind(n *heldNode, seat string) bool {
+	if len(n.pausedFor) > 0 || len(b.pods[seat]) == 0 {
 		return false
 	}
 	next := b.pods[seat][0]
 	g := next.Group
-	if !b.mayBind(r, next) || b.Admit(&g.Required, r.spot, 1) == 0 || !fit.StartedFor(b.Existing[r.spot], next.Pod) {
+	if !b.mayBind(n, next) || b.Admit(&g.Required, n.index, 1) == 0 || !fit.StartedFor(b.Existing[n.index], next.Pod) {
 		return false
 	}
-	b.Place(g, r.spot, 1)
+	b.Place(g, n.index, 1)
 	b.pods[seat] = b.pods[seat][1:]
-	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: b.Existing[r.spot].Name, Lane: b.lanes[g.Index]})
+	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: b.Existing[n.index].Name, Lane: b.lanes[g.Index]})
 	return true
 }
 
 // awaitsBelow reports whether the node awaits a pod of a lower priority.
-func (b *binder) awaitsBelow(r *row, priority int32) bool {
-	for seat := range r.seats {
-		if b.awaitsSeat(r, seat) && b.pods[seat][0].Group.Class.Priority < priority {
+func (b *binder) awaitsBelow(n *heldNode, priority int32) bool {
+	for seat := range n.seats {
+		if b.awaitsSeat(n, seat) && b.pods[seat][0].Group.Class.Priority < priority {
 			return true
 		}
 	}
@@ -184,12 +186,12 @@ func (b *binder) awaitsBelow(r *row, priority int32) bool {
 }
 
 // awaitsSeat reports whether a pending pod has the seat on the node, and may yet take it.
-func (b *binder) awaitsSeat(r *row, seat string) bool {
-	if r.seats[seat] <= 0 || len(b.pods[seat]) == 0 {
+func (b *binder) awaitsSeat(n *heldNode, seat string) bool {
+	if n.seats[seat] <= 0 || len(b.pods[seat]) == 0 {
 		return false
 	}
 	next := b.pods[seat][0]
-	return b.mayBind(r, next) && b.AdmitToSeat(next.Group, r.spot, 1) > 0
+	return b.mayBind(n, next) && b.AdmitToSeat(next.Group, n.index, 1) > 0
 }
 
 // admitStandby binds evicted pods that are still pending, once the seats are taken, to any
@@ -198,10 +200,10 @@ func (b *binder) awaitsSeat(r *row, seat string) bool {
 func (b *binder) admitStandby(seats []string) {
 	for bound := -1; len(b.result.Bindings) > bound; {
 		bound = len(b.result.Bindings)
-		for _, r := range b.rows {
-			standby := b.Existing[r.spot].Forecast.Standby
+		for _, n := range b.held {
+			standby := b.Existing[n.index].Forecast.Standby
 			for i := 0; i < len(seats) && len(standby) > 0; i++ {
-				for slices.Contains(standby, seats[i]) && b.bind(r, seats[i]) {
+				for slices.Contains(standby, seats[i]) && b.bind(n, seats[i]) {
 					continue
 				}
 			}

@@ -12,10 +12,10 @@ import (
 )
 
 // A pod that takes its seat too soon can shut out one that was planned before it: by filling
-// the domain of its spread, or by settling where a group with affinity must be. So claims
+// the domain of its spread, or by settling where a group with affinity must be. So NodeClaims
 // record the plan's order, and seats are taken in it.
 
-// OrderedSeats is some equal seats on the node at spot.
+// OrderedSeats is some equal seats on one node. position is their place in the plan's order, or -1.
 type OrderedSeats struct {
 	position, NodeIndex int
 	Seat                string
@@ -66,39 +66,39 @@ func lanesOf(groups []*fit.Group) []int {
 
 // Order lists the nodes' free seats in the order to take them.
 func Order(nodes []*model.Node) []OrderedSeats {
-	var turns []OrderedSeats
+	var order []OrderedSeats
 	for i, node := range nodes {
 		if len(node.Seats) == 0 {
 			continue
 		}
 		for _, seat := range slices.Sorted(maps.Keys(node.Seats)) {
 			positions := node.Forecast.Turns[seat]
-			// The pods that are bound already have had the first turns.
+			// The pods that are bound already have had the first positions.
 			positions = lo.Drop(positions, max(len(positions)-node.Seats[seat], 0))
 			for _, position := range positions {
-				turns = append(turns, OrderedSeats{position, i, seat, 1})
+				order = append(order, OrderedSeats{position, i, seat, 1})
 			}
 			if rest := node.Seats[seat] - len(positions); rest > 0 {
-				turns = append(turns, OrderedSeats{-1, i, seat, rest})
+				order = append(order, OrderedSeats{-1, i, seat, rest})
 			}
 		}
 	}
-	slices.SortStableFunc(turns, func(a, b OrderedSeats) int { return cmp.Compare(a.position, b.position) })
-	return turns
+	slices.SortStableFunc(order, func(a, b OrderedSeats) int { return cmp.Compare(a.position, b.position) })
+	return order
 }
 
-// Candidate is a pod, still in its hand, that may have a seat.
+// Candidate is an unassigned pod that may have a seat.
 type Candidate struct {
 	*fit.Share
 	Group *fit.Group
 }
 
 // BySeat lists the pods by the seat that they can take, oldest first.
-func BySeat(hands []*fit.Unassigned) map[string][]Candidate {
+func BySeat(unassigned []*fit.Unassigned) map[string][]Candidate {
 	seats := map[string][]Candidate{}
-	for _, h := range hands {
-		for _, share := range lo.Flatten(h.Members) {
-			seats[share.Pod.Seat] = append(seats[share.Pod.Seat], Candidate{share, h.Group})
+	for _, u := range unassigned {
+		for _, share := range lo.Flatten(u.Members) {
+			seats[share.Pod.Seat] = append(seats[share.Pod.Seat], Candidate{share, u.Group})
 		}
 	}
 	for _, pods := range seats {

@@ -19,8 +19,8 @@ func (b *binder) admitSeatless(seats []string) {
 	cpu := func(seat string) int64 { return b.pods[seat][0].Pod.Class.Requests[corev1.ResourceCPU] }
 	slices.SortStableFunc(seats, func(a, b string) int { return cmp.Compare(cpu(b), cpu(a)) })
 	for _, seat := range seats {
-		for _, r := range b.rows {
-			for b.seatless(seat) && b.canSpare(r, b.pods[seat][0].Group) && b.bind(r, seat) {
+		for _, n := range b.held {
+			for b.seatless(seat) && b.canSpare(n, b.pods[seat][0].Group) && b.bind(n, seat) {
 				continue
 			}
 		}
@@ -34,9 +34,9 @@ func (b *binder) seatless(seat string) bool {
 
 // canSpare reports whether the node has room for one of the group's pods beside the pods that may yet
 // take its seats: those that are pending, and those on departing nodes.
-func (b *binder) canSpare(r *row, g *fit.Group) bool {
+func (b *binder) canSpare(n *heldNode, g *fit.Group) bool {
 	reserved := make([]int64, len(b.Dimensions))
-	for seat, count := range r.seats {
+	for seat, count := range n.seats {
 		pending, leaving := b.pods[seat], b.leaving[seat]
 		switch {
 		case len(pending) > 0:
@@ -45,7 +45,7 @@ func (b *binder) canSpare(r *row, g *fit.Group) bool {
 			vector.AddTimes(reserved, b.Dimensions.Of(leaving[0].Class.Requests), min(count, len(leaving)))
 		}
 	}
-	return b.HasRoomBeside(g, r.spot, reserved)
+	return b.HasRoomBeside(g, n.index, reserved)
 }
 
 // leavingBySeat returns the successors that the pods on departing nodes have yet to get.

@@ -31,25 +31,25 @@ func (b *binder) waits(daemonStall time.Duration) map[string]Wait {
 	stalled := lo.Filter(b.Daemons, func(d *fit.Daemon, _ int) bool { return b.stalled(d, daemonStall) })
 	seatless := lo.Filter(slices.Collect(maps.Keys(b.pods)), func(seat string, _ int) bool { return b.seatless(seat) })
 	waits := map[string]Wait{}
-	for _, r := range b.rows {
-		node := b.Existing[r.spot]
+	for _, n := range b.held {
+		node := b.Existing[n.index]
 		var wait Wait
-		for seat := range r.seats {
-			if r.released || !b.awaitsSeat(r, seat) {
+		for seat := range n.seats {
+			if n.released || !b.awaitsSeat(n, seat) {
 				continue
 			}
 			wait.Pods = true
 			wait.Booting = lo.Latest(wait.Booting, byLane[b.lanes[b.pods[seat][0].Group.Index]])
-			for _, first := range r.pausedFor {
+			for _, first := range n.pausedFor {
 				wait.Booting = lo.Latest(wait.Booting, bySeat[first])
 			}
 		}
-		for _, d := range b.AbsentDaemons(r.spot) {
+		for _, d := range b.AbsentDaemons(n.index) {
 			if !slices.Contains(stalled, d) && d.HasRoomOn(node) {
 				wait.Daemons = append(wait.Daemons, d.Owner)
 			}
 		}
-		wait.ShutsOut = b.shutsOut(r, seatless)
+		wait.ShutsOut = b.shutsOut(n, seatless)
 		waits[node.Name] = wait
 	}
 	return waits
@@ -60,7 +60,7 @@ func (b *binder) waits(daemonStall time.Duration) map[string]Wait {
 func (b *binder) booting() (byLane map[int]time.Time, bySeat map[string]time.Time) {
 	byLane, bySeat = map[int]time.Time{}, map[string]time.Time{}
 	for i, node := range b.Existing {
-		if node.Departing || node.Broken || node.Initialized && b.rowAt[i] != nil {
+		if node.Departing || node.Broken || node.Initialized && b.heldAt[i] != nil {
 			continue
 		}
 		for seat := range node.Seats {
@@ -80,19 +80,19 @@ func (b *binder) booting() (byLane map[int]time.Time, bySeat map[string]time.Tim
 
 // shutsOut reports whether a pod that we cannot bind could take its seat on the node now, or one
 // of the seatless its spare room.
-func (b *binder) shutsOut(r *row, seatless []string) bool {
-	node := b.Existing[r.spot]
+func (b *binder) shutsOut(n *heldNode, seatless []string) bool {
+	node := b.Existing[n.index]
 	onlyCordoned := func(next Candidate) bool {
 		g := next.Group
-		return !b.mayBind(r, next) && g.Volumes.Refusal == nil && fit.StartedFor(node, next.Pod) && b.Admit(&g.Required, r.spot, 1) > 0
+		return !b.mayBind(n, next) && g.Volumes.Refusal == nil && fit.StartedFor(node, next.Pod) && b.Admit(&g.Required, n.index, 1) > 0
 	}
-	for seat, count := range r.seats {
+	for seat, count := range n.seats {
 		if count > 0 && len(b.pods[seat]) > 0 && onlyCordoned(b.pods[seat][0]) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(seatless, func(seat string) bool {
 		next := b.pods[seat][0]
-		return next.Group.Refusal == nil && onlyCordoned(next) && b.canSpare(r, next.Group)
+		return next.Group.Refusal == nil && onlyCordoned(next) && b.canSpare(n, next.Group)
 	})
 }

@@ -28,32 +28,33 @@ func (f Filter) WithGlobalMins() Filter {
 //
 //   - NodeAffinity, TaintToleration and VolumeZone, which the filter's node set has resolved;
 //   - NodeResourcesFit and NodeVolumeLimits;
-//   - PodTopologySpread, InterPodAffinity, NodePorts and VolumeRestrictions, which are its rules.
-func (b *State) Admit(f *Filter, i, limit int) int {
-	if !b.InSet(f.NodeSet, i) {
+//   - PodTopologySpread, InterPodAffinity, NodePorts and VolumeRestrictions, which are its rules:
+//     see spread.go, podaffinity.go, hostports.go and volumes.go.
+func (s *State) Admit(f *Filter, i, limit int) int {
+	if !s.InSet(f.NodeSet, i) {
 		return 0
 	}
-	n := b.RoomFor(f.Group, i, limit)
+	n := s.RoomFor(f.Group, i, limit)
 	for k := 0; k < len(f.Rules) && n > 0; k++ {
 		r := &f.Rules[k]
 		switch key := r.Counter.TopologyKey; {
 		case key == nil:
-			n = min(n, b.AllowedOnNode(r, i))
+			n = min(n, s.AllowedOnNode(r, i))
 		case f.GlobalMins != nil:
-			n = min(n, b.AllowedInDomain(r, b.DomainOf(key, i), f.GlobalMins[k]))
+			n = min(n, s.AllowedInDomain(r, s.DomainOf(key, i), f.GlobalMins[k]))
 		default:
-			n = min(n, b.AllowedInDomain(r, b.DomainOf(key, i), b.GlobalMin(r, nil)))
+			n = min(n, s.AllowedInDomain(r, s.DomainOf(key, i), s.GlobalMin(r, nil)))
 		}
 	}
 	return n
 }
 
 // AdmitToSeat is Admit without the rules that wait on other pods, which have seats of their own.
-func (b *State) AdmitToSeat(g *Group, i, limit int) int {
+func (s *State) AdmitToSeat(g *Group, i, limit int) int {
 	if g.Refusal != nil {
 		return 0
 	}
-	return b.Admit(&g.onSeat, i, limit)
+	return s.Admit(&g.onSeat, i, limit)
 }
 
 // setFilters states the group's hard constraints for Admit. Call it once its rules are complete.
@@ -67,23 +68,24 @@ func (g *Group) setFilters() {
 	}
 }
 
-func (b *State) InSet(s *NodeSet, i int) bool {
-	if fresh := b.Nodes[i].New; fresh != nil {
-		return s.Offerings.Test(uint(fresh.Offering.Index))
+// InSet reports whether node i is in the set.
+func (s *State) InSet(set *NodeSet, i int) bool {
+	if node := s.Nodes[i].New; node != nil {
+		return set.Offerings.Test(uint(node.Offering.Index))
 	}
-	return s.Nodes.Test(uint(i))
+	return set.Nodes.Test(uint(i))
 }
 
 // RoomFor reports how many of the group's pods the node has room for, up to limit.
-func (b *State) RoomFor(g *Group, i, limit int) int {
-	if b.Nodes[i].Closed {
+func (s *State) RoomFor(g *Group, i, limit int) int {
+	if s.Nodes[i].Closed {
 		return 0
 	}
-	free := b.FreeOf(i)
+	free := s.FreeOf(i)
 	if len(g.Shared) > 0 {
 		free = slices.Clone(free)
 		for _, volume := range g.Shared {
-			if !b.attached[nodePVC{i, volume.PVC}] {
+			if !s.attached[nodePVC{i, volume.PVC}] {
 				if free[volume.Dimension]--; free[volume.Dimension] < 0 {
 					return 0
 				}
@@ -93,18 +95,22 @@ func (b *State) RoomFor(g *Group, i, limit int) int {
 	return vector.Copies(g.Size, free, limit)
 }
 
+// Unlimited is the number of pods that a rule allows where it sets no bound.
 const Unlimited = math.MaxInt32
 
-// AllowedOnNode applies a rule on the hostname. Some other node is taken to hold none of the pods.
-func (b *State) AllowedOnNode(r *Rule, i int) int {
+// AllowedOnNode reports how many more pods a rule on the hostname allows on node i. Some other node
+// is taken to hold none of the pods, so the global minimum is 0.
+func (s *State) AllowedOnNode(r *Rule, i int) int {
 	key := nodeCounter{int32(i), int32(r.Counter.ID)}
-	return b.allowed(r, int(b.settled[key]+b.added[key]), 0)
+	return s.allowed(r, int(s.settled[key]+s.added[key]), 0)
 }
 
-func (b *State) AllowedInDomain(r *Rule, domain int32, floor int) int {
+// AllowedInDomain reports how many more pods the rule allows in a domain of its topology key. A node
+// without the key, whose domain is -1, fails all rules but anti-affinity.
+func (s *State) AllowedInDomain(r *Rule, domain int32, globalMin int) int {
 	switch {
 	case domain >= 0:
-		return b.allowed(r, b.CountIn(r.Counter, domain), floor)
+		return s.allowed(r, s.CountIn(r.Counter, domain), globalMin)
 	case r.Kind == AntiAffinity:
 		return Unlimited
 	}
@@ -112,12 +118,12 @@ func (b *State) AllowedInDomain(r *Rule, domain int32, floor int) int {
 }
 
 // allowed reports how many pods the rule lets into a domain whose counter stands at count.
-func (b *State) allowed(r *Rule, count, globalMin int) int {
+func (s *State) allowed(r *Rule, count, globalMin int) int {
 	switch r.Kind {
 	case Spread:
 		return allowedBySpread(r, count, globalMin)
 	case Affinity:
-		return b.allowedByAffinity(r, count)
+		return s.allowedByAffinity(r, count)
 	}
 	return allowedByAntiAffinity(r, count)
 }

@@ -38,6 +38,7 @@ func (p *Problem) addCommitments() {
 	})
 }
 
+// UsageOf is what a node of the offering would draw on the commitments.
 func (p *Problem) UsageOf(o *offering.Offering) cost.Usage {
 	if p.Usages == nil {
 		return cost.Usage{}
@@ -53,12 +54,12 @@ func (p *Problem) CoverBetween(before, after cost.Tally) (price, rank float64) {
 }
 
 // UnusedCommitments is the price of the nodes that could be bought with what is left of the commitments.
-func (b *State) UnusedCommitments() (price float64) {
-	for k, left := range b.Tally.Apply(b.Snapshot.Commitments).Left {
+func (s *State) UnusedCommitments() (price float64) {
+	for k, left := range s.Tally.Apply(s.Snapshot.Commitments).Left {
 		rate := 0.0
-		for i := 0; i < len(b.Usages) && left > PriceEpsilon; i++ {
-			if u := b.Usages[i]; u.Covers&(1<<k) != 0 && u.Price > 0 && b.Offerings.Usable.Test(uint(i)) {
-				rate = max(rate, u.Price/max(u.Draw(b.Snapshot.Commitments[k]), PriceEpsilon))
+		for i := 0; i < len(s.Usages) && left > PriceEpsilon; i++ {
+			if u := s.Usages[i]; u.Covers&(1<<k) != 0 && u.Price > 0 && s.Offerings.Usable.Test(uint(i)) {
+				rate = max(rate, u.Price/max(u.Draw(s.Snapshot.Commitments[k]), PriceEpsilon))
 			}
 		}
 		price += left * rate

@@ -16,8 +16,9 @@ import (
 // Daemon is a DaemonSet, with the nodes that run it.
 type Daemon struct {
 	*model.Daemon
-	NodeSet   *NodeSet
-	size      []int64
+	NodeSet *NodeSet
+	size    []int64
+	// CountedBy are the counters that count its pods.
 	CountedBy []*Counter
 }
 
@@ -29,10 +30,10 @@ type DaemonOverhead struct {
 
 func (p *Problem) addDaemons() {
 	for _, source := range p.Snapshot.Daemons {
-		if class := source.Class; !class.ClaimsDevices {
+		if podGroup := source.Class; !podGroup.ClaimsDevices {
 			p.Daemons = append(p.Daemons, &Daemon{
-				Daemon: source, size: p.Dimensions.Of(class.Requests),
-				NodeSet: p.NodeSets.and(p.selected(class), p.NodeSets.tolerating(class.Tolerations, BlockingEffects...)),
+				Daemon: source, size: p.Dimensions.Of(podGroup.Requests),
+				NodeSet: p.NodeSets.and(p.selected(podGroup), p.NodeSets.tolerating(podGroup.Tolerations, BlockingEffects...)),
 			})
 		}
 	}
@@ -88,6 +89,7 @@ func (p *Problem) roomOf(o *offering.Offering) []int64 {
 	return room
 }
 
+// IsExtended reports whether only some nodes have the resource: it is a device's, or huge pages.
 func IsExtended(name corev1.ResourceName) bool {
 	return strings.Contains(string(name), "/") || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
@@ -103,6 +105,7 @@ func (p *Problem) AbsentDaemons(index int) []*Daemon {
 	return absent
 }
 
+// dimensionsOf returns the resources that any of the pods asks for, a CSI driver's attachments among them.
 func dimensionsOf(requests []*request, daemons []*model.Daemon) vector.Dimensions {
 	names := map[corev1.ResourceName]bool{corev1.ResourcePods: true}
 	for _, r := range requests {

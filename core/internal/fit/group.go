@@ -11,7 +11,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// request is pods of one class whose volumes ask the same, before the stock is known.
+// request is the pods of one pod group whose volumes ask the same, before the offerings are known.
 type request struct {
 	Class   *model.Class
 	Pods    []*model.Pod
@@ -19,17 +19,17 @@ type request struct {
 	Spreads []corev1.TopologySpreadConstraint
 }
 
-func requestsOf(pods []*model.Pod, store *storage, policy Policy) []*request {
+func requestsOf(pods []*model.Pod, storage *storage, policy Policy) []*request {
 	type key struct {
-		class   *model.Class
-		volumes string
-		owner   model.Owner
+		podGroup *model.Class
+		volumes  string
+		owner    model.Owner
 	}
 	var requests []*request
 	known := map[key]*request{}
 	for _, pod := range pods {
-		v := store.resolve(pod)
-		k := key{class: pod.Class, volumes: v.key()}
+		v := storage.resolve(pod)
+		k := key{podGroup: pod.Class, volumes: v.key()}
 		defaulted := len(policy.DefaultSpreads) > 0 && len(pod.Class.Spreads) == 0
 		if defaulted {
 			k.owner = pod.Owner
@@ -37,7 +37,7 @@ func requestsOf(pods []*model.Pod, store *storage, policy Policy) []*request {
 		if known[k] == nil {
 			known[k] = &request{Class: pod.Class, Volumes: v, Spreads: pod.Class.Spreads}
 			if defaulted {
-				known[k].Spreads = defaultSpreads(store.snap, pod, policy.DefaultSpreads)
+				known[k].Spreads = defaultSpreads(storage.snap, pod, policy.DefaultSpreads)
 			}
 			requests = append(requests, known[k])
 		}
@@ -46,29 +46,31 @@ func requestsOf(pods []*model.Pod, store *storage, policy Policy) []*request {
 	return requests
 }
 
-// Group is pods that can take each other's place in a plan.
+// Group is pods that can take each other's place in a plan: the pod groups of the model that differ
+// only in labels that no rule reads.
 type Group struct {
 	Index int
 	// request is the first pods'. The others differ from them in nothing that matters.
 	*request
-	// Members hold the pods, one list for each class.
+	// Members hold the pods, one list for each pod group.
 	Members [][]*model.Pod
 	Count   int
 
-	// Size leaves out shared volumes, which a node may have attached already. fullSize counts them.
+	// Size leaves out shared volumes, which a node may have attached already. FullSize counts them.
 	Size, FullSize []int64
 	Shared         []SharedVolume
 
-	// NodeSet and rules are the hard constraints.
+	// NodeSet and Rules are the hard constraints.
 	NodeSet *NodeSet
 	Rules   []Rule
 	// Required states them for Admit, and onSeat is the part of them that AdmitToSeat checks.
 	Required, onSeat Filter
 	// terms are the alternatives of its required node affinity, in the order written.
 	terms []*NodeSet
-	// Preferences are the preferences, the most important first.
+	// Preferences come with the most important first.
 	Preferences []Preference
-	CountedBy   []*Counter
+	// CountedBy are the counters that count its pods.
+	CountedBy []*Counter
 
 	// Refusal is why no node can help, if that is known from the pod alone.
 	Refusal *Refusal
@@ -93,97 +95,99 @@ const (
 	InvalidConstraint RefusalCode = "InvalidConstraint"
 )
 
+// SharedVolume is a volume that several pods use, and that counts once on a node. Dimension is its driver's.
 type SharedVolume struct {
 	attachment
 	Dimension int
 }
 
-// Preference is a preference, stated as a constraint that may be given up.
+// Preference is a soft constraint, stated as a hard one that may be given up.
 type Preference struct {
 	nodeSet *NodeSet
 	rules   []Rule
 }
 
 func (p *Problem) newGroup(r *request) *Group {
-	class, scopes := r.Class, p.NodeSets
-	g := &Group{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(class.Requests), Refusal: r.Volumes.Refusal}
+	podGroup, sets := r.Class, p.NodeSets
+	g := &Group{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(podGroup.Requests), Refusal: r.Volumes.Refusal}
 	g.Count = lo.SumBy(r.Pods, func(pod *model.Pod) int { return pod.Count })
-	if class.ClaimsDevices {
+	if podGroup.ClaimsDevices {
 		g.Refusal = &Refusal{HasResourceClaims, "it has resource claims, and Dovetail does not launch nodes for dynamic resource allocation"}
 	}
-	if class.Fault != "" {
-		g.Refusal = &Refusal{InvalidConstraint, "kube-scheduler cannot read its " + class.Fault}
+	if podGroup.Fault != "" {
+		g.Refusal = &Refusal{InvalidConstraint, "kube-scheduler cannot read its " + podGroup.Fault}
 	}
 	g.FullSize = slices.Clone(g.Size)
 	for _, a := range r.Volumes.attachments {
 		d := slices.Index(p.Dimensions, attachResource(a.driver))
-		if g.FullSize[d]++; a.shared {
+		g.FullSize[d]++
+		if a.shared {
 			g.Shared = append(g.Shared, SharedVolume{a, d})
 		} else {
 			g.Size[d]++
 		}
 	}
 
-	selected, tolerated := p.selected(class), scopes.tolerating(class.Tolerations, BlockingEffects...)
-	g.NodeSet = scopes.and(selected, tolerated)
-	for _, place := range r.Volumes.Affinities {
-		g.NodeSet = scopes.and(g.NodeSet, scopes.Selecting(place.Selector))
+	selected, tolerated := p.selected(podGroup), sets.tolerating(podGroup.Tolerations, BlockingEffects...)
+	g.NodeSet = sets.and(selected, tolerated)
+	for _, volume := range r.Volumes.Affinities {
+		g.NodeSet = sets.and(g.NodeSet, sets.Selecting(volume.Selector))
 	}
-	if required := RequiredNodeAffinity(class); required != nil && len(required.NodeSelectorTerms) > 1 {
+	if required := RequiredNodeAffinity(podGroup); required != nil && len(required.NodeSelectorTerms) > 1 {
 		for _, term := range required.NodeSelectorTerms {
-			g.terms = append(g.terms, scopes.Selecting(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}))
+			g.terms = append(g.terms, sets.Selecting(selectorOfTerm(term)))
 		}
 	}
 
 	spreads := p.spreadsOf(r, corev1.DoNotSchedule, selected, tolerated)
 	for _, s := range spreads {
-		g.NodeSet, g.Rules = scopes.and(g.NodeSet, s.nodeSet), append(g.Rules, s.rules...)
+		g.NodeSet, g.Rules = sets.and(g.NodeSet, s.nodeSet), append(g.Rules, s.rules...)
 	}
-	attracting, _ := PodAffinityTerms(class, Affinity)
-	repelled, _ := PodAffinityTerms(class, AntiAffinity)
-	g.Rules = slices.Concat(g.Rules, p.Topology.affinityRules(class, attracting...), p.Topology.portRules(class), p.Topology.volumeRules(&r.Volumes))
-	for _, term := range repelled {
-		g.Rules = append(g.Rules, p.Topology.antiAffinityRule(class, term))
+	affinity, _ := PodAffinityTerms(podGroup, Affinity)
+	antiAffinity, _ := PodAffinityTerms(podGroup, AntiAffinity)
+	g.Rules = slices.Concat(g.Rules, p.Topology.affinityRules(podGroup, affinity...), p.Topology.portRules(podGroup), p.Topology.volumeRules(&r.Volumes))
+	for _, term := range antiAffinity {
+		g.Rules = append(g.Rules, p.Topology.antiAffinityRule(podGroup, term))
 	}
 
-	if calm := scopes.tolerating(class.Tolerations, corev1.TaintEffectPreferNoSchedule); calm != scopes.everything {
-		g.Preferences = append(g.Preferences, Preference{nodeSet: calm})
+	if preferred := sets.tolerating(podGroup.Tolerations, corev1.TaintEffectPreferNoSchedule); preferred != sets.everything {
+		g.Preferences = append(g.Preferences, Preference{nodeSet: preferred})
 	}
 	if !p.Policy.IgnorePreferences {
-		g.Preferences = slices.Concat(g.Preferences, p.spreadsOf(r, corev1.ScheduleAnyway, selected, tolerated), p.preferencesOf(class))
+		g.Preferences = slices.Concat(g.Preferences, p.spreadsOf(r, corev1.ScheduleAnyway, selected, tolerated), p.preferencesOf(podGroup))
 	}
 	return g
 }
 
 // preferencesOf lists preferred node affinity, then anti-affinity, then pod affinity, each
 // by descending weight.
-func (p *Problem) preferencesOf(class *model.Class) []Preference {
-	var wishes []Preference
+func (p *Problem) preferencesOf(podGroup *model.Class) []Preference {
+	var preferences []Preference
 	byWeight := func(a, b corev1.PreferredSchedulingTerm) int { return cmp.Compare(b.Weight, a.Weight) }
-	for _, term := range slices.SortedStableFunc(slices.Values(preferredNodeAffinity(class)), byWeight) {
-		wishes = append(wishes, Preference{nodeSet: p.NodeSets.Selecting(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term.Preference}})})
+	for _, term := range slices.SortedStableFunc(slices.Values(preferredNodeAffinity(podGroup)), byWeight) {
+		preferences = append(preferences, Preference{nodeSet: p.NodeSets.Selecting(selectorOfTerm(term.Preference))})
 	}
 	for _, kind := range []RuleKind{AntiAffinity, Affinity} {
-		_, terms := PodAffinityTerms(class, kind)
+		_, terms := PodAffinityTerms(podGroup, kind)
 		byWeight := func(a, b corev1.WeightedPodAffinityTerm) int { return cmp.Compare(b.Weight, a.Weight) }
 		for _, term := range slices.SortedStableFunc(slices.Values(terms), byWeight) {
-			w := Preference{nodeSet: p.NodeSets.everything}
+			preference := Preference{nodeSet: p.NodeSets.everything}
 			if kind == AntiAffinity {
-				w.rules = []Rule{p.Topology.antiAffinityRule(class, term.PodAffinityTerm)}
+				preference.rules = []Rule{p.Topology.antiAffinityRule(podGroup, term.PodAffinityTerm)}
 			} else {
-				w.rules = p.Topology.affinityRules(class, term.PodAffinityTerm)
+				preference.rules = p.Topology.affinityRules(podGroup, term.PodAffinityTerm)
 			}
-			wishes = append(wishes, w)
+			preferences = append(preferences, preference)
 		}
 	}
-	return wishes
+	return preferences
 }
 
-// AllRules returns the hard rules and those of the wishes.
+// AllRules returns the hard rules and those of the preferences.
 func (g *Group) AllRules() []Rule {
 	rules := slices.Clip(g.Rules)
-	for _, w := range g.Preferences {
-		rules = append(rules, w.rules...)
+	for _, preference := range g.Preferences {
+		rules = append(rules, preference.rules...)
 	}
 	return rules
 }
@@ -201,7 +205,7 @@ func (g *Group) key() string {
 	return string(binary.AppendUvarint(key, uint64(g.NodeSet.ID)))
 }
 
-// mergeGroups joins the groups with equal keys, and tells each counter who feeds and reads it.
+// mergeGroups joins the groups with equal keys, and tells each counter whom it counts and constrains.
 func mergeGroups(groups []*Group, counters []*Counter) []*Group {
 	var merged []*Group
 	byKey := map[string]*Group{}
@@ -218,7 +222,7 @@ func mergeGroups(groups []*Group, counters []*Counter) []*Group {
 	}
 	for _, g := range merged {
 		g.setFilters()
-		g.read()
+		g.constrain()
 		for _, c := range g.CountedBy {
 			c.Counted = append(c.Counted, g)
 		}
@@ -226,10 +230,10 @@ func mergeGroups(groups []*Group, counters []*Counter) []*Group {
 	return merged
 }
 
-// read adds the group to the readers of its rules' counters.
-func (g *Group) read() {
+// constrain adds the group to those that its rules' counters constrain.
+func (g *Group) constrain() {
 	for _, r := range g.AllRules() {
-		if readers := r.Counter.Constrained; len(readers) == 0 || readers[len(readers)-1] != g {
+		if groups := r.Counter.Constrained; len(groups) == 0 || groups[len(groups)-1] != g {
 			r.Counter.Constrained = append(r.Counter.Constrained, g)
 		}
 	}

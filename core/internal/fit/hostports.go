@@ -9,8 +9,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// portKeys names the counters that a host port feeds, and those that must be empty for it.
-func portKeys(port corev1.ContainerPort) (feeds, reads []counterKey) {
+// portKeys names the counters that count a pod with the host port, and those that must be 0 on its node.
+// Two pods clash on a port and protocol if they name the same address, or either takes every address.
+func portKeys(port corev1.ContainerPort) (countedBy, mustBeZero []counterKey) {
 	key := func(address string) counterKey {
 		return counterKey{kind: AntiAffinity, name: fmt.Sprintf("port %d/%s %s", port.HostPort, port.Protocol, address)}
 	}
@@ -21,13 +22,13 @@ func portKeys(port corev1.ContainerPort) (feeds, reads []counterKey) {
 	return []counterKey{some, key(port.HostIP)}, []counterKey{every, key(port.HostIP)}
 }
 
-func (t *Topology) portRules(class *model.Class) []Rule {
+func (t *Topology) portRules(podGroup *model.Class) []Rule {
 	var rules []Rule
-	for _, port := range class.HostPorts {
-		feeds, reads := portKeys(port)
-		for _, key := range reads {
+	for _, port := range podGroup.HostPorts {
+		countedBy, mustBeZero := portKeys(port)
+		for _, key := range mustBeZero {
 			c := t.counter(key, func() string { return fmt.Sprintf("its host port %d/%s", port.HostPort, port.Protocol) })
-			rules = append(rules, Rule{Kind: AntiAffinity, Counter: c, SelfMatch: slices.Contains(feeds, key)})
+			rules = append(rules, Rule{Kind: AntiAffinity, Counter: c, SelfMatch: slices.Contains(countedBy, key)})
 		}
 	}
 	return rules

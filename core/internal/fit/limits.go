@@ -8,33 +8,48 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
-// addLimits works out what is left of each pool's limits, and what each offering would draw.
+// addLimits numbers the limits of the pools, of the reservations and of the cluster, in that order,
+// and works out what is left of each and what each offering would draw.
 func (p *Problem) addLimits() {
-	for _, pl := range p.Pools {
-		if len(pl.Spec.Limits) == 0 {
-			continue
+	for _, pool := range p.Pools {
+		if len(pool.Spec.Limits) > 0 {
+			pool.LimitIndexes = p.numberLimits(p.Meter.Pool(pool.NodePool, p.Snapshot.Nodes).Left())
 		}
-		left := p.Meter.Pool(pl.NodePool, p.Snapshot.Nodes).Left()
-		pl.LimitIndexes = map[corev1.ResourceName]int{}
-		for _, name := range slices.Sorted(maps.Keys(left)) {
-			pl.LimitIndexes[name] = len(p.InitialLimits)
-			p.InitialLimits = append(p.InitialLimits, left[name])
-		}
-	}
-	for _, o := range p.Offerings.List {
-		for name, index := range o.Pool.LimitIndexes {
-			if amount := quota.Draw(name, o.Type, o.Offering); amount > 0 {
-				o.Draws = append(o.Draws, packer.Draw{Limit: index, Amount: amount})
-			}
-		}
-		slices.SortFunc(o.Draws, func(a, b packer.Draw) int { return a.Limit - b.Limit })
 	}
 	p.addReservations()
+	if len(p.Snapshot.Limits) > 0 && p.purpose != ForBinding {
+		usage := p.Meter.Cluster(p.Snapshot.Nodes)
+		p.ClusterUsed, p.ClusterLimits = usage.Used, p.numberLimits(usage.Left())
+	}
+	for _, o := range p.Offerings.List {
+		addDraws(o, o.Pool.LimitIndexes)
+		addDraws(o, p.ClusterLimits)
+		slices.SortFunc(o.Draws, func(a, b packer.Draw) int { return a.Limit - b.Limit })
+	}
+}
+
+// numberLimits adds to InitialLimits, and returns the index of each resource there.
+func (p *Problem) numberLimits(left model.Resources) map[corev1.ResourceName]int {
+	indexes := map[corev1.ResourceName]int{}
+	for _, name := range slices.Sorted(maps.Keys(left)) {
+		indexes[name] = len(p.InitialLimits)
+		p.InitialLimits = append(p.InitialLimits, left[name])
+	}
+	return indexes
+}
+
+func addDraws(o *offering.Offering, indexes map[corev1.ResourceName]int) {
+	for name, index := range indexes {
+		if amount := quota.Draw(name, o.Type, o.Offering); amount > 0 {
+			o.Draws = append(o.Draws, packer.Draw{Limit: index, Amount: amount})
+		}
+	}
 }
 
 // addReservations makes a limit of each reservation that an offering draws on.
@@ -60,27 +75,9 @@ func (p *Problem) BuyableWithin(limits []int64) offering.Set {
 	return p.Offerings.And(p.Offerings.Usable, p.Offerings.Where(func(o *offering.Offering) bool { return packer.Affordable(o.Draws, limits) }))
 }
 
+// Spend takes the draws from what is left of the limits. A sign of -1 gives them back.
 func Spend(limits []int64, draws []packer.Draw, sign int64) {
 	for _, d := range draws {
 		limits[d.Limit] -= sign * d.Amount
-	}
-}
-
-// addClusterLimits works out what is left of the limits that all pools share.
-func (p *Problem) addClusterLimits() {
-	if len(p.Snapshot.Limits) == 0 || p.purpose == ForBinding {
-		return
-	}
-	usage := p.Meter.Cluster(p.Snapshot.Nodes)
-	left := usage.Left()
-	p.ClusterUsed, p.ClusterLimits = usage.Used, map[corev1.ResourceName]int{}
-	for _, name := range slices.Sorted(maps.Keys(p.Snapshot.Limits)) {
-		index := len(p.InitialLimits)
-		p.ClusterLimits[name], p.InitialLimits = index, append(p.InitialLimits, left[name])
-		for _, o := range p.Offerings.List {
-			if amount := quota.Draw(name, o.Type, o.Offering); amount > 0 {
-				o.Draws = append(o.Draws, packer.Draw{Limit: index, Amount: amount})
-			}
-		}
 	}
 }

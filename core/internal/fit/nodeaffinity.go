@@ -15,17 +15,18 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
-func RequiredNodeAffinity(class *model.Class) *corev1.NodeSelector {
-	return lo.FromPtr(class.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
+// RequiredNodeAffinity returns the pods' required node affinity, or nil.
+func RequiredNodeAffinity(podGroup *model.Class) *corev1.NodeSelector {
+	return lo.FromPtr(podGroup.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
 }
 
-func preferredNodeAffinity(class *model.Class) []corev1.PreferredSchedulingTerm {
-	return lo.FromPtr(class.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution
+func preferredNodeAffinity(podGroup *model.Class) []corev1.PreferredSchedulingTerm {
+	return lo.FromPtr(podGroup.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution
 }
 
-// selected returns the nodes that the class's node selector and required node affinity match.
-func (p *Problem) selected(class *model.Class) *NodeSet {
-	return p.NodeSets.and(p.NodeSets.Selecting(SelectorOfLabels(class.NodeSelector)), p.NodeSets.Selecting(RequiredNodeAffinity(class)))
+// selected returns the nodes that the pods' node selector and required node affinity match.
+func (p *Problem) selected(podGroup *model.Class) *NodeSet {
+	return p.NodeSets.and(p.NodeSets.Selecting(SelectorOfLabels(podGroup.NodeSelector)), p.NodeSets.Selecting(RequiredNodeAffinity(podGroup)))
 }
 
 // Selecting returns the nodes that the selector matches. A nil selector matches all.
@@ -69,9 +70,14 @@ func SelectorOf(expressions ...corev1.NodeSelectorRequirement) *corev1.NodeSelec
 	if len(expressions) == 0 {
 		return nil
 	}
-	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: expressions}}}
+	return selectorOfTerm(corev1.NodeSelectorTerm{MatchExpressions: expressions})
 }
 
+func selectorOfTerm(term corev1.NodeSelectorTerm) *corev1.NodeSelector {
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
+}
+
+// SelectorOfLabels restates a pod's nodeSelector as node affinity, or as nil if it is empty.
 func SelectorOfLabels(labels map[string]string) *corev1.NodeSelector {
 	if len(labels) == 0 {
 		return nil
@@ -102,6 +108,7 @@ func TermsOf(selector *corev1.NodeSelector, keys cloudprovider.Labels) []require
 	return terms
 }
 
+// labelDemandsOf collects what the pods ask of node labels, from which pools choose their custom labels.
 func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprovider.Labels) *offering.LabelDemands {
 	demands := &offering.LabelDemands{TopologyKeys: map[string]bool{}}
 	for _, r := range lo.UniqBy(requests, func(r *request) string { return r.Class.Hash }) {
@@ -127,15 +134,15 @@ func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprov
 	return demands
 }
 
-// alternativesOf lists the sets of node labels that would satisfy the class, without and with
-// each of its preferences.
-func alternativesOf(class *model.Class, keys cloudprovider.Labels) []requirements.Set {
+// alternativesOf lists the sets of node labels that would satisfy the pods, without and with
+// each of their preferences.
+func alternativesOf(podGroup *model.Class, keys cloudprovider.Labels) []requirements.Set {
 	sets := []requirements.Set{{}}
-	for _, selector := range lo.Compact([]*corev1.NodeSelector{SelectorOfLabels(class.NodeSelector), RequiredNodeAffinity(class)}) {
+	for _, selector := range lo.Compact([]*corev1.NodeSelector{SelectorOfLabels(podGroup.NodeSelector), RequiredNodeAffinity(podGroup)}) {
 		sets = lo.CrossJoinBy2(sets, TermsOf(selector, keys), offering.Intersect)
 	}
 	preferred := &corev1.NodeSelector{}
-	for _, term := range preferredNodeAffinity(class) {
+	for _, term := range preferredNodeAffinity(podGroup) {
 		preferred.NodeSelectorTerms = append(preferred.NodeSelectorTerms, term.Preference)
 	}
 	return append(sets, lo.CrossJoinBy2(sets, TermsOf(preferred, keys), offering.Intersect)...)

@@ -12,11 +12,11 @@ import (
 )
 
 // NodeSet is the nodes, existing and possible, that meet some demands on labels and taints.
-// Scopes are interned, so pods that ask the same share the work.
+// Sets are interned, so pods that ask the same share the work.
 type NodeSet struct {
 	ID        int
 	Offerings offering.Set
-	// Nodes index problem.nodes.
+	// Nodes index Problem.Existing.
 	Nodes *bitset.BitSet
 	// Selectors each list alternatives, of which a node meets at least one.
 	Selectors [][]requirements.Set
@@ -29,6 +29,7 @@ type nodeView struct {
 	taints []corev1.Taint
 }
 
+// NodeSets makes and interns the node sets of one problem.
 type NodeSets struct {
 	offerings  *offering.Index
 	pools      []*offering.Pool
@@ -40,9 +41,9 @@ type NodeSets struct {
 	count      int
 }
 
-func newNodeSets(stock *offering.Index, pools []*offering.Pool, nodes []nodeView, keys cloudprovider.Labels) *NodeSets {
-	s := &NodeSets{offerings: stock, pools: pools, nodes: nodes, keys: keys, byKey: map[string]*NodeSet{}, ands: map[[2]*NodeSet]*NodeSet{}}
-	s.everything = &NodeSet{Offerings: stock.All, Nodes: s.nodesWhere(func(nodeView) bool { return true })}
+func newNodeSets(offerings *offering.Index, pools []*offering.Pool, nodes []nodeView, keys cloudprovider.Labels) *NodeSets {
+	s := &NodeSets{offerings: offerings, pools: pools, nodes: nodes, keys: keys, byKey: map[string]*NodeSet{}, ands: map[[2]*NodeSet]*NodeSet{}}
+	s.everything = &NodeSet{Offerings: offerings.All, Nodes: s.nodesWhere(func(nodeView) bool { return true })}
 	return s
 }
 
@@ -54,14 +55,15 @@ func (s *NodeSets) nodesWhere(keep func(nodeView) bool) *bitset.BitSet {
 	return set
 }
 
-func (s *NodeSets) add(offerings offering.Set, nodes *bitset.BitSet, demands [][]requirements.Set) *NodeSet {
-	if len(demands) == 0 && offerings == s.offerings.All && nodes.All() {
+func (s *NodeSets) add(offerings offering.Set, nodes *bitset.BitSet, selectors [][]requirements.Set) *NodeSet {
+	if len(selectors) == 0 && offerings == s.offerings.All && nodes.All() {
 		return s.everything
 	}
 	s.count++
-	return &NodeSet{ID: s.count, Offerings: offerings, Nodes: nodes, Selectors: demands}
+	return &NodeSet{ID: s.count, Offerings: offerings, Nodes: nodes, Selectors: selectors}
 }
 
+// and returns the intersection of the sets.
 func (s *NodeSets) and(parts ...*NodeSet) *NodeSet {
 	result := s.everything
 	for _, part := range parts {

@@ -15,7 +15,7 @@ import (
 //
 // If a node's daemons have not grown since it was planned, other pods took their room. That may
 // happen again on its replacement, so such a node counts only once the daemon pod has had time to
-// preempt them, and a replacement only after replacementRest.
+// preempt them, and a replacement only after minReplacementAge.
 func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
 	crowded := lo.Keyify(lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
 		return slices.ContainsFunc(snap.Daemons, func(d *model.Daemon) bool { return crowdedOut(d, node) })
@@ -24,7 +24,7 @@ func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
 		return nil
 	}
 	p, outgrown := Compile(snap, nil, Policy{}, ForPlanning), map[*model.Node]model.Owner{}
-	demands, robbed := map[*model.Node]model.Resources{}, map[*model.Node]bool{}
+	demands, roomTaken := map[*model.Node]model.Resources{}, map[*model.Node]bool{}
 	for _, d := range p.Daemons {
 		pools := map[string]bool{}
 		for i := range p.Offerings.And(d.NodeSet.Offerings, p.Offerings.Usable).EachSet() {
@@ -38,37 +38,30 @@ func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
 			if demands[node] == nil {
 				demands[node] = model.Resources{}
 			}
-			if demands[node].Add(d.Class.Requests, 1); crowdedOut(d.Daemon, node) {
+			demands[node].Add(d.Class.Requests, 1)
+			if crowdedOut(d.Daemon, node) {
 				outgrown[node] = d.Owner
 				// A DaemonSet that cannot create its pods would have none on a replacement either.
 				since, waits := d.Waiting[node.Name]
-				robbed[node] = robbed[node] || waits && snap.Now.Sub(since) >= preemptionTime
+				roomTaken[node] = roomTaken[node] || waits && snap.Now.Sub(since) >= preemptionTimeout
 			}
 		}
 	}
 	maps.DeleteFunc(outgrown, func(node *model.Node, _ model.Owner) bool {
 		forecast := model.ForecastOf(node.Claim)
-		resting := len(forecast.Standby) > 0 && snap.Now.Sub(node.Claim.CreationTimestamp.Time) < replacementRest
-		due := robbed[node] && !resting
-		return !due && !exceeds(demands[node], forecast.Daemons)
+		recentReplacement := len(forecast.Standby) > 0 && snap.Now.Sub(node.Claim.CreationTimestamp.Time) < minReplacementAge
+		due := roomTaken[node] && !recentReplacement
+		return !due && Copies(demands[node], forecast.Daemons, nil) > 0
 	})
 	return outgrown
 }
 
 const (
-	preemptionTime = 5 * time.Minute
-	// replacementRest keeps a cause that persists from setting off one replacement after another.
-	replacementRest = 24 * time.Hour
+	// preemptionTimeout is ten times a victim's default grace period.
+	preemptionTimeout = 5 * time.Minute
+	// minReplacementAge keeps a cause that persists from setting off one replacement after another.
+	minReplacementAge = 24 * time.Hour
 )
-
-func exceeds(demand, planned model.Resources) bool {
-	for name, amount := range demand {
-		if amount > planned[name] {
-			return true
-		}
-	}
-	return false
-}
 
 // crowdedOut reports whether one of our nodes lacks the DaemonSet's pod, and the room for it.
 func crowdedOut(d *model.Daemon, node *model.Node) bool {

@@ -11,16 +11,16 @@ import (
 )
 
 // allowedByAffinity admits pods to a domain that has a matching pod, or to any if theirs may be the first.
-func (b *State) allowedByAffinity(r *Rule, matching int) int {
-	if matching > 0 || b.MayBeFirst(r) {
+func (s *State) allowedByAffinity(r *Rule, matching int) int {
+	if matching > 0 || s.MayBeFirst(r) {
 		return Unlimited
 	}
 	return 0
 }
 
 // MayBeFirst reports whether the pod matches its own affinity, and no other pod does.
-func (b *State) MayBeFirst(r *Rule) bool {
-	return r.SelfMatch && !slices.ContainsFunc(r.peers, func(c *Counter) bool { return b.totals[c.ID] > 0 })
+func (s *State) MayBeFirst(r *Rule) bool {
+	return r.SelfMatch && !slices.ContainsFunc(r.peers, func(c *Counter) bool { return s.totals[c.ID] > 0 })
 }
 
 // allowedByAntiAffinity admits pods to a domain that has no matching pod: only one, if it matches itself.
@@ -34,66 +34,66 @@ func allowedByAntiAffinity(r *Rule, matching int) int {
 	return Unlimited
 }
 
-// PodAffinityTerms returns the class's terms of pod affinity, or of anti-affinity.
-func PodAffinityTerms(class *model.Class, kind RuleKind) ([]corev1.PodAffinityTerm, []corev1.WeightedPodAffinityTerm) {
+// PodAffinityTerms returns the pods' required and preferred terms of pod affinity, or of anti-affinity.
+func PodAffinityTerms(podGroup *model.Class, kind RuleKind) ([]corev1.PodAffinityTerm, []corev1.WeightedPodAffinityTerm) {
 	if kind == Affinity {
-		terms := lo.FromPtr(class.Affinity.PodAffinity)
+		terms := lo.FromPtr(podGroup.Affinity.PodAffinity)
 		return terms.RequiredDuringSchedulingIgnoredDuringExecution, terms.PreferredDuringSchedulingIgnoredDuringExecution
 	}
-	terms := lo.FromPtr(class.Affinity.PodAntiAffinity)
+	terms := lo.FromPtr(podGroup.Affinity.PodAntiAffinity)
 	return terms.RequiredDuringSchedulingIgnoredDuringExecution, terms.PreferredDuringSchedulingIgnoredDuringExecution
 }
 
 // affinityRules counts, as kube-scheduler does, only pods that match all of the terms.
-func (t *Topology) affinityRules(class *model.Class, terms ...corev1.PodAffinityTerm) []Rule {
+func (t *Topology) affinityRules(podGroup *model.Class, terms ...corev1.PodAffinityTerm) []Rule {
 	if len(terms) == 0 {
 		return nil
 	}
-	m := t.matchers.of(class, terms...)
+	m := t.matchers.of(podGroup, terms...)
 	peers := lo.Uniq(lo.Map(terms, func(term corev1.PodAffinityTerm, i int) *Counter {
 		return t.counter(counterKey{matcher: m, kind: Affinity, topologyKey: t.topologyKey(term.TopologyKey)}, func() string {
 			return fmt.Sprintf("its affinity to pods with `%s` over `%s`", m.terms[i].labels, term.TopologyKey)
 		})
 	}))
 	return lo.Map(peers, func(c *Counter, _ int) Rule {
-		return Rule{Kind: Affinity, Counter: c, SelfMatch: t.matchers.matches(m, class), peers: peers}
+		return Rule{Kind: Affinity, Counter: c, SelfMatch: t.matchers.matches(m, podGroup), peers: peers}
 	})
 }
 
-func (t *Topology) antiAffinityRule(class *model.Class, term corev1.PodAffinityTerm) Rule {
-	m := t.matchers.of(class, term)
+func (t *Topology) antiAffinityRule(podGroup *model.Class, term corev1.PodAffinityTerm) Rule {
+	m := t.matchers.of(podGroup, term)
 	c := t.counter(counterKey{matcher: m, kind: AntiAffinity, topologyKey: t.topologyKey(term.TopologyKey)}, func() string {
 		return fmt.Sprintf("its anti-affinity to pods with `%s` over `%s`", m.terms[0].labels, term.TopologyKey)
 	})
-	return Rule{Kind: AntiAffinity, Counter: c, SelfMatch: t.matchers.matches(m, class)}
+	return Rule{Kind: AntiAffinity, Counter: c, SelfMatch: t.matchers.matches(m, podGroup)}
 }
 
-// noteAntiAffinity notes a class's required anti-affinity, which binds the pods that it selects too.
+// noteAntiAffinity notes a pod group's required anti-affinity, which binds the pods that it selects too.
 // It passes over terms that need a label that no pending pod has, which is nearly all of them.
-func (t *Topology) noteAntiAffinity(class *model.Class, pending map[[2]string]bool) {
-	terms, _ := PodAffinityTerms(class, AntiAffinity)
+func (t *Topology) noteAntiAffinity(podGroup *model.Class, pending map[[2]string]bool) {
+	terms, _ := PodAffinityTerms(podGroup, AntiAffinity)
 	for _, term := range terms {
 		if lo.SomeBy(lo.Entries(lo.FromPtr(term.LabelSelector).MatchLabels), func(e lo.Entry[string, string]) bool { return !pending[[2]string{e.Key, e.Value}] }) {
 			continue
 		}
-		m := t.matchers.of(class, term)
+		m := t.matchers.of(podGroup, term)
 		c := t.counter(counterKey{matcher: m, kind: AntiAffinity, topologyKey: t.topologyKey(term.TopologyKey), existingAntiAffinity: true}, func() string {
 			return fmt.Sprintf("other pods' anti-affinity to `%s` over `%s`", m.terms[0].labels, term.TopologyKey)
 		})
-		if !slices.Contains(m.holders, c) {
-			m.holders = append(m.holders, c)
+		if !slices.Contains(m.ownerCounters, c) {
+			m.ownerCounters = append(m.ownerCounters, c)
 		}
-		t.feeds[class] = append(t.feeds[class], c)
+		t.countedAsOwner[podGroup] = append(t.countedAsOwner[podGroup], c)
 	}
 }
 
-// existingAntiAffinityRules returns what other pods' anti-affinity demands of the class. Call it after
-// every hold.
-func (t *Topology) existingAntiAffinityRules(class *model.Class) []Rule {
+// existingAntiAffinityRules returns what other pods' anti-affinity demands of the pod group. Call it
+// after the last noteAntiAffinity.
+func (t *Topology) existingAntiAffinityRules(podGroup *model.Class) []Rule {
 	var rules []Rule
-	for _, m := range t.matchers.selecting(class) {
-		for _, c := range m.holders {
-			rules = append(rules, Rule{Kind: AntiAffinity, Counter: c, SelfMatch: slices.Contains(t.feeds[class], c)})
+	for _, m := range t.matchers.selecting(podGroup) {
+		for _, c := range m.ownerCounters {
+			rules = append(rules, Rule{Kind: AntiAffinity, Counter: c, SelfMatch: slices.Contains(t.countedAsOwner[podGroup], c)})
 		}
 	}
 	return rules

@@ -19,8 +19,8 @@ type matcher struct {
 	terms []podSelector
 	// counters count the pods that it selects.
 	counters []*Counter
-	// holders count the pods whose anti-affinity selects by it.
-	holders []*Counter
+	// ownerCounters count the pods whose anti-affinity selects by it.
+	ownerCounters []*Counter
 }
 
 type podSelector struct {
@@ -33,25 +33,25 @@ type podSelector struct {
 type matchers struct {
 	namespaces map[string]*corev1.Namespace
 	byKey      map[string]*matcher
-	// byLabel files a matcher under one label that it requires. The rest are in unfiled.
-	byLabel map[[2]string][]*matcher
-	unfiled []*matcher
+	// byLabel holds a matcher under one label that it requires. The rest are in unindexed.
+	byLabel   map[[2]string][]*matcher
+	unindexed []*matcher
 	// names are the keys in byLabel, of which there are few.
 	names []string
 }
 
-// of returns the matcher for terms written on a pod of that class.
-func (ms *matchers) of(class *model.Class, terms ...corev1.PodAffinityTerm) *matcher {
+// of returns the matcher for terms written on a pod of that group.
+func (ms *matchers) of(podGroup *model.Class, terms ...corev1.PodAffinityTerm) *matcher {
 	var key []byte
 	resolved := make([]corev1.PodAffinityTerm, len(terms))
 	for i, term := range terms {
 		resolved[i] = corev1.PodAffinityTerm{
-			LabelSelector:     withOwnLabels(term, class.Labels),
+			LabelSelector:     withOwnLabels(term, podGroup.Labels),
 			Namespaces:        term.Namespaces,
 			NamespaceSelector: term.NamespaceSelector,
 		}
 		if len(term.Namespaces) == 0 && term.NamespaceSelector == nil {
-			resolved[i].Namespaces = []string{class.Namespace}
+			resolved[i].Namespaces = []string{podGroup.Namespace}
 		}
 		encoded := lo.Must(resolved[i].Marshal())
 		key = append(strconv.AppendInt(key, int64(len(encoded)), 10), encoded...)
@@ -64,12 +64,12 @@ func (ms *matchers) of(class *model.Class, terms ...corev1.PodAffinityTerm) *mat
 		m.terms = append(m.terms, podSelector{term.Namespaces, parse(term.NamespaceSelector), parse(term.LabelSelector)})
 	}
 	ms.byKey[string(key)] = m
-	ms.file(m, lo.FromPtr(resolved[0].LabelSelector))
+	ms.index(m, lo.FromPtr(resolved[0].LabelSelector))
 	return m
 }
 
-// file picks the required label with the fewest matchers, since many share their first.
-func (ms *matchers) file(m *matcher, selector metav1.LabelSelector) {
+// index picks the required label with the fewest matchers, since many share their first.
+func (ms *matchers) index(m *matcher, selector metav1.LabelSelector) {
 	var required [][2]string
 	for _, name := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
 		required = append(required, [2]string{name, selector.MatchLabels[name]})
@@ -80,7 +80,7 @@ func (ms *matchers) file(m *matcher, selector metav1.LabelSelector) {
 		}
 	}
 	if len(required) == 0 {
-		ms.unfiled = append(ms.unfiled, m)
+		ms.unindexed = append(ms.unindexed, m)
 		return
 	}
 	label := lo.MinBy(required, func(a, b [2]string) bool { return len(ms.byLabel[a]) < len(ms.byLabel[b]) })
@@ -118,10 +118,10 @@ func parse(selector *metav1.LabelSelector) labels.Selector {
 	return parsed
 }
 
-func (ms *matchers) matches(m *matcher, class *model.Class) bool {
+func (ms *matchers) matches(m *matcher, podGroup *model.Class) bool {
 	for _, term := range m.terms {
-		if !term.labels.Matches(labels.Set(class.Labels)) ||
-			!slices.Contains(term.namespaces, class.Namespace) && !term.namespaceSelector.Matches(ms.labelsOf(class.Namespace)) {
+		if !term.labels.Matches(labels.Set(podGroup.Labels)) ||
+			!slices.Contains(term.namespaces, podGroup.Namespace) && !term.namespaceSelector.Matches(ms.labelsOf(podGroup.Namespace)) {
 			return false
 		}
 	}
@@ -136,19 +136,19 @@ func (ms *matchers) labelsOf(namespace string) labels.Set {
 	return set
 }
 
-// selecting returns the matchers that select the class, in the order they were made.
-func (ms *matchers) selecting(class *model.Class) []*matcher {
+// selecting returns the matchers that select the pod group, in the order they were made.
+func (ms *matchers) selecting(podGroup *model.Class) []*matcher {
 	var found []*matcher
 	try := func(candidates []*matcher) {
 		for _, m := range candidates {
-			if ms.matches(m, class) {
+			if ms.matches(m, podGroup) {
 				found = append(found, m)
 			}
 		}
 	}
-	try(ms.unfiled)
+	try(ms.unindexed)
 	for _, name := range ms.names {
-		if value, ok := class.Labels[name]; ok {
+		if value, ok := podGroup.Labels[name]; ok {
 			try(ms.byLabel[[2]string{name, value}])
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/samber/lo"
+
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
@@ -52,13 +54,10 @@ func (s *State) HasRoomBeside(g *Group, i int, reserved []int64) bool {
 // Matches reports whether the Node's present labels and taints suit a pod, cordons aside. For a
 // DaemonSet's Class, that is whether the DaemonSet runs a pod on it.
 func Matches(node *corev1.Node, pod *model.Class) bool {
-	for _, taint := range node.Spec.Taints {
-		if taint.Key != corev1.TaintNodeUnschedulable && slices.Contains(BlockingEffects, taint.Effect) && !model.Tolerates(pod.Tolerations, &taint) {
-			return false
-		}
-	}
+	taints := lo.Reject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return t.Key == corev1.TaintNodeUnschedulable })
+	_, untolerated := Untolerated(taints, pod.Tolerations, BlockingEffects)
 	matches, err := nodeaffinity.NewRequiredNodeAffinity(pod.NodeSelector, pod.Affinity).Match(node)
-	return matches && err == nil
+	return !untolerated && matches && err == nil
 }
 
 // StartedFor reports whether a node that has joined has come far enough to run the pod. Admit takes

@@ -44,20 +44,23 @@ type Problem struct {
 	Policy   Policy
 	purpose  Purpose
 
-	Existing    []*model.Node
+	// Existing are the nodes and NodeClaims that count, by node index.
+	Existing []*model.Node
+	// Pools may launch nodes, but the BarrenPools among them have no offering or miss their minValues.
 	Pools       []*offering.Pool
 	BarrenPools []*offering.Pool
 	Dimensions  vector.Dimensions
 	storage     *storage
 	// attachLimits has, for each dimension that counts volumes, the limit by instance type.
-	attachLimits  []func(instanceType string) int64
+	attachLimits []func(instanceType string) int64
+	// InitialLimits is what the existing nodes leave of each limit. An offering's Draws index it.
 	InitialLimits []int64
-	// ClusterLimits index the limits that all pools share, and clusterUsed is what the nodes take of them.
+	// ClusterLimits index the limits that all pools share, and ClusterUsed is what the nodes take of them.
 	ClusterLimits map[corev1.ResourceName]int
 	ClusterUsed   model.Resources
 	Meter         *quota.Meter
 	PriceList     *cost.PriceList
-	// InitialTally is the usage of nodes, and usages that of each offering. Both are nil without commitments.
+	// InitialTally is the usage of nodes, and Usages that of each offering. Both are nil without commitments.
 	InitialTally cost.Tally
 	Usages       []cost.Usage
 
@@ -75,12 +78,13 @@ type Problem struct {
 	nominated []*model.Pod
 
 	splits map[splitKey][]DomainOfferings
-	// classFeeds caches the counters of the pods on nodes that are removed.
-	classFeeds map[*model.Class][]*Counter
+	// countedBy caches the counters of the pods on nodes that are removed.
+	countedBy map[*model.Class][]*Counter
 }
 
+// Compile prepares the snapshot for placing the pods, which it leaves unchanged.
 func Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Purpose) *Problem {
-	p := &Problem{Snapshot: snap, Policy: policy, purpose: purpose, Existing: snap.Nodes, splits: map[splitKey][]DomainOfferings{}, classFeeds: map[*model.Class][]*Counter{}}
+	p := &Problem{Snapshot: snap, Policy: policy, purpose: purpose, Existing: snap.Nodes, splits: map[splitKey][]DomainOfferings{}, countedBy: map[*model.Class][]*Counter{}}
 	p.PriceList, p.Meter = cost.NewPriceList(snap), quota.NewMeter(snap)
 	if purpose != ForBinding {
 		p.Existing = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
@@ -105,29 +109,28 @@ func Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Pur
 	p.addDaemons()
 	p.measureRooms()
 	p.addLimits()
-	p.addClusterLimits()
 	p.addCommitments()
 	p.addGroups(requests)
-	p.awaitDomains()
+	p.reserveDomains()
 	return p
 }
 
 func (p *Problem) addOfferings(requests []*request) {
 	var demands *offering.LabelDemands
 	var offerings []*offering.Offering
-	for _, pl := range p.Pools {
-		if len(pl.CustomRequirements) > 0 && demands == nil {
+	for _, pool := range p.Pools {
+		if len(pool.CustomRequirements) > 0 && demands == nil {
 			demands = labelDemandsOf(requests, p.Snapshot.Daemons, p.Snapshot.Labels)
 		}
-		own := pl.Offerings(lo.Ternary(p.purpose == ForExplaining, requirements.Set{}, pl.CatalogRequirements), pl.CustomLabelChoices(demands))
-		if _, lacking := pl.UnmetMinValues(own); len(own) == 0 || lacking && !p.Policy.RelaxMinValues && p.purpose == ForPlanning {
-			p.BarrenPools = append(p.BarrenPools, pl)
+		own := pool.Offerings(lo.Ternary(p.purpose == ForExplaining, requirements.Set{}, pool.CatalogRequirements), pool.CustomLabelChoices(demands))
+		if _, lacking := pool.UnmetMinValues(own); len(own) == 0 || lacking && !p.Policy.RelaxMinValues && p.purpose == ForPlanning {
+			p.BarrenPools = append(p.BarrenPools, pool)
 			continue
 		}
 		offerings = append(offerings, own...)
 	}
 	p.Offerings = offering.NewIndex(offerings)
-	for _, weight := range lo.Uniq(lo.Map(p.Pools, func(pl *offering.Pool, _ int) int32 { return pl.Weight() })) {
+	for _, weight := range lo.Uniq(lo.Map(p.Pools, func(pool *offering.Pool, _ int) int32 { return pool.Weight() })) {
 		for _, allotted := range []bool{true, false} {
 			tier := p.Offerings.Where(func(o *offering.Offering) bool { return o.Pool.Weight() == weight && (o.Allotment != nil) == allotted })
 			if tier != p.Offerings.None {
@@ -150,7 +153,7 @@ func (p *Problem) schedulingView(node *model.Node, _ int) nodeView {
 	return nodeView{node.Name, labels, node.Taints}
 }
 
-// forecastLabels returns those of the offering that the node's claim was planned as, if it is still listed.
+// forecastLabels returns those of the offering that the node's NodeClaim was planned as, if it is still listed.
 func (p *Problem) forecastLabels(node *model.Node) map[string]string {
 	catalog, forecast := lo.FromPtr(lo.FromPtr(p.Snapshot.Pool(node.Pool)).Catalog), node.Forecast
 	typ, _ := lo.Find(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return t.Name == forecast.InstanceType })
@@ -167,36 +170,10 @@ func (p *Problem) addGroups(requests []*request) {
 	p.Topology = t
 	groups := lo.Map(requests, func(r *request, _ int) *Group { return p.newGroup(r) })
 
-	held, pending := map[*model.Class]bool{}, map[[2]string]bool{}
-	for _, g := range groups {
-		for name, value := range g.Class.Labels {
-			pending[[2]string{name, value}] = true
-		}
-	}
-	hold := func(class *model.Class) {
-		if !held[class] {
-			held[class] = true
-			t.noteAntiAffinity(class, pending)
-		}
-	}
-	for _, g := range groups {
-		hold(g.Class)
-	}
-	for _, d := range p.Daemons {
-		hold(d.Class)
-	}
-	for _, pod := range p.nominated {
-		hold(pod.Class)
-	}
-	for _, node := range p.Existing {
-		for _, class := range node.Repelling {
-			hold(class)
-		}
-	}
-
+	p.noteAntiAffinities(groups)
 	for _, g := range groups {
 		g.Rules = append(g.Rules, t.existingAntiAffinityRules(g.Class)...)
-		g.read()
+		g.constrain()
 	}
 	for _, g := range groups {
 		g.CountedBy = append(t.countersOf(g.Class), p.pvcCounters(g.Pods[0])...)
@@ -207,5 +184,29 @@ func (p *Problem) addGroups(requests []*request) {
 		for _, c := range d.CountedBy {
 			c.Daemons = append(c.Daemons, d)
 		}
+	}
+}
+
+// noteAntiAffinities notes the anti-affinity of every pod that is or may be on a node.
+func (p *Problem) noteAntiAffinities(groups []*Group) {
+	var owners []*model.Class
+	pendingLabels := map[[2]string]bool{}
+	for _, g := range groups {
+		owners = append(owners, g.Class)
+		for name, value := range g.Class.Labels {
+			pendingLabels[[2]string{name, value}] = true
+		}
+	}
+	for _, d := range p.Daemons {
+		owners = append(owners, d.Class)
+	}
+	for _, pod := range p.nominated {
+		owners = append(owners, pod.Class)
+	}
+	for _, node := range p.Existing {
+		owners = append(owners, node.Repelling...)
+	}
+	for _, podGroup := range lo.Uniq(owners) {
+		p.Topology.noteAntiAffinity(podGroup, pendingLabels)
 	}
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// allowedBySpread returns how many more pods a topology spread constraint admits to one domain.
+// allowedBySpread is where skew is checked. It returns how many more pods a topology spread
+// constraint admits to one domain.
 // kube-scheduler admits a pod while
 //
 //	matching + (1 if the pod matches its own selector) - globalMin <= maxSkew
@@ -29,72 +30,76 @@ func allowedBySpread(r *Rule, matching, globalMin int) int {
 }
 
 // GlobalMin is the count in a spread's emptiest domain, among those with an eligible node, those
-// awaited and those promised. It is 0 for other rules, and on the hostname.
-func (b *State) GlobalMin(r *Rule, promised []bool) int {
+// that reserveDomains has reserved and those that the caller has promised a node.
+// With fewer domains than minDomains it is 0, as it is for other rules and on the hostname.
+func (s *State) GlobalMin(r *Rule, promised []bool) int {
 	if r.Kind != Spread || r.Counter.TopologyKey == nil {
 		return 0
 	}
-	c, domains, least := r.Counter, 0, Unlimited
+	c, domains, globalMin := r.Counter, 0, Unlimited
 	for domain := range c.TopologyKey.Domains {
-		if b.HasNode(c.Eligible, domain) || promised != nil && promised[domain] || r.awaited != nil && r.awaited[domain] {
-			domains, least = domains+1, min(least, int(b.counts[c.offset+domain]))
+		if s.HasNode(c.Eligible, domain) || promised != nil && promised[domain] || r.reserved != nil && r.reserved[domain] {
+			domains, globalMin = domains+1, min(globalMin, int(s.counts[c.offset+domain]))
 		}
 	}
 	if domains < max(r.MinDomains, 1) {
 		return 0
 	}
-	return least
+	return globalMin
 }
 
 // EligibleDomains is the nodes whose domains a spread compares.
 type EligibleDomains struct {
 	TopologyKey *TopologyKey
 	NodeSet     *NodeSet
-	// offset is where a board counts those nodes by domain.
+	// offset is where a State counts those nodes by domain.
 	offset int
 }
 
-func (t *Topology) eligibleDomains(a *TopologyKey, s *NodeSet) *EligibleDomains {
-	if a == nil {
+func (t *Topology) eligibleDomains(key *TopologyKey, set *NodeSet) *EligibleDomains {
+	if key == nil {
 		return nil
 	}
 	for _, c := range t.eligible {
-		if c.TopologyKey == a && c.NodeSet == s {
+		if c.TopologyKey == key && c.NodeSet == set {
 			return c
 		}
 	}
-	t.eligible = append(t.eligible, &EligibleDomains{TopologyKey: a, NodeSet: s, offset: t.reserve(a)})
+	t.eligible = append(t.eligible, &EligibleDomains{TopologyKey: key, NodeSet: set, offset: t.allocate(key)})
 	return t.eligible[len(t.eligible)-1]
 }
 
 // countEligible makes the node's domains count for the spreads that it is eligible for. An n of -1 undoes that.
-func (b *State) countEligible(i int, n int32) {
-	for _, c := range b.Topology.eligible {
-		if domain := b.DomainOf(c.TopologyKey, i); domain >= 0 && b.InSet(c.NodeSet, i) {
-			b.counts[c.offset+int(domain)] += n
+func (s *State) countEligible(i int, n int32) {
+	for _, c := range s.Topology.eligible {
+		if domain := s.DomainOf(c.TopologyKey, i); domain >= 0 && s.InSet(c.NodeSet, i) {
+			s.counts[c.offset+int(domain)] += n
 		}
 	}
 }
 
 // HasNode reports whether the domain has a node that is eligible for the spread.
-func (b *State) HasNode(c *EligibleDomains, domain int) bool { return b.counts[c.offset+domain] > 0 }
+func (s *State) HasNode(c *EligibleDomains, domain int) bool { return s.counts[c.offset+domain] > 0 }
 
-func (t *Topology) spreadRule(class *model.Class, constraint corev1.TopologySpreadConstraint, eligible *NodeSet) (Rule, bool) {
-	m := t.matchers.of(class, corev1.PodAffinityTerm{LabelSelector: constraint.LabelSelector, MatchLabelKeys: constraint.MatchLabelKeys})
+// spreadRule returns the rule for a constraint, and false if that counts no pod.
+func (t *Topology) spreadRule(podGroup *model.Class, constraint corev1.TopologySpreadConstraint, eligible *NodeSet) (Rule, bool) {
+	m := t.matchers.of(podGroup, corev1.PodAffinityTerm{LabelSelector: constraint.LabelSelector, MatchLabelKeys: constraint.MatchLabelKeys})
 	// kube-scheduler counts no pod for an empty selector.
 	if constraint.LabelSelector == nil || m.terms[0].labels.Empty() {
 		return Rule{}, false
 	}
-	a := t.topologyKey(constraint.TopologyKey)
-	c := t.counter(counterKey{matcher: m, kind: Spread, topologyKey: a, eligible: t.eligibleDomains(a, eligible)}, func() string {
+	key := t.topologyKey(constraint.TopologyKey)
+	c := t.counter(counterKey{matcher: m, kind: Spread, topologyKey: key, eligible: t.eligibleDomains(key, eligible)}, func() string {
 		return fmt.Sprintf("its spread over `%s`", constraint.TopologyKey)
 	})
 	return Rule{
-		Kind: Spread, Counter: c, SelfMatch: t.matchers.matches(m, class),
+		Kind: Spread, Counter: c, SelfMatch: t.matchers.matches(m, podGroup),
 		MaxSkew: max(int(constraint.MaxSkew), 1), MinDomains: int(lo.FromPtr(constraint.MinDomains)),
 	}, true
 }
 
+// spreadsOf states the request's spread constraints that have the action. selected and tolerated are
+// the nodes that its node affinity and its tolerations allow.
 func (p *Problem) spreadsOf(r *request, action corev1.UnsatisfiableConstraintAction, selected, tolerated *NodeSet) []Preference {
 	constraints := lo.Filter(r.Spreads, func(c corev1.TopologySpreadConstraint, _ int) bool {
 		return cmp.Or(c.WhenUnsatisfiable, corev1.DoNotSchedule) == action
@@ -104,22 +109,22 @@ func (p *Problem) spreadsOf(r *request, action corev1.UnsatisfiableConstraintAct
 	for _, c := range constraints {
 		keyed = p.NodeSets.and(keyed, p.NodeSets.having(c.TopologyKey))
 	}
-	var out []Preference
+	var preferences []Preference
 	for _, c := range constraints {
-		w := Preference{nodeSet: lo.Ternary(action == corev1.DoNotSchedule, keyed, p.NodeSets.having(c.TopologyKey))}
-		eligible := w.nodeSet
+		preference := Preference{nodeSet: lo.Ternary(action == corev1.DoNotSchedule, keyed, p.NodeSets.having(c.TopologyKey))}
+		eligible := preference.nodeSet
 		if lo.FromPtr(c.NodeAffinityPolicy) != corev1.NodeInclusionPolicyIgnore {
 			eligible = p.NodeSets.and(eligible, selected)
 		}
 		if lo.FromPtr(c.NodeTaintsPolicy) == corev1.NodeInclusionPolicyHonor {
 			eligible = p.NodeSets.and(eligible, tolerated)
 		}
-		if made, counts := p.Topology.spreadRule(r.Class, c, eligible); counts {
-			w.rules = []Rule{made}
+		if rule, counts := p.Topology.spreadRule(r.Class, c, eligible); counts {
+			preference.rules = []Rule{rule}
 		}
-		out = append(out, w)
+		preferences = append(preferences, preference)
 	}
-	return out
+	return preferences
 }
 
 // defaultSpreads gives the defaults the selectors of the pod's Services and of its owner.
@@ -145,10 +150,10 @@ func defaultSpreads(snap *model.Snapshot, pod *model.Pod, defaults []corev1.Topo
 	return spreads
 }
 
-// awaitDomains keeps a limit from collapsing a spread. If the limit were spent on one domain,
+// reserveDomains keeps a limit from collapsing a spread. If the limit were spent on one domain,
 // kube-scheduler would know of no other and accept every pod there, and the workload would
 // have lost its redundancy to fit a few more pods.
-func (p *Problem) awaitDomains() {
+func (p *Problem) reserveDomains() {
 	if len(p.InitialLimits) == 0 || p.purpose != ForPlanning {
 		return
 	}
@@ -160,9 +165,9 @@ func (p *Problem) awaitDomains() {
 		}
 		for i := range g.Rules {
 			if r := &g.Rules[i]; r.Counter.Eligible != nil {
-				r.awaited = make([]bool, len(r.Counter.TopologyKey.Domains))
+				r.reserved = make([]bool, len(r.Counter.TopologyKey.Domains))
 				for _, c := range p.SplitByDomain(p.Launchable(p.ConstraintsOf(g, nil), buyable), []*TopologyKey{r.Counter.TopologyKey}) {
-					r.awaited[c.Domains[0]] = p.Offerings.AnyFits(c.Offerings, g.FullSize)
+					r.reserved[c.Domains[0]] = p.Offerings.AnyFits(c.Offerings, g.FullSize)
 				}
 			}
 		}

@@ -16,29 +16,30 @@ import (
 )
 
 // State is the nodes with the pods placed so far. It answers as kube-scheduler's filters do,
-// and whatever the search proposes counts only once a board has admitted it.
+// and whatever the search proposes counts only once a State has admitted it.
 type State struct {
 	*Problem
-	// Nodes start with problem.nodes, in order. New nodes follow.
+	// Nodes start with Problem.Existing, in order. New nodes follow.
 	Nodes []Node
-	// free holds each spot's free resources, end to end.
-	free       []int64
+	// free holds each node's free resources, end to end.
+	free []int64
+	// LimitsLeft is what the new nodes leave of InitialLimits.
 	LimitsLeft []int64
 	// Tally is what all the nodes would draw on the commitments.
 	Tally    cost.Tally
 	Spending Spending
-	// counts holds every counter and census by domain, and totals each counter's sum.
+	// counts holds every counter and every count of eligible nodes by domain, and totals each counter's sum.
 	counts, totals []int32
 	// Counts by node are sparse. Forks share settled, and write to added.
 	settled, added map[nodeCounter]int32
 	attached       map[nodePVC]bool
 }
 
-// Node is a node on a board.
+// Node is a node of a State.
 type Node struct {
 	// New is nil for an existing node.
 	New *NewNode
-	// Closed spots count for spreads, but take no pods.
+	// Closed nodes count for spreads, but take no pods.
 	Closed bool
 }
 
@@ -49,51 +50,53 @@ type nodePVC struct {
 	pvc  types.NamespacedName
 }
 
+// NewState returns the existing nodes with their pods. It keeps room for the daemon pods that they
+// lack, and for the pods that kube-scheduler has nominated to them.
 func NewState(p *Problem) *State {
-	b := &State{
+	s := &State{
 		Problem: p, Nodes: make([]Node, len(p.Existing)), free: make([]int64, len(p.Existing)*len(p.Dimensions)), LimitsLeft: slices.Clone(p.InitialLimits),
-		counts: make([]int32, p.Topology.cells), totals: make([]int32, len(p.Topology.Counters)),
+		counts: make([]int32, p.Topology.countsLen), totals: make([]int32, len(p.Topology.Counters)),
 		added: map[nodeCounter]int32{}, attached: map[nodePVC]bool{}, Tally: p.InitialTally,
 	}
 	// On a large cluster both passes wait on memory, and they write to different fields.
 	var measuring conc.WaitGroup
 	measuring.Go(func() {
 		for i := range p.Existing {
-			b.measure(i)
+			s.measure(i)
 		}
 	})
 	if slices.ContainsFunc(p.Topology.Counters, func(c *Counter) bool { return len(c.Constrained) > 0 }) {
-		feeds := make(map[*model.Class][]*Counter, 2*len(p.Existing))
+		counters := make(map[*model.Class][]*Counter, 2*len(p.Existing))
 		for i := range p.Existing {
-			b.countPods(i, feeds, 1)
+			s.countPods(i, counters, 1)
 		}
 	}
 	measuring.Wait()
 	for i, node := range p.Existing {
-		b.Nodes[i].Closed = node.Broken || node.Departing
-		b.countEligible(i, 1)
+		s.Nodes[i].Closed = node.Broken || node.Departing
+		s.countEligible(i, 1)
 		for _, d := range p.AbsentDaemons(i) {
-			b.expect(i, d.size, d.CountedBy)
+			s.expect(i, d.size, d.CountedBy)
 		}
 	}
 	for _, pod := range p.nominated {
 		if i := slices.Index(p.Existing, p.Snapshot.Node(pod.Object.Status.NominatedNodeName)); i >= 0 {
-			b.expect(i, p.Dimensions.Of(pod.Class.Requests), p.Topology.countersOf(pod.Class))
+			s.expect(i, p.Dimensions.Of(pod.Class.Requests), p.Topology.countersOf(pod.Class))
 		}
 	}
-	b.settled, b.added = b.added, map[nodeCounter]int32{}
-	return b
+	s.settled, s.added = s.added, map[nodeCounter]int32{}
+	return s
 }
 
 // measure fills in what is free on an existing node.
-func (b *State) measure(i int) {
-	node, free := b.Existing[i], b.FreeOf(i)
+func (s *State) measure(i int) {
+	node, free := s.Existing[i], s.FreeOf(i)
 	var attached map[types.NamespacedName]string
-	for d, name := range b.Dimensions {
+	for d, name := range s.Dimensions {
 		driver, counted := DriverOf(name)
 		if !counted {
 			free[d] = node.Allocatable[name] - node.Requested[name]
-			if b.purpose == ForBinding && node.Devices[name] > 0 {
+			if s.purpose == ForBinding && node.Devices[name] > 0 {
 				// A pod that we bound would start without its device.
 				free[d] = 0
 			}
@@ -101,16 +104,16 @@ func (b *State) measure(i int) {
 		}
 		limit, reported := reportedLimit(node, driver)
 		if !reported {
-			limit = b.attachLimits[d](node.Labels[corev1.LabelInstanceTypeStable])
+			limit = s.attachLimits[d](node.Labels[corev1.LabelInstanceTypeStable])
 		}
 		if attached == nil {
-			attached = b.storage.attached(node)
+			attached = s.storage.attached(node)
 		}
-		for claim, attacher := range attached {
+		for pvc, attacher := range attached {
 			if attacher == driver {
 				limit--
-				if b.storage.users[claim] > 1 {
-					b.attached[nodePVC{i, claim}] = true
+				if s.storage.users[pvc] > 1 {
+					s.attached[nodePVC{i, pvc}] = true
 				}
 			}
 		}
@@ -118,57 +121,58 @@ func (b *State) measure(i int) {
 	}
 }
 
-// countPods counts each of the existing node's pods n times. known caches the counters of each class.
-func (b *State) countPods(i int, known map[*model.Class][]*Counter, n int) {
-	for k, class := range b.Existing[i].Classes {
-		pod := b.Existing[i].Pods[k]
-		feeds, ok := known[class]
+// countPods counts each of the existing node's pods n times. known caches the counters of each pod group.
+func (s *State) countPods(i int, known map[*model.Class][]*Counter, n int) {
+	for k, podGroup := range s.Existing[i].Classes {
+		pod := s.Existing[i].Pods[k]
+		counters, ok := known[podGroup]
 		if !ok {
-			feeds = b.Topology.countersOf(class)
-			known[class] = feeds
+			counters = s.Topology.countersOf(podGroup)
+			known[podGroup] = counters
 		}
-		for _, c := range feeds {
+		for _, c := range counters {
 			if c.Kind != Spread || !pod.Terminating() {
-				b.AddPods(c, i, n)
+				s.AddPods(c, i, n)
 			}
 		}
-		if len(b.Topology.byPVC) > 0 {
-			for _, c := range b.pvcCounters(pod) {
-				b.AddPods(c, i, n)
+		if len(s.Topology.byPVC) > 0 {
+			for _, c := range s.pvcCounters(pod) {
+				s.AddPods(c, i, n)
 			}
 		}
 	}
 }
 
 // expect keeps room for a pod that is on its way to the node. A binding cannot wait for it,
-// so when seating it may repel others but not attract them.
-func (b *State) expect(i int, size []int64, feeds []*Counter) {
-	vector.AddTimes(b.FreeOf(i), size, -1)
-	for _, c := range feeds {
-		if b.purpose != ForBinding || c.Kind == AntiAffinity {
-			b.AddPods(c, i, 1)
+// so when seating it counts for anti-affinity alone.
+func (s *State) expect(i int, size []int64, counters []*Counter) {
+	vector.AddTimes(s.FreeOf(i), size, -1)
+	for _, c := range counters {
+		if s.purpose != ForBinding || c.Kind == AntiAffinity {
+			s.AddPods(c, i, 1)
 		}
 	}
 }
 
-func (b *State) Fork() *State {
-	fork := *b
-	fork.Nodes, fork.free, fork.LimitsLeft = slices.Clone(b.Nodes), slices.Clone(b.free), slices.Clone(b.LimitsLeft)
-	fork.counts, fork.totals = slices.Clone(b.counts), slices.Clone(b.totals)
-	fork.added, fork.attached = maps.Clone(b.added), maps.Clone(b.attached)
+// Fork returns a copy that can be changed on its own.
+func (s *State) Fork() *State {
+	fork := *s
+	fork.Nodes, fork.free, fork.LimitsLeft = slices.Clone(s.Nodes), slices.Clone(s.free), slices.Clone(s.LimitsLeft)
+	fork.counts, fork.totals = slices.Clone(s.counts), slices.Clone(s.totals)
+	fork.added, fork.attached = maps.Clone(s.added), maps.Clone(s.attached)
 	return &fork
 }
 
-// AddNode adds a new node with its daemon pods, and returns its spot.
-func (b *State) AddNode(node *NewNode) int {
-	i := len(b.Nodes)
-	b.Nodes, b.free = append(b.Nodes, Node{New: node}), append(b.free, node.Room...)
-	Spend(b.LimitsLeft, node.Draws, 1)
-	b.Tally = b.Tally.Plus(b.UsageOf(node.Offering), 1)
-	b.countEligible(i, 1)
-	for _, d := range b.DaemonsOn(node.Offering).Daemons {
+// AddNode adds a new node with its daemon pods, and returns its node index.
+func (s *State) AddNode(node *NewNode) int {
+	i := len(s.Nodes)
+	s.Nodes, s.free = append(s.Nodes, Node{New: node}), append(s.free, node.Room...)
+	Spend(s.LimitsLeft, node.Draws, 1)
+	s.Tally = s.Tally.Plus(s.UsageOf(node.Offering), 1)
+	s.countEligible(i, 1)
+	for _, d := range s.DaemonsOn(node.Offering).Daemons {
 		for _, c := range d.CountedBy {
-			b.AddPods(c, i, 1)
+			s.AddPods(c, i, 1)
 		}
 	}
 	return i
@@ -176,78 +180,86 @@ func (b *State) AddNode(node *NewNode) int {
 
 // RemoveNode closes an existing node, and stops counting its pods and its domains. What it draws
 // on limits and commitments is the caller's to give back.
-func (b *State) RemoveNode(i int) {
-	b.Nodes[i].Closed = true
-	b.countPods(i, b.classFeeds, -1)
-	for _, d := range b.AbsentDaemons(i) {
+func (s *State) RemoveNode(i int) {
+	s.Nodes[i].Closed = true
+	s.countPods(i, s.countedBy, -1)
+	for _, d := range s.AbsentDaemons(i) {
 		for _, c := range d.CountedBy {
-			b.AddPods(c, i, -1)
+			s.AddPods(c, i, -1)
 		}
 	}
-	b.countEligible(i, -1)
+	s.countEligible(i, -1)
 }
 
 // Flatten makes later forks cheaper. It spoils the earlier ones, so none may be in use any more.
-func (b *State) Flatten() {
-	for key, n := range b.added {
-		b.settled[key] += n
+func (s *State) Flatten() {
+	for key, n := range s.added {
+		s.settled[key] += n
 	}
-	clear(b.added)
+	clear(s.added)
 }
 
 // Total is the number of pods that the counter has in all domains.
-func (b *State) Total(c *Counter) int { return int(b.totals[c.ID]) }
+func (s *State) Total(c *Counter) int { return int(s.totals[c.ID]) }
 
-func (b *State) FreeOf(i int) []int64 { return b.free[i*len(b.Dimensions) : (i+1)*len(b.Dimensions)] }
+// FreeOf returns what is free on node i. The slice is the State's own.
+func (s *State) FreeOf(i int) []int64 { return s.free[i*len(s.Dimensions) : (i+1)*len(s.Dimensions)] }
 
-func (b *State) DomainOf(a *TopologyKey, i int) int32 {
-	if fresh := b.Nodes[i].New; fresh != nil {
-		return a.DomainOfOffering[fresh.Offering.Index]
+// DomainOf returns node i's domain, or -1 if it lacks the key.
+func (s *State) DomainOf(key *TopologyKey, i int) int32 {
+	if node := s.Nodes[i].New; node != nil {
+		return key.DomainOfOffering[node.Offering.Index]
 	}
-	return a.domainOfNode[i]
+	return key.domainOfNode[i]
 }
 
-func (b *State) AddPods(c *Counter, i, n int) {
+// AddPods counts n more pods on node i. A spread counts only those on its eligible nodes.
+func (s *State) AddPods(c *Counter, i, n int) {
 	switch {
 	case c.TopologyKey == nil:
-		b.AddPodsOnNode(c, i, n)
-	case c.Eligible == nil || b.InSet(c.Eligible.NodeSet, i):
-		b.AddPodsInDomain(c, b.DomainOf(c.TopologyKey, i), n)
+		s.AddPodsOnNode(c, i, n)
+	case c.Eligible == nil || s.InSet(c.Eligible.NodeSet, i):
+		s.AddPodsInDomain(c, s.DomainOf(c.TopologyKey, i), n)
 	}
 }
 
-func (b *State) AddPodsOnNode(c *Counter, i, n int) {
-	b.added[nodeCounter{int32(i), int32(c.ID)}] += int32(n)
-	b.totals[c.ID] += int32(n)
+// AddPodsOnNode is AddPods for a counter on the hostname.
+func (s *State) AddPodsOnNode(c *Counter, i, n int) {
+	s.added[nodeCounter{int32(i), int32(c.ID)}] += int32(n)
+	s.totals[c.ID] += int32(n)
 }
 
-func (b *State) AddPodsInDomain(c *Counter, domain int32, n int) {
+// AddPodsInDomain counts n more pods in the domain, unless that is -1.
+func (s *State) AddPodsInDomain(c *Counter, domain int32, n int) {
 	if domain >= 0 {
-		b.counts[c.offset+int(domain)] += int32(n)
-		b.totals[c.ID] += int32(n)
+		s.counts[c.offset+int(domain)] += int32(n)
+		s.totals[c.ID] += int32(n)
 	}
 }
 
-func (b *State) CountIn(c *Counter, domain int32) int { return int(b.counts[c.offset+int(domain)]) }
+// CountIn is the number of pods that the counter has in the domain.
+func (s *State) CountIn(c *Counter, domain int32) int { return int(s.counts[c.offset+int(domain)]) }
 
-func (b *State) Place(g *Group, i, n int) {
-	free := b.FreeOf(i)
+// Place records n of the group's pods on node i. It checks nothing: ask [State.Admit] first.
+func (s *State) Place(g *Group, i, n int) {
+	free := s.FreeOf(i)
 	vector.AddTimes(free, g.Size, -n)
 	for _, volume := range g.Shared {
-		if key := (nodePVC{i, volume.PVC}); !b.attached[key] {
-			b.attached[key] = true
+		if key := (nodePVC{i, volume.PVC}); !s.attached[key] {
+			s.attached[key] = true
 			free[volume.Dimension]--
 		}
 	}
 	for _, c := range g.CountedBy {
-		b.AddPods(c, i, n)
+		s.AddPods(c, i, n)
 	}
 }
 
+// NoNode is the node index of a node that is not in the State.
 const NoNode = -1
 
-// NewNode is a node that may be bought. Where its claim must list several instance types,
-// it has companions, and counts only on the room that all of them have.
+// NewNode is a node that may be bought. Where its NodeClaim must list several instance types,
+// it has alternatives, and counts only on the room that all of them have.
 type NewNode struct {
 	Offering     *offering.Offering
 	Alternatives []*offering.Offering
@@ -255,20 +267,21 @@ type NewNode struct {
 	Draws        []packer.Draw
 }
 
-func (n *NewNode) AcceptedBy(m offering.Set) bool {
-	return m.Test(uint(n.Offering.Index)) && !slices.ContainsFunc(n.Alternatives, func(o *offering.Offering) bool { return !m.Test(uint(o.Index)) })
+// AcceptedBy reports whether the set has the node's offering and all of its alternatives.
+func (n *NewNode) AcceptedBy(set offering.Set) bool {
+	return set.Test(uint(n.Offering.Index)) && !slices.ContainsFunc(n.Alternatives, func(o *offering.Offering) bool { return !set.Test(uint(o.Index)) })
 }
 
-// AlternativesSuit reports whether the variant's pods accept all of the node's companions, in the same domains.
-func (n *NewNode) AlternativesSuit(v *Constraints) bool {
-	return n == nil || n.AcceptedBy(v.NodeSet.Offerings) && !slices.ContainsFunc(v.TopologyKeys, func(a *TopologyKey) bool {
+// AlternativesSuit reports whether the pods accept all of the node's alternatives, in the same domains.
+func (n *NewNode) AlternativesSuit(c *Constraints) bool {
+	return n == nil || n.AcceptedBy(c.NodeSet.Offerings) && !slices.ContainsFunc(c.TopologyKeys, func(key *TopologyKey) bool {
 		return slices.ContainsFunc(n.Alternatives, func(o *offering.Offering) bool {
-			return a.DomainOfOffering[o.Index] != a.DomainOfOffering[n.Offering.Index]
+			return key.DomainOfOffering[o.Index] != key.DomainOfOffering[n.Offering.Index]
 		})
 	})
 }
 
-// Placement is pods of one variant on one node: a new one, or else the existing one at spot.
+// Placement is pods with the same constraints on one node: a new one, or else the existing one at NodeIndex.
 type Placement struct {
 	*Constraints
 	New       *NewNode

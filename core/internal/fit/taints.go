@@ -6,21 +6,19 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 )
 
+// BlockingEffects are those of the taints that keep a pod off a node.
 var BlockingEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute}
 
+// Untolerated returns the first taint with one of the effects that the tolerations do not match.
 func Untolerated(taints []corev1.Taint, tolerations []corev1.Toleration, effects []corev1.TaintEffect) (corev1.Taint, bool) {
-	if len(taints) == 0 {
-		return corev1.Taint{}, false
-	}
-	// The API server admits the numeric operators only where the scheduler honours them.
-	return corehelpers.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations,
-		func(t *corev1.Taint) bool { return slices.Contains(effects, t.Effect) }, true)
+	return lo.Find(taints, func(t corev1.Taint) bool {
+		return slices.Contains(effects, t.Effect) && !model.Tolerates(tolerations, &t)
+	})
 }
 
 // tolerating returns the nodes with no taint of those effects that is not tolerated.

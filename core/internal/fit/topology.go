@@ -13,10 +13,11 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 )
 
-// Every rule between pods is stated the same way: pods feed counters, and a rule reads one.
+// Every rule between pods is stated the same way: counters count pods, and a rule reads one.
 // Spreads, affinity, anti-affinity in both directions, host ports and shared volumes differ
-// only in who feeds the counter and in what the rule asks of its value.
+// only in which pods the counter counts and in what the rule asks of its value.
 
+// RuleKind is what a rule asks of its counter.
 type RuleKind int
 
 const (
@@ -28,19 +29,20 @@ const (
 	Spread
 )
 
+// Rule is a condition on one counter, in the domain of the node that a pod is to go to.
 type Rule struct {
 	Kind    RuleKind
 	Counter *Counter
-	// SelfMatch is set if the pod feeds the counter.
+	// SelfMatch is set if the counter counts the pod itself.
 	SelfMatch           bool
 	MaxSkew, MinDomains int
 	// peers are the counters that must all be empty for the pod to be the first.
 	peers []*Counter
-	// awaited, if set, are domains that a spread counts though they have no node.
-	awaited []bool
+	// reserved, if set, are domains that a spread counts though they have no node.
+	reserved []bool
 }
 
-// Counter counts some pods in each domain of an axis.
+// Counter counts some pods in each domain of a topology key.
 type Counter struct {
 	ID   int
 	Kind RuleKind
@@ -48,13 +50,14 @@ type Counter struct {
 	TopologyKey *TopologyKey
 	// Eligible says which nodes' pods a spread counts. It is nil for other counters.
 	Eligible *EligibleDomains
-	// offset is where a board keeps its counts by domain.
+	// offset is where a State keeps its counts by domain.
 	offset int
-	// ExistingAntiAffinity is set if it counts the holders of an anti-affinity term.
+	// ExistingAntiAffinity is set if it counts the pods that have an anti-affinity term, and not those that it selects.
 	ExistingAntiAffinity bool
 	// Describe names the rule for a pod that it stops.
 	Describe func() string
 
+	// It counts the pods of Counted and of Daemons, and the rules of Constrained read it.
 	Counted, Constrained []*Group
 	Daemons              []*Daemon
 }
@@ -81,6 +84,7 @@ type counterKey struct {
 	existingAntiAffinity bool
 }
 
+// Topology makes and interns the topology keys and counters of one problem.
 type Topology struct {
 	nodeSets *NodeSets
 	matchers matchers
@@ -88,11 +92,12 @@ type Topology struct {
 	eligible []*EligibleDomains
 	Counters []*Counter
 	byKey    map[counterKey]*Counter
-	// byPVC holds the counters that the users of a volume claim feed.
+	// byPVC holds the counters that count the users of a PVC.
 	byPVC map[types.NamespacedName][]*Counter
-	// cells is the length of a board's counts.
-	cells int
-	feeds map[*model.Class][]*Counter
+	// countsLen is the length of a State's counts.
+	countsLen int
+	// countedAsOwner holds the counters that count a pod group for its anti-affinity terms.
+	countedAsOwner map[*model.Class][]*Counter
 }
 
 func newTopology(snap *model.Snapshot, s *NodeSets) *Topology {
@@ -100,42 +105,43 @@ func newTopology(snap *model.Snapshot, s *NodeSets) *Topology {
 		nodeSets: s,
 		matchers: matchers{namespaces: snap.Namespaces, byKey: map[string]*matcher{}, byLabel: map[[2]string][]*matcher{}},
 		keys:     map[string]*TopologyKey{}, byKey: map[counterKey]*Counter{},
-		byPVC: map[types.NamespacedName][]*Counter{}, feeds: map[*model.Class][]*Counter{},
+		byPVC: map[types.NamespacedName][]*Counter{}, countedAsOwner: map[*model.Class][]*Counter{},
 	}
 }
 
-func (t *Topology) topologyKey(key string) *TopologyKey {
-	if key == corev1.LabelHostname {
+func (t *Topology) topologyKey(label string) *TopologyKey {
+	if label == corev1.LabelHostname {
 		return nil
 	}
-	if known, ok := t.keys[key]; ok {
+	if known, ok := t.keys[label]; ok {
 		return known
 	}
-	a := &TopologyKey{id: len(t.keys), Label: t.nodeSets.keys.Canonical(key), domainOfNode: make([]int32, len(t.nodeSets.nodes))}
-	t.keys[key] = a
-	if key == WholeCluster {
-		a.Domains, a.DomainOfOffering = []string{""}, make([]int32, len(t.nodeSets.offerings.List))
-		return a
+	key := &TopologyKey{id: len(t.keys), Label: t.nodeSets.keys.Canonical(label), domainOfNode: make([]int32, len(t.nodeSets.nodes))}
+	t.keys[label] = key
+	if label == WholeCluster {
+		key.Domains, key.DomainOfOffering = []string{""}, make([]int32, len(t.nodeSets.offerings.List))
+		return key
 	}
-	offered := t.nodeSets.offerings.Column(a.Label)
-	a.Domains, a.DomainOfOffering = slices.Clone(offered.Values), offered.IDs
-	ids := lo.SliceToMapI(a.Domains, func(value string, id int) (string, int32) { return value, int32(id) })
+	offered := t.nodeSets.offerings.Column(key.Label)
+	key.Domains, key.DomainOfOffering = slices.Clone(offered.Values), offered.IDs
+	ids := lo.SliceToMapI(key.Domains, func(value string, id int) (string, int32) { return value, int32(id) })
 	for i, node := range t.nodeSets.nodes {
-		value, present := node.labels[key]
+		value, present := node.labels[label]
 		if _, known := ids[value]; present && !known {
-			ids[value], a.Domains = int32(len(a.Domains)), append(a.Domains, value)
+			ids[value], key.Domains = int32(len(key.Domains)), append(key.Domains, value)
 		}
-		a.domainOfNode[i] = lo.Ternary(present, ids[value], -1)
+		key.domainOfNode[i] = lo.Ternary(present, ids[value], -1)
 	}
-	return a
+	return key
 }
 
-func (t *Topology) reserve(a *TopologyKey) (offset int) {
-	if a == nil {
+// allocate makes room in a State's counts for a number in each of the key's domains.
+func (t *Topology) allocate(key *TopologyKey) (offset int) {
+	if key == nil {
 		return 0
 	}
-	t.cells += len(a.Domains)
-	return t.cells - len(a.Domains)
+	t.countsLen += len(key.Domains)
+	return t.countsLen - len(key.Domains)
 }
 
 func (t *Topology) counter(key counterKey, describe func() string) *Counter {
@@ -144,7 +150,7 @@ func (t *Topology) counter(key counterKey, describe func() string) *Counter {
 	}
 	c := &Counter{
 		ID: len(t.Counters), Kind: key.kind, TopologyKey: key.topologyKey, Eligible: key.eligible, ExistingAntiAffinity: key.existingAntiAffinity,
-		offset: t.reserve(key.topologyKey), Describe: describe,
+		offset: t.allocate(key.topologyKey), Describe: describe,
 	}
 	t.byKey[key], t.Counters = c, append(t.Counters, c)
 	if key.matcher != nil && !key.existingAntiAffinity {
@@ -153,25 +159,25 @@ func (t *Topology) counter(key counterKey, describe func() string) *Counter {
 	return c
 }
 
-// countersOf returns the counters that pods of the class feed, among those that some rule reads.
-// Call it once every rule has its readers.
-func (t *Topology) countersOf(class *model.Class) []*Counter {
-	feeds := slices.Clone(t.feeds[class])
-	for _, m := range t.matchers.selecting(class) {
-		feeds = append(feeds, m.counters...)
+// countersOf returns the counters that count the pod group, among those that some rule reads.
+// Call it once each counter knows whom it constrains.
+func (t *Topology) countersOf(podGroup *model.Class) []*Counter {
+	counters := slices.Clone(t.countedAsOwner[podGroup])
+	for _, m := range t.matchers.selecting(podGroup) {
+		counters = append(counters, m.counters...)
 	}
-	for _, port := range class.HostPorts {
+	for _, port := range podGroup.HostPorts {
 		keys, _ := portKeys(port)
 		for _, key := range keys {
-			feeds = append(feeds, t.byKey[key])
+			counters = append(counters, t.byKey[key])
 		}
 	}
-	feeds = slices.DeleteFunc(feeds, func(c *Counter) bool { return c == nil || len(c.Constrained) == 0 })
-	slices.SortFunc(feeds, func(a, b *Counter) int { return a.ID - b.ID })
-	return slices.Compact(feeds)
+	counters = slices.DeleteFunc(counters, func(c *Counter) bool { return c == nil || len(c.Constrained) == 0 })
+	slices.SortFunc(counters, func(a, b *Counter) int { return a.ID - b.ID })
+	return slices.Compact(counters)
 }
 
-// DomainOfferings is the offerings that share a domain on each of some axes.
+// DomainOfferings is the offerings that share a domain on each of some topology keys.
 type DomainOfferings struct {
 	Domains   []int32
 	Offerings offering.Set
@@ -179,39 +185,40 @@ type DomainOfferings struct {
 
 type splitKey struct {
 	offerings offering.Set
-	axes      string
+	keys      string
 }
 
 // SplitByDomain splits the offerings by their domains.
-func (p *Problem) SplitByDomain(m offering.Set, axes []*TopologyKey) []DomainOfferings {
-	if len(axes) == 0 {
-		return []DomainOfferings{{Offerings: m}}
+func (p *Problem) SplitByDomain(set offering.Set, keys []*TopologyKey) []DomainOfferings {
+	if len(keys) == 0 {
+		return []DomainOfferings{{Offerings: set}}
 	}
-	key := splitKey{m, KeyOfDomains(lo.Map(axes, func(a *TopologyKey, _ int) int32 { return int32(a.id) }))}
-	if known, ok := p.splits[key]; ok {
+	cacheKey := splitKey{set, KeyOfDomains(lo.Map(keys, func(key *TopologyKey, _ int) int32 { return int32(key.id) }))}
+	if known, ok := p.splits[cacheKey]; ok {
 		return known
 	}
-	var cells []DomainOfferings
-	index, domains := map[string]int{}, make([]int32, len(axes))
-	for i := range m.EachSet() {
-		for k, a := range axes {
-			domains[k] = a.DomainOfOffering[i]
+	var parts []DomainOfferings
+	index, domains := map[string]int{}, make([]int32, len(keys))
+	for i := range set.EachSet() {
+		for k, key := range keys {
+			domains[k] = key.DomainOfOffering[i]
 		}
 		at, known := index[KeyOfDomains(domains)]
 		if !known {
-			at = len(cells)
+			at = len(parts)
 			index[KeyOfDomains(domains)] = at
-			cells = append(cells, DomainOfferings{slices.Clone(domains), bitset.New(m.Len())})
+			parts = append(parts, DomainOfferings{slices.Clone(domains), bitset.New(set.Len())})
 		}
-		cells[at].Offerings.Set(i)
+		parts[at].Offerings.Set(i)
 	}
-	for i := range cells {
-		cells[i].Offerings = p.Offerings.Intern(cells[i].Offerings)
+	for i := range parts {
+		parts[i].Offerings = p.Offerings.Intern(parts[i].Offerings)
 	}
-	p.splits[key] = cells
-	return cells
+	p.splits[cacheKey] = parts
+	return parts
 }
 
+// KeyOfDomains encodes a list of domains as a map key.
 func KeyOfDomains(domains []int32) string {
 	key := make([]byte, 0, 16)
 	for _, domain := range domains {

@@ -14,13 +14,14 @@ type Share struct {
 	Count int
 }
 
-// Unassigned holds a group's pods until they are dealt to nodes. Classes take turns, so that a
+// Unassigned holds a group's pods until they are assigned to nodes. Its members take turns, so that a
 // workload's replicas are not heaped on one node where equal pods of another could go.
 type Unassigned struct {
 	Group   *Group
 	Members [][]*Share
 }
 
+// NewUnassigned returns all the pods of each group, indexed as the groups are.
 func NewUnassigned(groups []*Group) []*Unassigned {
 	return lo.Map(groups, func(g *Group, _ int) *Unassigned {
 		return &Unassigned{Group: g, Members: lo.Map(g.Members, func(pods []*model.Pod, _ int) []*Share {
@@ -29,23 +30,24 @@ func NewUnassigned(groups []*Group) []*Unassigned {
 	})
 }
 
-func (h *Unassigned) Take(count int) []Share {
-	var dealt []Share
+// Take removes and returns count pods. There must be that many.
+func (u *Unassigned) Take(count int) []Share {
+	var taken []Share
 	for count > 0 {
-		pile := h.Members[0]
-		h.Members = h.Members[1:]
-		if n := min(max(count/(len(h.Members)+1), 1), pile[0].Count); n > 0 {
-			dealt = append(dealt, Share{pile[0].Pod, n})
-			count, pile[0].Count = count-n, pile[0].Count-n
+		shares := u.Members[0]
+		u.Members = u.Members[1:]
+		if n := min(max(count/(len(u.Members)+1), 1), shares[0].Count); n > 0 {
+			taken = append(taken, Share{shares[0].Pod, n})
+			count, shares[0].Count = count-n, shares[0].Count-n
 		}
-		if pile[0].Count == 0 {
-			pile = pile[1:]
+		if shares[0].Count == 0 {
+			shares = shares[1:]
 		}
-		if len(pile) > 0 {
-			h.Members = append(h.Members, pile)
+		if len(shares) > 0 {
+			u.Members = append(u.Members, shares)
 		}
 	}
-	return dealt
+	return taken
 }
 
 // MergeShares returns one share for each pod, sorted.

@@ -16,18 +16,19 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// volumes is what a pod's claims ask of its node.
+// volumes is what a pod's PVCs ask of its node.
 type volumes struct {
 	// Refusal is why no node can help the pod, if none can.
-	Refusal     *Refusal
+	Refusal *Refusal
+	// Affinities say where each volume can be attached.
 	Affinities  []volumeAffinity
 	attachments []attachment
 	// unbound is set while a volume has yet to be made. Only kube-scheduler can start that.
 	unbound bool
-	// exclusive claims may be used by one pod at a time.
+	// exclusive PVCs may be used by one pod at a time.
 	exclusive []types.NamespacedName
-	// unmade claims are shared with other pods, and will tie them all to the zone of the first.
-	unmade []types.NamespacedName
+	// unprovisioned PVCs are shared with other pods, and will tie them all to the zone of the first.
+	unprovisioned []types.NamespacedName
 }
 
 type volumeAffinity struct {
@@ -38,14 +39,14 @@ type volumeAffinity struct {
 type attachment struct {
 	PVC    types.NamespacedName
 	driver string
-	// shared is set when other pods use the claim, so that a node may have it attached already.
+	// shared is set when other pods use the PVC, so that a node may have it attached already.
 	shared bool
 }
 
-// storage resolves claims against a snapshot.
+// storage resolves PVCs against a snapshot.
 type storage struct {
 	snap *model.Snapshot
-	// users counts the pods, pending or staying, that use each claim.
+	// users counts the pods, pending or staying, that use each PVC.
 	users map[types.NamespacedName]int
 }
 
@@ -58,7 +59,8 @@ func newStorage(snap *model.Snapshot, pods []*model.Pod, nodes []*model.Node) *s
 			}
 		}
 	}
-	if count(pods); len(s.users) > 0 {
+	count(pods)
+	if len(s.users) > 0 {
 		for _, node := range nodes {
 			count(node.Pods)
 		}
@@ -66,6 +68,7 @@ func newStorage(snap *model.Snapshot, pods []*model.Pod, nodes []*model.Node) *s
 	return s
 }
 
+// PVCKey is the key in Snapshot.VolumeClaims of one of the pod's PVCs.
 func PVCKey(pod *model.Pod, name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Class.Namespace, Name: name}
 }
@@ -74,18 +77,18 @@ func (s *storage) resolve(pod *model.Pod) volumes {
 	var v volumes
 	for _, name := range pod.VolumeClaims {
 		key := PVCKey(pod, name)
-		claim := s.snap.VolumeClaims[key]
-		if fault := s.fault(claim); fault != "" {
+		pvc := s.snap.VolumeClaims[key]
+		if fault := s.fault(pvc); fault != "" {
 			return volumes{Refusal: &Refusal{UnusablePVC, fmt.Sprintf("its PersistentVolumeClaim `%s` %s", name, fault)}}
 		}
 		shared := s.users[key] > 1
 		var selectors []*corev1.NodeSelector
-		if claim.Spec.VolumeName != "" {
-			selectors = placesOfVolume(s.snap.Volumes[claim.Spec.VolumeName])
+		if pvc.Spec.VolumeName != "" {
+			selectors = selectorsOfVolume(s.snap.Volumes[pvc.Spec.VolumeName])
 		} else {
-			v.unbound, selectors = true, s.placesOfUnbound(claim)
-			if shared && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
-				v.unmade = append(v.unmade, key)
+			v.unbound, selectors = true, s.selectorsOfUnbound(pvc)
+			if shared && !slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteMany) {
+				v.unprovisioned = append(v.unprovisioned, key)
 			}
 		}
 		for _, selector := range lo.Compact(selectors) {
@@ -94,35 +97,35 @@ func (s *storage) resolve(pod *model.Pod) volumes {
 		if driver := s.driver(key); driver != "" {
 			v.attachments = append(v.attachments, attachment{key, driver, shared})
 		}
-		if shared && slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
+		if shared && slices.Contains(pvc.Spec.AccessModes, corev1.ReadWriteOncePod) {
 			v.exclusive = append(v.exclusive, key)
 		}
 	}
 	return v
 }
 
-// fault says why kube-scheduler would not place a pod with this claim anywhere.
-func (s *storage) fault(claim *corev1.PersistentVolumeClaim) string {
+// fault says why kube-scheduler would not place a pod with this PVC anywhere.
+func (s *storage) fault(pvc *corev1.PersistentVolumeClaim) string {
 	switch {
-	case claim == nil:
+	case pvc == nil:
 		return "does not exist"
-	case claim.DeletionTimestamp != nil:
+	case pvc.DeletionTimestamp != nil:
 		return "is being deleted"
-	case claim.Status.Phase == corev1.ClaimLost:
+	case pvc.Status.Phase == corev1.ClaimLost:
 		return "has lost its volume"
 	}
-	if name := claim.Spec.VolumeName; name != "" {
+	if name := pvc.Spec.VolumeName; name != "" {
 		switch volume := s.snap.Volumes[name]; {
 		case volume == nil:
 			return fmt.Sprintf("names volume `%s`, which does not exist", name)
 		case volume.DeletionTimestamp != nil:
 			return fmt.Sprintf("names volume `%s`, which is being deleted", name)
-		case !metav1.HasAnnotation(claim.ObjectMeta, volumehelper.AnnBindCompleted):
+		case !metav1.HasAnnotation(pvc.ObjectMeta, volumehelper.AnnBindCompleted):
 			return fmt.Sprintf("is not yet bound to volume `%s`", name)
 		}
 		return ""
 	}
-	name := volumehelper.GetPersistentVolumeClaimClass(claim)
+	name := volumehelper.GetPersistentVolumeClaimClass(pvc)
 	switch class := s.snap.StorageClasses[name]; {
 	case name == "":
 		return "is not bound and has no StorageClass"
@@ -134,7 +137,7 @@ func (s *storage) fault(claim *corev1.PersistentVolumeClaim) string {
 	return ""
 }
 
-func placesOfVolume(volume *corev1.PersistentVolume) []*corev1.NodeSelector {
+func selectorsOfVolume(volume *corev1.PersistentVolume) []*corev1.NodeSelector {
 	var selectors []*corev1.NodeSelector
 	if volume.Spec.NodeAffinity != nil {
 		selectors = append(selectors, volume.Spec.NodeAffinity.Required)
@@ -150,15 +153,15 @@ func placesOfVolume(volume *corev1.PersistentVolume) []*corev1.NodeSelector {
 	return selectors
 }
 
-func (s *storage) placesOfUnbound(claim *corev1.PersistentVolumeClaim) []*corev1.NodeSelector {
+func (s *storage) selectorsOfUnbound(pvc *corev1.PersistentVolumeClaim) []*corev1.NodeSelector {
 	var selectors []*corev1.NodeSelector
-	if name := claim.Annotations[volumehelper.AnnSelectedNode]; name != "" && s.snap.Node(name) != nil {
-		selectors = append(selectors, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+	if name := pvc.Annotations[volumehelper.AnnSelectedNode]; name != "" && s.snap.Node(name) != nil {
+		selectors = append(selectors, selectorOfTerm(corev1.NodeSelectorTerm{
 			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}},
-		}}})
+		}))
 	}
 	allowed := &corev1.NodeSelector{}
-	for _, topology := range s.snap.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)].AllowedTopologies {
+	for _, topology := range s.snap.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(pvc)].AllowedTopologies {
 		var term corev1.NodeSelectorTerm
 		for _, e := range topology.MatchLabelExpressions {
 			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOpIn, Values: e.Values})
@@ -171,20 +174,20 @@ func (s *storage) placesOfUnbound(claim *corev1.PersistentVolumeClaim) []*corev1
 	return selectors
 }
 
-// driver returns the CSI driver that attaches the claim's volume, or "".
+// driver returns the CSI driver that attaches the PVC's volume, or "".
 func (s *storage) driver(key types.NamespacedName) string {
-	claim := s.snap.VolumeClaims[key]
-	if claim == nil {
+	pvc := s.snap.VolumeClaims[key]
+	if pvc == nil {
 		return ""
 	}
 	translator, plugin := csitranslation.New(), ""
-	if volume := s.snap.Volumes[claim.Spec.VolumeName]; volume != nil {
+	if volume := s.snap.Volumes[pvc.Spec.VolumeName]; volume != nil {
 		if volume.Spec.CSI != nil {
 			return volume.Spec.CSI.Driver
 		}
 		// It fails for volumes that no driver attaches, such as NFS.
 		plugin, _ = translator.GetInTreePluginNameFromSpec(volume, nil)
-	} else if class := s.snap.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(claim)]; class != nil {
+	} else if class := s.snap.StorageClasses[volumehelper.GetPersistentVolumeClaimClass(pvc)]; class != nil {
 		plugin = class.Provisioner
 	}
 	if driver, err := translator.GetCSINameFromInTreeName(plugin); err == nil {
@@ -193,15 +196,15 @@ func (s *storage) driver(key types.NamespacedName) string {
 	return plugin
 }
 
-// attached returns the node's claims, with the driver of each.
+// attached returns the node's PVCs, with the driver of each.
 func (s *storage) attached(node *model.Node) map[types.NamespacedName]string {
-	claims := map[types.NamespacedName]string{}
+	pvcs := map[types.NamespacedName]string{}
 	for _, pod := range node.Pods {
 		for _, name := range pod.VolumeClaims {
-			claims[PVCKey(pod, name)] = s.driver(PVCKey(pod, name))
+			pvcs[PVCKey(pod, name)] = s.driver(PVCKey(pod, name))
 		}
 	}
-	return claims
+	return pvcs
 }
 
 // reportedLimit returns how many volumes the node says that the driver can attach.
@@ -247,9 +250,9 @@ func (v *volumes) key() string {
 	if v.Refusal == nil && len(v.Affinities)+len(v.attachments)+len(v.exclusive) == 0 && !v.unbound {
 		return ""
 	}
-	key := fmt.Appendf(nil, "%q %v %v %v", lo.FromPtr(v.Refusal).Message, v.unbound, v.exclusive, v.unmade)
-	for _, place := range v.Affinities {
-		key = fmt.Appendf(key, " %q", lo.Must(place.Selector.Marshal()))
+	key := fmt.Appendf(nil, "%q %v %v %v", lo.FromPtr(v.Refusal).Message, v.unbound, v.exclusive, v.unprovisioned)
+	for _, affinity := range v.Affinities {
+		key = fmt.Appendf(key, " %q", lo.Must(affinity.Selector.Marshal()))
 	}
 	for _, a := range v.attachments {
 		key = fmt.Appendf(key, " %q %q", a.driver, lo.Ternary(a.shared, a.PVC.Name, ""))
@@ -259,31 +262,31 @@ func (v *volumes) key() string {
 
 func (t *Topology) volumeRules(v *volumes) []Rule {
 	var rules []Rule
-	add := func(claim types.NamespacedName, kind RuleKind, topologyKey, format string) {
-		c := t.counter(counterKey{name: claim.String(), kind: kind, topologyKey: t.topologyKey(topologyKey)}, func() string { return fmt.Sprintf(format, claim.Name) })
-		t.byPVC[claim] = lo.Uniq(append(t.byPVC[claim], c))
+	add := func(pvc types.NamespacedName, kind RuleKind, topologyKey, format string) {
+		c := t.counter(counterKey{name: pvc.String(), kind: kind, topologyKey: t.topologyKey(topologyKey)}, func() string { return fmt.Sprintf(format, pvc.Name) })
+		t.byPVC[pvc] = lo.Uniq(append(t.byPVC[pvc], c))
 		rules = append(rules, Rule{Kind: kind, Counter: c, SelfMatch: true, peers: []*Counter{c}})
 	}
-	for _, claim := range v.exclusive {
-		add(claim, AntiAffinity, WholeCluster, "its claim `%s`, which is ReadWriteOncePod and has another user,")
+	for _, pvc := range v.exclusive {
+		add(pvc, AntiAffinity, WholeCluster, "its claim `%s`, which is ReadWriteOncePod and has another user,")
 	}
-	for _, claim := range v.unmade {
-		add(claim, Affinity, corev1.LabelTopologyZone, "its claim `%s`, whose volume will be made in the zone of its first user,")
+	for _, pvc := range v.unprovisioned {
+		add(pvc, Affinity, corev1.LabelTopologyZone, "its claim `%s`, whose volume will be made in the zone of its first user,")
 	}
 	return rules
 }
 
 func (p *Problem) pvcCounters(pod *model.Pod) []*Counter {
-	var feeds []*Counter
+	var counters []*Counter
 	for _, name := range pod.VolumeClaims {
-		feeds = append(feeds, p.Topology.byPVC[PVCKey(pod, name)]...)
+		counters = append(counters, p.Topology.byPVC[PVCKey(pod, name)]...)
 	}
-	return feeds
+	return counters
 }
 
 // HasAttached reports whether the node has the volume of a PVC that several pods use.
-func (b *State) HasAttached(i int, pvc types.NamespacedName) bool {
-	return b.attached[nodePVC{i, pvc}]
+func (s *State) HasAttached(i int, pvc types.NamespacedName) bool {
+	return s.attached[nodePVC{i, pvc}]
 }
 
 // attachPrefix turns a CSI driver's attachment slots into a resource. No real name has a space.
@@ -293,6 +296,7 @@ func attachResource(driver string) corev1.ResourceName {
 	return corev1.ResourceName(attachPrefix + driver)
 }
 
+// DriverOf returns the CSI driver whose attachments the dimension counts, if it counts any.
 func DriverOf(name corev1.ResourceName) (string, bool) {
 	return strings.CutPrefix(string(name), attachPrefix)
 }

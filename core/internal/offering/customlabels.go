@@ -11,9 +11,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
-// mostCombinations is how many combinations of custom labels are all tried. Past it, a pool
-// offers only those that some pod asks for.
-const mostCombinations = 64
+// maxCombinations is how many combinations of custom labels are all tried. Past it, a pool
+// offers only those that some pod asks for. Each one multiplies the pool's offerings.
+const maxCombinations = 64
 
 // CustomLabels is one choice of values for the labels that a pool leaves open.
 type CustomLabels struct{ Values map[string]string }
@@ -37,9 +37,9 @@ func (p *Pool) CustomLabelChoices(demands *LabelDemands) []*CustomLabels {
 	options, combinations := make([][]labelState, len(keys)), 1
 	for i, key := range keys {
 		options[i] = statesOf(key, p.CustomRequirements[key], demands)
-		combinations = min(combinations*len(options[i]), mostCombinations+1)
+		combinations = min(combinations*len(options[i]), maxCombinations+1)
 	}
-	if combinations <= mostCombinations {
+	if combinations <= maxCombinations {
 		return cross(keys, options)
 	}
 	var out []*CustomLabels
@@ -72,7 +72,7 @@ func statesOf(key string, allowed requirements.Requirement, demands *LabelDemand
 			values = []string{example}
 		}
 		for _, value := range values {
-			// A preference or a DaemonSet may name a value that no claim could be labelled with.
+			// A preference or a DaemonSet may name a value that no NodeClaim could be labelled with.
 			if len(validation.IsValidLabelValue(value)) == 0 {
 				states = append(states, labelState{value, true})
 			}
@@ -93,9 +93,10 @@ func statesOf(key string, allowed requirements.Requirement, demands *LabelDemand
 	})
 }
 
+// cross returns each way to take one of the options for every key.
 func cross(keys []string, options [][]labelState) []*CustomLabels {
 	// Several topology keys with long lists must not exhaust memory.
-	const most = 4 * mostCombinations
+	const maxChoices = 4 * maxCombinations
 	out := []*CustomLabels{{Values: map[string]string{}}}
 	for i, key := range keys {
 		var longer []*CustomLabels
@@ -108,7 +109,7 @@ func cross(keys []string, options [][]labelState) []*CustomLabels {
 				longer = append(longer, &CustomLabels{values})
 			}
 		}
-		out = lo.Slice(longer, 0, most)
+		out = lo.Slice(longer, 0, maxChoices)
 	}
 	return out
 }

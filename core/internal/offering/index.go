@@ -11,14 +11,14 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
-// Set is a set of offerings. Masks from one stock are interned: equal sets are equal
+// Set is a set of offerings. The sets of one Index are interned: equal sets are equal
 // pointers, and must not be changed.
 type Set = *bitset.BitSet
 
 // Index is everything that the pools could launch. A requirement is resolved against all of
 // it once, and from then on compatibility is an AND.
 type Index struct {
-	// List are sorted by rank.
+	// List is sorted by rank.
 	List      []*Offering
 	None, All Set
 	// Usable offerings are in stock, and have room for their daemon pods.
@@ -32,11 +32,12 @@ type Index struct {
 
 // LabelColumn is one label's value on every offering.
 type LabelColumn struct {
-	// IDs index values, and are -1 where the label is absent.
+	// IDs index Values, and are -1 where the label is absent.
 	IDs    []int32
 	Values []string
 }
 
+// NewIndex sorts and numbers the offerings.
 func NewIndex(offerings []*Offering) *Index {
 	slices.SortStableFunc(offerings, func(a, b *Offering) int {
 		if a.Rank != b.Rank {
@@ -51,62 +52,68 @@ func NewIndex(offerings []*Offering) *Index {
 	for i, o := range offerings {
 		o.Index = i
 	}
-	s := &Index{
+	x := &Index{
 		List: offerings, columns: map[string]*LabelColumn{}, interned: map[string]Set{},
 		ands: map[[2]Set]Set{}, requirements: map[string]Set{},
 	}
-	s.None = s.Where(func(*Offering) bool { return false })
-	s.All = s.Where(func(*Offering) bool { return true })
-	return s
+	x.None = x.Where(func(*Offering) bool { return false })
+	x.All = x.Where(func(*Offering) bool { return true })
+	return x
 }
 
-func (s *Index) Where(keep func(*Offering) bool) Set {
-	m := bitset.New(uint(len(s.List)))
-	for i, o := range s.List {
+// Where returns the offerings that keep accepts.
+func (x *Index) Where(keep func(*Offering) bool) Set {
+	set := bitset.New(uint(len(x.List)))
+	for i, o := range x.List {
 		if keep(o) {
-			m.Set(uint(i))
+			set.Set(uint(i))
 		}
 	}
-	return s.Intern(m)
+	return x.Intern(set)
 }
 
-func (s *Index) Intern(m *bitset.BitSet) Set {
-	key := make([]byte, 0, 8*len(m.Words()))
-	for _, word := range m.Words() {
+// Intern returns the index's own set with those members. The caller gives up the argument.
+func (x *Index) Intern(set *bitset.BitSet) Set {
+	key := make([]byte, 0, 8*len(set.Words()))
+	for _, word := range set.Words() {
 		key = binary.LittleEndian.AppendUint64(key, word)
 	}
-	if known, ok := s.interned[string(key)]; ok {
+	if known, ok := x.interned[string(key)]; ok {
 		return known
 	}
-	s.interned[string(key)] = m
-	return m
+	x.interned[string(key)] = set
+	return set
 }
 
-func (s *Index) And(a, b Set) Set {
-	if a == b || b == s.All {
+// And returns the intersection, which it caches.
+func (x *Index) And(a, b Set) Set {
+	if a == b || b == x.All {
 		return a
 	}
-	if a == s.All {
+	if a == x.All {
 		return b
 	}
-	both, known := s.ands[[2]Set{a, b}]
+	both, known := x.ands[[2]Set{a, b}]
 	if !known {
-		both = s.Intern(a.Intersection(b))
-		s.ands[[2]Set{a, b}] = both
+		both = x.Intern(a.Intersection(b))
+		x.ands[[2]Set{a, b}] = both
 	}
 	return both
 }
 
-func (s *Index) Or(a, b Set) Set { return s.Intern(a.Union(b)) }
+// Or returns the union.
+func (x *Index) Or(a, b Set) Set { return x.Intern(a.Union(b)) }
 
-func (s *Index) Without(a, b Set) Set { return s.Intern(a.Difference(b)) }
+// Without returns the offerings of a that are not in b.
+func (x *Index) Without(a, b Set) Set { return x.Intern(a.Difference(b)) }
 
-func (s *Index) Column(key string) *LabelColumn {
-	if c, known := s.columns[key]; known {
+// Column returns the label's values, which it caches.
+func (x *Index) Column(key string) *LabelColumn {
+	if c, known := x.columns[key]; known {
 		return c
 	}
-	c, ids := &LabelColumn{IDs: make([]int32, len(s.List))}, map[string]int32{}
-	for i, o := range s.List {
+	c, ids := &LabelColumn{IDs: make([]int32, len(x.List))}, map[string]int32{}
+	for i, o := range x.List {
 		value, present := o.Label(key)
 		id, known := ids[value]
 		if !present {
@@ -117,46 +124,46 @@ func (s *Index) Column(key string) *LabelColumn {
 		}
 		c.IDs[i] = id
 	}
-	s.columns[key] = c
+	x.columns[key] = c
 	return c
 }
 
 // Meeting returns the offerings whose labels meet every requirement.
-func (s *Index) Meeting(set requirements.Set) Set {
-	m := s.All
-	for key, r := range set {
+func (x *Index) Meeting(wanted requirements.Set) Set {
+	set := x.All
+	for key, r := range wanted {
 		name := requirements.Set{key: r}.String()
-		one, known := s.requirements[name]
+		one, known := x.requirements[name]
 		if !known {
-			c := s.Column(key)
+			c := x.Column(key)
 			allowed := make([]bool, len(c.Values)+1)
 			allowed[0] = r.AllowsAbsence()
 			for id, value := range c.Values {
 				allowed[id+1] = r.Allows(value)
 			}
-			one = s.Where(func(o *Offering) bool { return allowed[c.IDs[o.Index]+1] })
-			s.requirements[name] = one
+			one = x.Where(func(o *Offering) bool { return allowed[c.IDs[o.Index]+1] })
+			x.requirements[name] = one
 		}
-		m = s.And(m, one)
+		set = x.And(set, one)
 	}
-	return m
+	return set
 }
 
-// Cheapest returns the first offering in the mask with room for size, or nil.
-func (s *Index) Cheapest(m Set, size []int64) *Offering {
-	for i := range m.EachSet() {
-		if o := s.List[i]; vector.Fits(size, o.Room) {
+// Cheapest returns the first offering in the set with room for size, or nil.
+func (x *Index) Cheapest(set Set, size []int64) *Offering {
+	for i := range set.EachSet() {
+		if o := x.List[i]; vector.Fits(size, o.Room) {
 			return o
 		}
 	}
 	return nil
 }
 
-// AnyFits reports whether any offering in the mask has room for size. It looks at the dearest
+// AnyFits reports whether any offering in the set has room for size. It looks at the dearest
 // first, since they tend to be the largest.
-func (s *Index) AnyFits(m Set, size []int64) bool {
-	for i, ok := m.PreviousSet(uint(len(s.List)) - 1); ok; i, ok = m.PreviousSet(i - 1) {
-		if vector.Fits(size, s.List[i].Room) {
+func (x *Index) AnyFits(set Set, size []int64) bool {
+	for i, ok := set.PreviousSet(uint(len(x.List)) - 1); ok; i, ok = set.PreviousSet(i - 1) {
+		if vector.Fits(size, x.List[i].Room) {
 			return true
 		}
 		if i == 0 {

@@ -5,12 +5,13 @@ import (
 	"slices"
 )
 
-// MinValues demands that a claim's instance types have that many values of a label.
+// MinValues demands that a NodeClaim's instance types have that many values of a label.
 type MinValues struct {
 	Key   string
 	Count int
 }
 
+// CountValues returns how many different values of the label the offerings have.
 func CountValues(offerings []*Offering, key string) int {
 	values := map[string]bool{}
 	for _, o := range offerings {

@@ -15,23 +15,27 @@ import (
 // Offering is one kind of node that a pool could launch.
 type Offering struct {
 	*cloudprovider.Offering
+	// Index is its place in Index.List.
 	Index int
 	Pool  *Pool
 	Type  *cloudprovider.InstanceType
 	// CustomLabels holds a value for each label that the pool leaves a choice of.
 	CustomLabels *CustomLabels
-	Rank         float64
+	// Rank is the price by which offerings are compared.
+	Rank float64
 	// Traits are those of its capacity type.
 	Traits cloudprovider.Traits
 
 	// Room is what is left for pods once the daemons have theirs.
-	Room  []int64
+	Room []int64
+	// Draws are what a node takes of each limit, in the order of the limits.
 	Draws []packer.Draw
 }
 
 // unknownHostname stands for a name that no pod can have asked for.
 const unknownHostname = "(a new node)"
 
+// Label returns the value that a node of the offering would have.
 func (o *Offering) Label(key string) (string, bool) {
 	if value, ok := model.OfferingLabel(o.Type, o.Offering, key); ok {
 		return value, true
@@ -52,6 +56,7 @@ type Location struct {
 	zone, capacityType string
 }
 
+// Location returns the offering's pool, custom labels, zone and capacity type.
 func (o *Offering) Location() Location { return Location{o.CustomLabels, o.Zone, o.CapacityType} }
 
 // Quote is the offering for package cost.
@@ -60,6 +65,7 @@ func (o *Offering) Quote() cost.Quote { return cost.Quote{Type: o.Type, Offering
 // Billed is what a node adds to the hourly bill, disks included.
 func (o *Offering) Billed() float64 { return o.Quote().Billed() }
 
+// Meets reports whether the offering's labels meet every requirement.
 func Meets(o *Offering, set requirements.Set) bool {
 	for key, r := range set {
 		if !allows(r)(o.Label(key)) {
@@ -69,6 +75,7 @@ func Meets(o *Offering, set requirements.Set) bool {
 	return true
 }
 
+// Pin adds the requirement that the label be as the offering has it.
 func Pin(set requirements.Set, o *Offering, key string) {
 	if value, present := o.Label(key); present {
 		set.Add(key, requirements.New(corev1.NodeSelectorOpIn, value))
@@ -77,6 +84,7 @@ func Pin(set requirements.Set, o *Offering, key string) {
 	}
 }
 
+// Intersect returns a new set with the requirements of both.
 func Intersect(a, b requirements.Set) requirements.Set {
 	both := maps.Clone(a)
 	for key, r := range b {

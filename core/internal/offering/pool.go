@@ -21,10 +21,10 @@ type Pool struct {
 	Requirements requirements.Set
 	// NodeLabels are on every node of the pool.
 	NodeLabels map[string]string
-	// CatalogRequirements are the requirements that choose among offerings. The rest, in choices, are
+	// CatalogRequirements are the requirements that choose among offerings. CustomRequirements are
 	// on custom labels whose values are ours to pick.
 	CatalogRequirements, CustomRequirements requirements.Set
-	// MinValues are the requirements that demand variety among a claim's instance types.
+	// MinValues are the requirements with minValues on a label of instance types.
 	MinValues []MinValues
 	// LimitIndexes index the problem's limits.
 	LimitIndexes map[corev1.ResourceName]int
@@ -32,6 +32,7 @@ type Pool struct {
 	keys cloudprovider.Labels
 }
 
+// UsablePools returns the pools that may launch nodes for pods, in the snapshot's order.
 func UsablePools(snap *model.Snapshot) []*Pool {
 	var pools []*Pool
 	for _, source := range snap.Pools {
@@ -42,6 +43,7 @@ func UsablePools(snap *model.Snapshot) []*Pool {
 	return pools
 }
 
+// WhyUnusable completes a sentence about a pool that launches nothing for pods. It is "" for any other.
 func WhyUnusable(p *model.Pool) string {
 	switch {
 	case p.DeletionTimestamp != nil:

@@ -9,6 +9,7 @@ import (
 // Dimensions are the resources that a plan counts. Sizes and rooms are indexed alike.
 type Dimensions []corev1.ResourceName
 
+// Of returns the amounts as a vector. It leaves out resources that are not among the dimensions.
 func (dims Dimensions) Of(amounts model.Resources) []int64 {
 	out := make([]int64, len(dims))
 	for d, name := range dims {
@@ -17,7 +18,7 @@ func (dims Dimensions) Of(amounts model.Resources) []int64 {
 	return out
 }
 
-// Fits ignores resources that are not requested, as kube-scheduler does.
+// Fits reports whether size fits in room. It ignores resources that are not requested, as kube-scheduler does.
 func Fits(size, room []int64) bool {
 	for d, need := range size {
 		if need > room[d] && need > 0 {

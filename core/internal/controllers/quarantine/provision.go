@@ -7,17 +7,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // Provisioner plans nodes for pods.
-type Provisioner func(snap *model.Snapshot, pods []*model.Pod) (*scheduler.Plan, error)
+type Provisioner func(snap *model.Snapshot, pods []*model.Pod) (*provision.Plan, error)
 
 // Provision leaves out what makes the planner panic, so that the other pods get their nodes. Pods
 // that are left out appear as unplaced, and pools as barren.
-func (w *Ward) Provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, planner Provisioner) (*scheduler.Plan, error) {
-	var result *scheduler.Plan
+func (w *Ward) Provision(ctx context.Context, snap *model.Snapshot, pods []*model.Pod, planner Provisioner) (*provision.Plan, error) {
+	var result *provision.Plan
 	plan := func() (err error) {
 		result, err = provisionWith(w.free, snap, pods, planner)
 		return err
@@ -33,7 +34,7 @@ func (w *Ward) Provision(ctx context.Context, snap *model.Snapshot, pods []*mode
 	return result, err
 }
 
-func provisionWith(shown filter, snap *model.Snapshot, pods []*model.Pod, planner Provisioner) (*scheduler.Plan, error) {
+func provisionWith(shown filter, snap *model.Snapshot, pods []*model.Pod, planner Provisioner) (*provision.Plan, error) {
 	view := *snap
 	// A pool without a catalogue launches nothing, but its nodes still count against the cluster's limits.
 	view.Pools = lo.Map(snap.Pools, func(pool *model.Pool, _ int) *model.Pool {
@@ -46,11 +47,11 @@ func provisionWith(shown filter, snap *model.Snapshot, pods []*model.Pod, planne
 	}
 	const reason = "planning for it " + setAside
 	for _, pod := range left {
-		result.Unplaced = append(result.Unplaced, scheduler.Unplaced{Share: scheduler.Share{Pod: pod, Count: pod.Count}, Code: explain.PlannerFault, Reason: reason})
+		result.Unplaced = append(result.Unplaced, provision.Unplaced{Share: fit.Share{Pod: pod, Count: pod.Count}, Code: explain.PlannerFault, Reason: reason})
 	}
 	for _, pool := range snap.Pools {
 		if !shown(poolSuspect(pool)) {
-			result.Barren = append(result.Barren, scheduler.BarrenPool{Pool: pool, Code: explain.PlannerFault, Reason: reason})
+			result.Barren = append(result.Barren, provision.BarrenPool{Pool: pool, Code: explain.PlannerFault, Reason: reason})
 		}
 	}
 	return result, nil

@@ -13,7 +13,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 var _ = Describe("When the engine panics", func() {
@@ -33,11 +33,11 @@ var _ = Describe("When the engine panics", func() {
 	})
 	// failing places every pod, unless it has some to plan and meets what it fails on.
 	failing := func(on func(*model.Snapshot, []*model.Pod) bool) Provisioner {
-		return func(snap *model.Snapshot, pods []*model.Pod) (*scheduler.Plan, error) {
+		return func(snap *model.Snapshot, pods []*model.Pod) (*provision.Plan, error) {
 			if plans++; len(pods) > 0 && on(snap, pods) {
 				panic("out of range")
 			}
-			return &scheduler.Plan{Order: make([]scheduler.Placement, len(pods))}, nil
+			return &provision.Plan{Order: make([]provision.Placement, len(pods))}, nil
 		}
 	}
 

@@ -1,5 +1,8 @@
 // Package quarantine finds the pools and pods that make the engine panic, and plans without them
 // for a while, so that one odd object does not stop the plans for all the others.
+//
+// A suspect is a pool or some equal pods, a culprit is a suspect that makes a planner panic, and a
+// [Ward] holds the culprits of one planner.
 package quarantine
 
 import (
@@ -19,10 +22,10 @@ import (
 )
 
 const (
-	// life is how long it is before the same suspect is tried again.
-	life = 10 * time.Minute
-	// mostCulprits bounds the search of one pass. The next goes on from there.
-	mostCulprits = 4
+	// ttl is how long a culprit is set aside. Finding it again costs a dozen plans, so it is not short.
+	ttl = 10 * time.Minute
+	// maxCulprits bounds the search of one pass. The next goes on from there.
+	maxCulprits = 4
 
 	setAside = "met a fault in Dovetail, so it is set aside for 10 minutes; please report it, with the controller's log"
 )
@@ -57,10 +60,10 @@ func (w *Ward) free(s suspect) bool { return !lo.HasKey(w.since, s) }
 // panic it adds the culprit to the ward. try plans with just some suspects, and drops the result.
 // If nobody can be blamed, the panic is returned as an error.
 func (w *Ward) isolate(ctx context.Context, snap *model.Snapshot, listPods func() []*model.Pod, plan func() error, try func(filter) error) error {
-	maps.DeleteFunc(w.since, func(_ suspect, since time.Time) bool { return snap.Now.Sub(since) >= life })
+	maps.DeleteFunc(w.since, func(_ suspect, since time.Time) bool { return snap.Now.Sub(since) >= ttl })
 	for culprits := 0; ; culprits++ {
 		err := controllers.Survive(plan)
-		if !panicked(err) || culprits == mostCulprits {
+		if !panicked(err) || culprits == maxCulprits {
 			return err
 		}
 		pods := listPods()
