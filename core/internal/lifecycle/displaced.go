@@ -8,9 +8,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// StuckDrain is how long a drain can keep the next overdue node waiting. It is as long as a drain
+// stuckDrain is how long a drain can keep the next overdue node waiting. It is as long as a drain
 // waits for a workload, at the default SuccessorTimeout.
-const StuckDrain = time.Hour
+const stuckDrain = time.Hour
 
 // NeedsRoom reports whether capacity is to be launched for a pod on a deleting node. One that the
 // drain cannot move gets it only once a deadline is about to end the pod.
@@ -27,13 +27,13 @@ func NeedsRoom(snap *model.Snapshot, node *model.Node, pod *model.Pod) bool {
 	return !deadline.IsZero() && deadline.Sub(snap.Now) <= graceOf(pod.Object)+lead
 }
 
-// StuckDraining reports whether the node's drain only waits for protected pods, or has gone on for StuckDrain.
+// StuckDraining reports whether the node's drain only waits for protected pods, or has gone on for stuckDrain.
 func StuckDraining(snap *model.Snapshot, node *model.Node) bool {
 	if node.Claim.DeletionTimestamp == nil {
 		return false
 	}
 	pods := lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return model.Movable(pod.Object) && model.Evictable(pod.Object) })
-	return snap.Now.Sub(node.Claim.DeletionTimestamp.Time) > StuckDrain ||
+	return snap.Now.Sub(node.Claim.DeletionTimestamp.Time) > stuckDrain ||
 		len(pods) > 0 && lo.EveryBy(pods, func(pod *model.Pod) bool { return outlastsDrain(snap, node, pod) })
 }
 

@@ -143,7 +143,7 @@ func (p Pacer) unpaced(d Drain, pod *corev1.Pod, presentWave int) Step {
 func (p Pacer) paced(d Drain, pod *corev1.Pod) Step {
 	workload := lo.FromPtr(p.Cluster.Workload(model.WorkloadOf(pod)))
 	if drainSparesWork(d.Claim) {
-		if lost := Irreplaceable(pod, workload.Job, p.Cluster.Pool(d.Claim.Labels[v1.LabelNodePool]), p.Now); lost != nil {
+		if lost := irreplaceable(pod, workload.Job, p.Cluster.Pool(d.Claim.Labels[v1.LabelNodePool]), p.Now); lost != nil {
 			return Step{Pod: pod, Action: AwaitWork, Reason: lost}
 		}
 	}

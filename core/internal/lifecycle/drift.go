@@ -1,10 +1,8 @@
 package lifecycle
 
 import (
-	"encoding/json"
-	"hash/fnv"
 	"slices"
-	"strconv"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -16,10 +14,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
-
-// HashVersion names the scheme of Hash. It must change whenever Hash does, or every node
-// drifts, and must never be one of Karpenter's.
-const HashVersion = "dovetail-1"
 
 // Reasons of the Drifted condition.
 const (
@@ -40,65 +34,92 @@ func Edited(reason string) bool {
 // catalogGrace spares a young claim from a catalogue that is briefly incomplete.
 const catalogGrace = time.Hour
 
-// Hash fingerprints the parts of a pool's template that a running node cannot follow.
-// The order of lists and the spelling of durations do not change it.
-func Hash(pool *v1.NodePool) string {
-	template := &pool.Spec.Template
-	ref := template.Spec.NodeClassRef
-	digest := fnv.New64a()
-	_, _ = digest.Write(lo.Must(json.Marshal([][]string{
-		pairs(template.Metadata.Labels),
-		pairs(template.Metadata.Annotations),
-		taints(template.Spec.Taints),
-		taints(template.Spec.StartupTaints),
-		{ref.Group, ref.Kind, ref.Name},
-		{span(template.Spec.ExpireAfter), span(template.Spec.TerminationGracePeriod)},
-	})))
-	return strconv.FormatUint(digest.Sum64(), 10)
+// classSettles is how long after a takeover a class's status may still be the last controller's.
+const classSettles = time.Minute
+
+// Drift works out the Drifted condition of claims. It is safe for concurrent use.
+type Drift struct {
+	Labels cloudprovider.Labels
+	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
+	BeforeExpiry time.Duration
+
+	// matched holds the names of the waiting inherited claims that a whole check has found up to
+	// date. A restart forgets them, which only makes their next drift wait.
+	matched sync.Map
 }
 
-func pairs(values map[string]string) []string {
-	texts := lo.MapToSlice(values, func(key, value string) string { return key + "=" + value })
-	slices.Sort(texts)
-	return texts
+// ClassDrift returns why a claim differs from what its node class would build now, or "". known
+// is false if the class cannot say.
+type ClassDrift func() (reason string, known bool, err error)
+
+// Comparable reports whether the claim can be checked against its pool, which may be nil. Until a
+// pool is restamped, its claims' conditions are evidence of what had drifted.
+func Comparable(claim *v1.NodeClaim, pool *v1.NodePool) bool {
+	return pool != nil && pool.Annotations[v1.AnnotationNodePoolHashVersion] == HashVersion && !Foreign(claim.Annotations) &&
+		v1.Unreadable(pool) == nil && v1.Unreadable(claim) == nil
 }
 
-func taints(list []corev1.Taint) []string {
-	texts := lo.Map(list, func(t corev1.Taint, _ int) string { return t.Key + "=" + t.Value + ":" + string(t.Effect) })
-	slices.Sort(texts)
-	return texts
-}
-
-func span(s v1.Span) string {
-	if length, ok := s.Duration(); ok {
-		return strconv.FormatInt(int64(length/time.Second), 10)
+// Check returns the reason of the claim's Drifted condition, or "" if it is to have none. The class
+// is asked only if neither the pool nor the claim's age gives one.
+func (d *Drift) Check(claim *v1.NodeClaim, pool *v1.NodePool, class ClassDrift, now time.Time) (string, error) {
+	if reason := poolDrift(claim, pool, d.Labels); reason != "" {
+		return reason, nil
 	}
-	return ""
-}
-
-// Stamp returns the annotations that record the pool's present template.
-func Stamp(pool *v1.NodePool) map[string]string {
-	return map[string]string{v1.AnnotationNodePoolHash: Hash(pool), v1.AnnotationNodePoolHashVersion: HashVersion}
-}
-
-// Restamp returns the annotations that bring a claim of another hash version under ours,
-// while the pool still carries its old ones. A claim whose template had been edited keeps its
-// hash, and so stays drifted; no other starts to. Other drift ends when its cause does.
-func Restamp(claim *v1.NodeClaim, pool *v1.NodePool) map[string]string {
-	hash, poolHash := claim.Annotations[v1.AnnotationNodePoolHash], pool.Annotations[v1.AnnotationNodePoolHash]
-	sameScheme := hash != "" && poolHash != "" &&
-		claim.Annotations[v1.AnnotationNodePoolHashVersion] == pool.Annotations[v1.AnnotationNodePoolHashVersion]
-	stamp := Stamp(pool)
-	if sameScheme && hash != poolHash || !sameScheme && hash != "" && meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDrifted) {
-		stamp[v1.AnnotationNodePoolHash] = hash
+	if at, ever := d.ExpiringFrom(claim); ever && !now.Before(at) {
+		return ReasonExpiring, nil
 	}
-	return stamp
+	reason, known, err := class()
+	switch {
+	case err != nil:
+		return "", err
+	case !known:
+		return lastClassDrift(claim), nil
+	}
+	takeover, _ := inheritedAt(claim)
+	if _, waits := WaitsUntil(claim, pool, now); reason == "" && waits && now.Sub(takeover) > classSettles {
+		d.matched.Store(claim.Name, true)
+	}
+	return reason, nil
 }
 
-// PoolDrift returns why a launched claim no longer matches its pool, or "".
-func PoolDrift(claim *v1.NodeClaim, pool *v1.NodePool, labels cloudprovider.Labels) string {
+// Message returns the message that goes with the reason. It marks the drift that an inherited claim
+// shows at its first whole check. That may come long after the takeover, if the class was not
+// ready or the cloud could not be read.
+func (d *Drift) Message(claim *v1.NodeClaim, reason string, now time.Time) string {
+	if _, waits := WaitsUntil(claim, nil, now); !waits || Edited(reason) || reason == ReasonExpiring {
+		return ""
+	}
+	_, matched := d.matched.Load(claim.Name)
+	if known := meta.FindStatusCondition(claim.Status.Conditions, v1.ConditionDrifted); known != nil {
+		matched = !neverMatched(known)
+	}
+	return lo.Ternary(matched, "", NeverMatched)
+}
+
+// Forget drops what is known of a claim that is going.
+func (d *Drift) Forget(claim string) { d.matched.Delete(claim) }
+
+// ExpiringFrom returns when the claim starts to count as drifted for its age, so that it is
+// usually replaced while budgets and protections still have their say. That is BeforeExpiry ahead
+// of its expiry, but within the last tenth of its life.
+func (d *Drift) ExpiringFrom(claim *v1.NodeClaim) (time.Time, bool) {
+	at, ever := ExpiresAt(claim)
+	return at.Add(-min(d.BeforeExpiry, at.Sub(claim.CreationTimestamp.Time)/10)), ever
+}
+
+// lastClassDrift returns the claim's present reason of drift, if it came from its class.
+func lastClassDrift(claim *v1.NodeClaim) string {
+	reason := conditionOf(claim, v1.ConditionDrifted).Reason
+	if reason == ReasonNodePoolDrifted || reason == ReasonRequirementsDrifted || reason == ReasonExpiring {
+		return ""
+	}
+	return reason
+}
+
+// poolDrift returns why a launched claim no longer matches its pool, or "".
+func poolDrift(claim *v1.NodeClaim, pool *v1.NodePool, labels cloudprovider.Labels) string {
 	hash := claim.Annotations[v1.AnnotationNodePoolHash]
-	if hash != "" && claim.Annotations[v1.AnnotationNodePoolHashVersion] == HashVersion && hash != Hash(pool) {
+	if hash != "" && claim.Annotations[v1.AnnotationNodePoolHashVersion] == HashVersion && hash != hashOf(pool) {
 		return ReasonNodePoolDrifted
 	}
 	canonical := lo.MapKeys(claim.Labels, func(_, key string) string { return labels.Canonical(key) })

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
@@ -30,14 +29,6 @@ func Overdue(claim *v1.NodeClaim, now time.Time) bool {
 	return ever && !now.Before(at)
 }
 
-// ExpiringFrom returns when the claim starts to count as drifted for its age, so that it is
-// usually replaced while budgets and protections still have their say. That is lead before its
-// expiry, but within the last tenth of its life.
-func ExpiringFrom(claim *v1.NodeClaim, lead time.Duration) (time.Time, bool) {
-	at, ever := ExpiresAt(claim)
-	return at.Add(-min(lead, at.Sub(claim.CreationTimestamp.Time)/10)), ever
-}
-
 // EndsBy returns the longest that the claim's node may live, if it has both an expireAfter and a
 // terminationGracePeriod: the sum of the two.
 func EndsBy(claim *v1.NodeClaim) (time.Time, bool) {
@@ -49,7 +40,7 @@ func EndsBy(claim *v1.NodeClaim) (time.Time, bool) {
 // ExpiresInPlace reports whether no move can replace the claim, so that it is deleted first and its
 // pods are given room during the drain. The pool may be nil.
 func ExpiresInPlace(claim *v1.NodeClaim, hasNode bool, pool *v1.NodePool) bool {
-	if pool == nil || !hasNode || !meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionInitialized) {
+	if pool == nil || !hasNode || !isTrue(claim, v1.ConditionInitialized) {
 		return true
 	}
 	return pool.Spec.Replicas != nil && (GateOff(pool) || *pool.Spec.Replicas >= int64(quota.MaxNodes(pool)))

@@ -71,3 +71,7 @@ func ifFalse(pool *v1.NodePool, kind string, code Code) *Reason {
 func conditionOf(claim *v1.NodeClaim, kind string) metav1.Condition {
 	return lo.FromPtr(meta.FindStatusCondition(claim.Status.Conditions, kind))
 }
+
+func isTrue(claim *v1.NodeClaim, kind string) bool {
+	return meta.IsStatusConditionTrue(claim.Status.Conditions, kind)
+}

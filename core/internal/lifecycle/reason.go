@@ -44,7 +44,14 @@ const (
 	TooManyUnhealthy  Code = "TooManyUnhealthy"
 )
 
-// Reason is why a rule says no. A rule that has no objection returns nil.
+// Why a claim's time is up.
+const (
+	Expired        Code = CauseExpired
+	NodeGone       Code = "NodeGone"
+	NotInitialized Code = "NotInitialized"
+)
+
+// Reason is what a rule has found. A rule that finds nothing returns nil.
 type Reason struct {
 	Code Code
 	// Message is a clause for people. No logic reads it.

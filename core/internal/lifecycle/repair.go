@@ -12,9 +12,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// mostUnhealthy is a percentage. Above it the fault is taken to lie outside the nodes, where
-// new ones would not mend it.
-const mostUnhealthy = 20
+// maxUnhealthy is a percentage. Above it the fault is taken to lie outside the nodes, where
+// new ones would not mend it. It is rounded up, so that 2 of 6 nodes are repaired and 2 of 5 are not.
+const maxUnhealthy = 20
+
+// recoveryWait gives the last nodes to come back from an outage the time to do so.
+const recoveryWait = 5 * time.Minute
 
 // Repair is a node that has been unhealthy for too long.
 type Repair struct {
@@ -23,7 +26,7 @@ type Repair struct {
 	// Detail says what the node has shown.
 	Detail string
 	// Blocked, if set, says why the node must stay all the same.
-	Blocked string
+	Blocked *Reason
 }
 
 // Repairs returns the managed nodes that are due for repair. One that is being deleted is
@@ -36,10 +39,12 @@ func Repairs(snap *model.Snapshot, policies []cloudprovider.RepairPolicy) []Repa
 		if node.Object == nil {
 			continue
 		}
-		ailing, overdue := diagnose(node.Object, policies, snap.Now)
+		bad, overdue := diagnose(node.Object, policies, snap.Now)
 		for _, group := range lo.Uniq([]string{"", node.Pool}) {
 			sizes[group]++
-			unhealthy[group] += lo.Ternary(ailing, 1, 0)
+			if bad {
+				unhealthy[group]++
+			}
 		}
 		if overdue == nil || node.Claim == nil {
 			continue
@@ -50,27 +55,38 @@ func Repairs(snap *model.Snapshot, policies []cloudprovider.RepairPolicy) []Repa
 		}
 	}
 	for i := range repairs {
-		if pool := repairs[i].Node.Pool; unhealthy[pool] > (mostUnhealthy*sizes[pool]+99)/100 {
-			repairs[i].Blocked = fmt.Sprintf("%d of the %d nodes of %s are unhealthy, which is more than %d%%",
-				unhealthy[pool], sizes[pool], lo.Ternary(pool == "", "the cluster", "NodePool "+pool), mostUnhealthy)
+		if pool := repairs[i].Node.Pool; unhealthy[pool] > (maxUnhealthy*sizes[pool]+99)/100 {
+			repairs[i].Blocked = reasonf(TooManyUnhealthy, "%d of the %d nodes of %s are unhealthy, which is more than %d%%",
+				unhealthy[pool], sizes[pool], lo.Ternary(pool == "", "the cluster", "NodePool "+pool), maxUnhealthy)
 		}
 	}
 	return repairs
 }
 
+// Outages holds, by pool, when a repair was last blocked because too many nodes were unhealthy.
+type Outages map[string]time.Time
+
+// Over notes a repair that is blocked, and reports whether its pool has been clear for long enough.
+func (o Outages) Over(r Repair, now time.Time) bool {
+	if r.Blocked != nil {
+		o[r.Node.Pool] = now
+	}
+	return now.Sub(o[r.Node.Pool]) >= recoveryWait
+}
+
 // diagnose reports whether the node shows a listed condition, and returns the one whose time ran out first.
-func diagnose(node *corev1.Node, policies []cloudprovider.RepairPolicy, now time.Time) (ailing bool, overdue *corev1.NodeCondition) {
+func diagnose(node *corev1.Node, policies []cloudprovider.RepairPolicy, now time.Time) (bad bool, overdue *corev1.NodeCondition) {
 	first := now
 	for _, policy := range policies {
 		i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == policy.Condition && c.Status == policy.Status })
 		if i < 0 {
 			continue
 		}
-		ailing = true
+		bad = true
 		// A condition without a time must not pass for an ancient one.
 		if since := node.Status.Conditions[i].LastTransitionTime; !since.IsZero() && !since.Add(policy.After).After(first) {
 			first, overdue = since.Add(policy.After), &node.Status.Conditions[i]
 		}
 	}
-	return ailing, overdue
+	return bad, overdue
 }

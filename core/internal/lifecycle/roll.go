@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -31,7 +30,7 @@ func Proof(pool string, nodes, added []*model.Node, moved func(*model.Pod) bool)
 // nodes. It does not once it has drifted, nor for a change that came after it: claims are marked
 // one by one, and its own turn may be the last.
 func Proves(proof *v1.NodeClaim, pool string, nodes []*model.Node) bool {
-	if proof == nil || meta.IsStatusConditionTrue(proof.Status.Conditions, v1.ConditionDrifted) && !Expiring(proof) {
+	if proof == nil || isTrue(proof, v1.ConditionDrifted) && !Expiring(proof) {
 		return false
 	}
 	return !slices.ContainsFunc(nodes, func(node *model.Node) bool {

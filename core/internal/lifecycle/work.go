@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -31,9 +30,9 @@ func runsToCompletion(pod *corev1.Pod, workload model.Owner) bool {
 	return workload.Kind == model.KindJob || pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 }
 
-// Irreplaceable says, as a clause about the pod, why nothing would take up its work after an
+// irreplaceable says, as a clause about the pod, why nothing would take up its work after an
 // eviction. job is the pod's, or nil if that is not known. The pool may be nil.
-func Irreplaceable(pod *corev1.Pod, job *batchv1.Job, pool *v1.NodePool, now time.Time) *Reason {
+func irreplaceable(pod *corev1.Pod, job *batchv1.Job, pool *v1.NodePool, now time.Time) *Reason {
 	switch workload := model.WorkloadOf(pod); {
 	case !MindsWork(pod, pool):
 	case workload == model.Owner{}:
@@ -59,7 +58,7 @@ func MindsWork(pod *corev1.Pod, pool *v1.NodePool) bool {
 // drainSparesWork reports whether the drain of the claim, which may be nil, leaves irreplaceable
 // pods until its deadline, as it does those with do-not-disrupt. A move's does, if it has a deadline.
 func drainSparesWork(claim *v1.NodeClaim) bool {
-	return claim != nil && meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionDisruptionReason) && !Deadline(claim).IsZero()
+	return claim != nil && isTrue(claim, v1.ConditionDisruptionReason) && !Deadline(claim).IsZero()
 }
 
 // failsBy names the field by which the Job could fail if the pod were evicted, if there is one.
@@ -124,10 +123,10 @@ func LosesWork(snap *model.Snapshot, node *model.Node) bool {
 	return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return IrreplaceableOn(snap, node, pod) != nil })
 }
 
-// IrreplaceableOn is Irreplaceable for a pod on a node of the snapshot.
+// IrreplaceableOn is irreplaceable for a pod on a node of the snapshot.
 func IrreplaceableOn(snap *model.Snapshot, node *model.Node, pod *model.Pod) *Reason {
 	if pod.Workload != (model.Owner{}) && !runsToCompletion(pod.Object, pod.Workload) || pod.Daemon() || pod.Placeholder() {
 		return nil
 	}
-	return Irreplaceable(pod.Object, lo.FromPtr(snap.Workloads[pod.Workload]).Job, lo.FromPtr(snap.Pool(node.Pool)).NodePool, snap.Now)
+	return irreplaceable(pod.Object, lo.FromPtr(snap.Workloads[pod.Workload]).Job, lo.FromPtr(snap.Pool(node.Pool)).NodePool, snap.Now)
 }

@@ -96,7 +96,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 			Settings: settings.Disruption, Timing: timing, Planned: provisioner.Planned, Buying: buying,
 		}).Register(mgr),
 		(&expiry.Controller{
-			Cluster: view, Cache: mgr.GetCache(), Events: recorder, History: past, Timing: timing, InitializationTimeout: settings.InitializationTimeout,
+			Cluster: view, Events: recorder, History: past, Timing: timing, InitializationTimeout: settings.InitializationTimeout,
 			Forceful: settings.ForcefulExpiry,
 		}).Register(mgr),
 		(&repair.Controller{Cluster: view, Events: recorder, History: past, Policies: repairPolicies(ctx, opts, cloud), Timing: timing}).Register(mgr),

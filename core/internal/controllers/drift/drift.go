@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -32,16 +31,12 @@ type Controller struct {
 	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
 	BeforeExpiry time.Duration
 
-	// matched holds the names of the waiting inherited claims that a whole check has found up to
-	// date. A restart forgets them, which only makes their next drift wait.
-	matched sync.Map
+	drift lifecycle.Drift
 }
-
-// classSettles is how long after a takeover a class's status may still be the last controller's.
-const classSettles = time.Minute
 
 // Register adds the controller to the manager.
 func (c *Controller) Register(mgr manager.Manager) error {
+	c.drift = lifecycle.Drift{Labels: c.Labels, BeforeExpiry: c.BeforeExpiry}
 	return controllers.Queue{Name: "nodeclaim.drift", Kind: "NodeClaim", Workers: c.Workers, Keys: c.keys, Reconcile: c.reconcile}.Register(mgr, c.Cluster)
 }
 
@@ -68,63 +63,43 @@ func (c *Controller) keys(change cluster.Change) []string {
 func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	claim := c.Cluster.Claim(name)
 	if claim == nil || claim.Status.ProviderID == "" || claim.DeletionTimestamp != nil {
-		c.matched.Delete(name)
+		c.drift.Forget(name)
 		return 0, nil
 	}
 	pool := c.Cluster.Pool(claim.Labels[v1.LabelNodePool])
-	// Until a pool is restamped, its claims' conditions are evidence of what had drifted.
-	if pool == nil || pool.Annotations[v1.AnnotationNodePoolHashVersion] != lifecycle.HashVersion || lifecycle.Foreign(claim.Annotations) {
+	if !lifecycle.Comparable(claim, pool) {
+		// Only an edit can mend it, and an edit brings the claim back.
 		return 0, nil
 	}
-	if v1.Unreadable(pool) != nil || v1.Unreadable(claim) != nil {
-		return 0, nil //nolint:nilerr // Only an edit can mend it, and an edit brings the claim back.
+	now := time.Now()
+	reason, err := c.drift.Check(claim, pool, func() (string, bool, error) { return c.classDrift(ctx, claim) }, now)
+	if err != nil {
+		return 0, errors.New("checking for drift: " + err.Error())
 	}
 	again := wait.Jitter(c.Timing.DriftPoll*9/10, 0.1)
-	reason := lifecycle.PoolDrift(claim, pool, c.Labels)
-	if at, ever := lifecycle.ExpiringFrom(claim, c.BeforeExpiry); ever && time.Until(at) > 0 {
-		again = min(again, time.Until(at)+time.Second)
-	} else if ever && reason == "" {
-		reason = lifecycle.ReasonExpiring
-	}
-	if reason == "" {
-		class := c.Cluster.Class(claim.Spec.NodeClassRef.Name)
-		if !cluster.ClassReady(class) {
-			// The class cannot say what it would build, so what was last found of it stands.
-			return again, c.write(ctx, claim, classReason(claim))
-		}
-		var err error
-		if reason, err = c.classDrift(ctx, claim, class); err != nil {
-			return 0, errors.New("checking for drift: " + err.Error())
-		}
-	}
-	until, waits := lifecycle.WaitsUntil(claim, pool, time.Now())
-	if reason == "" && waits && time.Since(until.Add(-lifecycle.InheritedWait)) > classSettles {
-		c.matched.Store(name, true)
+	if at, ever := c.drift.ExpiringFrom(claim); ever && at.After(now) {
+		again = min(again, at.Sub(now)+time.Second)
 	}
 	return again, c.write(ctx, claim, reason)
 }
 
-func classReason(claim *v1.NodeClaim) string {
-	known := conditions.OfClaim(claim).Get(v1.ConditionDrifted)
-	if known == nil || known.Reason == lifecycle.ReasonNodePoolDrifted || known.Reason == lifecycle.ReasonRequirementsDrifted || known.Reason == lifecycle.ReasonExpiring {
-		return ""
+func (c *Controller) classDrift(ctx context.Context, claim *v1.NodeClaim) (reason string, known bool, err error) {
+	class := c.Cluster.Class(claim.Spec.NodeClassRef.Name)
+	if !cluster.ClassReady(class) {
+		return "", false, nil
 	}
-	return known.Reason
-}
-
-func (c *Controller) classDrift(ctx context.Context, claim *v1.NodeClaim, class cloudprovider.NodeClass) (string, error) {
 	catalog, err := c.Cluster.Catalog(ctx, class)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	if lifecycle.LeftCatalog(claim, catalog, c.Labels, time.Now()) {
-		return lifecycle.ReasonInstanceTypeNotFound, nil
+		return lifecycle.ReasonInstanceTypeNotFound, true, nil
 	}
-	reason, err := c.Provider.Drifted(ctx, claim, class)
+	reason, err = c.Provider.Drifted(ctx, claim, class)
 	if errors.Is(err, cloudprovider.ErrNotFound) {
-		return classReason(claim), nil
+		return "", false, nil
 	}
-	return reason, err
+	return reason, true, err
 }
 
 func (c *Controller) write(ctx context.Context, claim *v1.NodeClaim, reason string) error {
@@ -135,21 +110,8 @@ func (c *Controller) write(ctx context.Context, claim *v1.NodeClaim, reason stri
 		if reason == "" {
 			conditions.OfClaim(claim).Clear(v1.ConditionDrifted)
 		} else {
-			conditions.OfClaim(claim).Put(v1.ConditionDrifted, metav1.ConditionTrue, reason, c.message(claim, reason))
+			conditions.OfClaim(claim).Put(v1.ConditionDrifted, metav1.ConditionTrue, reason, c.drift.Message(claim, reason, time.Now()))
 		}
 	})
 	return err
-}
-
-// message marks the drift that an inherited claim shows at its first whole check. That may come
-// long after the takeover, if the class was not ready or the cloud could not be read.
-func (c *Controller) message(claim *v1.NodeClaim, reason string) string {
-	if _, waits := lifecycle.WaitsUntil(claim, nil, time.Now()); !waits || lifecycle.Edited(reason) || reason == lifecycle.ReasonExpiring {
-		return ""
-	}
-	if known := conditions.OfClaim(claim).Get(v1.ConditionDrifted); known != nil {
-		return lo.Ternary(known.Message == lifecycle.NeverMatched, known.Message, "")
-	}
-	_, matched := c.matched.Load(claim.Name)
-	return lo.Ternary(matched, "", lifecycle.NeverMatched)
 }

@@ -3,7 +3,6 @@ package termination
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -51,9 +51,10 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 	if err != nil {
 		return 0, err
 	}
+	remover := removal.Remover{Cluster: c.Cluster}
 	for _, claim := range c.Cluster.ClaimsWithID(node.Spec.ProviderID) {
-		if err := c.Cluster.Delete(ctx, claim); err != nil {
-			return 0, fmt.Errorf("deleting NodeClaim %s: %w", claim.Name, err)
+		if err := remover.Remove(ctx, removal.Request{NodeClaim: claim, Cause: removal.NodeDeleted}); err != nil {
+			return 0, err
 		}
 	}
 	claim := lo.MinBy(c.Cluster.ClaimsWithID(node.Spec.ProviderID), func(a, b *v1.NodeClaim) bool { return a.Name < b.Name })
