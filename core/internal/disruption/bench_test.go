@@ -21,7 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 const sharedBench = "../../../../shared/bench/"
@@ -175,10 +175,10 @@ func (w *world) oneReplacement(in disruption.Input) []*disruption.Move {
 	for size := min(spare, len(nodes)); size > 1; size-- {
 		sets = append(sets, nodes[:size])
 	}
-	whatIf := scheduler.NewWhatIf(&snap, in.Policy, waiting, nodes)
+	whatIf := whatif.New(&snap, in.Policy, waiting, nodes)
 	for _, set := range append(sets, lo.Chunk(nodes, 1)...) {
 		most := lo.SumBy(set, func(n *model.Node) float64 { return w.machine(n.Name).price }) - 1e-6
-		if t := whatIf.Try(context.Background(), scheduler.Question{Remove: set, Avoid: recent, Most: most}); spare > 0 && t.Stuck == nil && t.Price <= most {
+		if t := whatIf.Try(context.Background(), whatif.Question{Remove: set, Avoid: recent, Most: most}); spare > 0 && t.Stuck == nil && t.Price <= most {
 			add, _ := t.Nodes(most)
 			return []*disruption.Move{{Cause: disruption.CauseUnderutilized, Remove: set, Add: add}}
 		}

@@ -15,8 +15,10 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 var _ = Describe("A static pool", func() {
@@ -32,13 +34,13 @@ var _ = Describe("A static pool", func() {
 	limit := func(nodes string) {
 		w.pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: resource.MustParse(nodes)}
 	}
-	grow := func(count int) []*scheduler.NewNode {
+	grow := func(count int) []*nodeclaim.Planned {
 		snap := w.snapshot()
-		nodes, _ := lo.Must2(scheduler.Replicas(context.Background(), snap, scheduler.Policy{}, snap.Pools[0], count))
+		nodes, _ := lo.Must2(provision.Replicas(context.Background(), snap, fit.Policy{}, snap.Pools[0], count))
 		return nodes
 	}
-	placesOf := func(nodes []*scheduler.NewNode) []string {
-		return lo.Map(nodes, func(n *scheduler.NewNode, _ int) string { return n.Type.Name + " " + n.Offering.Zone })
+	placesOf := func(nodes []*nodeclaim.Planned) []string {
+		return lo.Map(nodes, func(n *nodeclaim.Planned, _ int) string { return n.Type.Name + " " + n.Offering.Zone })
 	}
 	reprice := func(zone string, factor float64) {
 		for _, typ := range w.catalog.InstanceTypes {
@@ -70,7 +72,7 @@ var _ = Describe("A static pool", func() {
 		Expect(placesOf(grow(1))).To(ConsistOf("m5.xlarge a"))
 		w.onlyTypes("m5.large")
 		snap := w.snapshot()
-		nodes, why := lo.Must2(scheduler.Replicas(context.Background(), snap, scheduler.Policy{}, snap.Pools[0], 1))
+		nodes, why := lo.Must2(provision.Replicas(context.Background(), snap, fit.Policy{}, snap.Pools[0], 1))
 		Expect(nodes).To(BeEmpty())
 		Expect(why).To(ContainSubstring("DaemonSets"))
 	})
@@ -204,7 +206,7 @@ var _ = Describe("A buffer's room", func() {
 				edits := [][]edit{nil, nil, {onePerHost}, {overZones}}[w.random.IntN(4)]
 				keep(1+w.random.IntN(6), newApp(string(rune('a'+i)), cpu, cpu<<w.random.IntN(3), edits...))
 			}
-			launch := func(nodes []*scheduler.NewNode) {
+			launch := func(nodes []*nodeclaim.Planned) {
 				for _, n := range nodes {
 					w.add(n.Type.Name, nil, n.Offering.Zone, n.Offering.CapacityType)
 				}
@@ -213,7 +215,7 @@ var _ = Describe("A buffer's room", func() {
 			removed := false
 			for round, quiet := 0, false; !quiet; round++ {
 				Expect(round).To(BeNumerically("<", 10), "seed %d", seed)
-				plan := lo.Must(scheduler.Provision(ctx, w.snapshot(), placeholders, scheduler.Policy{}))
+				plan := lo.Must(provision.Provision(ctx, w.snapshot(), placeholders, fit.Policy{}))
 				Expect(removed && len(plan.Nodes) > 0).To(BeFalse(), "seed %d bought again after a removal", seed)
 				if launch(plan.Nodes); len(plan.Nodes) > 0 {
 					continue

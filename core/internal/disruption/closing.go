@@ -3,21 +3,17 @@ package disruption
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // AnnotationCloseDrifted, if "false" on a pool, keeps its drifted nodes open while they wait for pods to finish.
 const AnnotationCloseDrifted = "dovetail.sh/close-drifted-nodes"
-
-// starvedAfter is how long a pod may wait for a new node before a closed one is opened for it.
-const starvedAfter = 5 * time.Minute
 
 // Closed reports whether the node has the cordon with which a drifted node waits.
 func Closed(node *corev1.Node) bool {
@@ -51,7 +47,7 @@ func (p *pass) awaitsPods(node *model.Node) bool {
 func (p *pass) mayClose(node *model.Node) bool {
 	pool := p.Snapshot.Pool(node.Pool)
 	return pool != nil && node.Drifted() && pool.Annotations[AnnotationCloseDrifted] != "false" && !p.static(node) &&
-		!lifecycle.DoNotDisrupt(node.Object) && !p.Paused[node.Pool] && p.inherited(node, CauseDrifted) == nil &&
+		!lifecycle.DoNotDisrupt(node.Object) && !p.paused(node.Pool) && p.inherited(node, CauseDrifted) == nil &&
 		p.allowance(node.Pool, CauseDrifted).nodes > 0 && pool.Catalog != nil && p.broken(node.Pool) == nil
 }
 
@@ -62,12 +58,14 @@ func (p *pass) neededOpen(ctx context.Context, closed map[string]bool) []string 
 	if len(closed) == 0 || len(pending) == 0 {
 		return nil
 	}
-	starved, recent := lo.FilterReject(pending, func(pod *model.Pod, _ int) bool { return p.now.Sub(pod.Object.CreationTimestamp.Time) > starvedAfter })
-	plan, err := scheduler.Provision(ctx, p.Snapshot, recent, p.Policy)
+	starved, recent := lo.FilterReject(pending, func(pod *model.Pod, _ int) bool {
+		return p.now.Sub(pod.Object.CreationTimestamp.Time) > tuning.maxPendingWait
+	})
+	plan, err := provision.Provision(ctx, p.Snapshot, recent, p.Policy)
 	if err != nil {
 		return nil
 	}
-	starved = append(starved, lo.Map(plan.Unplaced, func(u scheduler.Unplaced, _ int) *model.Pod { return u.Pod })...)
+	starved = append(starved, lo.Map(plan.Unplaced, func(u provision.Unplaced, _ int) *model.Pod { return u.Pod })...)
 	opened := *p.Snapshot
 	opened.Pools, opened.Nodes = nil, lo.FilterMap(opened.Nodes, func(node *model.Node, _ int) (*model.Node, bool) {
 		if !closed[node.Name] {
@@ -77,8 +75,8 @@ func (p *pass) neededOpen(ctx context.Context, closed map[string]bool) []string 
 		open.Taints = lo.Reject(node.Taints, func(t corev1.Taint, _ int) bool { return t.Key == corev1.TaintNodeUnschedulable })
 		return &open, true
 	})
-	if plan, err = scheduler.Provision(ctx, &opened, starved, p.Policy); err != nil {
+	if plan, err = provision.Provision(ctx, &opened, starved, p.Policy); err != nil {
 		return nil
 	}
-	return lo.Map(plan.Existing, func(e scheduler.ExistingNode, _ int) string { return e.Node.Name })
+	return lo.Map(plan.Existing, func(e provision.ExistingNode, _ int) string { return e.Node.Name })
 }

@@ -51,15 +51,15 @@ func (r *review) broken(pool string) *lifecycle.Reason {
 	return r.faults[pool]
 }
 
-// leaving counts the pool's nodes that are on their way out and getting somewhere. A drain that
+// departing counts the pool's nodes that are on their way out and getting somewhere. A drain that
 // only waits for protected pods, perhaps for ever, does not hold up expiry.
-func (r *review) leaving(pool string) int {
-	if _, known := r.leavers[pool]; !known {
-		r.leavers[pool] = lo.CountBy(r.Snapshot.Nodes, func(node *model.Node) bool {
+func (r *review) departing(pool string) int {
+	if _, known := r.departures[pool]; !known {
+		r.departures[pool] = lo.CountBy(r.Snapshot.Nodes, func(node *model.Node) bool {
 			return node.Pool == pool && node.Departing && node.Claim != nil && node.Initialized && !lifecycle.StuckDraining(r.Snapshot, node)
 		})
 	}
-	return r.leavers[pool]
+	return r.departures[pool]
 }
 
 // sparable reports whether every workload on the nodes keeps enough replicas elsewhere. Such nodes
@@ -102,7 +102,8 @@ func (p *pass) heldExpiries() map[string]Stay {
 		} else {
 			continue
 		}
-		if counts[node.Pool]++; counts[node.Pool] == 1 {
+		counts[node.Pool]++
+		if counts[node.Pool] == 1 {
 			held[node.Pool] = stay
 		}
 	}
@@ -114,7 +115,7 @@ func (p *pass) heldExpiries() map[string]Stay {
 
 // holdsExpiry tells a reason to stay that needs mending from a wait for the node's turn.
 func (p *pass) holdsExpiry(node *model.Node, stay Stay) bool {
-	failed := stay.Code == Resting && !p.Rolls[node.Pool].Trying
+	failed := stay.Code == BackOff && !p.Rolls[node.Pool].Trying
 	return stay.Wanted == CauseExpired && (failed || slices.Contains([]Code{CannotLaunch, NoRoom, ShortOfReplicas, Unreadable}, stay.Code))
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -52,7 +53,7 @@ func (r *review) outworked(node *model.Node, move Underway) *Stay {
 	if h.job == nil {
 		return nil
 	}
-	price := newAppraiser(r.Snapshot).costOf(node).price
+	price := cost.NewPriceList(r.Snapshot).Weigh(node).Billed
 	if r.harmCost(price, h) <= lo.Ternary(move.HandingOver, price, move.Saving) {
 		return nil
 	}

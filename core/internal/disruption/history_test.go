@@ -13,7 +13,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 var histories = flag.Int("histories", 12, "how many random histories to test")
@@ -28,8 +28,8 @@ func (w *world) audit(moves []*disruption.Move, percent int) {
 	for _, move := range moves {
 		old := lo.Map(move.Remove, func(n *model.Node, _ int) *machine { return w.machine(n.Name) })
 		chosen = append(chosen, old...)
-		dearest := lo.SumBy(move.Add, func(n *scheduler.NewNode) float64 {
-			return lo.Max(lo.Map(scheduler.Choices(n.Claim(), w.catalog, cloudprovider.Labels{}), func(c cloudprovider.Choice, _ int) float64 { return c.Offering.Price }))
+		dearest := lo.SumBy(move.Add, func(n *nodeclaim.Planned) float64 {
+			return lo.Max(lo.Map(nodeclaim.Choices(n.Claim(), w.catalog, cloudprovider.Labels{}), func(c cloudprovider.Choice, _ int) float64 { return c.Offering.Price }))
 		})
 		if move.Cause != disruption.CauseDrifted {
 			Expect(dearest).To(BeNumerically("<", lo.SumBy(old, func(m *machine) float64 { return m.price })), "a consolidation could raise the cost")

@@ -54,7 +54,9 @@ func Waiting(snap *model.Snapshot) []*Inheritance {
 		}
 		if until, waits := lifecycle.WaitsUntil(node.Claim, pool.NodePool, snap.Now); waits {
 			found := lo.ValueOr(pools, node.Pool, &Inheritance{Pool: node.Pool})
-			found.Nodes, found.Until, pools[node.Pool] = found.Nodes+1, lo.Latest(found.Until, until), found
+			found.Nodes++
+			found.Until = lo.Latest(found.Until, until)
+			pools[node.Pool] = found
 		}
 	}
 	return lo.Map(slices.Sorted(maps.Keys(pools)), func(name string, _ int) *Inheritance { return pools[name] })
@@ -67,23 +69,19 @@ func Prospects(ctx context.Context, in Input) ([]*Inheritance, error) {
 	if len(pools) == 0 {
 		return nil, nil
 	}
-	snap := *in.Snapshot
-	snap.Pools = lo.Map(snap.Pools, func(pool *model.Pool, _ int) *model.Pool {
-		free, spec := *pool, *pool.NodePool
-		spec.Spec.Disruption.Budgets, free.NodePool = nil, &spec
-		return &free
-	})
-	held := newReview(in)
-	in.Snapshot, in.Paused, in.Shielded, in.repacking = &snap, nil, nil, true
+	asItIs := newReview(in)
+	in.repacking = true
 	result, err := Plan(ctx, in)
 	if err != nil {
 		return nil, err
 	}
 	byName := lo.KeyBy(pools, func(pool *Inheritance) string { return pool.Pool })
 	for _, m := range result.Moves {
-		if node, found := lo.Find(m.Remove, func(node *model.Node) bool { return held.inherited(node, m.Cause) != nil }); found {
+		if node, found := lo.Find(m.Remove, func(node *model.Node) bool { return asItIs.inherited(node, m.Cause) != nil }); found {
 			pool := byName[node.Pool]
-			pool.Moves, pool.Saving, pool.Evictions = append(pool.Moves, m), pool.Saving+m.Saving, pool.Evictions+m.Evictions
+			pool.Moves = append(pool.Moves, m)
+			pool.Saving += m.Saving
+			pool.Evictions += m.Evictions
 		}
 	}
 	return pools, nil

@@ -6,7 +6,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 // Annotations that the planner reads.
@@ -44,7 +44,7 @@ type Input struct {
 	// Focus names a node that is to be weighed however many others come before it.
 	Focus string
 
-	// repacking plans as if no inherited node had to wait.
+	// repacking plans as if no inherited node had to wait, and there were no budget, pause or nomination.
 	repacking bool
 }
 
@@ -115,7 +115,7 @@ type Move struct {
 	// Add have seats for the pods. For consolidation, their claims admit no offering above
 	// their Ceiling, and the ceilings sum to less than the price of Remove, but for replacements
 	// in an idle reservation.
-	Add []*scheduler.NewNode
+	Add []*nodeclaim.Planned
 	// Saving is the hourly price of Remove less that of Add. It may be negative unless the
 	// move is a consolidation.
 	Saving float64

@@ -90,3 +90,9 @@ func (in Input) withPDBs() *model.Snapshot {
 	}
 	return &snap
 }
+
+const Resting = BackOff
+
+type Hold = Protection
+
+var Holds = Protections

@@ -8,24 +8,27 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 // pass is one run of the planner.
 type pass struct {
 	*review
-	prices                *appraiser
+	prices                *cost.PriceList
 	patiences, goingRates map[string]float64
-	whatIf                *scheduler.WhatIf
+	whatIf                *whatif.Cluster
 	result                *Result
 
-	// empties, stale and others are the nodes that nothing but budgets, room and price may hold
+	// empties, stale and underutilized are the nodes that nothing but budgets, room and price may hold
 	// back. Stale nodes are drifted, outgrown or expired.
-	empties, stale, others []*candidate
-	// doomed nodes will go soon, so that pods sent there would be evicted twice.
-	doomed map[*model.Node]bool
-	// recent nodes are inside their consolidateAfter, or empty and shielded.
+	empties, stale, underutilized []*candidate
+	// leavingSoon nodes will go soon, so that pods sent there would be evicted twice.
+	leavingSoon map[*model.Node]bool
+	// recent nodes are inside their consolidateAfter, or empty and nominated.
 	recent map[*model.Node]bool
 	// untried pools have a roll that has worked elsewhere, and now needs their own new nodes.
 	untried map[string]bool
@@ -36,7 +39,7 @@ type pass struct {
 // candidate is a node that a move may remove.
 type candidate struct {
 	*model.Node
-	cost
+	price cost.Price
 	cause Cause
 	// disturbance is in ordinary pods.
 	disturbance float64
@@ -49,18 +52,19 @@ type candidate struct {
 // only error is the context's.
 func Plan(ctx context.Context, in Input) (*Result, error) {
 	r := newReview(in)
-	r.seatPlaceholders(ctx)
+	r.placePlaceholders(ctx)
 	p := &pass{
-		review: r, result: &Result{Stays: map[string]Stay{}}, doomed: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
+		review: r, result: &Result{Stays: map[string]Stay{}}, leavingSoon: map[*model.Node]bool{}, recent: map[*model.Node]bool{},
 		goingRates: map[string]float64{}, patiences: map[string]float64{},
-		prices: newAppraiser(r.Snapshot), untried: map[string]bool{},
+		prices: cost.NewPriceList(r.Snapshot), untried: map[string]bool{},
 	}
-	outgrown := scheduler.Outgrown(r.Snapshot)
+	outgrown := fit.Outgrown(r.Snapshot)
 	for _, node := range r.Snapshot.Nodes {
+		p.recent[node] = p.isRecent(node)
 		p.admit(node, lo.HasKey(outgrown, node))
 	}
 	p.shortlistStale()
-	p.shortlistOthers()
+	p.shortlistUnderutilized()
 	p.chooseMoves(ctx)
 	p.result.Close, p.result.ExpiryHeld = p.toClose(ctx), p.heldExpiries()
 	if err := ctx.Err(); err != nil {
@@ -70,13 +74,13 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 }
 
 func (p *pass) chooseMoves(ctx context.Context) {
-	candidates := slices.Concat(p.empties, p.stale, p.others)
+	candidates := slices.Concat(p.empties, p.stale, p.underutilized)
 	if len(candidates) == 0 {
 		return
 	}
-	p.whatIf = scheduler.NewWhatIf(p.Snapshot, p.Policy, p.waiting, nodesOf(candidates))
+	p.whatIf = whatif.New(p.Snapshot, p.Policy, p.waiting, nodesOf(candidates))
 
-	p.others = slices.DeleteFunc(p.others, func(c *candidate) bool {
+	p.underutilized = slices.DeleteFunc(p.underutilized, func(c *candidate) bool {
 		// They would be evicted again, and their own move counts on the node.
 		if p.whatIf.Expects(c.Node) {
 			p.keep(c.Node, c.cause, stayf(AwaitsPods, "pods that are pending or being moved are expected on it"))
@@ -103,63 +107,94 @@ func consolidatesFirst(cursor uint64) bool { return bits.OnesCount64(cursor)%2 =
 
 // admit makes the node a candidate for the first cause that nothing forbids, or says why it stays.
 func (p *pass) admit(node *model.Node, outgrown bool) {
-	var causes []Cause
-	if node.Claim != nil && node.Initialized && !node.Departing {
-		if Empty(node) && !slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return pod.Stays }) {
-			causes = append(causes, CauseEmpty)
-		}
-		if node.Drifted() {
-			causes = append(causes, CauseDrifted)
-		} else if outgrown {
-			causes = append(causes, CauseOutgrown)
-		}
-		if pool := p.Snapshot.Pool(node.Pool); pool != nil {
-			at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.PodEvents[node.Claim.Name])
-			// An empty node goes for nothing once its shield ends, unless pods are moved onto it first.
-			p.recent[node] = ok && (at.After(p.now) || Empty(node) && p.Shielded[node.Claim.Name])
-		}
-	}
-	expired := p.isExpired(node) && !node.Departing
-	if expired {
-		causes = []Cause{CauseExpired}
-	}
+	causes := p.causesOf(node, outgrown)
 	if stay := p.exempt(node); stay != nil {
 		p.keep(node, lo.LastOrEmpty(causes), stay)
 		return
 	}
-	if !expired && !slices.Contains(causes, CauseEmpty) {
+	if !slices.Contains(causes, CauseExpired) && !slices.Contains(causes, CauseEmpty) {
 		causes = append(causes, CauseUnderutilized)
 	}
 	for _, cause := range causes {
-		stay := p.unfit(node, cause)
-		// A PDB, a shield or a rest only puts a replacement off.
-		due := !cause.Saves() && (stay == nil || stay.Code == PDB)
-		if stay == nil {
-			stay = p.early(node, cause)
-		}
 		c := &candidate{Node: node, cause: cause}
-		if stay == nil && cause.Saves() {
-			c.harm = p.harmOf(node)
-			stay = p.tooHarmful(c.harm, p.prices.costOf(node).price)
-		}
-		if (due || stay == nil && cause == CauseEmpty) && (expired || p.allowance(node.Pool, cause).nodes > 0) {
-			p.doomed[node] = true
-		}
+		stay := p.screen(c)
 		if stay == nil {
-			stay = p.overdrawn([]*model.Node{node}, cause)
-		}
-		if stay == nil {
-			list := lo.Ternary(cause == CauseUnderutilized, &p.others, lo.Ternary(cause == CauseEmpty, &p.empties, &p.stale))
-			c.cost, c.disturbance = p.prices.costOf(node), disturbance(node, leastPodCost)
-			*list = append(*list, c)
+			p.enlist(c)
 			return
 		}
+		p.keep(node, cause, stay)
 		// A node that only awaits its turn to be replaced is not consolidated in the meantime.
-		if p.keep(node, cause, stay); p.doomed[node] && cause != CauseEmpty {
+		if p.leavingSoon[node] && cause != CauseEmpty {
 			return
 		}
 	}
 }
+
+// causesOf returns the causes, other than a price, for which the node would go.
+func (p *pass) causesOf(node *model.Node, outgrown bool) (causes []Cause) {
+	if p.isExpired(node) && !node.Departing {
+		return []Cause{CauseExpired}
+	}
+	if !running(node) {
+		return nil
+	}
+	if Empty(node) && !slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return pod.Stays }) {
+		causes = append(causes, CauseEmpty)
+	}
+	if node.Drifted() {
+		causes = append(causes, CauseDrifted)
+	} else if outgrown {
+		causes = append(causes, CauseOutgrown)
+	}
+	return causes
+}
+
+// screen says what forbids the candidate's cause, short of room and price. It notes a node that is leaving soon.
+func (p *pass) screen(c *candidate) *Stay {
+	stay := p.inapplicable(c.Node, c.cause)
+	// A PDB, a nomination or a back-off only puts a replacement off.
+	due := !c.cause.Saves() && (stay == nil || stay.Code == PDB)
+	if stay == nil {
+		stay = p.tooEarly(c.Node, c.cause)
+	}
+	if stay == nil && c.cause.Saves() {
+		c.harm = p.harmOf(c.Node)
+		stay = p.tooHarmful(c.harm, p.prices.Weigh(c.Node).Billed)
+	}
+	if (due || stay == nil && c.cause == CauseEmpty) && (c.cause == CauseExpired || p.allowance(c.Pool, c.cause).nodes > 0) {
+		p.leavingSoon[c.Node] = true
+	}
+	if stay != nil {
+		return stay
+	}
+	return p.overdrawn([]*model.Node{c.Node}, c.cause)
+}
+
+func (p *pass) enlist(c *candidate) {
+	c.price, c.disturbance = p.prices.Weigh(c.Node), disturbance(c.Node, tuning.minPodCost)
+	switch c.cause {
+	case CauseEmpty:
+		p.empties = append(p.empties, c)
+	case CauseUnderutilized:
+		p.underutilized = append(p.underutilized, c)
+	default:
+		p.stale = append(p.stale, c)
+	}
+}
+
+// isRecent reports whether the node is inside its consolidateAfter. So is an empty one that is
+// nominated: it goes for nothing afterwards, unless pods are moved onto it first.
+func (p *pass) isRecent(node *model.Node) bool {
+	pool := p.Snapshot.Pool(node.Pool)
+	if pool == nil || !running(node) {
+		return false
+	}
+	at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.lastPodEvent(node))
+	return ok && (at.After(p.now) || Empty(node) && p.nominated(node))
+}
+
+// running reports whether the node is managed, has started and is not on its way out.
+func running(node *model.Node) bool { return node.Claim != nil && node.Initialized && !node.Departing }
 
 // keep records why the node stays. That it cannot be replaced matters more than that it
 // cannot be consolidated.
@@ -171,21 +206,24 @@ func (p *pass) keep(node *model.Node, cause Cause, stay *Stay) {
 	if pod := bufferOn(node); pod != nil && (kept.Code == NoSaving || kept.Code == NotWorthIt) {
 		kept.Detail = "it holds room for CapacityBuffer " + pod.String() + "; " + kept.Detail
 	}
-	kept.Wanted = lo.Ternary(cause == CauseUnderutilized, "", cause)
+	if cause != CauseUnderutilized {
+		kept.Wanted = cause
+	}
 	p.result.Stays[node.Name] = kept
 }
 
 // commit adds the move to the result, and has later trials count with it.
-func (p *pass) commit(set []*candidate, trial *scheduler.Trial, add []*scheduler.NewNode) {
-	p.choose(set, add, p.freed(set).price-trial.Price)
+func (p *pass) commit(set []*candidate, trial *whatif.Trial, add []*nodeclaim.Planned) {
+	p.choose(set, add, p.freed(set).Billed-trial.Price)
 	p.whatIf.Commit(trial)
 }
 
-func (p *pass) choose(set []*candidate, add []*scheduler.NewNode, saving float64) {
+func (p *pass) choose(set []*candidate, add []*nodeclaim.Planned, saving float64) {
 	move := &Move{Cause: set[0].cause, Remove: nodesOf(set), Add: add, Saving: saving}
 	slices.SortFunc(move.Remove, func(a, b *model.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, c := range set {
-		c.chosen, move.Evictions = true, move.Evictions+evictions(c.Node)
+		c.chosen = true
+		move.Evictions += evictions(c.Node)
 		delete(p.result.Stays, c.Name)
 	}
 	p.spend(move.Remove)
@@ -193,14 +231,14 @@ func (p *pass) choose(set []*candidate, add []*scheduler.NewNode, saving float64
 }
 
 func (p *pass) removeEmpties(ctx context.Context) {
-	slices.SortStableFunc(p.empties, func(a, b *candidate) int { return descending(a.price, b.price) })
+	slices.SortStableFunc(p.empties, func(a, b *candidate) int { return descending(a.price.Billed, b.price.Billed) })
 	for _, c := range p.empties {
 		set := []*candidate{c}
 		if stay := p.overdrawn(nodesOf(set), c.cause); stay != nil {
 			p.keep(c.Node, c.cause, stay)
 			continue
 		}
-		trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: p.shunned})
+		trial := p.whatIf.Try(ctx, whatif.Question{Remove: nodesOf(set), Avoid: p.notATarget})
 		switch {
 		case trial.Stuck == nil && trial.Price == 0 && !trial.Buys():
 			p.commit(set, trial, nil)
@@ -208,15 +246,16 @@ func (p *pass) removeEmpties(ctx context.Context) {
 			p.keep(c.Node, c.cause, stayf(AwaitsPods, "pods that are pending or being moved need its room"))
 		default:
 			p.keep(c.Node, c.cause, stayf(NoRoom, "its pods cost nothing to evict, but have no room on other nodes"))
-			if c.cause = CauseUnderutilized; c.price > 0 && p.unfit(c.Node, c.cause) == nil {
-				p.others = append(p.others, c)
+			c.cause = CauseUnderutilized
+			if c.price.Billed > 0 && p.inapplicable(c.Node, c.cause) == nil {
+				p.underutilized = append(p.underutilized, c)
 			}
 		}
 	}
 }
 
-// shunned reports whether consolidation must not count on the node's room.
-func (p *pass) shunned(node *model.Node) bool { return p.recent[node] || p.doomed[node] }
+// notATarget reports whether consolidation must not count on the node's room.
+func (p *pass) notATarget(node *model.Node) bool { return p.recent[node] || p.leavingSoon[node] }
 
 func nodesOf(set []*candidate) []*model.Node {
 	return lo.Map(set, func(c *candidate, _ int) *model.Node { return c.Node })

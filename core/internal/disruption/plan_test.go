@@ -17,7 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 func (w *world) plan() *disruption.Result {
@@ -28,7 +28,7 @@ func (w *world) plan() *disruption.Result {
 func told(result *disruption.Result) []string {
 	return lo.Map(result.Moves, func(m *disruption.Move, _ int) string {
 		removed := lo.Map(m.Remove, func(n *model.Node, _ int) string { return n.Labels[corev1.LabelInstanceTypeStable] })
-		added := lo.Map(m.Add, func(n *scheduler.NewNode, _ int) string { return n.Type.Name })
+		added := lo.Map(m.Add, func(n *nodeclaim.Planned, _ int) string { return n.Type.Name })
 		slices.Sort(removed)
 		slices.Sort(added)
 		return strings.TrimSpace(fmt.Sprintf("%s: %s > %s", m.Cause, strings.Join(removed, " "), strings.Join(added, " ")))
@@ -313,7 +313,7 @@ var _ = Describe("Consolidation", func() {
 		w.add("m5.xlarge", times(1, web))
 		added := w.plan().Moves[0].Add[0]
 		Expect(added.Ceiling).To(BeNumerically("<", 0.192))
-		Expect(lo.Uniq(lo.Map(scheduler.Choices(added.Claim(), w.catalog, cloudprovider.Labels{}), func(c cloudprovider.Choice, _ int) string {
+		Expect(lo.Uniq(lo.Map(nodeclaim.Choices(added.Claim(), w.catalog, cloudprovider.Labels{}), func(c cloudprovider.Choice, _ int) string {
 			return c.Type.Name + " " + c.Offering.CapacityType
 		}))).To(ConsistOf("c5.large on-demand", "r5.large on-demand", "c5.xlarge on-demand"))
 	})
@@ -326,7 +326,7 @@ var _ = Describe("Consolidation", func() {
 
 		It("pins the replacement of an on-demand node to spot", func() {
 			w.add("m0.large", times(1, web))
-			Expect(scheduler.Choices(w.plan().Moves[0].Add[0].Claim(), w.catalog, cloudprovider.Labels{})).To(HaveEach(HaveField("Offering.CapacityType", "spot")))
+			Expect(nodeclaim.Choices(w.plan().Moves[0].Add[0].Claim(), w.catalog, cloudprovider.Labels{})).To(HaveEach(HaveField("Offering.CapacityType", "spot")))
 		})
 
 		It("replaces spot with spot only behind the gate, and lists the cheapest 15 types", func() {

@@ -7,15 +7,17 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 // Recheck says, for each of the moves, why it may not start on a fresher snapshot, or nil if
 // it may. Each is judged as if those before it that pass had started.
 func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 	r := newReview(in)
-	r.seatPlaceholders(ctx)
+	r.placePlaceholders(ctx)
 	stays, sets := make([]*Stay, len(moves)), make([][]*model.Node, len(moves))
 	for i, move := range moves {
 		sets[i], stays[i] = r.afresh(move)
@@ -24,39 +26,19 @@ func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 	if len(candidates) == 0 {
 		return stays, ctx.Err()
 	}
-	whatIf, taken := scheduler.NewWhatIf(r.Snapshot, in.Policy, r.waiting, candidates), map[*model.Node]bool{}
+	whatIf, taken := whatif.New(r.Snapshot, in.Policy, r.waiting, candidates), map[*model.Node]bool{}
 	for i, move := range moves {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if stays[i] == nil && slices.ContainsFunc(sets[i], func(node *model.Node) bool { return taken[node] }) {
+		switch {
+		case stays[i] != nil:
+		case slices.ContainsFunc(sets[i], func(node *model.Node) bool { return taken[node] }):
 			stays[i] = stayf(Leaving, "another move removes one of its nodes")
+		default:
+			stays[i] = r.reserve(whatIf, move, sets[i])
 		}
 		if stays[i] == nil {
-			stays[i] = r.overdrawn(sets[i], move.Cause)
-		}
-		if stays[i] != nil {
-			continue
-		}
-		if old := sets[i][0]; r.static(old) {
-			if stays[i] = r.reserveStatic(old); stays[i] == nil {
-				taken[old] = true
-				r.spend(sets[i])
-			}
-			continue
-		}
-		switch trial, ok := whatIf.Holds(sets[i], move.Add); {
-		case !ok:
-			stays[i] = stayf(ClusterMoved, "a replacement is out of stock, dearer than planned, or no longer allowed by its NodePool")
-		case trial.Stuck != nil && r.sheds(move.Cause, len(move.Add), sets[i]):
-			taken[sets[i][0]] = true
-			r.spend(sets[i])
-		case trial.Stuck != nil:
-			stays[i] = noRoom(trial.Stuck)
-		case move.Cause == CauseUnderutilized && len(r.Snapshot.Commitments) > 0 && !stillSaves(r.Snapshot, whatIf, sets[i], trial):
-			stays[i] = stayf(ClusterMoved, "the commitments' use has changed, and it would no longer lower the bill")
-		default:
-			whatIf.Commit(trial)
 			r.spend(sets[i])
 			for _, node := range sets[i] {
 				taken[node] = true
@@ -66,15 +48,37 @@ func Recheck(ctx context.Context, in Input, moves []*Move) ([]*Stay, error) {
 	return stays, nil
 }
 
+// reserve takes the room that the move of these nodes needs, or says why it may not start.
+func (r *review) reserve(whatIf *whatif.Cluster, move *Move, nodes []*model.Node) *Stay {
+	if stay := r.overdrawn(nodes, move.Cause); stay != nil {
+		return stay
+	}
+	if r.static(nodes[0]) {
+		return r.reserveStatic(nodes[0])
+	}
+	switch trial, ok := whatIf.Holds(nodes, move.Add); {
+	case !ok:
+		return stayf(ClusterMoved, "a replacement is out of stock, dearer than planned, or no longer allowed by its NodePool")
+	case trial.Stuck != nil && r.sheds(move.Cause, len(move.Add), nodes):
+	case trial.Stuck != nil:
+		return noRoom(trial.Stuck)
+	case move.Cause == CauseUnderutilized && len(r.Snapshot.Commitments) > 0 && !stillSaves(r.Snapshot, whatIf, nodes, trial):
+		return stayf(ClusterMoved, "the commitments' use has changed, and it would no longer lower the bill")
+	default:
+		whatIf.Commit(trial)
+	}
+	return nil
+}
+
 // sheds reports whether the move removes an expired node even though its pods have no place.
 func (r *review) sheds(cause Cause, replacements int, nodes []*model.Node) bool {
 	return cause == CauseExpired && replacements == 0 && len(nodes) == 1 && r.sparable(nodes)
 }
 
-func stillSaves(snap *model.Snapshot, whatIf *scheduler.WhatIf, nodes []*model.Node, trial *scheduler.Trial) bool {
-	list := newAppraiser(snap)
+func stillSaves(snap *model.Snapshot, whatIf *whatif.Cluster, nodes []*model.Node, trial *whatif.Trial) bool {
+	list := cost.NewPriceList(snap)
 	covered, _ := whatIf.Covered(nodes)
-	return trial.Price < lo.SumBy(nodes, func(node *model.Node) float64 { return list.costOf(node).price })-covered
+	return trial.Price < lo.SumBy(nodes, func(node *model.Node) float64 { return list.Weigh(node).Billed })-covered
 }
 
 // afresh returns the move's nodes as they are now, or why one of them must stay.
@@ -87,7 +91,7 @@ func (r *review) afresh(move *Move) ([]*model.Node, *Stay) {
 		}
 		stay := r.exempt(node)
 		if stay == nil {
-			stay = lo.CoalesceOrEmpty(r.unfit(node, move.Cause), r.early(node, move.Cause))
+			stay = lo.CoalesceOrEmpty(r.inapplicable(node, move.Cause), r.tooEarly(node, move.Cause))
 		}
 		if stay == nil && move.Cause == CauseUnderutilized && evictions(node) > evictions(old) {
 			stay = stayf(ClusterMoved, "it has gained pods")
@@ -98,15 +102,11 @@ func (r *review) afresh(move *Move) ([]*model.Node, *Stay) {
 		nodes = append(nodes, node)
 	}
 	if move.Cause == CauseOutgrown {
-		if outgrown := scheduler.Outgrown(r.Snapshot); !lo.EveryBy(nodes, func(node *model.Node) bool { return lo.HasKey(outgrown, node) }) {
+		if outgrown := fit.Outgrown(r.Snapshot); !lo.EveryBy(nodes, func(node *model.Node) bool { return lo.HasKey(outgrown, node) }) {
 			return nil, stayf(ClusterMoved, "its DaemonSets have room now")
 		}
 	}
 	return nodes, nil
-}
-
-func about(node *model.Node, stay *Stay) *Stay {
-	return stayf(stay.Code, "node %s stays: %s", node.Name, stay.Detail)
 }
 
 // Confirm says why the move of that ID among in.Underway may not delete its old nodes, or nil
@@ -135,7 +135,7 @@ func Confirm(ctx context.Context, in Input, id string) (*Stay, error) {
 	for _, node := range nodes {
 		stay := r.exempt(node)
 		if stay == nil {
-			stay = r.unfit(node, move.Cause)
+			stay = r.inapplicable(node, move.Cause)
 		}
 		if stay == nil && move.Cause.Saves() {
 			stay = r.outworked(node, move)
@@ -150,14 +150,14 @@ func Confirm(ctx context.Context, in Input, id string) (*Stay, error) {
 		u.Disrupted = lo.CountBy(r.Snapshot.Nodes, func(node *model.Node) bool {
 			return node.Broken && node.Pool == pool && node.Claim != nil && !node.Departing && !slices.Contains(nodes, node)
 		})
-		r.usage[pool], r.leavers[pool] = u, 0
+		r.usage[pool], r.departures[pool] = u, 0
 	}
 	// In a handover, the rehearsal would seek room for both a pod and its successor. A static pool
 	// keeps its size whatever the demand, so pending pods that filled the replacement stop nothing.
 	if stay := r.overBudget(nodes, move.Cause); stay != nil || move.HandingOver || lo.SomeBy(nodes, r.static) || lo.SumBy(nodes, evictions) == 0 {
 		return stay, ctx.Err()
 	}
-	trial, _ := scheduler.NewWhatIf(r.Snapshot, in.Policy, r.waiting, nodes).Holds(nodes, nil)
+	trial, _ := whatif.New(r.Snapshot, in.Policy, r.waiting, nodes).Holds(nodes, nil)
 	if trial.Stuck != nil && !r.sheds(move.Cause, len(move.Add), nodes) {
 		return noRoom(trial.Stuck), ctx.Err()
 	}

@@ -10,16 +10,8 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
-)
-
-const (
-	// mostStale is how many drifted and outgrown nodes with pods a pass looks at.
-	mostStale = 64
-	// mostReplaced is how many of them one move replaces.
-	mostReplaced = 8
-	// stalePacks bounds the packer's calls for them.
-	stalePacks = 16
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 func descending(a, b float64) int { return cmp.Compare(b, a) }
@@ -37,19 +29,19 @@ func (p *pass) shortlistStale() {
 	safe, rest := lo.FilterReject(slices.Concat(expired, others), func(c *candidate, _ int) bool { return p.onTrial(c) && p.triesNewNodes(c.Node) })
 	p.stale = slices.Concat(safe, rest)
 	bare, loaded := lo.FilterReject(p.stale, func(c *candidate, _ int) bool { return c.disturbance == 0 })
-	p.stale = slices.Concat(bare, p.shortlist(loaded, mostStale))
+	p.stale = slices.Concat(bare, p.shortlist(loaded, tuning.maxStale))
 }
 
-// shortlist keeps the first half of most, and fills the rest with others in turn, so that
+// shortlist keeps the best, up to half of the limit, and fills the rest with others by the cursor, so that
 // nodes which can never go do not hide those behind them.
-func (p *pass) shortlist(ranked []*candidate, most int) []*candidate {
+func (p *pass) shortlist(ranked []*candidate, limit int) []*candidate {
 	for _, c := range ranked {
-		p.keep(c.Node, c.cause, stayf(NotWeighed, "other nodes came first in this pass, and it will be weighed in a later one"))
+		p.keep(c.Node, c.cause, notWeighed)
 	}
-	if len(ranked) <= most {
+	if len(ranked) <= limit {
 		return ranked
 	}
-	head, tail := ranked[:most/2], ranked[most/2:]
+	head, tail := ranked[:limit/2], ranked[limit/2:]
 	from := int(p.Cursor * uint64(len(head)) % uint64(len(tail)))
 	focus := lo.Filter(tail, func(c *candidate, _ int) bool { return c.Name == p.Focus })
 	return lo.Union(lo.Interleave(head, slices.Concat(tail[from:], tail[:from])[:len(head)]), focus)
@@ -62,7 +54,7 @@ func (p *pass) replaceStale(ctx context.Context) {
 	for _, node := range p.Snapshot.Nodes {
 		rolling[node.Pool] = rolling[node.Pool] || node.Departing && (node.Drifted() || p.isExpired(node)) && evictions(node) > 0 && !lifecycle.StuckDraining(p.Snapshot, node)
 	}
-	lastPack := p.whatIf.Packs() + stalePacks
+	lastPack := p.whatIf.Packs() + tuning.replacePacks
 	var alone []*candidate
 	for i, c := range p.stale {
 		switch stay := p.overdrawn([]*model.Node{c.Node}, c.cause); {
@@ -70,7 +62,7 @@ func (p *pass) replaceStale(ctx context.Context) {
 		case stay != nil:
 			p.keep(c.Node, c.cause, stay)
 		case c.disturbance == 0:
-			p.replace(ctx, []*candidate{c}, p.isDoomed)
+			p.replace(ctx, []*candidate{c}, p.isLeavingSoon)
 		case p.whatIf.Packs() >= lastPack:
 		default:
 			if !p.onTrial(c) {
@@ -104,13 +96,13 @@ func (p *pass) awaitsProof(c *candidate) bool {
 // same, provided that their workloads can spare them.
 func (p *pass) replaceOrShed(ctx context.Context, c *candidate) bool {
 	set := []*candidate{c}
-	if p.replace(ctx, set, p.isDoomed) {
+	if p.replace(ctx, set, p.isLeavingSoon) {
 		return true
 	}
-	if c.cause != CauseExpired || p.result.Stays[c.Name].Code != NoRoom || p.static(c.Node) || p.leaving(c.Pool) > 0 || !p.sparable(nodesOf(set)) {
+	if c.cause != CauseExpired || p.result.Stays[c.Name].Code != NoRoom || p.static(c.Node) || p.departing(c.Pool) > 0 || !p.sparable(nodesOf(set)) {
 		return false
 	}
-	p.choose(set, nil, c.price)
+	p.choose(set, nil, c.price.Billed)
 	return true
 }
 
@@ -120,20 +112,20 @@ func (p *pass) replaceFirst(ctx context.Context, candidates, alone []*candidate)
 		p.replaceOrShed(ctx, candidates[0])
 	} else if set := p.batch(candidates); len(set) == 1 {
 		p.replaceOrShed(ctx, set[0])
-	} else if !p.replace(ctx, set, p.isDoomed) && !p.onTrial(set[0]) {
+	} else if !p.replace(ctx, set, p.isLeavingSoon) && !p.onTrial(set[0]) {
 		alone = append(alone, set...)
 		p.replaceOrShed(ctx, set[0])
 	}
 	return alone
 }
 
-func (p *pass) isDoomed(node *model.Node) bool { return p.doomed[node] }
+func (p *pass) isLeavingSoon(node *model.Node) bool { return p.leavingSoon[node] }
 
 // batch returns the first candidate, with as many of the others like it as may go at once.
 func (p *pass) batch(candidates []*candidate) []*candidate {
 	set := []*candidate{candidates[0]}
 	for _, c := range candidates[1:] {
-		if more := append(slices.Clip(set), c); len(set) < mostReplaced && !p.static(c.Node) && !c.chosen && c.Pool == set[0].Pool && c.cause == set[0].cause &&
+		if more := append(slices.Clip(set), c); len(set) < tuning.maxReplaced && !p.static(c.Node) && !c.chosen && c.Pool == set[0].Pool && c.cause == set[0].cause &&
 			p.overdrawn(nodesOf(more), c.cause) == nil {
 			set = more
 		}
@@ -145,7 +137,7 @@ func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.
 	if p.static(set[0].Node) {
 		return p.replaceStatic(ctx, set[0])
 	}
-	trial := p.whatIf.Try(ctx, scheduler.Question{Remove: nodesOf(set), Avoid: avoid, Most: math.Inf(1)})
+	trial := p.whatIf.Try(ctx, whatif.Question{Remove: nodesOf(set), Avoid: avoid, Most: math.Inf(1)})
 	if trial.Stuck != nil {
 		p.keep(set[0].Node, set[0].cause, stuck(trial))
 		return false
@@ -156,7 +148,7 @@ func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.
 		return false
 	}
 	if c := set[0]; c.cause.Rolls() && c.disturbance > 0 && p.Rolls[c.Pool].Elsewhere && !p.onTrial(c) &&
-		slices.ContainsFunc(add, func(n *scheduler.NewNode) bool { return n.Pool.Name == c.Pool }) {
+		slices.ContainsFunc(add, func(n *nodeclaim.Planned) bool { return n.Pool.Name == c.Pool }) {
 		p.untried[c.Pool] = true
 		return false
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // DefaultEvictionCost is the default of Settings.EvictionCost.
@@ -16,7 +16,7 @@ const DefaultEvictionCost = 0.002
 // Settings are the operator's choices. Costs are in the catalogue's currency.
 type Settings struct {
 	lifecycle.Pacing
-	Policy scheduler.Policy
+	Policy fit.Policy
 	// EvictionCost is what evicting one ordinary pod is taken to cost. With 0, a move need only
 	// pay for the time that both sets of nodes run.
 	EvictionCost float64
@@ -44,15 +44,15 @@ type Choices struct {
 }
 
 // Settings fills in the defaults, and refuses a cost that is none.
-func (c Choices) Settings(policy scheduler.Policy) (Settings, error) {
+func (c Choices) Settings(policy fit.Policy) (Settings, error) {
 	s := Settings{
 		Policy: policy, EvictionCost: lo.FromPtrOr(c.EvictionCost, DefaultEvictionCost), OutageCost: lo.FromPtrOr(c.OutageCost, DefaultOutageCost),
 		Pacing:     lifecycle.Pacing{SuccessorTimeout: lifecycle.DefaultSuccessorTimeout, SurgeOnlyIfAsked: c.SurgeOnlyIfAsked && !c.SurgeSingleReplicas},
 		SpotToSpot: c.SpotToSpot, IgnoreAutoscalerAnnotations: c.IgnoreAutoscalerAnnotations,
 	}
-	for _, cost := range []lo.Entry[string, float64]{{Key: "eviction", Value: s.EvictionCost}, {Key: "outage", Value: s.OutageCost}} {
-		if !(cost.Value >= 0) || math.IsInf(cost.Value, 1) {
-			return Settings{}, fmt.Errorf("the %s cost is %v; it must be a number of 0 or more", cost.Key, cost.Value)
+	for _, given := range []lo.Entry[string, float64]{{Key: "eviction", Value: s.EvictionCost}, {Key: "outage", Value: s.OutageCost}} {
+		if !(given.Value >= 0) || math.IsInf(given.Value, 1) {
+			return Settings{}, fmt.Errorf("the %s cost is %v; it must be a number of 0 or more", given.Key, given.Value)
 		}
 	}
 	return s, nil

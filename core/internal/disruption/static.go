@@ -12,8 +12,9 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 // Tally is how a static pool stands against its replicas.
@@ -62,7 +63,7 @@ func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 		cost                       float64
 	}
 	nodes := lo.Map(t.Members, func(node *model.Node, _ int) *ranked {
-		r := &ranked{Node: node, cost: disturbance(node, leastPodCost), soundness: lo.Count([]bool{node.Initialized, !node.Broken, !node.Drifted()}, true)}
+		r := &ranked{Node: node, cost: disturbance(node, tuning.minPodCost), soundness: lo.Count([]bool{node.Initialized, !node.Broken, !node.Drifted()}, true)}
 		if life, ends := node.Claim.Spec.ExpireAfter.Duration(); ends && life > 0 {
 			r.cost *= lo.Clamp(1-float64(snap.Now.Sub(node.Claim.CreationTimestamp.Time))/float64(life), 0, 1)
 		}
@@ -108,24 +109,24 @@ func (r *review) staticStay(node *model.Node, cause Cause) *Stay {
 	case slices.ContainsFunc(r.Underway, func(u Underway) bool { return slices.Contains(u.Remove, node.Claim.Name) }):
 		return nil
 	}
-	standing, known := r.standings[pool.Name]
+	count, known := r.statics[pool.Name]
 	if !known {
 		// Nodes that are draining count, or a roll would run ahead of the limit.
-		standing.nodes = lo.CountBy(r.Snapshot.Nodes, func(n *model.Node) bool { return n.Pool == pool.Name })
-		standing.Tally = tallyOf(r.Snapshot, pool, r.Underway)
-		r.standings[pool.Name] = standing
+		count.nodes = lo.CountBy(r.Snapshot.Nodes, func(n *model.Node) bool { return n.Pool == pool.Name })
+		count.Tally = tallyOf(r.Snapshot, pool, r.Underway)
+		r.statics[pool.Name] = count
 	}
 	switch {
-	case standing.Surplus > 0:
+	case count.Surplus > 0:
 		return stayf(RollWaits, "NodePool %s is scaled down first", pool.Name)
-	case standing.nodes+standing.Launch >= quota.MaxNodes(pool.NodePool):
+	case count.nodes+count.Launch >= quota.MaxNodes(pool.NodePool):
 		return stayf(NoRoom, "its replacement must start first, and NodePool %s has no room for it under limits.nodes of %d", pool.Name, quota.MaxNodes(pool.NodePool))
 	}
 	return nil
 }
 
-// standing is a static pool's tally, and all its nodes with the replacements chosen so far.
-type standing struct {
+// staticPool is a static pool's tally, and all its nodes with the replacements chosen so far.
+type staticPool struct {
 	Tally
 	nodes int
 }
@@ -133,9 +134,9 @@ type standing struct {
 // reserveStatic takes room under the pool's limit for the node's replacement, or says why there is none.
 func (r *review) reserveStatic(node *model.Node) *Stay {
 	stay := r.staticStay(node, CauseDrifted)
-	if s := r.standings[node.Pool]; stay == nil {
+	if s := r.statics[node.Pool]; stay == nil {
 		s.nodes++
-		r.standings[node.Pool] = s
+		r.statics[node.Pool] = s
 	}
 	return stay
 }
@@ -146,32 +147,29 @@ func (p *pass) replaceStatic(ctx context.Context, c *candidate) bool {
 		p.keep(c.Node, c.cause, stay)
 		return false
 	}
-	if p.staticTries++; p.staticTries > stalePacks {
-		p.keep(c.Node, c.cause, stayf(NotWeighed, "other nodes came first in this pass, and it will be weighed in a later one"))
+	p.staticTries++
+	if p.staticTries > tuning.replacePacks {
+		p.keep(c.Node, c.cause, notWeighed)
 		return false
 	}
 	snap := after(p.Snapshot, p.result.Moves).Suppose([]string{c.Name}, nil)
-	node, why, err := scheduler.Successor(ctx, snap, p.Policy, c.Node)
+	node, why, err := provision.Successor(ctx, snap, p.Policy, c.Node)
 	if node == nil || err != nil {
 		p.keep(c.Node, c.cause, stayf(NoRoom, "NodePool %s can launch no replacement: %s", c.Pool, why))
 		return false
 	}
 	if pods := lo.Filter(c.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() && !pod.Placeholder() }); len(pods) > 0 {
-		plan, err := scheduler.Provision(ctx, snap.Suppose(nil, []*v1.NodeClaim{node.Preview(c.Name + "+")}), pods, p.Policy)
+		plan, err := provision.Provision(ctx, snap.Suppose(nil, []*v1.NodeClaim{node.Preview(c.Name + "+")}), pods, p.Policy)
 		if err != nil {
 			return false
-		} else if len(plan.Unplaced) > 0 {
+		}
+		if len(plan.Unplaced) > 0 {
 			p.keep(c.Node, c.cause, noRoom(plan.Unplaced[0].Pod))
 			return false
 		}
 	}
 	p.reserveStatic(c.Node)
-	p.spend([]*model.Node{c.Node})
-	c.chosen = true
-	delete(p.result.Stays, c.Name)
-	p.result.Moves = append(p.result.Moves, &Move{
-		Cause: c.cause, Remove: []*model.Node{c.Node}, Add: []*scheduler.NewNode{node}, Saving: c.price - node.Price(), Evictions: evictions(c.Node),
-	})
+	p.choose([]*candidate{c}, []*nodeclaim.Planned{node}, c.price.Billed-node.Price())
 	return true
 }
 

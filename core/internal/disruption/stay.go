@@ -1,5 +1,13 @@
 package disruption
 
+import (
+	"fmt"
+	"time"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
+)
+
 // Code classifies why a node stays.
 type Code string
 
@@ -11,7 +19,7 @@ const (
 	Leaving      Code = "Leaving"
 	Paused       Code = "Paused"
 	AwaitsPods   Code = "AwaitsPods"
-	Resting      Code = "Resting"
+	BackOff      Code = "Resting"
 	DoNotDisrupt Code = "DoNotDisrupt"
 	PDB          Code = "PodDisruptionBudget"
 	Budget       Code = "Budget"
@@ -43,6 +51,9 @@ type Stay struct {
 	Wanted Cause
 }
 
+// notWeighed is for a node that the pass had no time for.
+var notWeighed = &Stay{Code: NotWeighed, Detail: "other nodes came first in this pass, and it will be weighed in a later one"}
+
 // String returns the reason in words.
 func (s Stay) String() string { return s.Detail }
 
@@ -55,4 +66,29 @@ func (s Stay) Blocked() bool {
 		return s.Wanted != ""
 	}
 	return false
+}
+
+func stayf(code Code, format string, args ...any) *Stay {
+	return &Stay{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// stuck says why a trial has left a pod without a place.
+func stuck(trial *whatif.Trial) *Stay {
+	if trial.Rival != nil {
+		return stayf(NoRoom, "a limit keeps %s waiting, and it would take the place of %s on the replacement", trial.Rival, trial.Stuck)
+	}
+	return noRoom(trial.Stuck)
+}
+
+func noRoom(pod *model.Pod) *Stay {
+	if pod.Placeholder() {
+		return stayf(NoRoom, "CapacityBuffer %s would have no room, on another node or a new one", pod)
+	}
+	return stayf(NoRoom, "pod %s would have no place, on another node or a new one", pod)
+}
+
+func about(node *model.Node, stay *Stay) *Stay {
+	return stayf(stay.Code, "node %s stays: %s", node.Name, stay.Detail)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 var onM5 = []v1alpha1.Requirement{{
@@ -53,8 +53,8 @@ func billFor(fleet []cloudprovider.Choice, cores float64) float64 {
 	return lo.SumBy(fleet, func(c cloudprovider.Choice) float64 { return c.Offering.Price }) - m5.perCPU*min(m5Cores(fleet), cores) + 0.03*cores
 }
 
-func (w *world) mayBecome(n *scheduler.NewNode) []cloudprovider.Choice {
-	return scheduler.Choices(n.Claim(), w.catalog, cloudprovider.Labels{})
+func (w *world) mayBecome(n *nodeclaim.Planned) []cloudprovider.Choice {
+	return nodeclaim.Choices(n.Claim(), w.catalog, cloudprovider.Labels{})
 }
 
 // churn changes the load, and drifts nodes, for some ticks.
@@ -191,7 +191,7 @@ var _ = Describe("At a limit of the cluster's", func() {
 				// Any of the moves may be rolled back.
 				worst := price(w.staying())
 				for _, move := range moves {
-					worst += max(lo.SumBy(move.Add, func(n *scheduler.NewNode) float64 {
+					worst += max(lo.SumBy(move.Add, func(n *nodeclaim.Planned) float64 {
 						return lo.Max(lo.Map(w.mayBecome(n), func(c cloudprovider.Choice, _ int) float64 { return c.Offering.Price }))
 					})-lo.SumBy(move.Remove, func(n *model.Node) float64 { return w.machine(n.Name).price }), 0)
 				}

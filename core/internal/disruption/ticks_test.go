@@ -10,9 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
 // step is how far a tick moves the clock, and how long a machine takes to start.
@@ -90,15 +92,15 @@ func (w *world) held() []*machine {
 func (w *world) seat() {
 	pending := lo.KeyBy(w.pending(), func(r *replica) string { return r.pod.Name })
 	if held := lo.Map(w.held(), func(m *machine, _ int) string { return m.node.Name }); len(held) > 0 && len(pending) > 0 {
-		for _, b := range scheduler.Seat(w.snapshot(), w.in.Policy, time.Minute, held...).Bindings {
+		for _, b := range binding.Seat(w.snapshot(), w.in.Policy, held...).Bindings {
 			w.bind(pending[b.Pod.Object.Name], w.machine(b.Node))
 		}
 	}
 }
 
-func (w *world) buy(n *scheduler.NewNode) *machine {
+func (w *world) buy(n *nodeclaim.Planned) *machine {
 	claim := n.Claim()
-	return w.launch(claim, scheduler.Choices(claim, w.catalog, w.snapshot().Labels)[0], w.now.Add(step))
+	return w.launch(claim, nodeclaim.Choices(claim, w.catalog, w.snapshot().Labels)[0], w.now.Add(step))
 }
 
 func (w *world) provision() {
@@ -110,7 +112,7 @@ func (w *world) provision() {
 		})...)
 	}
 	if len(pods) > 0 {
-		for _, n := range lo.Must(scheduler.Provision(context.Background(), in.Snapshot, pods, in.Policy)).Nodes {
+		for _, n := range lo.Must(provision.Provision(context.Background(), in.Snapshot, pods, in.Policy)).Nodes {
 			w.buy(n)
 			w.provisioned++
 		}

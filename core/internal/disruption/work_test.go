@@ -15,8 +15,8 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 func bare(p *corev1.Pod) { p.OwnerReferences = nil }
@@ -76,7 +76,7 @@ var _ = DescribeTable("A pod's work is lost for good",
 // safeWorld has the controller's default settings.
 func safeWorld() *world {
 	w := newWorld(1, catalogOf(m5))
-	w.in.Settings, w.in.AllWorkloads = lo.Must(disruption.Choices{}.Settings(scheduler.Policy{})), true
+	w.in.Settings, w.in.AllWorkloads = lo.Must(disruption.Choices{}.Settings(fit.Policy{})), true
 	return w
 }
 

@@ -71,18 +71,6 @@ func (r *review) surgeObstacle(pod *model.Pod) *lifecycle.Reason {
 
 func (r *review) surges(pod *model.Pod) bool { return r.surgeObstacle(pod) == nil }
 
-// surgesPast reports whether the pod's PDB allows no eviction now, but will once its successor is
-// ready. One that is short of healthy pods already would need more than that.
-func (r *review) surgesPast(pod *model.Pod) bool {
-	covering := r.covering(pod)
-	if len(covering) != 1 || covering[0].Fault != nil {
-		return false
-	}
-	status := &covering[0].Status
-	met := status.ExpectedPods > 0 && status.CurrentHealthy >= status.DesiredHealthy
-	return status.DisruptionsAllowed <= 0 && met && model.PodReady(pod.Object) && r.wanted(pod.Workload) == 1 && r.surges(pod)
-}
-
 // triesNewNodes reports whether the node has a pod whose successor must be ready before it is deleted.
 func (r *review) triesNewNodes(node *model.Node) bool {
 	return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool {

@@ -6,30 +6,22 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-)
-
-const (
-	// overlap is the time, in hours, for which both sets of nodes are paid for. A consolidation
-	// must earn that back within an hour, and its evictions too.
-	overlap = 3.0 / 60
-	// leastPodCost keeps any eviction from being free.
-	leastPodCost = 0.1
-	// balance is the least that the Balanced policy accepts of a move's share in a pool's
-	// price, over its share in the pool's disruption.
-	balance = 0.5
 )
 
 // podCost is how much an eviction disturbs: 1 for an ordinary pod, and from -10 to 10 by its
 // deletion cost and priority.
+//
+//	1 + priority / 2^25 + deletion cost / 2^27
 func podCost(pod *model.Pod) float64 {
-	cost := 1 + float64(pod.Class.Priority)/(1<<25)
+	weight := 1 + float64(pod.Class.Priority)/(1<<25)
 	if text, set := pod.Object.Annotations[corev1.PodDeletionCost]; set {
 		if deletionCost, err := strconv.ParseInt(text, 10, 32); err == nil {
-			cost += float64(deletionCost) / (1 << 27)
+			weight += float64(deletionCost) / (1 << 27)
 		}
 	}
-	return lo.Clamp(cost, -10, 10)
+	return lo.Clamp(weight, -10, 10)
 }
 
 // disturbance sums the costs of the node's movable pods, each taken as at least floor.
@@ -55,12 +47,64 @@ func evictions(node *model.Node) int {
 
 // freed is how far the bill would fall without the nodes: their price, less what commitments
 // would go on charging for them.
-func (p *pass) freed(set []*candidate) cost {
+func (p *pass) freed(set []*candidate) cost.Price {
 	price, rank := p.whatIf.Covered(nodesOf(set))
-	return cost{max(priceOf(set)-price, 0), lo.SumBy(set, func(c *candidate) float64 { return c.rank }) - rank, true}
+	return cost.Price{Billed: max(priceOf(set)-price, 0), Rank: lo.SumBy(set, func(c *candidate) float64 { return c.price.Rank }) - rank}
 }
 
 // idle is the part of the node's resource that nothing requests.
 func idle(node *model.Node, name corev1.ResourceName) float64 {
 	return max(1-float64(node.Requested[name])/float64(max(node.Allocatable[name], 1)), 0)
+}
+
+func priceOf(set []*candidate) float64 {
+	return lo.SumBy(set, func(c *candidate) float64 { return c.price.Billed })
+}
+
+func disturbanceOf(set []*candidate) float64 {
+	return lo.SumBy(set, func(c *candidate) float64 { return c.disturbance })
+}
+
+// worthPaying is the most that replacements may cost an hour, for the move to earn its evictions:
+//
+//	(price freed - eviction cost × pods × patience - harm) / (1 + overlap)
+//
+// So a node of $0.192 with 10 ordinary pods, at the defaults, may be replaced for up to $0.164.
+func (p *pass) worthPaying(set []*candidate) float64 {
+	evictions := p.EvictionCost * lo.SumBy(set, func(c *candidate) float64 { return c.disturbance * p.patience(c.Pool) })
+	return (p.freed(set).Billed - evictions - p.harmCostOf(set)) / (1 + tuning.overlap)
+}
+
+func (p *pass) harmCostOf(set []*candidate) float64 {
+	return p.harmCost(priceOf(set), lo.Map(set, func(c *candidate, _ int) harm { return c.harm })...)
+}
+
+// patience multiplies the cost of evictions in a pool that is near the least that its pods could
+// cost. There is little to win there, and if the load goes on falling, a whole node can soon go
+// for the evictions that trimming one would take now.
+func (p *pass) patience(pool string) float64 {
+	if _, known := p.patiences[pool]; !known {
+		nodes := p.nodesIn(pool)
+		p.patiences[pool] = patienceAt(p.priceOfAll(nodes), p.whatIf.Bound(nodes)-p.whatIf.Credit()-p.whatIf.IdleAllotments(pool))
+	}
+	return p.patiences[pool]
+}
+
+// patienceAt is the patience of a pool at that price, whose pods could cost as little as least.
+// It is 8 at up to 6.5% above that, 4.5 at 7.5%, and 1 from 8.5%.
+func patienceAt(price, least float64) float64 {
+	if least <= 0 {
+		return 1
+	}
+	return 1 + (tuning.maxPatience-1)*lo.Clamp((tuning.wideGap-(price/least-1))/(tuning.wideGap-tuning.narrowGap), 0, 1)
+}
+
+func (p *pass) nodesIn(pool string) []*model.Node {
+	return lo.Filter(p.Snapshot.Nodes, func(node *model.Node, _ int) bool {
+		return node.Pool == pool && running(node)
+	})
+}
+
+func (p *pass) priceOfAll(nodes []*model.Node) float64 {
+	return lo.SumBy(nodes, func(node *model.Node) float64 { return p.prices.Weigh(node).Billed })
 }
