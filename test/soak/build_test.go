@@ -31,7 +31,7 @@ type sabotage struct {
 
 var sabotages = map[string]*sabotage{
 	"budgets": {"ignores budgets", observer.WithinBudget, nil, []edit{
-		{"core/internal/disruption/review.go", "-r.usage[pool].Disrupted, 0)", "-r.usage[pool].Disrupted, 5)"},
+		{"core/internal/disruption/budget.go", "-r.usage[pool].Disrupted, 0)", "-r.usage[pool].Disrupted, 5)"},
 	}},
 	"limits": {"ignores limits", observer.WithinLimit, nil, []edit{
 		{"core/internal/quota/quota.go", "limit-u.Used[name], 0)", "limit-u.Used[name]/4, 0)"},

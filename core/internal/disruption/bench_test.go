@@ -21,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
@@ -54,7 +55,7 @@ func scenarioWorld(b *testing.B, seed uint64, name string) *world {
 		case "Deployment":
 			d := decode[appsv1.Deployment](item)
 			template := model.PodFromTemplate("", "", &d.Spec.Template)
-			ofDeployment(d.Name)(template)
+			podtest.OfDeployment(d.Name)(template)
 			w.apps = append(w.apps, &app{name: d.Name, template: template, replicas: int(*d.Spec.Replicas)})
 		}
 	}
@@ -157,7 +158,7 @@ func (w *world) oneReplacement(in disruption.Input) []*disruption.Move {
 	usage := disruption.UsageByPool(snap.Nodes)[pool.Name]
 	spare := lo.Must(disruption.PoolAllowance(&pool, v1.DisruptionReasonUnderutilized, usage.Size, w.now)) - usage.Disrupted
 	recent := func(n *model.Node) bool {
-		at, ok := disruption.ConsolidatableAt(n.Claim, &pool, in.PodEvents[n.Name])
+		at, ok := disruption.ConsolidatableAt(n.Claim, &pool, snap.PodEvents[n.Name])
 		return !ok || at.After(w.now)
 	}
 	// With no node counted against it, this limit lets a trial buy one.
@@ -216,7 +217,7 @@ func BenchmarkPass(b *testing.B) {
 			var apps []*app
 			for i := range 3000 {
 				cpu := int64(200 + w.random.IntN(550))
-				a := newApp(fmt.Sprintf("svc-%04d", i), cpu, cpu*int64(2+w.random.IntN(3)), [][]edit{nil, nil, {overZones}, nil, {onePerHost}}[i%5]...)
+				a := newApp(fmt.Sprintf("svc-%04d", i), cpu, cpu*int64(2+w.random.IntN(3)), [][]edit{nil, nil, {overZones}, nil, {podtest.OnePerHost}}[i%5]...)
 				apps = append(apps, lo.Ternary(i%3 == 0, new(*a).guarded(5), a))
 			}
 			for i := range 2000 {

@@ -2,11 +2,9 @@ package disruption_test
 
 import (
 	"testing"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
@@ -20,17 +18,6 @@ func poolWith(budgets ...v1.Budget) *v1.NodePool {
 func TestDisruption(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Disruption")
-}
-
-// now is a Monday, 10:30 in UTC, told in another zone.
-var now = time.Date(2026, time.March, 2, 10, 30, 0, 0, time.UTC).In(time.FixedZone("east", 5*3600))
-
-func claimWith(kinds ...string) *v1.NodeClaim {
-	claim := &v1.NodeClaim{}
-	for _, kind := range kinds {
-		claim.Status.Conditions = append(claim.Status.Conditions, metav1.Condition{Type: kind, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now)})
-	}
-	return claim
 }
 
 var _ = DescribeTable("The allowance of 11 nodes for emptiness",

@@ -2,7 +2,6 @@ package disruption_test
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,6 +17,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
@@ -97,7 +97,7 @@ var _ = Describe("A static pool", func() {
 
 	It("scales down by launch, emptiness, cost for the life left, and protection", func() {
 		w.pool.Spec.Replicas = new(int64(0))
-		protected := w.add("m5.large", cpus(100, annotated(v1.AnnotationDoNotDisrupt, "true")))
+		protected := w.add("m5.large", cpus(100, podtest.Annotated(v1.AnnotationDoNotDisrupt, "true")))
 		busy, light, aged := w.add("m5.large", times(2, cpus(101)[0])), w.add("m5.large", cpus(102)), w.add("m5.large", times(3, cpus(103)[0]))
 		w.editClaim(aged, func(c *v1.NodeClaim) {
 			c.CreationTimestamp, c.Spec.ExpireAfter = metav1.NewTime(w.now.Add(-9*time.Hour)), "10h"
@@ -182,7 +182,7 @@ var _ = Describe("A buffer's room", func() {
 	})
 
 	It("moves to a cheaper node, with no eviction and whatever protects the template's pods", func() {
-		spare := newApp("spare", 1500, 100, annotated(v1.AnnotationDoNotDisrupt, "true")).guarded(0)
+		spare := newApp("spare", 1500, 100, podtest.Annotated(v1.AnnotationDoNotDisrupt, "true")).guarded(0)
 		w.apps = append(w.apps, spare)
 		keep(1, spare)
 		w.add("m5.4xlarge", nil)
@@ -203,7 +203,7 @@ var _ = Describe("A buffer's room", func() {
 			w, placeholders = newWorld(seed, catalogOf(families...)), nil
 			for i := range 2 + w.random.IntN(4) {
 				cpu := int64(200 + w.random.IntN(2500))
-				edits := [][]edit{nil, nil, {onePerHost}, {overZones}}[w.random.IntN(4)]
+				edits := [][]edit{nil, nil, {podtest.OnePerHost}, {overZones}}[w.random.IntN(4)]
 				keep(1+w.random.IntN(6), newApp(string(rune('a'+i)), cpu, cpu<<w.random.IntN(3), edits...))
 			}
 			launch := func(nodes []*nodeclaim.Planned) {
@@ -231,62 +231,5 @@ var _ = Describe("A buffer's room", func() {
 				removed, quiet = len(moves) > 0, len(moves) == 0
 			}
 		}
-	})
-})
-
-var _ = Describe("Repair", func() {
-	policies := []cloudprovider.RepairPolicy{
-		{Condition: corev1.NodeReady, Status: corev1.ConditionUnknown, After: 30 * time.Minute}, {Condition: "GPU", Status: corev1.ConditionFalse, After: 10 * time.Minute},
-	}
-	var w *world
-	BeforeEach(func() { w = newWorld(1, catalogOf(m5)) })
-	showing := func(kind corev1.NodeConditionType, status corev1.ConditionStatus, minutes int) corev1.NodeCondition {
-		return corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(now.Add(-time.Duration(minutes) * time.Minute))}
-	}
-	add := func(conditions ...corev1.NodeCondition) *machine {
-		m := w.add("m5.large", nil)
-		w.editNode(m, func(node *corev1.Node) { node.Status.Conditions = conditions })
-		return m
-	}
-	due := func() []disruption.Repair { return disruption.Repairs(w.snapshot(), policies) }
-
-	DescribeTable("is due", func(want string, conditions ...corev1.NodeCondition) {
-		add(conditions...)
-		Expect(string(lo.FirstOrEmpty(due()).Condition)).To(Equal(want))
-	},
-		Entry("once the time is up", "Ready", showing("Ready", "Unknown", 30)),
-		Entry("not before", "", showing("Ready", "Unknown", 29)),
-		Entry("not for another status", "", showing("GPU", "Unknown", 60)),
-		Entry("not for a condition without a time", "", corev1.NodeCondition{Type: "GPU", Status: "False"}),
-		Entry("for the condition that ran out first", "GPU", showing("Ready", "Unknown", 31), showing("GPU", "False", 12)),
-	)
-
-	DescribeTable("stops above a fifth of the pool, rounded up", func(size, unhealthy int, blocked bool) {
-		add(showing("GPU", "False", 60))
-		for i := 1; i < size; i++ {
-			add(slices.Repeat([]corev1.NodeCondition{showing("GPU", "False", 1)}, lo.Ternary(i < unhealthy, 1, 0))...)
-		}
-		Expect(due()).To(ConsistOf(HaveField("Blocked", lo.Ternary(blocked, ContainSubstring("NodePool general"), BeEmpty()))))
-	},
-		Entry("so not for a lone node", 1, 1, false),
-		Entry("so for 2 of 5", 5, 2, true),
-		Entry("so not for 2 of 6", 6, 2, false),
-		Entry("so for 3 of 10", 10, 3, true),
-	)
-
-	It("judges a claim without a pool by the whole cluster", func() {
-		add(showing("GPU", "False", 1))
-		w.editClaim(add(showing("GPU", "False", 60)), func(c *v1.NodeClaim) { c.Labels = nil })
-		Expect(due()).To(ConsistOf(HaveField("Blocked", ContainSubstring("2 of the 2 nodes of the cluster"))))
-	})
-
-	It("cuts short the drain of a node that is already being deleted, once", func() {
-		m := add(showing("GPU", "False", 60))
-		w.editClaim(m, func(c *v1.NodeClaim) { c.DeletionTimestamp = new(metav1.NewTime(w.now)) })
-		Expect(due()).To(HaveLen(1))
-		w.editClaim(m, func(c *v1.NodeClaim) {
-			c.Annotations = map[string]string{v1.AnnotationTerminationTimestamp: w.now.Format(time.RFC3339)}
-		})
-		Expect(due()).To(BeEmpty())
 	})
 })

@@ -47,7 +47,7 @@ func (p *pass) awaitsPods(node *model.Node) bool {
 func (p *pass) mayClose(node *model.Node) bool {
 	pool := p.Snapshot.Pool(node.Pool)
 	return pool != nil && node.Drifted() && pool.Annotations[AnnotationCloseDrifted] != "false" && !p.static(node) &&
-		!lifecycle.DoNotDisrupt(node.Object) && !p.paused(node.Pool) && p.inherited(node, CauseDrifted) == nil &&
+		!lifecycle.DoNotDisrupt(node.Object) && !lo.HasKey(p.Exempt, node.Claim.Name) && !p.paused(node.Pool) && p.inherited(node, CauseDrifted) == nil &&
 		p.allowance(node.Pool, CauseDrifted).nodes > 0 && pool.Catalog != nil && p.broken(node.Pool) == nil
 }
 

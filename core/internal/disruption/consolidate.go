@@ -162,7 +162,7 @@ func (p *pass) replacements(set []*candidate, trial *whatif.Trial) ([]*nodeclaim
 	for _, n := range add {
 		traits := p.Snapshot.Labels.Traits(n.Offering.CapacityType)
 		switch {
-		case p.Rolls[n.Pool.Name].BackOffUntil.After(p.now):
+		case p.Rolls[n.Pool.Name].backsOff(p.now):
 			return nil, stayf(RollWaits, "it needs a replacement from NodePool %s, whose new nodes have been failing", n.Pool.Name)
 		case !fromSpot || !traits.Interruptible:
 		case !p.SpotToSpot:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
 
 var _ = DescribeTable("A node of unknown price is not taken to be free, and no replacement is bought on a guess",
@@ -17,9 +18,8 @@ var _ = DescribeTable("A node of unknown price is not taken to be free, and no r
 		unpriced := w.add("m5.8xlarge", cpus(400))
 		forget(w.catalog)
 		Expect(w.stay(unpriced)).To(because(disruption.NoSaving, "its price is not known"))
-		Expect(disruption.Bill(w.snapshot())).To(BeEmpty())
 
-		w.add("m5.large", cpus(1000, protected("true")))
+		w.add("m5.large", cpus(1000, podtest.Protected("true")))
 		result := w.plan()
 		Expect(told(result)).To(ConsistOf("Underutilized: m5.8xlarge >"))
 		Expect(result.Moves[0].Saving).To(BeNumerically("~", 32*m5.perCPU, 1e-9))

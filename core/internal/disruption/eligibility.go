@@ -17,6 +17,8 @@ func (r *review) exempt(node *model.Node) *Stay {
 	switch {
 	case node.Claim == nil:
 		return stayf(Unmanaged, "it has no NodeClaim, so Dovetail does not manage it")
+	case lo.HasKey(r.Exempt, node.Claim.Name):
+		return new(r.Exempt[node.Claim.Name])
 	case node.Departing:
 		return stayf(Leaving, "it is already on its way out")
 	case r.Snapshot.Pool(node.Pool) == nil:
@@ -116,7 +118,7 @@ func (r *review) tooEarly(node *model.Node, cause Cause) *Stay {
 		}
 		return r.shortOfReplicas(node, cause)
 	}
-	if until := r.Rolls[node.Pool].BackOffUntil; until.After(r.now) && evictions(node) > 0 {
+	if r.Rolls[node.Pool].backsOff(r.now) && evictions(node) > 0 {
 		return stayf(RollWaits, "replacements in NodePool %s have failed, so its roll is stopped for now", node.Pool)
 	}
 	if cause == CauseExpired && r.Rolls[node.Pool].Trying && evictions(node) > 0 {
@@ -131,13 +133,13 @@ func (r *review) tooEarly(node *model.Node, cause Cause) *Stay {
 
 // deferred says why no move may start on the node just now, or nil.
 func (r *review) deferred(node *model.Node) *Stay {
-	if r.nominated(node) {
-		return stayf(AwaitsPods, "pending pods are expected on it")
+	if stay := r.awaited(node); stay != nil {
+		return stay
 	}
 	if catalog := r.Snapshot.Pool(node.Pool).Catalog; catalog == nil || len(catalog.InstanceTypes) == 0 {
 		return stayf(CannotLaunch, "NodePool %s could not launch another node: it or its class is not Ready, or it has no instance types", node.Pool)
 	}
-	if until := r.Resting[node.Claim.Name]; until.After(r.now) {
+	if until := r.BackOff[node.Claim.Name]; until.After(r.now) {
 		return stayf(BackOff, "its last move failed, so it is left alone until %s", stamp(until))
 	}
 	return nil
@@ -146,7 +148,7 @@ func (r *review) deferred(node *model.Node) *Stay {
 // unsettled says why the pool's consolidateAfter keeps the node from consolidation, or nil.
 func (r *review) unsettled(node *model.Node) *Stay {
 	pool := r.Snapshot.Pool(node.Pool)
-	switch at, ok := ConsolidatableAt(node.Claim, pool.NodePool, r.lastPodEvent(node)); {
+	switch at, ok := ConsolidatableAt(node.Claim, pool.NodePool, r.Snapshot.PodEvents[node.Name]); {
 	case pool.Spec.Replicas != nil:
 		return stayf(Policy, "NodePool %s is static, and is never consolidated", pool.Name)
 	case !ok && pool.Spec.Disruption.ConsolidateAfter == "Never":
@@ -162,15 +164,7 @@ func (r *review) unsettled(node *model.Node) *Stay {
 }
 
 func (r *review) paused(pool string) bool {
-	return !r.repacking && (r.Paused[pool] || r.Snapshot.Pauses.Holds(pool))
-}
-
-func (r *review) nominated(node *model.Node) bool {
-	return !r.repacking && (r.Shielded[node.Claim.Name] || r.Snapshot.Nominated(node.Claim.Name))
-}
-
-func (r *review) lastPodEvent(node *model.Node) time.Time {
-	return lo.Latest(r.PodEvents[node.Claim.Name], r.Snapshot.PodEvents[node.Name])
+	return !r.repacking && r.Snapshot.Pauses.Holds(pool)
 }
 
 // ConsolidatableAt returns when the claim's pods will have been unchanged for its pool's
@@ -192,4 +186,16 @@ func ConsolidatableAt(claim *v1.NodeClaim, pool *v1.NodePool, lastEvent time.Tim
 		}
 	}
 	return since.Add(wait), true
+}
+
+// awaited says that the node is nominated for pods, or that the caller has deferred it.
+func (r *review) awaited(node *model.Node) *Stay {
+	switch stay, deferred := r.Deferred[node.Claim.Name]; {
+	case r.repacking:
+	case deferred:
+		return &stay
+	case r.Snapshot.Nominated(node.Claim.Name):
+		return stayf(AwaitsPods, "pending pods are expected on it")
+	}
+	return nil
 }

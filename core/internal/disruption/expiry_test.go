@@ -11,13 +11,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
-
-func aged(age time.Duration, expireAfter, gracePeriod v1.Span) *v1.NodeClaim {
-	claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now.Add(-age))}}
-	claim.Spec.ExpireAfter, claim.Spec.TerminationGracePeriod = expireAfter, gracePeriod
-	return claim
-}
 
 func (w *world) expire(machines ...*machine) {
 	for _, m := range machines {
@@ -28,51 +24,6 @@ func (w *world) expire(machines ...*machine) {
 func (w *world) breakNewNodes() {
 	w.pool.Status.Conditions = []metav1.Condition{{Type: v1.ConditionNodeRegistrationHealthy, Status: metav1.ConditionFalse, Message: "nodes do not join"}}
 }
-
-var _ = DescribeTable("The age at which a claim counts as drifted",
-	func(expireAfter v1.Span, lead, want time.Duration) {
-		at, ever := disruption.ExpiringFrom(aged(0, expireAfter, "1h"), lead)
-		Expect(lo.Ternary(ever, at.Sub(now), -1)).To(Equal(want))
-	},
-	Entry("is the lead before its expiry", v1.Span("720h"), time.Hour, 719*time.Hour),
-	Entry("is within the last tenth of a short life", v1.Span("100m"), time.Hour, 90*time.Minute),
-	Entry("is its expiry without a lead", v1.Span("720h"), none, 720*time.Hour),
-	Entry("never comes without an expiry", v1.Never, time.Hour, time.Duration(-1)),
-)
-
-var _ = DescribeTable("Replacements start early enough to keep a grace period's deadline",
-	func(count, pace int, age time.Duration, expireAfter, gracePeriod v1.Span, want int) {
-		claims := lo.Times(count, func(int) *v1.NodeClaim { return aged(age, expireAfter, gracePeriod) })
-		Expect(disruption.MustStart(claims, pace, now)).To(HaveLen(want))
-	},
-	Entry("which for three rounds is half an hour ahead", 5, 2, 23*time.Hour+35*time.Minute, v1.Span("24h"), v1.Span("5m"), 5),
-	Entry("and no sooner", 5, 2, 23*time.Hour+34*time.Minute, v1.Span("24h"), v1.Span("5m"), 0),
-	Entry("which a long period makes needless", 6, 2, 23*time.Hour+59*time.Minute, v1.Span("24h"), v1.Span("48h"), 0),
-	Entry("but not in the first half of a node's life", 6, 1, 4*time.Minute, v1.Span("10m"), v1.Span("1m"), 0),
-	Entry("and not without a period", 6, 1, 24*time.Hour, v1.Span("24h"), v1.Span(""), 0),
-)
-
-var _ = DescribeTable("The deadline of an expired claim's drain",
-	func(age time.Duration, reason string, want time.Duration) {
-		claim := aged(age, "24h", "1h")
-		claim.DeletionTimestamp = new(metav1.NewTime(now))
-		claim.Status.Conditions = []metav1.Condition{{Type: v1.ConditionDisruptionReason, Reason: reason}}
-		Expect(disruption.Deadline(claim).Sub(now)).To(Equal(want))
-	},
-	Entry("is not put off by the wait for its replacement", 24*time.Hour+20*time.Minute, "Expired", 40*time.Minute),
-	Entry("is not brought forward by an early start", 23*time.Hour, "Expired", 2*time.Hour),
-	Entry("counts afresh when a pause has outlasted it", 30*time.Hour, "Expired", time.Hour),
-	Entry("counts from the deletion for any other cause", 23*time.Hour, "Drifted", time.Hour),
-)
-
-var _ = DescribeTable("A handover gives way to an expired claim's deadline",
-	func(age, began time.Duration, want bool) {
-		Expect(disruption.OutOfTime(aged(age, "24h", "1h"), now.Add(-began), now)).To(Equal(want))
-	},
-	Entry("three minutes ahead of it", 24*time.Hour+57*time.Minute, 20*time.Minute, true),
-	Entry("and no sooner", 24*time.Hour+56*time.Minute, 20*time.Minute, false),
-	Entry("unless it began too late to keep it", 30*time.Hour, 20*time.Minute, false),
-)
 
 var _ = Describe("Overdue nodes", func() {
 	// Each of four nodes holds one replica.
@@ -109,7 +60,7 @@ var _ = Describe("Overdue nodes", func() {
 		first := w.machines[0]
 		w.editClaim(first, func(c *v1.NodeClaim) { c.DeletionTimestamp = new(metav1.NewTime(now)) })
 		Expect(w.stay(w.machines[1])).To(because(disruption.Budget, "one at a time"))
-		w.editPod(w.on(first)[0], protected("true"))
+		w.editPod(w.on(first)[0], podtest.Protected("true"))
 		Expect(removed(w.plan())).To(Equal(1))
 	})
 
@@ -130,7 +81,7 @@ var _ = Describe("Overdue nodes", func() {
 
 	It("get no replacement for a pod that the drain would not move", func() {
 		w := safeWorld()
-		w.expire(w.add("m5.2xlarge", cpus(6000, protected("true"))))
+		w.expire(w.add("m5.2xlarge", cpus(6000, podtest.Protected("true"))))
 		Expect(w.plan().Moves).To(ConsistOf(And(HaveField("Cause", disruption.CauseExpired), HaveField("Add", BeEmpty()))))
 	})
 
@@ -171,21 +122,26 @@ var _ = Describe("Overdue nodes", func() {
 
 var _ = It("A node that is only near its expiry does not cut its protected pods short", func() {
 	w := safeWorld()
-	m := w.add("m5.large", cpus(1000, protected("true")))
+	m := w.add("m5.large", cpus(1000, podtest.Protected("true")))
 	w.giveGracePeriod(m)
 	w.editClaim(m, func(c *v1.NodeClaim) {
-		c.Status.Conditions = append(c.Status.Conditions, metav1.Condition{Type: v1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: disruption.ReasonExpiring})
+		c.Status.Conditions = append(c.Status.Conditions, metav1.Condition{Type: v1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: lifecycle.ReasonExpiring})
 	})
 	Expect(w.stay(m)).To(because(disruption.DoNotDisrupt, "annotation"))
 })
 
 var _ = DescribeTable("What follows a pause",
 	func(budget string, want ...string) {
+		aged := func(age time.Duration) *v1.NodeClaim {
+			claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(now.Add(-age))}}
+			claim.Spec.ExpireAfter = "1h"
+			return claim
+		}
 		pool := newPool()
 		pool.Spec.Disruption.Budgets = []v1.Budget{{Nodes: budget}}
-		drifted := aged(0, "1h", "")
+		drifted := aged(0)
 		drifted.Status.Conditions = []metav1.Condition{{Type: v1.ConditionDrifted, Status: metav1.ConditionTrue}}
-		claims := append(lo.Times(3, func(int) *v1.NodeClaim { return aged(2*time.Hour, "1h", "") }), drifted, aged(0, "1h", ""))
+		claims := append(lo.Times(3, func(int) *v1.NodeClaim { return aged(2 * time.Hour) }), drifted, aged(0))
 		Expect(disruption.Backlog(pool, claims, now)).To(Equal(want))
 	},
 	Entry("goes at the budget's pace", "40%",
@@ -194,18 +150,4 @@ var _ = DescribeTable("What follows a pause",
 	Entry("is only expiry under a closed budget", "0",
 		"NodePool general: 3 of 5 nodes are past expireAfter, and will be replaced 1 at a time, each before it is drained",
 		"NodePool general: 1 of 5 nodes is drifted, and will wait for a budget to open"),
-)
-
-var _ = DescribeTable("A pool whose nodes have failed to join",
-	func(registered time.Duration, want string) {
-		condition := func(kind string, status metav1.ConditionStatus, ago time.Duration) []metav1.Condition {
-			return []metav1.Condition{{Type: kind, Status: status, Message: "timed out", LastTransitionTime: metav1.NewTime(now.Add(-ago))}}
-		}
-		pool, claim := newPool(), &v1.NodeClaim{}
-		pool.Status.Conditions = condition(v1.ConditionNodeRegistrationHealthy, metav1.ConditionFalse, time.Hour)
-		claim.Status.Conditions = condition(v1.ConditionRegistered, metav1.ConditionTrue, registered)
-		Expect(disruption.NewNodesBroken(pool, []*v1.NodeClaim{claim})).To(Equal(want))
-	},
-	Entry("is broken whatever joined before", 2*time.Hour, "timed out"),
-	Entry("is mended by one that has joined since", time.Minute, ""),
 )

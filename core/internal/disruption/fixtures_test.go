@@ -3,7 +3,6 @@ package disruption_test
 import (
 	"fmt"
 
-	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -11,6 +10,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
 
 var zones = []string{"a", "b", "c"}
@@ -103,12 +103,6 @@ func (a *app) daemonSet() *appsv1.DaemonSet {
 	}
 }
 
-func onePerHost(p *corev1.Pod) {
-	p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
-		{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels}},
-	}}}
-}
-
 func overZones(p *corev1.Pod) {
 	p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
 		MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels},
@@ -117,10 +111,6 @@ func overZones(p *corev1.Pod) {
 
 func selecting(key, value string) edit {
 	return func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{key: value} }
-}
-
-func annotated(key, value string) edit {
-	return func(p *corev1.Pod) { p.Annotations = lo.Assign(p.Annotations, map[string]string{key: value}) }
 }
 
 // addServices adds apps of mixed shapes, some spread over zones, one per host or pinned to a zone.
@@ -133,7 +123,7 @@ func (w *world) addServices(count, mostReplicas int) {
 		case 0, 1, 2:
 			overZones(a.template)
 		case 3:
-			onePerHost(a.template)
+			podtest.OnePerHost(a.template)
 			a.replicas = min(a.replicas, 5)
 		case 4:
 			selecting(corev1.LabelTopologyZone, zones[w.random.IntN(3)])(a.template)
@@ -141,3 +131,9 @@ func (w *world) addServices(count, mostReplicas int) {
 		w.apps = append(w.apps, a)
 	}
 }
+
+var now = podtest.Now
+
+type edit = podtest.Edit
+
+func recreated(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }

@@ -11,9 +11,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// DefaultOutageCost is the default of Settings.OutageCost. It comes to 730 a month.
-const DefaultOutageCost = 1.0
-
 // harm is what removing a node destroys, beyond the evictions themselves.
 type harm struct {
 	// job is the Job's pod that has run longest, and work for how long.

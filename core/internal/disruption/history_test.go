@@ -14,6 +14,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
 
 var histories = flag.Int("histories", 12, "how many random histories to test")
@@ -23,7 +24,7 @@ func isProtected(r *replica) bool { return r.pod.Annotations[v1.AnnotationDoNotD
 // audit checks a pass's moves against the world itself, and not against the planner's view of it.
 func (w *world) audit(moves []*disruption.Move, percent int) {
 	GinkgoHelper()
-	leaving := lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node != nil && disruption.Tainted(m.node) })
+	leaving := lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node != nil && model.Tainted(m.node) })
 	var chosen []*machine
 	for _, move := range moves {
 		old := lo.Map(move.Remove, func(n *model.Node, _ int) *machine { return w.machine(n.Name) })
@@ -62,7 +63,7 @@ func randomWorld(seed uint64) *world {
 	for _, a := range w.apps {
 		switch w.random.IntN(12) {
 		case 0:
-			protected("true")(a.template)
+			podtest.Protected("true")(a.template)
 			a.replicas = 1
 		case 1, 2, 3:
 			a.guarded(1 + w.random.IntN(4))

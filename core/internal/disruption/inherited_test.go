@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 var _ = Describe("Inherited nodes", func() {
@@ -20,7 +21,7 @@ var _ = Describe("Inherited nodes", func() {
 	inherit := func(ago time.Duration, typeName string, pods int) *machine {
 		m := w.add(typeName, times(pods, web))
 		w.editClaim(m, func(claim *v1.NodeClaim) {
-			claim.Annotations = lo.Assign(claim.Annotations, map[string]string{disruption.AnnotationInherited: w.now.Add(-ago).Format(time.RFC3339)})
+			claim.Annotations = lo.Assign(claim.Annotations, map[string]string{lifecycle.AnnotationInherited: w.now.Add(-ago).Format(time.RFC3339)})
 		})
 		return m
 	}
@@ -44,7 +45,7 @@ var _ = Describe("Inherited nodes", func() {
 
 	It("are repacked once their pool says so", func() {
 		inherit(0, "m5.xlarge", 2)
-		w.pool.Annotations = map[string]string{disruption.AnnotationRepack: "true"}
+		w.pool.Annotations = map[string]string{lifecycle.AnnotationRepack: "true"}
 		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5.large"))
 	})
 
@@ -64,8 +65,8 @@ var _ = Describe("Inherited nodes", func() {
 		},
 		Entry("that the last controller had found", "ImageDrift", -time.Minute, 1),
 		Entry("that came later", "ImageDrift", 10*time.Minute, 1),
-		Entry("that the pool's hash proves", disruption.ReasonNodePoolDrifted, time.Second, 1),
-		Entry("that the class's hash proves", disruption.ReasonNodeClassDrift, time.Second, 1),
-		Entry("but not for drift that only this controller sees", disruption.ReasonInstanceTypeNotFound, time.Second, 0),
+		Entry("that the pool's hash proves", lifecycle.ReasonNodePoolDrifted, time.Second, 1),
+		Entry("that the class's hash proves", lifecycle.ReasonNodeClassDrift, time.Second, 1),
+		Entry("but not for drift that only this controller sees", lifecycle.ReasonInstanceTypeNotFound, time.Second, 0),
 	)
 })

@@ -20,17 +20,13 @@ const (
 // Input is all that a pass goes by. Any of the maps may be nil.
 type Input struct {
 	Snapshot *model.Snapshot
-	PDBs     PDBs
 	Settings
-
-	// Paused names the pools in which nothing may be removed.
-	Paused map[string]bool
-	// Shielded names the claims that a provisioning pass expects pods on.
-	Shielded map[string]bool
-	// PodEvents holds, by claim name, pod events that the claim may not record yet.
-	PodEvents map[string]time.Time
-	// Resting holds, by claim name, the time until which a node whose move failed is left alone.
-	Resting map[string]time.Time
+	// Exempt holds, by claim name, the caller's own reasons why a node may not go for any cause.
+	Exempt map[string]Stay
+	// Deferred is Exempt for a short while. No move starts on such a node, and one that has started goes on.
+	Deferred map[string]Stay
+	// BackOff holds, by claim name, the time until which a node whose move failed is left alone.
+	BackOff map[string]time.Time
 	// Rolls says, by pool name, how the replacement of drifted nodes is going.
 	Rolls map[string]Roll
 	// AllWorkloads is set if the snapshot has every Deployment, as a controller's does. Otherwise
@@ -58,7 +54,11 @@ type Roll struct {
 	Trying bool
 	// BackOffUntil is the time before which no drifted node with pods is replaced.
 	BackOffUntil time.Time
+	// Stopped is a back-off whose end the caller does not know.
+	Stopped bool
 }
+
+func (r Roll) backsOff(now time.Time) bool { return r.Stopped || r.BackOffUntil.After(now) }
 
 // Cause is why a move is made.
 type Cause string

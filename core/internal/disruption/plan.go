@@ -2,7 +2,7 @@ package disruption
 
 import (
 	"context"
-	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -100,10 +100,12 @@ func (p *pass) chooseMoves(ctx context.Context) {
 }
 
 // consolidatesFirst reports whether consolidation, and not drift, has first call on the budgets that
-// they share. The turns go no, yes, yes, no, yes, no, no, yes... (the Thue-Morse sequence). With
-// plain alternation, moves that each last an even number of passes would always hand a budget of
-// one to the same side.
-func consolidatesFirst(cursor uint64) bool { return bits.OnesCount64(cursor)%2 == 1 }
+// they share. Drift has in the first pass, and after that a coin decides, which the cursor seeds.
+// With plain alternation, moves that each last an even number of passes would always hand a
+// budget of one to the same side.
+func consolidatesFirst(cursor uint64) bool {
+	return cursor > 0 && rand.NewPCG(cursor, 0).Uint64()%2 == 1
+}
 
 // admit makes the node a candidate for the first cause that nothing forbids, or says why it stays.
 func (p *pass) admit(node *model.Node, outgrown bool) {
@@ -189,8 +191,8 @@ func (p *pass) isRecent(node *model.Node) bool {
 	if pool == nil || !running(node) {
 		return false
 	}
-	at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.lastPodEvent(node))
-	return ok && (at.After(p.now) || Empty(node) && p.nominated(node))
+	at, ok := ConsolidatableAt(node.Claim, pool.NodePool, p.Snapshot.PodEvents[node.Name])
+	return ok && (at.After(p.now) || Empty(node) && p.awaited(node) != nil)
 }
 
 // running reports whether the node is managed, has started and is not on its way out.

@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
 
 func (w *world) plan() *disruption.Result {
@@ -111,8 +112,8 @@ var _ = Describe("Consolidation", func() {
 
 	It("makes independent moves in one pass, and gives no room to two of them", func() {
 		w.onlyTypes("m5.xlarge")
-		w.add("m5.xlarge", cpus(2000, protected("true")))
-		w.add("m5.xlarge", cpus(2001, protected("true")))
+		w.add("m5.xlarge", cpus(2000, podtest.Protected("true")))
+		w.add("m5.xlarge", cpus(2001, podtest.Protected("true")))
 		for i := range int64(3) {
 			w.add("m5.xlarge", cpus(1900+i), "b")
 		}
@@ -124,7 +125,7 @@ var _ = Describe("Consolidation", func() {
 
 	It("leaves alone the room that a move under way needs", func() {
 		w.onlyTypes("m5.xlarge")
-		w.add("m5.xlarge", cpus(1500, protected("true")))
+		w.add("m5.xlarge", cpus(1500, podtest.Protected("true")))
 		first, second := w.add("m5.xlarge", cpus(2100)), w.add("m5.xlarge", cpus(2200))
 		Expect(told(w.plan())).To(HaveLen(1))
 		w.in.Underway = []disruption.Underway{{ID: "m", Cause: disruption.CauseUnderutilized, Remove: []string{first.claim.Name}}}
@@ -134,14 +135,14 @@ var _ = Describe("Consolidation", func() {
 	It("does not merge on paper what kube-scheduler would place otherwise", func() {
 		// The small pod would take the emptier node, which is the only one that the large one fits.
 		w.onlyTypes("m5.xlarge")
-		w.add("m5.xlarge", cpus(1900, protected("true")))
-		w.add("m5.xlarge", cpus(2900, protected("true")))
+		w.add("m5.xlarge", cpus(1900, podtest.Protected("true")))
+		w.add("m5.xlarge", cpus(2900, podtest.Protected("true")))
 		m := w.add("m5.xlarge", slices.Concat(cpus(2000), cpus(1000)))
 		Expect(w.stay(m).Code).To(Equal(disruption.NoSaving))
 	})
 
 	It("seats whichever of a move's pods kube-scheduler leaves over", func() {
-		w.add("m5.large", cpus(900, protected("true")))
+		w.add("m5.large", cpus(900, podtest.Protected("true")))
 		m := w.add("m5.4xlarge", slices.Concat(cpus(1000), cpus(1001)))
 		w.begin(w.plan().Moves[0])
 		w.join(w.machines[2])
@@ -158,7 +159,7 @@ var _ = Describe("Consolidation", func() {
 	})
 
 	It("keeps pods apart and spread as they ask", func() {
-		apart, spread := newApp("apart", 100, 100, onePerHost), newApp("spread", 100, 100, overZones)
+		apart, spread := newApp("apart", 100, 100, podtest.OnePerHost), newApp("spread", 100, 100, overZones)
 		w.add("m5.large", []*app{apart, spread}, "a")
 		w.add("m5.large", []*app{apart}, "a")
 		w.add("m5.large", []*app{spread}, "b")
@@ -182,16 +183,16 @@ var _ = Describe("Consolidation", func() {
 	})
 
 	It("asks more of a move in a pool that is near the least it could cost", func() {
-		w.add("m5.8xlarge", cpus(31900, protected("true")))
+		w.add("m5.8xlarge", cpus(31900, podtest.Protected("true")))
 		m := w.add("m5.xlarge", times(10, newApp("tiny", 190, 100)))
 		Expect(w.stay(m).Code).To(Equal(disruption.NotWorthIt))
-		w.add("m5.4xlarge", cpus(1, protected("true")), "b")
+		w.add("m5.4xlarge", cpus(1, podtest.Protected("true")), "b")
 		w.editNode(w.machines[2], func(n *corev1.Node) { n.Spec.Unschedulable = true })
 		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5.large"))
 	})
 
 	It("asks of a Balanced pool a saving in proportion to the disruption", func() {
-		w.add("m5.8xlarge", cpus(31900, protected("true")))
+		w.add("m5.8xlarge", cpus(31900, podtest.Protected("true")))
 		m := w.add("m5.xlarge", times(4, web))
 		Expect(told(w.plan())).To(HaveLen(1))
 		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyBalanced
@@ -219,18 +220,18 @@ var _ = Describe("Consolidation", func() {
 		Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.large >"))
 	})
 
-	It("moves no pod onto an empty node that only its shield keeps", func() {
+	It("moves no pod onto an empty node that only its nomination keeps", func() {
 		w.add("m5.large", times(1, web))
 		emptied := w.add("m5.xlarge", nil)
-		w.in.Shielded = map[string]bool{emptied.claim.Name: true}
+		w.nominate(emptied)
 		Expect(w.plan().Moves).To(BeEmpty())
-		w.in.Shielded = nil
+		w.now = w.now.Add(time.Minute)
 		Expect(told(w.plan())).To(ConsistOf("Empty: m5.xlarge >"))
 	})
 
 	It("takes a node of costless pods for empty only if they fit elsewhere", func() {
 		w.pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyWhenEmpty
-		m := w.add("m5.large", cpus(1000, annotated(corev1.PodDeletionCost, "-2147483647")))
+		m := w.add("m5.large", cpus(1000, podtest.Annotated(corev1.PodDeletionCost, "-2147483647")))
 		Expect(w.stay(m).Code).To(Equal(disruption.NoRoom))
 		w.add("m5.large", times(1, web))
 		Expect(told(w.plan())).To(ConsistOf("Empty: m5.large >"))
@@ -250,13 +251,13 @@ var _ = Describe("Consolidation", func() {
 
 	It("reaches a saving that hundreds of more wasteful nodes stand in front of", func() {
 		w.onlyTypes("m5.large", "m5.8xlarge")
-		stuck := newApp("stuck", 100, 100, onePerHost, selecting(corev1.LabelInstanceTypeStable, "m5.8xlarge"))
+		stuck := newApp("stuck", 100, 100, podtest.OnePerHost, selecting(corev1.LabelInstanceTypeStable, "m5.8xlarge"))
 		for range 200 {
 			w.add("m5.8xlarge", times(1, stuck))
 		}
 		last := w.add("m5.large", times(1, web))
 		Expect(lo.Flatten(lo.Times(8, func(int) []string {
-			w.now = w.now.Add(10 * time.Second)
+			w.in.Cursor++
 			return told(w.plan())
 		}))).To(ContainElement("Underutilized: m5.large >"))
 		w.in.Focus = last.claim.Name

@@ -48,7 +48,6 @@ type review struct {
 // newReview sees the nodes of moves under way as departing, whether or not their taints show
 // yet. It sees the spared claims as staying, unless they are being deleted.
 func newReview(in Input, spared ...string) *review {
-	in.Snapshot = in.withPDBs()
 	r := &review{
 		Input: in, now: in.Snapshot.Now, cluster: lifecycle.ClusterOf(in.Snapshot), replacing: map[string]string{}, allowances: map[allowanceKey]allowance{},
 		covers: map[*model.Class][]model.PDB{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{}, statics: map[string]staticPool{},
@@ -77,7 +76,7 @@ func newReview(in Input, spared ...string) *review {
 	})
 	r.Snapshot, r.usage = &snap, UsageByPool(snap.Nodes)
 
-	r.waiting = lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return pod.Object.Status.NominatedNodeName == "" })
+	r.waiting = snap.Waiting()
 	for _, node := range snap.Nodes {
 		if !node.Departing {
 			continue

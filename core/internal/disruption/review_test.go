@@ -12,7 +12,9 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
 
 func (w *world) annotate(m *machine, key, value string) {
@@ -32,16 +34,16 @@ type change = func(*world, *machine)
 func hosting(apps ...*app) change { return func(w *world, m *machine) { w.run(new(*apps[0]), m) } }
 
 var (
-	pause      = func(w *world, _ *machine) { w.in.Paused = map[string]bool{w.pool.Name: true} }
+	pause      = func(w *world, _ *machine) { w.pause() }
 	impairZone = func(w *world, m *machine) {
 		impaired := *w.catalog
 		impaired.ImpairedZones, w.catalog = []string{m.node.Labels[corev1.LabelTopologyZone]}, &impaired
 	}
 	closeBudget  = func(w *world, _ *machine) { w.budget("0") }
 	protectNode  = func(w *world, m *machine) { w.annotate(m, v1.AnnotationDoNotDisrupt, "true") }
-	protectedPod = hosting(cpus(1, protected("true"))...)
+	protectedPod = hosting(cpus(1, podtest.Protected("true"))...)
 	guardedPod   = hosting(cpus(1)[0].guarded(0))
-	unsafePod    = hosting(cpus(1, annotated(disruption.AnnotationSafeToEvict, "false"))...)
+	unsafePod    = hosting(cpus(1, podtest.Annotated(lifecycle.AnnotationSafeToEvict, "false"))...)
 )
 
 var _ = DescribeTable("An oversized node",
@@ -71,11 +73,11 @@ var _ = DescribeTable("An oversized node",
 		w.in.IgnoreAutoscalerAnnotations = true
 	}, disruption.Code(""), true, true),
 	Entry("stays while pods are expected on it", func(w *world, m *machine) {
-		w.in.Shielded = map[string]bool{m.claim.Name: true}
+		w.nominate(m)
 	}, disruption.AwaitsPods, false, false),
-	Entry("rests after a failed move", func(w *world, m *machine) {
-		w.in.Resting = map[string]time.Time{m.claim.Name: w.now.Add(time.Second)}
-	}, disruption.Resting, false, false),
+	Entry("backs off after a failed move", func(w *world, m *machine) {
+		w.in.BackOff = map[string]time.Time{m.claim.Name: w.now.Add(time.Second)}
+	}, disruption.BackOff, false, false),
 	Entry("stays while its pool's new nodes fail", func(w *world, _ *machine) {
 		w.in.Rolls[w.pool.Name] = disruption.Roll{BackOffUntil: w.now.Add(time.Second)}
 	}, disruption.RollWaits, false, false),
@@ -118,7 +120,7 @@ var _ = Describe("Budgets and PDBs", func() {
 	DescribeTable("counts a PDB over all the pods that moves would evict",
 		func(allowed, want int) {
 			web := newApp("web", 100, 100).guarded(allowed)
-			w.add("m5.8xlarge", cpus(100, protected("true")))
+			w.add("m5.8xlarge", cpus(100, podtest.Protected("true")))
 			for range 4 {
 				w.add("m5.xlarge", times(2, web))
 			}
@@ -141,7 +143,7 @@ var _ = Describe("Drift", func() {
 	BeforeEach(func() { w = newWorld(1, catalogOf(m5)) })
 
 	It("starts with one node and a real replacement, and then packs several at a time", func() {
-		w.add("m5.large", cpus(1000, protected("true")))
+		w.add("m5.large", cpus(1000, podtest.Protected("true")))
 		web := newApp("web", 600, 100)
 		w.drift(lo.Times(6, func(int) *machine { return w.add("m5.large", times(1, web)) })...)
 		first := w.plan()
@@ -180,31 +182,30 @@ var _ = Describe("Drift", func() {
 			Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
 		},
 		Entry("by a PDB", guardedPod),
-		Entry("by a shield", func(w *world, m *machine) { w.in.Shielded = map[string]bool{m.claim.Name: true} }),
-		Entry("by a rest", func(w *world, m *machine) { w.in.Resting = map[string]time.Time{m.claim.Name: w.now.Add(time.Second)} }),
+		Entry("by a nomination", func(w *world, m *machine) { w.nominate(m) }),
+		Entry("by a back-off", func(w *world, m *machine) { w.in.BackOff = map[string]time.Time{m.claim.Name: w.now.Add(time.Second)} }),
 	)
-
-	It("takes a replacement that worked as no proof for a later change, though it is not marked yet", func() {
-		proof := &v1.NodeClaim{}
-		proof.CreationTimestamp.Time = w.now
-		proves := func() bool { return disruption.Proves(proof, w.pool.Name, w.snapshot().Nodes) }
-		w.drift(w.add("m5.large", nil))
-		w.now = w.now.Add(time.Hour)
-		aged := w.add("m5.large", nil)
-		w.drift(aged)
-		w.editClaim(aged, func(c *v1.NodeClaim) { c.Status.Conditions[1].Reason = disruption.ReasonExpiring })
-		Expect(proves()).To(BeTrue())
-		w.drift(w.add("m5.large", nil))
-		Expect(proves()).To(BeFalse())
-	})
 
 	It("takes turns with consolidation at a budget of one", func() {
 		w.budget("1")
 		w.drift(w.add("m5.large", cpus(1900)))
 		w.add("m5.xlarge", cpus(1800))
-		first := told(w.plan())
-		w.now = w.now.Add(time.Minute)
-		Expect(append(first, told(w.plan())...)).To(ConsistOf("Drifted: m5.large > m5.large", "Underutilized: m5.xlarge > m5.large"))
+		for _, period := range []uint64{1, 2, 3, 4, 60} {
+			Expect(lo.Uniq(lo.Flatten(lo.Times(12, func(i int) []string {
+				w.in.Cursor = uint64(i) * period
+				return told(w.plan())
+			})))).To(ConsistOf("Drifted: m5.large > m5.large", "Underutilized: m5.xlarge > m5.large"), "if the budget is free every %d passes", period)
+		}
+	})
+
+	It("goes first at a budget of one whatever the time of day", func() {
+		w.budget("1")
+		w.drift(w.add("m5.large", cpus(1900)))
+		w.add("m5.xlarge", cpus(1800))
+		for range 3 {
+			w.now = w.now.Add(time.Minute)
+			Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
+		}
 	})
 
 	It("replaces, within budget, the nodes that a DaemonSet has outgrown", func() {
@@ -289,4 +290,18 @@ var _ = It("A move that is handing its pods over is still refused when its budge
 	Expect(disruption.Confirm(context.Background(), w.input(), id)).To(BeNil())
 	closeBudget(w, m)
 	Expect(disruption.Confirm(context.Background(), w.input(), id)).To(HaveField("Code", disruption.Budget))
+})
+
+var _ = It("A roll that has worked only in another pool tries its own pool's new nodes with one", func() {
+	w, web := newWorld(1, catalogOf(m5)), newApp("web", 1500, 100)
+	w.pool.Spec.Disruption.ConsolidateAfter = "Never"
+	w.drift(lo.Times(4, func(int) *machine { return w.add("m5.large", times(1, web)) })...)
+	w.in.Rolls[w.pool.Name] = disruption.Roll{Proven: true, Elsewhere: true}
+	Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
+
+	heavier := newPool()
+	heavier.Name, heavier.Spec.Weight = "heavier", new(int32(10))
+	w.state.Set(heavier)
+	w.state.SetCatalog(heavier.Name, w.catalog)
+	Expect(w.plan().Moves).To(ConsistOf(HaveField("Remove", HaveLen(4))))
 })

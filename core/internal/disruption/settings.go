@@ -1,17 +1,16 @@
 package disruption
 
 import (
-	"fmt"
-	"math"
-
-	"github.com/samber/lo"
-
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
-// DefaultEvictionCost is the default of Settings.EvictionCost.
+// DefaultEvictionCost is the default of Settings.EvictionCost. Moving a node's 30 pods must then
+// save $0.06 an hour, which is less than the price of a small node.
 const DefaultEvictionCost = 0.002
+
+// DefaultOutageCost is the default of Settings.OutageCost. It comes to 730 a month.
+const DefaultOutageCost = 1.0
 
 // Settings are the operator's choices. Costs are in the catalogue's currency.
 type Settings struct {
@@ -30,30 +29,4 @@ type Settings struct {
 	StaticCapacity bool
 	// IgnoreAutoscalerAnnotations stops Cluster Autoscaler's annotations from blocking consolidation.
 	IgnoreAutoscalerAnnotations bool
-}
-
-// Choices are Settings as a command or a library's user gives them, with the zero value for the
-// default. engine.DisruptionSettings converts to it, and explains the fields.
-type Choices struct {
-	EvictionCost                *float64
-	SpotToSpot                  bool
-	IgnoreAutoscalerAnnotations bool
-	SurgeSingleReplicas         bool
-	SurgeOnlyIfAsked            bool
-	OutageCost                  *float64
-}
-
-// Settings fills in the defaults, and refuses a cost that is none.
-func (c Choices) Settings(policy fit.Policy) (Settings, error) {
-	s := Settings{
-		Policy: policy, EvictionCost: lo.FromPtrOr(c.EvictionCost, DefaultEvictionCost), OutageCost: lo.FromPtrOr(c.OutageCost, DefaultOutageCost),
-		Pacing:     lifecycle.Pacing{SuccessorTimeout: lifecycle.DefaultSuccessorTimeout, SurgeOnlyIfAsked: c.SurgeOnlyIfAsked && !c.SurgeSingleReplicas},
-		SpotToSpot: c.SpotToSpot, IgnoreAutoscalerAnnotations: c.IgnoreAutoscalerAnnotations,
-	}
-	for _, given := range []lo.Entry[string, float64]{{Key: "eviction", Value: s.EvictionCost}, {Key: "outage", Value: s.OutageCost}} {
-		if !(given.Value >= 0) || math.IsInf(given.Value, 1) {
-			return Settings{}, fmt.Errorf("the %s cost is %v; it must be a number of 0 or more", given.Key, given.Value)
-		}
-	}
-	return s, nil
 }

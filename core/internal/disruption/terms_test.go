@@ -31,7 +31,7 @@ func (w *world) reserve(cores float64) {
 func (w *world) allowSpot() { w.pool.Spec.Template.Spec.Requirements = nil }
 
 func (w *world) staying() []*machine {
-	return lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node == nil || !disruption.Tainted(m.node) })
+	return lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node == nil || !model.Tainted(m.node) })
 }
 
 func (m *machine) choice() cloudprovider.Choice {

@@ -10,10 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
@@ -34,11 +33,6 @@ func (w *world) cost() float64 {
 	return lo.SumBy(w.machines, func(m *machine) float64 { return m.price })
 }
 
-func (w *world) machine(name string) *machine {
-	m, _ := lo.Find(w.machines, func(m *machine) bool { return m.claim.Name == name })
-	return m
-}
-
 // tick does what the controllers would in one step.
 func (w *world) tick() {
 	w.bill += w.cost() * step.Hours()
@@ -54,6 +48,7 @@ func (w *world) tick() {
 	w.place()
 	w.provision()
 	w.start()
+	w.in.Cursor++
 }
 
 // settle ticks until nothing has happened for longer than any test's consolidateAfter, and
@@ -85,30 +80,12 @@ func (w *world) place() {
 	w.schedule()
 }
 
-func (w *world) held() []*machine {
-	return lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node != nil && m.node.Spec.Unschedulable })
-}
-
-func (w *world) seat() {
-	pending := lo.KeyBy(w.pending(), func(r *replica) string { return r.pod.Name })
-	if held := lo.Map(w.held(), func(m *machine, _ int) string { return m.node.Name }); len(held) > 0 && len(pending) > 0 {
-		for _, b := range binding.Seat(w.snapshot(), w.in.Policy, held...).Bindings {
-			w.bind(pending[b.Pod.Object.Name], w.machine(b.Node))
-		}
-	}
-}
-
-func (w *world) buy(n *nodeclaim.Planned) *machine {
-	claim := n.Claim()
-	return w.launch(claim, nodeclaim.Choices(claim, w.catalog, w.snapshot().Labels)[0], w.now.Add(step))
-}
-
 func (w *world) provision() {
 	in := w.input()
 	pods := slices.Clone(in.Snapshot.Pending)
 	for _, node := range in.Snapshot.Nodes {
 		pods = append(pods, lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool {
-			return node.Deleting && pod.Movable() && !disruption.Pinned(pod.Object, in.PDBs, w.now)
+			return node.Deleting && lifecycle.NeedsRoom(in.Snapshot, node, pod)
 		})...)
 	}
 	if len(pods) > 0 {
@@ -136,20 +113,6 @@ func (w *world) start() {
 	for _, move := range moves {
 		w.begin(move)
 	}
-}
-
-func (w *world) begin(move *disruption.Move) disruption.Underway {
-	u := disruption.Underway{ID: w.name("move"), Cause: move.Cause}
-	for _, node := range move.Remove {
-		u.Remove = append(u.Remove, node.Claim.Name)
-		w.editNode(w.machine(node.Name), func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{disruption.Taint} })
-	}
-	for _, n := range move.Add {
-		u.Add = append(u.Add, w.buy(n).claim.Name)
-	}
-	w.in.Underway = append(w.in.Underway, u)
-	w.moves++
-	return u
 }
 
 // advance confirms the moves that started a step ago, and drains their nodes all at once.

@@ -22,9 +22,9 @@ var tuning = struct {
 	minBalance float64
 
 	// maxPatience multiplies the cost of evictions in a pool that is narrowGap or less above the
-	// least that its pods could cost. From wideGap up it is 1. See patienceAt. A well-packed pool
-	// rests at about narrowGap, and there a falling load soon frees a whole node for the evictions
-	// that trimming one would take now. All three were chosen on simulated days.
+	// least that its pods could cost. From wideGap up it is 1. See patienceAt. In a pool that is
+	// packed so well there is little to win, and a falling load soon frees a whole node for the
+	// evictions that trimming one would take now. All three were chosen on simulated days.
 	maxPatience, narrowGap, wideGap float64
 
 	// clearWin is how many times over a move must pay for its evictions to be ranked by its gain.
@@ -38,7 +38,7 @@ var tuning = struct {
 	maxWeighed int
 
 	// maxPaired is how many of the most wasteful nodes are tried in every pair. Pairs grow with
-	// the square: 6 make 15, which leaves some of mergePacks for longer runs.
+	// the square: 6 make 15, which fit in mergePacks.
 	maxPaired int
 
 	// maxMerged is how many nodes one consolidation removes. A larger set seldom fits a budget or

@@ -19,23 +19,26 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 // world is a simulated cluster with one pool and a fake clock. Its kube-scheduler shares no
 // code with the planner's.
 type world struct {
-	now      time.Time
-	random   *rand.Rand
-	state    *model.State
-	pool     *v1.NodePool
-	catalog  *cloudprovider.Catalog
-	daemons  []*appsv1.DaemonSet
-	apps     []*app
-	machines []*machine
-	replicas map[*app][]*replica
-	serial   int
+	now       time.Time
+	random    *rand.Rand
+	state     *model.State
+	pool      *v1.NodePool
+	catalog   *cloudprovider.Catalog
+	daemons   []*appsv1.DaemonSet
+	apps      []*app
+	machines  []*machine
+	replicas  map[*app][]*replica
+	serial    int
+	podEvents map[string]time.Time
 
 	// in has the settings and the moves under way.
 	in disruption.Input
@@ -71,9 +74,9 @@ type replica struct {
 func newWorld(seed uint64, catalog *cloudprovider.Catalog) *world {
 	return &world{
 		now: now, random: rand.New(rand.NewPCG(seed, 1)), state: model.NewState(cloudprovider.Labels{}), pool: newPool(), catalog: catalog,
-		replicas: map[*app][]*replica{},
+		replicas: map[*app][]*replica{}, podEvents: map[string]time.Time{},
 		in: disruption.Input{
-			Settings: disruption.Settings{EvictionCost: disruption.DefaultEvictionCost}, PodEvents: map[string]time.Time{}, Rolls: map[string]disruption.Roll{},
+			Settings: disruption.Settings{EvictionCost: disruption.DefaultEvictionCost}, Rolls: map[string]disruption.Roll{},
 		},
 	}
 }
@@ -93,10 +96,9 @@ func (w *world) snapshot() *model.Snapshot {
 }
 
 func (w *world) input() disruption.Input {
-	var pdbs []policyv1.PodDisruptionBudget
 	for _, a := range w.apps {
 		if a.maxUnavailable != nil {
-			pdbs = append(pdbs, policyv1.PodDisruptionBudget{
+			w.state.Set(&policyv1.PodDisruptionBudget{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: a.name},
 				Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: a.template.Labels}, MaxUnavailable: new(intstr.FromInt(*a.maxUnavailable))},
 				Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: int32(min(w.mayEvict(a), math.MaxInt32))},
@@ -104,7 +106,8 @@ func (w *world) input() disruption.Input {
 		}
 	}
 	in := w.in
-	in.Snapshot, in.PDBs = w.snapshot(), disruption.NewPDBs(pdbs)
+	in.Snapshot = w.snapshot()
+	in.Snapshot.PodEvents = w.podEvents
 	return in
 }
 
@@ -184,7 +187,7 @@ func (w *world) add(typeName string, apps []*app, where ...string) *machine {
 	for _, a := range apps {
 		w.run(a, m).boundAt = m.readyAt
 	}
-	delete(w.in.PodEvents, m.claim.Name)
+	delete(w.podEvents, m.claim.Name)
 	return m
 }
 
@@ -216,7 +219,7 @@ func (w *world) bind(r *replica, m *machine) {
 	r.pod, r.on, r.boundAt = &pod, m, w.now
 	m.free.Add(r.requests, -1)
 	m.counts[r.app]++
-	w.in.PodEvents[m.claim.Name] = w.now
+	w.podEvents[m.claim.Name] = w.now
 	w.state.Set(r.pod)
 }
 
@@ -224,7 +227,7 @@ func (w *world) remove(r *replica) {
 	if m := r.on; m != nil {
 		m.free.Add(r.requests, 1)
 		m.counts[r.app]--
-		w.in.PodEvents[m.claim.Name] = w.now
+		w.podEvents[m.claim.Name] = w.now
 	}
 	w.replicas[r.app] = lo.Without(w.replicas[r.app], r)
 	w.state.Delete(r.pod)
@@ -295,7 +298,7 @@ func (w *world) bestFor(r *replica) (best *machine) {
 			return float64(m.free[name]-r.requests[name]) / float64(m.whole[name])
 		}
 		cpu, memory := share(corev1.ResourceCPU), share(corev1.ResourceMemory)
-		if m.node.Spec.Unschedulable || disruption.Tainted(m.node) || min(cpu, memory, share(corev1.ResourcePods)) < 0 ||
+		if m.node.Spec.Unschedulable || model.Tainted(m.node) || min(cpu, memory, share(corev1.ResourcePods)) < 0 ||
 			spec.Affinity != nil && m.counts[r.app] > 0 ||
 			len(spec.TopologySpreadConstraints) > 0 && byZone[m.node.Labels[corev1.LabelTopologyZone]] > lo.Min(lo.Values(byZone)) {
 			continue
@@ -309,4 +312,47 @@ func (w *world) bestFor(r *replica) (best *machine) {
 		}
 	}
 	return best
+}
+
+func (w *world) nominate(m *machine) { w.state.Nominate(m.claim.Name, w.now.Add(time.Minute)) }
+
+func (w *world) pause() {
+	w.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace, Annotations: map[string]string{model.PauseKey(w.pool.Name): ""}}})
+}
+
+func (w *world) machine(name string) *machine {
+	m, _ := lo.Find(w.machines, func(m *machine) bool { return m.claim.Name == name })
+	return m
+}
+
+func (w *world) held() []*machine {
+	return lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node != nil && m.node.Spec.Unschedulable })
+}
+
+func (w *world) seat() {
+	pending := lo.KeyBy(w.pending(), func(r *replica) string { return r.pod.Name })
+	if held := lo.Map(w.held(), func(m *machine, _ int) string { return m.node.Name }); len(held) > 0 && len(pending) > 0 {
+		for _, b := range binding.Seat(w.snapshot(), w.in.Policy, time.Minute, held...).Bindings {
+			w.bind(pending[b.Pod.Object.Name], w.machine(b.Node))
+		}
+	}
+}
+
+func (w *world) buy(n *nodeclaim.Planned) *machine {
+	claim := n.Claim()
+	return w.launch(claim, nodeclaim.Choices(claim, w.catalog, w.snapshot().Labels)[0], w.now.Add(step))
+}
+
+func (w *world) begin(move *disruption.Move) disruption.Underway {
+	u := disruption.Underway{ID: w.name("move"), Cause: move.Cause}
+	for _, node := range move.Remove {
+		u.Remove = append(u.Remove, node.Claim.Name)
+		w.editNode(w.machine(node.Name), func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{model.DisruptedTaint} })
+	}
+	for _, n := range move.Add {
+		u.Add = append(u.Add, w.buy(n).claim.Name)
+	}
+	w.in.Underway = append(w.in.Underway, u)
+	w.moves++
+	return u
 }

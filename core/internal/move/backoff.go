@@ -126,7 +126,7 @@ func (mem *memory) backOffEnds(node *model.Node, generations func(pool string) G
 // restrain tells the planner how far each pool's roll may go, and which nodes are in back-off.
 func (d *Driver) restrain(in *disruption.Input, moves []*Move) {
 	c, snap := d.config.Cluster, in.Snapshot
-	in.Rolls, in.Resting = d.rolls(snap, moves), map[string]time.Time{}
+	in.Rolls, in.BackOff = d.rolls(snap, moves), map[string]time.Time{}
 	generations := c.Generations
 	for _, node := range snap.Nodes {
 		if _, moving := Of(node.Claim); moving || node.Claim == nil {
@@ -140,7 +140,7 @@ func (d *Driver) restrain(in *disruption.Input, moves []*Move) {
 			}
 		}
 		if !until.IsZero() {
-			in.Resting[node.Claim.Name] = until
+			in.BackOff[node.Claim.Name] = until
 		}
 	}
 }

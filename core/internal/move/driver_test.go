@@ -27,7 +27,7 @@ func started(events ...func(*fake)) *fake {
 }
 
 func (f *fake) backOff() time.Duration {
-	return max(f.input(f.look()).Resting["old"].Sub(f.now), 0)
+	return max(f.input(f.look()).BackOff["old"].Sub(f.now), 0)
 }
 
 func (f *fake) roll() disruption.Roll { return f.input(f.look()).Rolls["default"] }

@@ -72,7 +72,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 	buying := &sync.Mutex{}
 	past := &history.Writer{Live: mgr.GetAPIReader(), Client: mgr.GetClient()}
 	evictor := eviction.New(eviction.Config{
-		Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Events: recorder, Settings: settings.Disruption, SurgeTimeout: settings.SurgeTimeout,
+		Cluster: view, Client: mgr.GetClient(), Pods: core.RESTClient(), Events: recorder, Pacing: settings.Pacing, SurgeTimeout: settings.SurgeTimeout,
 	})
 	provisioner := &provisioning.Controller{
 		Cluster: view, Events: recorder, Monitor: watcher, Settings: settings, Timing: timing, Buying: buying, Buffers: keeper,

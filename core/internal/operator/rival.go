@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
 // leaseSlack is how far a rival's clock may be behind ours.
@@ -57,7 +57,7 @@ func (r *rivals) foreignPool(ctx context.Context) (bool, error) {
 	if err := r.pools.List(ctx, &pools); err != nil && !meta.IsNoMatchError(err) {
 		return false, fmt.Errorf("listing NodePools: %w", err)
 	}
-	return lo.SomeBy(pools.Items, func(pool v1.NodePool) bool { return disruption.Foreign(pool.Annotations) }), nil
+	return lo.SomeBy(pools.Items, func(pool v1.NodePool) bool { return lifecycle.Foreign(pool.Annotations) }), nil
 }
 
 // find also reports whether our own Lease exists.

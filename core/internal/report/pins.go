@@ -49,8 +49,8 @@ func (c *cluster) holds() map[string][]cause {
 	in := c.rules
 	in.Snapshot = c.today
 	held := map[string][]cause{}
-	for node, holds := range disruption.Holds(in) {
-		held[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Hold, _ int) []cause { return causesOf(node, hold) }))
+	for node, holds := range disruption.Protections(in) {
+		held[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Protection, _ int) []cause { return causesOf(node, hold) }))
 	}
 	byPool := lo.GroupBy(priced(c.today), poolOf)
 	for _, pool := range c.today.Pools {
@@ -71,7 +71,7 @@ func (c *cluster) holds() map[string][]cause {
 	return held
 }
 
-func causesOf(node *model.Node, hold disruption.Hold) []cause {
+func causesOf(node *model.Node, hold disruption.Protection) []cause {
 	switch {
 	case hold.Pod == nil:
 		return []cause{{kindAnnotation, "node " + node.Name, "it has " + hold.Annotation, byUnpinning}}

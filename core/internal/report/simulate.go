@@ -25,7 +25,7 @@ var someday = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 // Each round lowers the bill or rests a node, so it ends.
 func (f *fleet) simulate(ctx context.Context) error {
 	in := f.rules
-	in.Resting = lo.MapValues(f.held, func([]cause, string) time.Time { return someday.AddDate(1, 0, 0) })
+	in.BackOff = lo.MapValues(f.held, func([]cause, string) time.Time { return someday.AddDate(1, 0, 0) })
 	hours := lo.SliceToMap(f.Pools, func(pool *model.Pool) (string, [2]time.Time) {
 		return pool.Name, [2]time.Time{bestHour(pool.NodePool, v1.DisruptionReasonEmpty), bestHour(pool.NodePool, v1.DisruptionReasonUnderutilized)}
 	})
@@ -42,7 +42,7 @@ func (f *fleet) simulate(ctx context.Context) error {
 		}
 		if len(result.Moves) > 0 {
 			clear(weighed)
-			if err := f.start(ctx, result.Moves, in.Resting); err != nil {
+			if err := f.start(ctx, result.Moves, in.BackOff); err != nil {
 				return err
 			}
 			continue

@@ -24,7 +24,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -39,7 +38,7 @@ type Config struct {
 	// Pods is a client of the core API group, for evictions.
 	Pods         rest.Interface
 	Events       *events.Recorder
-	Settings     disruption.Settings
+	Pacing       lifecycle.Pacing
 	SurgeTimeout time.Duration
 }
 
@@ -59,7 +58,7 @@ func New(config Config) *Evictor {
 // Pacer returns the rules for one look at the cluster as it is now. See Pacer.MustGoSince.
 func (e *Evictor) Pacer(mustGoSince time.Time) lifecycle.Pacer {
 	return lifecycle.Pacer{
-		Pacing: e.Settings.Pacing, Cluster: lookup{e.Cluster}, PDBs: e.Cluster.PDBs(), Memory: &e.Memory, Now: time.Now(), MustGoSince: mustGoSince,
+		Pacing: e.Pacing, Cluster: lookup{e.Cluster}, PDBs: e.Cluster.PDBs(), Memory: &e.Memory, Now: time.Now(), MustGoSince: mustGoSince,
 	}
 }
 

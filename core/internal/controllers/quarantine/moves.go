@@ -24,7 +24,7 @@ func (w *Ward) PlanMoves(ctx context.Context, in disruption.Input, planner MoveP
 		return err
 	}
 	try := func(shown filter) error {
-		// No node is pinned, or a pod that fails only when its node is weighed would go unnoticed.
+		// No node is exempt, or a pod that fails only when its node is weighed would go unnoticed.
 		trial := in
 		trial.Snapshot = without(in.Snapshot, shown)
 		_, err := planner(ctx, trial)
@@ -37,31 +37,21 @@ func (w *Ward) PlanMoves(ctx context.Context, in disruption.Input, planner MoveP
 	if err := w.isolate(ctx, in.Snapshot, listPods, plan, try); err != nil {
 		return nil, err
 	}
-	for _, node := range in.Snapshot.Nodes {
-		if culprit := w.culpritOn(in.Snapshot, node); culprit != "" {
-			result.Stays[node.Name] = disruption.Stay{Code: disruption.Unreadable, Detail: "planning for " + culprit + " " + setAside}
-		}
-	}
 	return result, nil
 }
 
-// Screen returns the input without what the ward holds, and with do-not-disrupt on the nodes that
-// must stay for that. Use it for each check of the planned moves, which would meet the same fault.
+// Screen returns the input without what the ward holds, and with the nodes that must stay for
+// that exempt. Use it for each check of the planned moves, which would meet the same fault.
 // It may be called from several goroutines while no plan is being made.
 func (w *Ward) Screen(in disruption.Input) disruption.Input {
 	if len(w.since) == 0 {
 		return in
 	}
 	whole := in.Snapshot
-	in.Snapshot = without(whole, w.free)
-	for i, node := range whole.Nodes {
-		if w.culpritOn(whole, node) != "" {
-			pinned := *in.Snapshot.Nodes[i]
-			pinned.Object = node.Object.DeepCopy()
-			metav1.SetMetaDataAnnotation(&pinned.Object.ObjectMeta, v1.AnnotationDoNotDisrupt, "true")
-			in.Snapshot.Nodes[i] = &pinned
-			// Expiry passes over that annotation, and would take the node for emptier than it is.
-			in.Shielded = lo.Assign(in.Shielded, map[string]bool{node.Claim.Name: true})
+	in.Snapshot, in.Exempt = without(whole, w.free), map[string]disruption.Stay{}
+	for _, node := range whole.Nodes {
+		if culprit := w.culpritOn(whole, node); culprit != "" {
+			in.Exempt[node.Claim.Name] = disruption.Stay{Code: disruption.Unreadable, Detail: "planning for " + culprit + " " + setAside}
 		}
 	}
 	return in

@@ -109,7 +109,7 @@ func (c *Controller) withheldBy(id string) func(*corev1.Pod) bool {
 	withheld := sync.OnceValue(func() sets.Set[types.UID] {
 		snap := c.Cluster.Snapshot()
 		if m, found := lo.Find(move.Gather(snap.Nodes), func(m *move.Move) bool { return m.ID == id }); found {
-			return move.Lured(snap, m)
+			return move.Deferred(snap, m)
 		}
 		return nil
 	})

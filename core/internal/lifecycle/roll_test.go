@@ -1,12 +1,14 @@
-package disruption_test
+package lifecycle_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -16,7 +18,7 @@ var _ = DescribeTable("The node that vouches for a roll",
 			return &model.Node{Name: name, Pool: pool, Claim: &v1.NodeClaim{}, Pods: lo.Ternary(lo.Contains(hosts, name), []*model.Pod{{}}, nil)}
 		})
 		replacements := lo.Filter(nodes, func(node *model.Node, _ int) bool { return lo.Contains(added, node.Name) })
-		Expect(lo.FromPtr(disruption.Proof("own", nodes, replacements, func(*model.Pod) bool { return true })).Name).To(Equal(want))
+		Expect(lo.FromPtr(lifecycle.Proof("own", nodes, replacements, func(*model.Pod) bool { return true })).Name).To(Equal(want))
 	},
 	Entry("is the replacement that took its pods", []string{"new"}, []string{"new", "foreign"}, "new"),
 	Entry("is none if they all went to another pool", []string{"new"}, []string{"foreign"}, ""),
@@ -26,16 +28,13 @@ var _ = DescribeTable("The node that vouches for a roll",
 	Entry("is the replacement if no pod came back to tell", []string{"new"}, nil, "new"),
 )
 
-var _ = It("A roll that has worked only in another pool tries its own pool's new nodes with one", func() {
-	w, web := newWorld(1, catalogOf(m5)), newApp("web", 1500, 100)
-	w.pool.Spec.Disruption.ConsolidateAfter = "Never"
-	w.drift(lo.Times(4, func(int) *machine { return w.add("m5.large", times(1, web)) })...)
-	w.in.Rolls[w.pool.Name] = disruption.Roll{Proven: true, Elsewhere: true}
-	Expect(told(w.plan())).To(ConsistOf("Drifted: m5.large > m5.large"))
-
-	heavier := newPool()
-	heavier.Name, heavier.Spec.Weight = "heavier", new(int32(10))
-	w.state.Set(heavier)
-	w.state.SetCatalog(heavier.Name, w.catalog)
-	Expect(w.plan().Moves).To(ConsistOf(HaveField("Remove", HaveLen(4))))
-})
+var _ = DescribeTable("A replacement that worked an hour ago still vouches for its pool",
+	func(proof, other *v1.NodeClaim, want bool) {
+		Expect(lifecycle.Proves(proof, "own", []*model.Node{{Pool: "own", Claim: other}})).To(Equal(want))
+	},
+	Entry("for drift that came before it", aged(time.Hour, "", ""), drifted(claimWith(), "ImageDrift", "", 2*time.Hour), true),
+	Entry("for nodes that have only aged since", aged(time.Hour, "", ""), drifted(claimWith(), lifecycle.ReasonExpiring, "", 0), true),
+	Entry("not for a later change, though it is not marked yet", aged(time.Hour, "", ""), drifted(claimWith(), "ImageDrift", "", 0), false),
+	Entry("not once it has drifted itself", drifted(aged(time.Hour, "", ""), "ImageDrift", "", 0), claimWith(), false),
+	Entry("not once it has gone", nil, claimWith(), false),
+)
