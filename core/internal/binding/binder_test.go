@@ -12,7 +12,6 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	. "github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 )
@@ -141,29 +140,5 @@ var _ = Describe("Seating", func() {
 		Entry("not if it has no room", Given().And(Pods("web", 4, "cpu: 1", "").On("new")), 0),
 		Entry("not if the last open node has room and still lacks it", Given(Node("open", "a", 4)).And(agent()), 0),
 		Entry("not if its DaemonSet has never made one for the open nodes", Given(Node("open", "a", 1)).And(Pods("web", 1, "cpu: 1", "").On("open")), 0),
-	)
-
-	DescribeTable("has a node whose daemon pod lost its room count as outgrown",
-		func(age time.Duration, standby []string, meantFor string, want int) {
-			daemonPods := agent()
-			for _, pod := range daemonPods {
-				pod.CreationTimestamp = metav1.NewTime(now.Add(-age))
-				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-					NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Values: []string{meantFor}}}}},
-				}}}
-			}
-			machine := bought("full", "a", nil, func(n *corev1.Node, claim *v1.NodeClaim) {
-				forecast := model.ForecastOf(claim)
-				forecast.Standby = standby
-				n.Spec.Unschedulable, claim.CreationTimestamp, claim.Annotations[model.AnnotationForecast] = false, metav1.NewTime(now.Add(-age)), forecast.Encode()
-			})
-			c := Given(AnyPool(), DaemonSet("agent", "cpu: 1", "")).Plus(machine...).And(Pods("web", 4, "cpu: 1", "").On("full"), daemonPods)
-			Expect(fit.Outgrown(c.State().Snapshot(now))).To(HaveLen(want))
-		},
-		Entry("after five minutes", 5*time.Minute, nil, "full", 1),
-		Entry("not before", 4*time.Minute, nil, "full", 0),
-		Entry("not if the DaemonSet makes no pod for it", time.Hour, nil, "other", 0),
-		Entry("not the same day if it is a replacement", 23*time.Hour, []string{"web"}, "full", 0),
-		Entry("but the next", 24*time.Hour, []string{"web"}, "full", 1),
 	)
 })

@@ -67,7 +67,7 @@ func (b *binder) booting() (byLane map[int]time.Time, bySeat map[string]time.Tim
 			if len(b.pods[seat]) == 0 {
 				continue
 			}
-			// A claim whose creation has yet to be answered has no time.
+			// A NodeClaim whose creation has yet to be answered has no time.
 			bought := lo.CoalesceOrEmpty(node.Claim.CreationTimestamp.Time, b.Snapshot.Now)
 			bySeat[seat] = lo.Latest(bySeat[seat], bought)
 			if lane := b.lanes[b.pods[seat][0].Group.Index]; lane != 0 {

@@ -13,7 +13,7 @@ import (
 
 // request is the pods of one pod group whose volumes ask the same, before the offerings are known.
 type request struct {
-	Class   *model.Class
+	Class   *model.PodGroup
 	Pods    []*model.Pod
 	Volumes volumes
 	Spreads []corev1.TopologySpreadConstraint
@@ -21,7 +21,7 @@ type request struct {
 
 func requestsOf(pods []*model.Pod, storage *storage, policy Policy) []*request {
 	type key struct {
-		podGroup *model.Class
+		podGroup *model.PodGroup
 		volumes  string
 		owner    model.Owner
 	}
@@ -161,7 +161,7 @@ func (p *Problem) newGroup(r *request) *Group {
 
 // preferencesOf lists preferred node affinity, then anti-affinity, then pod affinity, each
 // by descending weight.
-func (p *Problem) preferencesOf(podGroup *model.Class) []Preference {
+func (p *Problem) preferencesOf(podGroup *model.PodGroup) []Preference {
 	var preferences []Preference
 	byWeight := func(a, b corev1.PreferredSchedulingTerm) int { return cmp.Compare(b.Weight, a.Weight) }
 	for _, term := range slices.SortedStableFunc(slices.Values(preferredNodeAffinity(podGroup)), byWeight) {

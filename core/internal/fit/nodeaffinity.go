@@ -16,16 +16,16 @@ import (
 )
 
 // RequiredNodeAffinity returns the pods' required node affinity, or nil.
-func RequiredNodeAffinity(podGroup *model.Class) *corev1.NodeSelector {
+func RequiredNodeAffinity(podGroup *model.PodGroup) *corev1.NodeSelector {
 	return lo.FromPtr(podGroup.Affinity.NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
 }
 
-func preferredNodeAffinity(podGroup *model.Class) []corev1.PreferredSchedulingTerm {
+func preferredNodeAffinity(podGroup *model.PodGroup) []corev1.PreferredSchedulingTerm {
 	return lo.FromPtr(podGroup.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution
 }
 
 // selected returns the nodes that the pods' node selector and required node affinity match.
-func (p *Problem) selected(podGroup *model.Class) *NodeSet {
+func (p *Problem) selected(podGroup *model.PodGroup) *NodeSet {
 	return p.NodeSets.and(p.NodeSets.Selecting(SelectorOfLabels(podGroup.NodeSelector)), p.NodeSets.Selecting(RequiredNodeAffinity(podGroup)))
 }
 
@@ -136,7 +136,7 @@ func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprov
 
 // alternativesOf lists the sets of node labels that would satisfy the pods, without and with
 // each of their preferences.
-func alternativesOf(podGroup *model.Class, keys cloudprovider.Labels) []requirements.Set {
+func alternativesOf(podGroup *model.PodGroup, keys cloudprovider.Labels) []requirements.Set {
 	sets := []requirements.Set{{}}
 	for _, selector := range lo.Compact([]*corev1.NodeSelector{SelectorOfLabels(podGroup.NodeSelector), RequiredNodeAffinity(podGroup)}) {
 		sets = lo.CrossJoinBy2(sets, TermsOf(selector, keys), offering.Intersect)

@@ -35,7 +35,7 @@ func allowedByAntiAffinity(r *Rule, matching int) int {
 }
 
 // PodAffinityTerms returns the pods' required and preferred terms of pod affinity, or of anti-affinity.
-func PodAffinityTerms(podGroup *model.Class, kind RuleKind) ([]corev1.PodAffinityTerm, []corev1.WeightedPodAffinityTerm) {
+func PodAffinityTerms(podGroup *model.PodGroup, kind RuleKind) ([]corev1.PodAffinityTerm, []corev1.WeightedPodAffinityTerm) {
 	if kind == Affinity {
 		terms := lo.FromPtr(podGroup.Affinity.PodAffinity)
 		return terms.RequiredDuringSchedulingIgnoredDuringExecution, terms.PreferredDuringSchedulingIgnoredDuringExecution
@@ -45,7 +45,7 @@ func PodAffinityTerms(podGroup *model.Class, kind RuleKind) ([]corev1.PodAffinit
 }
 
 // affinityRules counts, as kube-scheduler does, only pods that match all of the terms.
-func (t *Topology) affinityRules(podGroup *model.Class, terms ...corev1.PodAffinityTerm) []Rule {
+func (t *Topology) affinityRules(podGroup *model.PodGroup, terms ...corev1.PodAffinityTerm) []Rule {
 	if len(terms) == 0 {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (t *Topology) affinityRules(podGroup *model.Class, terms ...corev1.PodAffin
 	})
 }
 
-func (t *Topology) antiAffinityRule(podGroup *model.Class, term corev1.PodAffinityTerm) Rule {
+func (t *Topology) antiAffinityRule(podGroup *model.PodGroup, term corev1.PodAffinityTerm) Rule {
 	m := t.matchers.of(podGroup, term)
 	c := t.counter(counterKey{matcher: m, kind: AntiAffinity, topologyKey: t.topologyKey(term.TopologyKey)}, func() string {
 		return fmt.Sprintf("its anti-affinity to pods with `%s` over `%s`", m.terms[0].labels, term.TopologyKey)
@@ -70,7 +70,7 @@ func (t *Topology) antiAffinityRule(podGroup *model.Class, term corev1.PodAffini
 
 // noteAntiAffinity notes a pod group's required anti-affinity, which binds the pods that it selects too.
 // It passes over terms that need a label that no pending pod has, which is nearly all of them.
-func (t *Topology) noteAntiAffinity(podGroup *model.Class, pending map[[2]string]bool) {
+func (t *Topology) noteAntiAffinity(podGroup *model.PodGroup, pending map[[2]string]bool) {
 	terms, _ := PodAffinityTerms(podGroup, AntiAffinity)
 	for _, term := range terms {
 		if lo.SomeBy(lo.Entries(lo.FromPtr(term.LabelSelector).MatchLabels), func(e lo.Entry[string, string]) bool { return !pending[[2]string{e.Key, e.Value}] }) {
@@ -89,7 +89,7 @@ func (t *Topology) noteAntiAffinity(podGroup *model.Class, pending map[[2]string
 
 // existingAntiAffinityRules returns what other pods' anti-affinity demands of the pod group. Call it
 // after the last noteAntiAffinity.
-func (t *Topology) existingAntiAffinityRules(podGroup *model.Class) []Rule {
+func (t *Topology) existingAntiAffinityRules(podGroup *model.PodGroup) []Rule {
 	var rules []Rule
 	for _, m := range t.matchers.selecting(podGroup) {
 		for _, c := range m.ownerCounters {

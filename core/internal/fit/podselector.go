@@ -41,7 +41,7 @@ type matchers struct {
 }
 
 // of returns the matcher for terms written on a pod of that group.
-func (ms *matchers) of(podGroup *model.Class, terms ...corev1.PodAffinityTerm) *matcher {
+func (ms *matchers) of(podGroup *model.PodGroup, terms ...corev1.PodAffinityTerm) *matcher {
 	var key []byte
 	resolved := make([]corev1.PodAffinityTerm, len(terms))
 	for i, term := range terms {
@@ -118,7 +118,7 @@ func parse(selector *metav1.LabelSelector) labels.Selector {
 	return parsed
 }
 
-func (ms *matchers) matches(m *matcher, podGroup *model.Class) bool {
+func (ms *matchers) matches(m *matcher, podGroup *model.PodGroup) bool {
 	for _, term := range m.terms {
 		if !term.labels.Matches(labels.Set(podGroup.Labels)) ||
 			!slices.Contains(term.namespaces, podGroup.Namespace) && !term.namespaceSelector.Matches(ms.labelsOf(podGroup.Namespace)) {
@@ -137,7 +137,7 @@ func (ms *matchers) labelsOf(namespace string) labels.Set {
 }
 
 // selecting returns the matchers that select the pod group, in the order they were made.
-func (ms *matchers) selecting(podGroup *model.Class) []*matcher {
+func (ms *matchers) selecting(podGroup *model.PodGroup) []*matcher {
 	var found []*matcher
 	try := func(candidates []*matcher) {
 		for _, m := range candidates {

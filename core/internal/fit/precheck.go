@@ -52,8 +52,8 @@ func (s *State) HasRoomBeside(g *Group, i int, reserved []int64) bool {
 }
 
 // Matches reports whether the Node's present labels and taints suit a pod, cordons aside. For a
-// DaemonSet's Class, that is whether the DaemonSet runs a pod on it.
-func Matches(node *corev1.Node, pod *model.Class) bool {
+// DaemonSet's pod group, that is whether the DaemonSet runs a pod on it.
+func Matches(node *corev1.Node, pod *model.PodGroup) bool {
 	taints := lo.Reject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	_, untolerated := Untolerated(taints, pod.Tolerations, BlockingEffects)
 	matches, err := nodeaffinity.NewRequiredNodeAffinity(pod.NodeSelector, pod.Affinity).Match(node)

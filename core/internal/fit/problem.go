@@ -79,12 +79,12 @@ type Problem struct {
 
 	splits map[splitKey][]DomainOfferings
 	// countedBy caches the counters of the pods on nodes that are removed.
-	countedBy map[*model.Class][]*Counter
+	countedBy map[*model.PodGroup][]*Counter
 }
 
 // Compile prepares the snapshot for placing the pods, which it leaves unchanged.
 func Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Purpose) *Problem {
-	p := &Problem{Snapshot: snap, Policy: policy, purpose: purpose, Existing: snap.Nodes, splits: map[splitKey][]DomainOfferings{}, countedBy: map[*model.Class][]*Counter{}}
+	p := &Problem{Snapshot: snap, Policy: policy, purpose: purpose, Existing: snap.Nodes, splits: map[splitKey][]DomainOfferings{}, countedBy: map[*model.PodGroup][]*Counter{}}
 	p.PriceList, p.Meter = cost.NewPriceList(snap), quota.NewMeter(snap)
 	if purpose != ForBinding {
 		p.Existing = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
@@ -189,7 +189,7 @@ func (p *Problem) addGroups(requests []*request) {
 
 // noteAntiAffinities notes the anti-affinity of every pod that is or may be on a node.
 func (p *Problem) noteAntiAffinities(groups []*Group) {
-	var owners []*model.Class
+	var owners []*model.PodGroup
 	pendingLabels := map[[2]string]bool{}
 	for _, g := range groups {
 		owners = append(owners, g.Class)

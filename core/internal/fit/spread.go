@@ -82,7 +82,7 @@ func (s *State) countEligible(i int, n int32) {
 func (s *State) HasNode(c *EligibleDomains, domain int) bool { return s.counts[c.offset+domain] > 0 }
 
 // spreadRule returns the rule for a constraint, and false if that counts no pod.
-func (t *Topology) spreadRule(podGroup *model.Class, constraint corev1.TopologySpreadConstraint, eligible *NodeSet) (Rule, bool) {
+func (t *Topology) spreadRule(podGroup *model.PodGroup, constraint corev1.TopologySpreadConstraint, eligible *NodeSet) (Rule, bool) {
 	m := t.matchers.of(podGroup, corev1.PodAffinityTerm{LabelSelector: constraint.LabelSelector, MatchLabelKeys: constraint.MatchLabelKeys})
 	// kube-scheduler counts no pod for an empty selector.
 	if constraint.LabelSelector == nil || m.terms[0].labels.Empty() {

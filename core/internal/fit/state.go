@@ -66,7 +66,7 @@ func NewState(p *Problem) *State {
 		}
 	})
 	if slices.ContainsFunc(p.Topology.Counters, func(c *Counter) bool { return len(c.Constrained) > 0 }) {
-		counters := make(map[*model.Class][]*Counter, 2*len(p.Existing))
+		counters := make(map[*model.PodGroup][]*Counter, 2*len(p.Existing))
 		for i := range p.Existing {
 			s.countPods(i, counters, 1)
 		}
@@ -122,7 +122,7 @@ func (s *State) measure(i int) {
 }
 
 // countPods counts each of the existing node's pods n times. known caches the counters of each pod group.
-func (s *State) countPods(i int, known map[*model.Class][]*Counter, n int) {
+func (s *State) countPods(i int, known map[*model.PodGroup][]*Counter, n int) {
 	for k, podGroup := range s.Existing[i].Classes {
 		pod := s.Existing[i].Pods[k]
 		counters, ok := known[podGroup]

@@ -97,7 +97,7 @@ type Topology struct {
 	// countsLen is the length of a State's counts.
 	countsLen int
 	// countedAsOwner holds the counters that count a pod group for its anti-affinity terms.
-	countedAsOwner map[*model.Class][]*Counter
+	countedAsOwner map[*model.PodGroup][]*Counter
 }
 
 func newTopology(snap *model.Snapshot, s *NodeSets) *Topology {
@@ -105,7 +105,7 @@ func newTopology(snap *model.Snapshot, s *NodeSets) *Topology {
 		nodeSets: s,
 		matchers: matchers{namespaces: snap.Namespaces, byKey: map[string]*matcher{}, byLabel: map[[2]string][]*matcher{}},
 		keys:     map[string]*TopologyKey{}, byKey: map[counterKey]*Counter{},
-		byPVC: map[types.NamespacedName][]*Counter{}, countedAsOwner: map[*model.Class][]*Counter{},
+		byPVC: map[types.NamespacedName][]*Counter{}, countedAsOwner: map[*model.PodGroup][]*Counter{},
 	}
 }
 
@@ -161,7 +161,7 @@ func (t *Topology) counter(key counterKey, describe func() string) *Counter {
 
 // countersOf returns the counters that count the pod group, among those that some rule reads.
 // Call it once each counter knows whom it constrains.
-func (t *Topology) countersOf(podGroup *model.Class) []*Counter {
+func (t *Topology) countersOf(podGroup *model.PodGroup) []*Counter {
 	counters := slices.Clone(t.countedAsOwner[podGroup])
 	for _, m := range t.matchers.selecting(podGroup) {
 		counters = append(counters, m.counters...)

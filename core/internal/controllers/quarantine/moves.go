@@ -92,7 +92,7 @@ func without(snap *model.Snapshot, shown filter) *model.Snapshot {
 		}
 		emptied := *node
 		emptied.Pods, emptied.Classes, emptied.Repelling = nil, nil, nil
-		refilled := emptied.WithAll(kept...)
+		refilled := emptied.WithPods(kept...)
 		refilled.Requested = node.Requested
 		return refilled
 	})
