@@ -105,7 +105,7 @@ set by an environment variable: LOG_LEVEL for --log-level. The flag wins.`,
 		},
 	})
 	root.AddCommand(cli.Catalog(provider), cli.Validate(provider, definition.Advisor))
-	root.AddCommand(cli.Savings(provider), cli.Snapshot(provider))
+	root.AddCommand(cli.Savings(provider), cli.Replay(provider), cli.Snapshot(provider))
 	root.AddCommand(cli.Status(provider), cli.Repack(), cli.Handback(provider))
 	for _, command := range definition.Commands {
 		command.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(shared(cmd.Flags(), settings)) }

@@ -97,6 +97,8 @@ func (s *source) reportInput(q *question, in view.Input) (report.Input, error) {
 type progress struct {
 	mu    sync.Mutex
 	step  string
+	// detail says how far the step has come, and is no cause to tell of it again.
+	detail string
 	ended bool
 }
 
@@ -109,7 +111,7 @@ func startProgress(cmd *cobra.Command, first string) *progress {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !p.ended && (p.step != told || time.Since(toldAt) >= repeat) {
-			cmd.PrintErrf("%4.0fs  %s\n", time.Since(began).Seconds(), p.step)
+			cmd.PrintErrf("%4.0fs  %s\n", time.Since(began).Seconds(), p.step+p.detail)
 			told, toldAt = p.step, time.Now()
 		}
 		return !p.ended
@@ -126,6 +128,12 @@ func (p *progress) begin(step string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.step = step
+}
+
+func (p *progress) reached(detail string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.detail = detail
 }
 
 func (p *progress) stop() {

@@ -49,6 +49,8 @@ type Stay struct {
 	Detail string
 	// Wanted is set when the node is empty, drifted, outgrown or expired, and would go but for this.
 	Wanted Cause
+	// Pod is set for NoRoom, if one of its pods would have no place.
+	Pod *model.Pod
 }
 
 // notWeighed is for a node that the pass had no time for.
@@ -86,7 +88,9 @@ func noRoom(pod *model.Pod) *Stay {
 	if pod.Placeholder() {
 		return stayf(NoRoom, "CapacityBuffer %s would have no room, on another node or a new one", pod)
 	}
-	return stayf(NoRoom, "pod %s would have no place, on another node or a new one", pod)
+	stay := stayf(NoRoom, "pod %s would have no place, on another node or a new one", pod)
+	stay.Pod = pod
+	return stay
 }
 
 func about(node *model.Node, stay *Stay) *Stay {

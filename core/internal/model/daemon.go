@@ -12,7 +12,8 @@ import (
 
 // Daemon is a DaemonSet: a pod that every matching node will run.
 type Daemon struct {
-	Owner Owner
+	Owner  Owner
+	Object *appsv1.DaemonSet
 	// Class is that of the next pod it will create, without the affinity to one node.
 	Class *PodGroup
 	// HasPods is set if it has a pod, bound or not.
@@ -31,12 +32,18 @@ var daemonTolerations = []corev1.Toleration{
 	{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
 }
 
-// newDaemon takes requests from the newest pod, which shows what admission did to the
-// template. If the template has changed since, the larger of the two counts.
-func newDaemon(set *appsv1.DaemonSet, newest *Pod, unbound map[*Pod]struct{}) *Daemon {
+// daemonOf returns the record of a DaemonSet that has no pods.
+func daemonOf(set *appsv1.DaemonSet) *Daemon {
 	pod := PodFromTemplate(set.Namespace, set.Name, &set.Spec.Template)
 	pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, daemonTolerations)
-	group := PodGroupOf(pod)
+	return &Daemon{Owner: Owner{Kind: kindDaemonSet, Namespace: set.Namespace, Name: set.Name}, Object: set, Class: PodGroupOf(pod)}
+}
+
+// with returns a copy that takes its requests from the newest pod, which shows what admission did
+// to the template. If the template has changed since, the larger of the two counts.
+func (d Daemon) with(newest *Pod, unbound map[*Pod]struct{}) *Daemon {
+	set, group := d.Object, new(*d.Class)
+	group.Needs = new(*group.Needs)
 	if newest != nil {
 		requests := maps.Clone(newest.Class.Requests)
 		if newest.Object.Labels["pod-template-generation"] != set.Annotations[appsv1.DeprecatedTemplateGeneration] {
@@ -47,10 +54,11 @@ func newDaemon(set *appsv1.DaemonSet, newest *Pod, unbound map[*Pod]struct{}) *D
 		group.Requests = requests
 		group.Tolerations = slices.Concat(group.Tolerations, newest.Class.Tolerations)
 	}
-	waiting := lo.MapEntries(unbound, func(pod *Pod, _ struct{}) (string, time.Time) {
+	d.Class, d.HasPods = group, newest != nil
+	d.Waiting = lo.MapEntries(unbound, func(pod *Pod, _ struct{}) (string, time.Time) {
 		return meantFor(pod.Object), pod.Object.CreationTimestamp.Time
 	})
-	return &Daemon{Owner: Owner{Kind: kindDaemonSet, Namespace: set.Namespace, Name: set.Name}, Class: group, HasPods: newest != nil, Waiting: waiting}
+	return &d
 }
 
 // meantFor returns the node that a daemon pod's affinity names, or "".

@@ -34,7 +34,7 @@ type State struct {
 	csiNodes   table[string, *storagev1.CSINode]
 	pools      table[string, *v1.NodePool]
 	catalogs   table[string, *cloudprovider.Catalog]
-	daemonSets table[Owner, *appsv1.DaemonSet]
+	daemonSets table[Owner, *Daemon]
 
 	overlays    table[string, *v1alpha1.NodeOverlay]
 	overlaid    *overlayCache // dropped when an overlay's spec changes
@@ -116,7 +116,7 @@ func (s *State) put(object runtime.Object, present bool) {
 		s.nodeIndex.touch(o.Name)
 		s.csiNodes.put(o.Name, o, present)
 	case *appsv1.DaemonSet:
-		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, o, present && o.DeletionTimestamp == nil)
+		s.daemonSets.put(Owner{kindDaemonSet, o.Namespace, o.Name}, daemonOf(o), present && o.DeletionTimestamp == nil)
 	case *corev1.Namespace:
 		s.namespaces.put(o.Name, o, present)
 	case *corev1.PersistentVolumeClaim:
@@ -189,13 +189,27 @@ func (s *State) Snapshot(now time.Time) *Snapshot {
 		PodEvents:      s.podEvents.share(),
 	}
 	s.overlay(snap)
-	for owner, set := range s.daemonSets.rows {
-		snap.Daemons = append(snap.Daemons, newDaemon(set, s.pods.newestOf(owner), s.pods.unbound[owner]))
+	for owner, daemon := range s.daemonSets.rows {
+		snap.Daemons = append(snap.Daemons, daemon.with(s.pods.newestOf(owner), s.pods.unbound[owner]))
 	}
 	slices.SortFunc(snap.Daemons, func(a, b *Daemon) int {
 		return cmp.Or(cmp.Compare(a.Owner.Namespace, b.Owner.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name))
 	})
 	return snap
+}
+
+// Surroundings returns a State with what the snapshot has apart from pools, nodes, pods, DaemonSets and
+// PodDisruptionBudgets. Its catalogues are the pools', which show the overlays already.
+func (s *Snapshot) Surroundings() *State {
+	state := NewState(s.Labels)
+	state.commitments, state.limits, state.placeholders = s.Commitments, s.Limits, s.Placeholders
+	state.namespaces, state.services = sharedTable(s.Namespaces), sharedTable(s.Services)
+	state.volumeClaims, state.volumes, state.storageClasses = sharedTable(s.VolumeClaims), sharedTable(s.Volumes), sharedTable(s.StorageClasses)
+	state.selectors, state.workloads = sharedTable(s.Selectors), sharedTable(s.Workloads)
+	for _, pool := range s.Pools {
+		state.SetCatalog(pool.Name, pool.Catalog)
+	}
+	return state
 }
 
 func (s *State) poolRecords() (pools []*Pool) {

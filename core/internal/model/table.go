@@ -8,6 +8,10 @@ type table[K comparable, V any] struct {
 	shared bool
 }
 
+func sharedTable[K comparable, V any](rows map[K]V) table[K, V] {
+	return table[K, V]{rows: rows, shared: true}
+}
+
 // put stores the value, or deletes the row if it is not present.
 func (t *table[K, V]) put(key K, value V, present bool) {
 	if t.shared || t.rows == nil {

@@ -11,8 +11,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
@@ -37,7 +37,7 @@ func closed(pool *model.Pool) bool { return quota.MaxNodes(pool.NodePool) == 0 }
 func (c *cluster) scenarios(settled *fleet) []scenario {
 	list := lo.Map(c.Survey.Changes, func(change cloudprovider.Change, _ int) scenario { return widened(settled.fork(), change) })
 	helps := func(r remedy) bool {
-		return lo.SomeBy(lo.Flatten(lo.Values(settled.held)), func(why cause) bool { return why.remedy == r })
+		return lo.SomeBy(lo.Flatten(lo.Values(settled.pinned)), func(why cause) bool { return why.remedy == r })
 	}
 	if helps(byUnpinning) {
 		list = append(list, unpinned(settled.fork()))
@@ -56,10 +56,10 @@ func (c *cluster) scenarios(settled *fleet) []scenario {
 }
 
 func (f *fleet) lift(r remedy) {
-	for name, causes := range f.held {
-		f.held[name] = lo.Reject(causes, func(why cause, _ int) bool { return why.remedy == r })
-		if len(f.held[name]) == 0 {
-			delete(f.held, name)
+	for name, causes := range f.pinned {
+		f.pinned[name] = lo.Reject(causes, func(why cause, _ int) bool { return why.remedy == r })
+		if len(f.pinned[name]) == 0 {
+			delete(f.pinned, name)
 		}
 	}
 }
@@ -69,7 +69,7 @@ func unpinned(f *fleet) scenario {
 		return lo.OmitByKeys(annotations, []string{v1.AnnotationDoNotDisrupt})
 	}
 	f.Snapshot = f.withNodes(lo.Map(f.Nodes, func(source *model.Node, _ int) *model.Node {
-		if len(f.held[source.Name]) == 0 {
+		if len(f.pinned[source.Name]) == 0 {
 			return source
 		}
 		node := *source
@@ -90,8 +90,7 @@ func unpinned(f *fleet) scenario {
 	})
 	f.lift(byUnpinning)
 	f.PDBs = nil
-	f.rules = disruption.Input{Settings: f.rules.Settings}
-	f.rules.IgnoreAutoscalerAnnotations = true
+	f.settings.IgnoreAutoscalerAnnotations = true
 	return scenario{WhatIf{
 		Name: "unpin", Title: "Lift the pins",
 		Assumption: "Every PodDisruptionBudget allows evictions, no annotation forbids them, and every pool consolidates.",
@@ -168,7 +167,7 @@ func widen(pool *model.Pool, change cloudprovider.Change, keys cloudprovider.Lab
 	if change.Types == nil {
 		return changed
 	}
-	typed := func(key string) bool { return ofType(pool.Catalog, key) }
+	typed := func(key string) bool { return offering.DescribesType(pool.Catalog, key) }
 	maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool { return !typed(key) })
 	allowed := lo.Filter(all, func(t *cloudprovider.InstanceType, _ int) bool {
 		return set.Matches(t.NodeLabels(&cloudprovider.Offering{}))

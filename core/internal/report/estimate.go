@@ -29,9 +29,11 @@ const (
 // on pods is no longer worth replacing. The planner also stops once a move would not earn its
 // evictions, so each new node carries the most that it could leave unsaved as a margin.
 func (f *fleet) estimate(ctx context.Context) error {
-	free := func(node *model.Node, _ int) bool { return len(f.held[node.Name]) == 0 }
+	free := func(node *model.Node, _ int) bool { return len(f.pinned[node.Name]) == 0 }
 	// A spot node can go, but no other spot node may take its place.
-	fixed := func(node *model.Node, _ int) bool { return spot(node) && !f.rules.SpotToSpot }
+	fixed := func(node *model.Node, _ int) bool {
+		return f.Labels.NodeTraits(node.Labels).Interruptible && !f.settings.SpotToSpot
+	}
 	if err := f.squeeze(ctx, lo.Filter(priced(f.Snapshot), free)); err != nil {
 		return err
 	}
@@ -41,7 +43,7 @@ func (f *fleet) estimate(ctx context.Context) error {
 	for _, pool := range market.Pools {
 		if nodes := byPool[pool.Name]; len(nodes) > 0 {
 			candidates := lo.Reject(lo.Filter(nodes, free), fixed)
-			picked = append(picked, disruption.Wasteful(pool.NodePool, nodes, candidates, prices, f.gauge(market, pool, nodes), f.rules.EvictionCost)...)
+			picked = append(picked, disruption.Wasteful(pool.NodePool, nodes, candidates, prices, f.gauge(market, pool, nodes), f.settings.EvictionCost)...)
 		}
 	}
 	for try := 0; try < mostRepacks && len(picked) > 0; try++ {
@@ -59,10 +61,10 @@ func (f *fleet) estimate(ctx context.Context) error {
 		prices = listPrices(next)
 		for _, node := range next.Nodes {
 			if f.Node(node.Name) == nil {
-				f.margins[node.Name] = disruption.Slack(node, prices[node.Name], f.rules.EvictionCost)
+				f.margins[node.Name] = disruption.Slack(node, prices[node.Name], f.settings.EvictionCost)
 			}
 		}
-		if f.costOf(next) < f.cost() && bill(f.Snapshot)-bill(next) >= f.rules.EvictionCost*float64(len(pods)) {
+		if f.costOf(next) < f.cost() && bill(f.Snapshot)-bill(next) >= f.settings.EvictionCost*float64(len(pods)) {
 			f.Snapshot = next
 			return nil
 		}
@@ -93,7 +95,7 @@ func (f *fleet) gauge(market *model.Snapshot, pool *model.Pool, nodes []*model.N
 	// It needs only to know which resources count.
 	classes := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.Class { return pod.Class })
 	probes := lo.UniqBy(classes, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Class.Requests))) })
-	return scheduler.NewWhatIf(&bare, f.rules.Policy, nil, []*model.Node{{Pods: probes}}).Bound
+	return scheduler.NewWhatIf(&bare, f.settings.Policy, nil, []*model.Node{{Pods: probes}}).Bound
 }
 
 // withoutStuck returns the nodes all of whose pods the plan has a place for.
@@ -121,7 +123,7 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	slices.SortStableFunc(candidates, func(a, b *model.Node) int { return cmp.Compare(use[a], use[b]) })
 	prices := listPrices(f.Snapshot)
 	picked := lo.Filter(candidates, func(node *model.Node, _ int) bool {
-		if prices[node.Name] < f.rules.EvictionCost*float64(len(movable(node))) {
+		if prices[node.Name] < f.settings.EvictionCost*float64(len(movable(node))) {
 			return false
 		}
 		fits := lo.EveryBy([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, func(name corev1.ResourceName) bool {
@@ -139,7 +141,7 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	}
 	rest := f.withNodes(f.without(picked))
 	rest.Pools = nil
-	plan, err := scheduler.Provision(ctx, rest, movable(picked...), f.rules.Policy)
+	plan, err := scheduler.Provision(ctx, rest, movable(picked...), f.settings.Policy)
 	if err != nil {
 		return err
 	}
@@ -147,7 +149,7 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	moved := lo.Keyify(movable(gone...))
 	next := f.withNodes(withGuests(f.without(gone), plan, func(pod *model.Pod) bool { return lo.HasKey(moved, pod) }))
 	// A commitment goes on charging for a node that is gone.
-	if bill(f.Snapshot)-bill(next) >= f.rules.EvictionCost*float64(len(moved)) {
+	if bill(f.Snapshot)-bill(next) >= f.settings.EvictionCost*float64(len(moved)) {
 		f.Snapshot = next
 	}
 	return nil

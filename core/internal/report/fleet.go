@@ -11,32 +11,32 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // fleet is a cluster on its way to rest. It belongs to one goroutine, and replaces its snapshot
 // and nodes instead of changing them, so that a copy is a fork.
 type fleet struct {
 	*model.Snapshot
-	rules disruption.Input
-	// held has, by node name, what keeps the node whatever its price.
-	held map[string][]cause
+	settings view.Settings
+	// pinned has, by node name, what keeps the node whatever its price.
+	pinned map[string][]cause
 	// stuck has, by node name, a pod that has no other place.
 	stuck map[string]*model.Pod
 	// margins has, by node name, what an estimate adds to the node's price.
 	margins map[string]float64
-	// launches counts the nodes added so far, to name them.
-	launches int
+	// launches counts the nodes that estimates have added so far, and simulations those that have run. They make new names.
+	launches    int
+	simulations uint64
 }
 
 func (f *fleet) fork() *fleet {
 	fork := *f
-	fork.held, fork.stuck, fork.margins = maps.Clone(f.held), map[string]*model.Pod{}, maps.Clone(f.margins)
+	fork.pinned, fork.stuck, fork.margins = maps.Clone(f.pinned), map[string]*model.Pod{}, maps.Clone(f.margins)
 	return &fork
 }
 
@@ -95,7 +95,7 @@ func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model
 	if len(pods) == 0 {
 		return snap, &provision.Plan{}, nil
 	}
-	plan, err := provision.Provision(ctx, snap, pods, f.rules.Policy)
+	plan, err := provision.Provision(ctx, snap, pods, f.settings.Policy)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -128,5 +128,3 @@ func (f *fleet) without(gone []*model.Node) []*model.Node {
 	names := lo.SliceToMap(gone, func(node *model.Node) (string, bool) { return node.Name, true })
 	return lo.Reject(f.Nodes, func(node *model.Node, _ int) bool { return names[node.Name] })
 }
-
-func spot(node *model.Node) bool { return node.Labels[v1.LabelCapacityType] == v1.CapacityTypeSpot }

@@ -18,6 +18,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
@@ -98,7 +99,7 @@ func valuesOf(nodes []*corev1.Node, key string) []string {
 func (c *cluster) selectedKeys(pods []*corev1.Pod) []string {
 	keys := map[string]bool{}
 	read := func(spec *corev1.PodSpec) {
-		selected, domains := selections(spec.NodeSelector, spec.Affinity, spec.TopologySpreadConstraints)
+		selected, domains := offering.Selections(spec.NodeSelector, spec.Affinity, spec.TopologySpreadConstraints)
 		for _, key := range append(domains, lo.Map(selected, func(r v1.Requirement, _ int) string { return r.Key })...) {
 			keys[key] = true
 		}

@@ -44,13 +44,13 @@ const (
 	byNothing
 )
 
-// holds returns, by node name, all that keeps today's nodes from consolidation.
-func (c *cluster) holds() map[string][]cause {
+// pinned returns, by node name, all that keeps today's nodes from consolidation.
+func (c *cluster) pinned() map[string][]cause {
 	in := c.rules
 	in.Snapshot = c.today
-	held := map[string][]cause{}
+	pinned := map[string][]cause{}
 	for node, holds := range disruption.Protections(in) {
-		held[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Protection, _ int) []cause { return causesOf(node, hold) }))
+		pinned[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Protection, _ int) []cause { return causesOf(node, hold) }))
 	}
 	byPool := lo.GroupBy(priced(c.today), poolOf)
 	for _, pool := range c.today.Pools {
@@ -58,17 +58,17 @@ func (c *cluster) holds() map[string][]cause {
 		for _, node := range byPool[pool.Name] {
 			switch why := lo.Ternary(disruption.Empty(node), ifEmpty, ifUsed); {
 			case controlPlane(node.Labels):
-				held[node.Name] = []cause{{kindUnmanaged, "control plane", "its nodes are never removed", byNothing}}
+				pinned[node.Name] = []cause{{kindUnmanaged, "control plane", "its nodes are never removed", byNothing}}
 			case c.mixed && c.inferred[pool.Name]:
-				held[node.Name] = append(held[node.Name], cause{kindUnmanaged, pool.Name, "its nodes are in no NodePool", byAdopting})
+				pinned[node.Name] = append(pinned[node.Name], cause{kindUnmanaged, pool.Name, "its nodes are in no NodePool", byAdopting})
 			case pool.Spec.Replicas != nil:
-				held[node.Name] = append(held[node.Name], cause{kindPolicy, "NodePool " + pool.Name, "it is static", byNothing})
+				pinned[node.Name] = append(pinned[node.Name], cause{kindPolicy, "NodePool " + pool.Name, "it is static", byNothing})
 			case why != "":
-				held[node.Name] = append(held[node.Name], cause{kindPolicy, "NodePool " + pool.Name, why, byUnpinning})
+				pinned[node.Name] = append(pinned[node.Name], cause{kindPolicy, "NodePool " + pool.Name, why, byUnpinning})
 			}
 		}
 	}
-	return held
+	return pinned
 }
 
 func causesOf(node *model.Node, hold disruption.Protection) []cause {
@@ -97,7 +97,7 @@ func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
 		return "it has consolidateAfter: Never"
 	case reason == v1.DisruptionReasonUnderutilized && settings.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty:
 		return "it has consolidationPolicy: WhenEmpty"
-	case allowance(pool, reason, 1, bestHour(pool, reason)) == 0:
+	case bestAllowance(pool, reason, 1) == 0:
 		return "its budgets never let a node go as " + string(reason)
 	}
 	return ""
@@ -107,7 +107,7 @@ func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
 func (f *fleet) pins() []Pin {
 	nodes, hostsOf, alone := map[cause][]*model.Node{}, map[string][]*model.Node{}, map[*model.Class]bool{}
 	for _, node := range priced(f.Snapshot) {
-		causes := slices.Clip(f.held[node.Name])
+		causes := slices.Clip(f.pinned[node.Name])
 		if pod := f.stuck[node.Name]; pod != nil {
 			causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods", byNothing})
 		}
@@ -135,9 +135,9 @@ func (f *fleet) pins() []Pin {
 		}
 	}
 	statement := statementOf(f.Snapshot)
-	pins := lo.MapToSlice(nodes, func(why cause, held []*model.Node) Pin {
-		usage := usageOf("", held, statement)
-		return Pin{Kind: why.kind, Subject: why.subject, Reason: why.reason, Nodes: len(held), Cost: usage.Cost, IdleCost: usage.IdleCost}
+	pins := lo.MapToSlice(nodes, func(why cause, pinned []*model.Node) Pin {
+		usage := usageOf("", pinned, statement)
+		return Pin{Kind: why.kind, Subject: why.subject, Reason: why.reason, Nodes: len(pinned), Cost: usage.Cost, IdleCost: usage.IdleCost}
 	})
 	slices.SortFunc(pins, func(a, b Pin) int {
 		return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), strings.Compare(a.Subject, b.Subject), strings.Compare(a.Reason, b.Reason))

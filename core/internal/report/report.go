@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
@@ -29,7 +30,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 		return nil, err
 	}
 	r := c.survey()
-	settled := &fleet{Snapshot: c.today, rules: c.rules, held: c.holds(), stuck: map[string]*model.Pod{}, margins: map[string]float64{}}
+	settled := &fleet{Snapshot: c.today, settings: c.Settings, pinned: c.pinned(), stuck: map[string]*model.Pod{}, margins: map[string]float64{}}
 	if c.given {
 		settled.Snapshot = shut(c.today, c.inferred)
 	}
@@ -85,7 +86,8 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 
 func (f *fleet) settle(ctx context.Context, method Method) error {
 	pools := f.Pools
-	f.Snapshot = thinned(f.Snapshot)
+	catalogs := offering.Undominated(f.Snapshot)
+	f.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) { pool.Catalog = catalogs[pool.Name] })
 	err := lo.Ternary(method == Simulated, f.simulate, f.estimate)(ctx)
 	f.Pools = pools
 	return err
@@ -142,7 +144,7 @@ func (c *cluster) compare(r *Report, settled *fleet) {
 	r.Margin = r.SettledCost - bill(settled.Snapshot)
 	r.Caveats = c.caveats(r, settled.Snapshot)
 	r.MovedPods = len(movable(lo.Filter(c.today.Nodes, func(node *model.Node, _ int) bool { return settled.Node(node.Name) == nil })...))
-	pinned := func(node *Node) bool { return len(settled.held[node.Name]) > 0 || settled.stuck[node.Name] != nil }
+	pinned := func(node *Node) bool { return len(settled.pinned[node.Name]) > 0 || settled.stuck[node.Name] != nil }
 	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Gone, node.Pinned = only, !only && pinned(node) })
 	r.After = drawn(settled.Snapshot, c.today, func(node *Node, only bool) { node.New, node.Pinned = only, pinned(node) })
 }

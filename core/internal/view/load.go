@@ -130,6 +130,11 @@ func tooMany(workload string) error {
 	return fmt.Errorf("%s brings the pods without a node to more than %d, the most that one plan takes", workload, maxPods)
 }
 
+// NewPod returns the pod, as yet without a name, that the template gives once it is admitted.
+func (w *World) NewPod(namespace string, template *corev1.PodTemplateSpec) *corev1.Pod {
+	return w.admission.newPod(namespace, "", template)
+}
+
 // WorkloadOf returns "namespace/name" of the pod's workload if that is in the input, and otherwise of the pod.
 func (w *World) WorkloadOf(pod *model.Pod) string {
 	if name, ok := w.workloads[pod.Object]; ok {

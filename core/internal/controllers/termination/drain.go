@@ -3,15 +3,11 @@ package termination
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -37,10 +33,7 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, claim *v1.Nod
 		}
 		began, drained = known.LastTransitionTime.Time, known.Status == metav1.ConditionTrue
 	}
-	d := lifecycle.Drain{Node: node, Claim: claim, Pods: c.Cluster.PodsOn(node.Name), Room: c.Room, Placed: move.Placed(claim, now)}
-	if record, _ := move.Of(claim); record.Cause.Rolls() && d.Placed {
-		d.Withheld = c.withheldBy(record.ID)
-	}
+	d := move.DrainOf(node, claim, c.Cluster.PodsOn(node.Name), c.Room, now, c.Cluster.Snapshot)
 	steps := c.Evictor.Pacer(began).Drain(d)
 	if len(steps) == 0 && !drained {
 		// The API keeps whole seconds, so the drain may have begun a second later.
@@ -101,19 +94,6 @@ func (c *Controller) take(ctx context.Context, d lifecycle.Drain, step lifecycle
 			"Pod %s/%s is evicted once more of its workload is available, or at %s", pod.Namespace, pod.Name, step.Deadline.UTC().Format(time.RFC3339))})
 	}
 	return nil
-}
-
-// withheldBy names the pods that the move keeps back, since a drifted node with room would get
-// their successors. It takes a snapshot only if it is asked.
-func (c *Controller) withheldBy(id string) func(*corev1.Pod) bool {
-	withheld := sync.OnceValue(func() sets.Set[types.UID] {
-		snap := c.Cluster.Snapshot()
-		if m, found := lo.Find(move.Gather(snap.Nodes), func(m *move.Move) bool { return m.ID == id }); found {
-			return move.Deferred(snap, m)
-		}
-		return nil
-	})
-	return func(pod *corev1.Pod) bool { return withheld().Has(pod.UID) }
 }
 
 func (c *Controller) announce(ctx context.Context, node *corev1.Node, claim *v1.NodeClaim, deadline time.Time) {

@@ -1,4 +1,4 @@
-package report
+package offering
 
 import (
 	"cmp"
@@ -16,16 +16,17 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
-// thinned returns the snapshot without the offerings that no plan needs, since another is as
-// cheap, as large and alike to every pod and commitment. The planner's work grows with the
-// offerings, and a report runs it hundreds of times.
-func thinned(snap *model.Snapshot) *model.Snapshot {
-	t := criteriaOf(snap)
+// Undominated returns the pools' catalogues, by pool name, without the offerings that no plan for
+// the snapshot's pods needs, since another is as cheap, as large and alike to every pod and
+// commitment. It is for a caller that plans hundreds of times: the work grows with the offerings.
+func Undominated(snap *model.Snapshot) map[string]*cloudprovider.Catalog {
+	t, catalogs := criteriaOf(snap), map[string]*cloudprovider.Catalog{}
 	// The catalogues also price the nodes.
-	inUse := lo.Keyify(lo.Map(snap.Nodes, func(node *model.Node, _ int) string { return typeOf(node) }))
-	return withPools(snap, func(pool *model.Pool) {
+	inUse := lo.Keyify(lo.Map(snap.Nodes, func(node *model.Node, _ int) string { return node.Labels[corev1.LabelInstanceTypeStable] }))
+	for _, pool := range snap.Pools {
+		catalogs[pool.Name] = pool.Catalog
 		if pool.Catalog == nil || lo.SomeBy(pool.Spec.Template.Spec.Requirements, func(r v1.Requirement) bool { return r.MinValues != nil }) {
-			return
+			continue
 		}
 		needed, catalog := t.undominated(pool, snap.Labels), *pool.Catalog
 		catalog.InstanceTypes = lo.FilterMap(catalog.InstanceTypes, func(source *cloudprovider.InstanceType, _ int) (*cloudprovider.InstanceType, bool) {
@@ -35,8 +36,9 @@ func thinned(snap *model.Snapshot) *model.Snapshot {
 			})
 			return &typ, len(typ.Offerings) > 0
 		})
-		pool.Catalog = &catalog
-	})
+		catalogs[pool.Name] = &catalog
+	}
+	return catalogs
 }
 
 // criteria are all that the pods and commitments can tell instance types apart by.
@@ -49,7 +51,7 @@ type criteria struct {
 
 func criteriaOf(snap *model.Snapshot) *criteria {
 	needs, resources, tests, domains := map[string]*model.Needs{}, model.Resources{}, map[string]requirements.Set{}, map[string]bool{}
-	for _, pod := range movable(snap.Nodes...) {
+	for _, pod := range slices.Concat(snap.Pending, lo.FlatMap(snap.Nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })) {
 		needs[pod.Class.Hash] = pod.Class.Needs
 	}
 	for _, daemon := range snap.Daemons {
@@ -65,7 +67,7 @@ func criteriaOf(snap *model.Snapshot) *criteria {
 	}
 	for _, n := range needs {
 		maps.Copy(resources, n.Requests)
-		selected, spread := selections(n.NodeSelector, n.Affinity, n.Spreads)
+		selected, spread := Selections(n.NodeSelector, n.Affinity, n.Spreads)
 		test(selected...)
 		for _, key := range spread {
 			domains[snap.Labels.Canonical(key)] = true
@@ -90,7 +92,7 @@ func (t *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[
 	// Offerings are rivals only if no pod can tell them apart.
 	type peers struct{ zone, capacityType, look string }
 	rivals, needed := map[peers][]option{}, map[*cloudprovider.Offering]bool{}
-	demands := lo.PickBy(model.PoolRequirements(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return ofType(pool.Catalog, key) })
+	demands := lo.PickBy(model.PoolRequirements(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return DescribesType(pool.Catalog, key) })
 	for _, typ := range pool.Catalog.InstanceTypes {
 		labels := typ.NodeLabels(&cloudprovider.Offering{})
 		if !demands.Matches(labels) {
@@ -126,14 +128,14 @@ func (t *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[
 	return needed
 }
 
-// ofType reports whether the label tells the catalogue's instance types apart.
-func ofType(catalog *cloudprovider.Catalog, key string) bool {
+// DescribesType reports whether the label tells the catalogue's instance types apart.
+func DescribesType(catalog *cloudprovider.Catalog, key string) bool {
 	return key == corev1.LabelInstanceTypeStable ||
 		slices.ContainsFunc(catalog.InstanceTypes, func(t *cloudprovider.InstanceType) bool { return lo.HasKey(t.Labels, key) })
 }
 
-// selections returns what a pod asks of nodes' labels, and the labels whose values are its domains.
-func selections(nodeSelector map[string]string, source *corev1.Affinity, spreads []corev1.TopologySpreadConstraint) (selected []v1.Requirement, domains []string) {
+// Selections returns what a pod asks of nodes' labels, and the labels whose values are its domains.
+func Selections(nodeSelector map[string]string, source *corev1.Affinity, spreads []corev1.TopologySpreadConstraint) (selected []v1.Requirement, domains []string) {
 	for key, value := range nodeSelector {
 		selected = append(selected, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
 	}
