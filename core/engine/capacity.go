@@ -47,8 +47,8 @@ func (w *world) growStatic(ctx context.Context) (static staticNodes, err error) 
 		nodes, why, err := provision.Replicas(ctx, w.Snapshot, w.policy, t.Pool, t.Launch)
 		if err != nil {
 			return nil, err
-		} else if why != "" {
-			w.warn("NodePool %s stays %d short of its replicas: %s", t.Pool.Name, t.Short-len(nodes), why)
+		} else if why.Code != "" {
+			w.warn("NodePool %s stays %d short of its replicas: %s", t.Pool.Name, t.Short-len(nodes), why.Reason)
 		}
 		claims := make([]*v1.NodeClaim, len(nodes))
 		for i, node := range nodes {

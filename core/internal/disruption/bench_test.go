@@ -179,7 +179,7 @@ func (w *world) oneReplacement(in disruption.Input) []*disruption.Move {
 	whatIf := whatif.New(&snap, in.Policy, waiting, nodes)
 	for _, set := range append(sets, lo.Chunk(nodes, 1)...) {
 		most := lo.SumBy(set, func(n *model.Node) float64 { return w.machine(n.Name).price }) - 1e-6
-		if t := whatIf.Try(context.Background(), whatif.Question{Remove: set, Avoid: recent, Most: most}); spare > 0 && t.Stuck == nil && t.Price <= most {
+		if t := whatIf.Try(context.Background(), whatif.Question{Remove: set, Avoid: recent, MaxPrice: most}); spare > 0 && t.Stuck == nil && t.Price <= most {
 			add, _ := t.Nodes(most)
 			return []*disruption.Move{{Cause: disruption.CauseUnderutilized, Remove: set, Add: add}}
 		}

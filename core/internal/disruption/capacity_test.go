@@ -74,7 +74,7 @@ var _ = Describe("A static pool", func() {
 		snap := w.snapshot()
 		nodes, why := lo.Must2(provision.Replicas(context.Background(), snap, fit.Policy{}, snap.Pools[0], 1))
 		Expect(nodes).To(BeEmpty())
-		Expect(why).To(ContainSubstring("DaemonSets"))
+		Expect(why.Reason).To(ContainSubstring("DaemonSets"))
 	})
 
 	It("fills a reservation first, and balances the rest", func() {

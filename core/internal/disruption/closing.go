@@ -67,7 +67,7 @@ func (p *pass) neededOpen(ctx context.Context, closed map[string]bool) []string 
 	}
 	starved = append(starved, lo.Map(plan.Unplaced, func(u provision.Unplaced, _ int) *model.Pod { return u.Pod })...)
 	opened := *p.Snapshot
-	opened.Pools, opened.Nodes = nil, lo.FilterMap(opened.Nodes, func(node *model.Node, _ int) (*model.Node, bool) {
+	opened.Nodes = lo.FilterMap(opened.Nodes, func(node *model.Node, _ int) (*model.Node, bool) {
 		if !closed[node.Name] {
 			return node, node.Initialized
 		}
@@ -75,8 +75,9 @@ func (p *pass) neededOpen(ctx context.Context, closed map[string]bool) []string 
 		open.Taints = lo.Reject(node.Taints, func(t corev1.Taint, _ int) bool { return t.Key == corev1.TaintNodeUnschedulable })
 		return &open, true
 	})
-	if plan, err = provision.Provision(ctx, &opened, starved, p.Policy); err != nil {
+	used, err := provision.OnExistingNodes(ctx, &opened, starved, p.Policy)
+	if err != nil {
 		return nil
 	}
-	return lo.Map(plan.Existing, func(e provision.ExistingNode, _ int) string { return e.Node.Name })
+	return lo.Map(used, func(e provision.ExistingNode, _ int) string { return e.Node.Name })
 }

@@ -6,9 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 // Wasteful picks the nodes of one pool that consolidation would come to replace, the most
@@ -47,14 +45,4 @@ func Wasteful(
 // without consolidation finding it worth replacing.
 func Slack(node *model.Node, price, evictionCost float64) float64 {
 	return tuning.overlap*price + evictionCost*disturbance(node, tuning.minPodCost)
-}
-
-// PoolBound is an hourly price below which no new nodes of the pool hold the movable pods of
-// the given nodes. It goes by resources alone.
-func PoolBound(snap *model.Snapshot, policy fit.Policy, pool *model.Pool, nodes []*model.Node) float64 {
-	// Without its present nodes, a pool that is at its limits can still buy.
-	alone := *snap
-	alone.Pools, alone.Nodes, alone.Pending = []*model.Pool{pool}, nil, nil
-	alone.Commitments, alone.Limits = nil, nil
-	return whatif.New(&alone, policy, nil, nodes).Bound(nodes)
 }

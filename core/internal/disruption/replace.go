@@ -137,7 +137,7 @@ func (p *pass) replace(ctx context.Context, set []*candidate, avoid func(*model.
 	if p.static(set[0].Node) {
 		return p.replaceStatic(ctx, set[0])
 	}
-	trial := p.whatIf.Try(ctx, whatif.Question{Remove: nodesOf(set), Avoid: avoid, Most: math.Inf(1)})
+	trial := p.whatIf.Try(ctx, whatif.Question{Remove: nodesOf(set), Avoid: avoid, MaxPrice: math.Inf(1)})
 	if trial.Stuck != nil {
 		p.keep(set[0].Node, set[0].cause, stuck(trial))
 		return false

@@ -155,7 +155,7 @@ func (p *pass) replaceStatic(ctx context.Context, c *candidate) bool {
 	snap := after(p.Snapshot, p.result.Moves).Suppose([]string{c.Name}, nil)
 	node, why, err := provision.Successor(ctx, snap, p.Policy, c.Node)
 	if node == nil || err != nil {
-		p.keep(c.Node, c.cause, stayf(NoRoom, "NodePool %s can launch no replacement: %s", c.Pool, why))
+		p.keep(c.Node, c.cause, stayf(NoRoom, "NodePool %s can launch no replacement: %s", c.Pool, why.Reason))
 		return false
 	}
 	if pods := lo.Filter(c.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() && !pod.Placeholder() }); len(pods) > 0 {

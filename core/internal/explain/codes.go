@@ -12,7 +12,7 @@ type Code string
 const (
 	// InvalidPod has a fault that no node would mend, such as a missing PVC, or asks for what Dovetail does not support.
 	InvalidPod Code = "InvalidPod"
-	// OutsideNodePools is for a pod that asks for a node which belongs to no pool.
+	// OutsideNodePools is for a pod that asks for a node which belongs to no pool, whatever else is wrong with it.
 	OutsideNodePools Code = "OutsideNodePools"
 	NoNodePool       Code = "NoNodePool"
 	// PlannerFault is for a pod or pool that was set aside because planning for it failed.
@@ -45,6 +45,8 @@ const (
 	MinValues       Code = "MinValues"
 	// NoArrangement means that each demand can be met, but no way was found to meet them together with other pods'.
 	NoArrangement Code = "NoArrangement"
+	// NoOffering is for a static pool that has offerings, none of which can be launched now.
+	NoOffering Code = "NoOffering"
 )
 
 var codeOfRule = map[fit.RuleKind]Code{fit.Spread: TopologySpread, fit.Affinity: PodAffinity, fit.AntiAffinity: PodAntiAffinity}

@@ -15,7 +15,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
@@ -102,7 +101,7 @@ func (q *inquiry) addSelector(code Code, source string, selector *corev1.NodeSel
 					return code, fmt.Sprintf("%s requires %s, which no new node can meet", source, quoted(entry))
 				}
 				nobody := fmt.Sprintf("no node of pool `%s`", q.pool.Name)
-				if q.Offerings.And(q.Offerings.And(q.catalog, q.Offerings.Meeting(q.pool.CatalogRequirements)), q.Offerings.Meeting(requirements.Set{key: wanted})) != q.Offerings.None {
+				if q.Offerings.And(q.allowed, q.Offerings.Meeting(requirements.Set{key: wanted})) != q.Offerings.None {
 					nobody += " that meets its other needs"
 				}
 				return code, fmt.Sprintf("%s requires %s, and %s", source, quoted(entry), q.offered(left, key, nobody))
@@ -114,7 +113,10 @@ func (q *inquiry) addSelector(code Code, source string, selector *corev1.NodeSel
 
 func (q *inquiry) addDaemonClashes() {
 	for _, r := range q.group.Rules {
-		for _, d := range lo.Ternary(r.Kind == fit.AntiAffinity, r.Counter.Daemons, nil) {
+		if r.Kind != fit.AntiAffinity {
+			continue
+		}
+		for _, d := range r.Counter.Daemons {
 			q.demands = append(q.demands, demand{
 				text: r.Counter.Describe(), allows: q.Offerings.Without(q.Offerings.All, d.NodeSet.Offerings),
 				blame: func(offering.Set) (Code, string) {
@@ -137,7 +139,7 @@ func (q *inquiry) addResource(d int) {
 		blame: func(left offering.Set) (Code, string) {
 			o := largest(left)
 			allowed := fmt.Sprintf("that pool `%s` allows", q.pool.Name)
-			if o.Room[d] < largest(q.Offerings.And(q.catalog, q.Offerings.Meeting(q.pool.CatalogRequirements))).Room[d] {
+			if o.Room[d] < largest(q.allowed).Room[d] {
 				allowed = fmt.Sprintf("in pool `%s` that meets its other needs", q.pool.Name)
 			}
 			switch {
@@ -153,8 +155,8 @@ func (q *inquiry) addResource(d int) {
 			return InsufficientResources, text
 		},
 		fix: func(others offering.Set) string {
-			if most := largest(others).Room[d]; most > 0 {
-				return lo.Ternary(name == corev1.ResourceEphemeralStorage, "give the node class a larger disk, or ", "") + "lower the request to " + atMost(name, most)
+			if room := largest(others).Room[d]; room > 0 {
+				return lo.Ternary(name == corev1.ResourceEphemeralStorage, "give the node class a larger disk, or ", "") + "lower the request to " + atMost(name, room)
 			}
 			return ""
 		},
@@ -162,78 +164,83 @@ func (q *inquiry) addResource(d int) {
 }
 
 // addRules bars the domains that the plan's other pods have closed to this one.
-func (q *inquiry) addRules(b *fit.State, stuck *fit.Group) {
-	terms, _ := fit.PodAffinityTerms(stuck.Class, fit.Affinity)
+func (q *inquiry) addRules(state *fit.State, stuck *fit.Group) {
+	launchable := state.Launchable(state.ConstraintsOf(stuck, nil), state.Offerings.Usable)
 	for i := range stuck.Rules {
 		r := &stuck.Rules[i]
-		a, allowed, outcome := r.Counter.TopologyKey, q.Offerings.None, "is met by no pod with room beside it"
-		switch {
-		case b.MetByDaemons(r, b.Launchable(b.ConstraintsOf(stuck, nil), b.Offerings.Usable)):
+		domains := state.DomainsFor(r)
+		if state.MetByDaemons(r, launchable) || domains.Others && len(domains.Closed) == 0 {
 			continue
-		case a == nil && (r.Kind != fit.Affinity || b.MayBeFirst(r)):
-			continue
-		case a != nil && a.Label == fit.WholeCluster:
-			if outcome = "cannot be shared"; b.AllowedInDomain(r, 0, 0) > 0 {
-				continue
-			}
-		case a != nil:
-			open, closed := lo.FilterReject(a.Domains, func(_ string, domain int) bool { return b.AllowedInDomain(r, int32(domain), b.GlobalMin(r, nil)) > 0 })
-			wanted := lo.Ternary(r.Kind == fit.Affinity && !b.MayBeFirst(r),
-				requirements.New(corev1.NodeSelectorOpIn, open...), requirements.New(corev1.NodeSelectorOpNotIn, closed...))
-			allowed = q.Offerings.Meeting(requirements.Set{a.Label: wanted})
-			switch {
-			case r.Kind != fit.Affinity && len(open) > 0:
-				outcome = fmt.Sprintf("rules out %s, and pool `%s` has no node for it in %s", listed(closed), q.pool.Name, listed(open))
-			case r.Kind != fit.Affinity:
-				outcome = "rules out " + listed(closed)
-				if r.MinDomains > len(closed) {
-					outcome += fmt.Sprintf(", since `minDomains: %d` is more than there are", r.MinDomains)
-				}
-			case len(open) > 0:
-				outcome = fmt.Sprintf("allows only %s, where pool `%s` has no node for it", listed(open), q.pool.Name)
-			}
 		}
-		if r.Kind == fit.Affinity && b.Total(r.Counter) == 0 && !r.SelfMatch {
-			outcome = lo.Ternary(len(terms) > 1, "is met by no pod that meets its other affinity terms too", "is met by no pod")
+		allows := q.Offerings.None
+		if key := r.Counter.TopologyKey; key != nil && key.Label != fit.WholeCluster {
+			allows = q.Offerings.Meeting(requirements.Set{key.Label: domains.Requirement()})
+		} else if len(domains.Open) > 0 {
+			continue
 		}
 		q.demands = append(q.demands, demand{
-			text: r.Counter.Describe(), allows: allowed,
-			blame: func(offering.Set) (Code, string) { return codeOfRule[r.Kind], r.Counter.Describe() + " " + outcome },
+			text: r.Counter.Describe(), allows: allows,
+			blame: func(offering.Set) (Code, string) {
+				return codeOfRule[r.Kind], r.Counter.Describe() + " " + q.whyClosed(state, r, domains)
+			},
 		})
 	}
 }
 
-func (q *inquiry) addLimits(left []int64) {
+// whyClosed ends a sentence that begins with the rule's name.
+func (q *inquiry) whyClosed(state *fit.State, r *fit.Rule, domains fit.RuleDomains) string {
+	terms, _ := fit.PodAffinityTerms(q.group.Class, fit.Affinity)
+	nobody := r.Kind == fit.Affinity && state.Total(r.Counter) == 0 && !r.SelfMatch
+	switch key := r.Counter.TopologyKey; {
+	case nobody && len(terms) > 1:
+		return "is met by no pod that meets its other affinity terms too"
+	case nobody:
+		return "is met by no pod"
+	case key != nil && key.Label == fit.WholeCluster:
+		return "cannot be shared"
+	case r.Kind == fit.Affinity && len(domains.Open) > 0:
+		return fmt.Sprintf("allows only %s, where pool `%s` has no node for it", listed(domains.Open), q.pool.Name)
+	case r.Kind == fit.Affinity:
+		return "is met by no pod with room beside it"
+	case len(domains.Open) > 0:
+		return fmt.Sprintf("rules out %s, and pool `%s` has no node for it in %s", listed(domains.Closed), q.pool.Name, listed(domains.Open))
+	case r.MinDomains > len(domains.Closed):
+		return fmt.Sprintf("rules out %s, since `minDomains: %d` is more than there are", listed(domains.Closed), r.MinDomains)
+	}
+	return "rules out " + listed(domains.Closed)
+}
+
+// within returns the offerings that draw no more than is left of a limit on the resource.
+func (q *inquiry) within(name corev1.ResourceName, left int64) offering.Set {
+	return q.Offerings.Where(func(o *offering.Offering) bool { return quota.Draw(name, o.Type, o.Offering) <= left })
+}
+
+// minDraw is the least that one of the offerings draws on a limit on the resource.
+func (q *inquiry) minDraw(name corev1.ResourceName, among offering.Set) int64 {
+	return lo.Min(lo.Map(q.members(among), func(o *offering.Offering, _ int) int64 { return quota.Draw(name, o.Type, o.Offering) }))
+}
+
+func (q *inquiry) addPoolLimits(limitsLeft []int64) {
 	for _, name := range slices.Sorted(maps.Keys(q.pool.LimitIndexes)) {
-		index, limit := q.pool.LimitIndexes[name], q.pool.Spec.Limits[name]
-		drawn := func(o *offering.Offering) int64 {
-			return lo.FindOrElse(o.Draws, packer.Draw{}, func(d packer.Draw) bool { return d.Limit == index }).Amount
-		}
-		least := func(m offering.Set) int64 {
-			return lo.Min(lo.Map(q.members(m), func(o *offering.Offering, _ int) int64 { return drawn(o) }))
-		}
+		limit, left := q.pool.Spec.Limits[name], limitsLeft[q.pool.LimitIndexes[name]]
 		q.demands = append(q.demands, demand{
-			text:   fmt.Sprintf("the pool's limit `%s: %s`", name, limit.String()),
-			allows: q.Offerings.Where(func(o *offering.Offering) bool { return drawn(o) <= left[index] }),
-			blame: func(m offering.Set) (Code, string) {
+			text: fmt.Sprintf("the pool's limit `%s: %s`", name, limit.String()), allows: q.within(name, left),
+			blame: func(among offering.Set) (Code, string) {
 				return NodePoolLimit, fmt.Sprintf("pool `%s` is at its limit `%s: %s`, with %s left and %s needed for the smallest node that holds it",
-					q.pool.Name, name, limit.String(), atMost(name, left[index]), atLeast(name, least(m)))
+					q.pool.Name, name, limit.String(), atMost(name, left), atLeast(name, q.minDraw(name, among)))
 			},
 			fix: func(others offering.Set) string {
-				return fmt.Sprintf("raise the limit; one more node needs it to be %s", atLeast(name, model.Amount(name, limit)+least(others)-left[index]))
+				return "raise the limit; one more node needs it to be " + atLeast(name, model.Amount(name, limit)+q.minDraw(name, others)-left)
 			},
 		})
 	}
 }
 
-func (q *inquiry) addClusterLimits(planned *fit.Problem, left []int64) {
-	for _, name := range slices.Sorted(maps.Keys(planned.ClusterLimits)) {
-		limit, room := q.Snapshot.Limits[name], left[planned.ClusterLimits[name]]
+func (q *inquiry) addClusterLimits(state *fit.State) {
+	for _, name := range slices.Sorted(maps.Keys(state.ClusterLimits)) {
+		limit, left := q.Snapshot.Limits[name], state.LimitsLeft[state.ClusterLimits[name]]
 		// Over the limit, nothing is left and the plan adds nothing.
-		used := max(limit-room, planned.ClusterUsed[name])
-		least := func(m offering.Set) int64 {
-			return lo.Min(lo.Map(q.members(m), func(o *offering.Offering, _ int) int64 { return quota.Draw(name, o.Type, o.Offering) }))
-		}
+		used := max(limit-left, state.ClusterUsed[name])
 		amount := func(n int64) string { return atLeast(name, n) }
 		flag, text := "--cluster-limits", fmt.Sprintf("limit `%s: %s`", name, new(model.Quantity(name, limit)))
 		if name == model.ResourceCost {
@@ -241,14 +248,13 @@ func (q *inquiry) addClusterLimits(planned *fit.Problem, left []int64) {
 			flag, text = "--cost-limit", "cost limit of "+amount(limit)+" an hour"
 		}
 		q.demands = append(q.demands, demand{
-			text:   "the cluster's " + text,
-			allows: q.Offerings.Where(func(o *offering.Offering) bool { return quota.Draw(name, o.Type, o.Offering) <= room }),
-			blame: func(m offering.Set) (Code, string) {
+			text: "the cluster's " + text, allows: q.within(name, left),
+			blame: func(among offering.Set) (Code, string) {
 				return ClusterLimit, fmt.Sprintf("the cluster is at its %s, with %s left and %s needed for the smallest node of pool `%s` that holds it",
-					text, amount(room), amount(least(m)), q.pool.Name)
+					text, amount(left), amount(q.minDraw(name, among)), q.pool.Name)
 			},
 			fix: func(others offering.Set) string {
-				return fmt.Sprintf("raise %s; one more node needs it to be %s", flag, amount(used+least(others)))
+				return fmt.Sprintf("raise %s; one more node needs it to be %s", flag, amount(used+q.minDraw(name, others)))
 			},
 		})
 	}

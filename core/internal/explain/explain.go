@@ -34,13 +34,6 @@ type Step struct {
 	TypesLeft int
 }
 
-func groupOf(groups []*fit.Group, pod *model.Pod) *fit.Group {
-	g, _ := lo.Find(groups, func(g *fit.Group) bool {
-		return slices.ContainsFunc(g.Members, func(pods []*model.Pod) bool { return slices.Contains(pods, pod) })
-	})
-	return g
-}
-
 // Explainer turns an outcome into words. It compiles the pods again, against whole
 // catalogues, and only when first asked.
 type Explainer struct {
@@ -59,7 +52,7 @@ func NewExplainer(state *fit.State, pods []*model.Pod) *Explainer {
 
 // Unplaced says what each pool has for a pod that the plan left out.
 func (e *Explainer) Unplaced(pod *model.Pod) []Verdict {
-	return e.verdicts(pod, groupOf(e.state.Groups, pod))
+	return e.verdicts(pod, e.state.GroupsByPod()[pod])
 }
 
 // Alone says what each pool has for the pod on an empty node, without limits or the rules that
@@ -70,12 +63,8 @@ func (e *Explainer) Alone(pod *model.Pod) []Verdict {
 
 func (e *Explainer) problem() *fit.Problem {
 	if e.whole == nil {
-		e.whole, e.groups = fit.Compile(e.state.Snapshot, e.pods, e.state.Policy, fit.ForExplaining), map[*model.Pod]*fit.Group{}
-		for _, g := range e.whole.Groups {
-			for _, pod := range lo.Flatten(g.Members) {
-				e.groups[pod] = g
-			}
-		}
+		e.whole = e.state.Scope.Compile(e.state.Snapshot, e.pods, e.state.Policy, fit.ForExplaining)
+		e.groups = e.whole.GroupsByPod()
 	}
 	return e.whole
 }
@@ -84,25 +73,25 @@ func (e *Explainer) problem() *fit.Problem {
 func (e *Explainer) verdicts(pod *model.Pod, stuck *fit.Group) []Verdict {
 	p := e.problem()
 	return lo.Map(p.Snapshot.Pools, func(source *model.Pool, _ int) Verdict {
-		pl, usable := lo.Find(p.Pools, func(pl *offering.Pool) bool { return pl.Pool == source })
+		pool, usable := lo.Find(p.Pools, func(pool *offering.Pool) bool { return pool.Pool == source })
 		switch g := e.groups[pod]; {
 		case g.Refusal != nil:
 			return Verdict{Pool: source.Name, Code: InvalidPod, Reason: g.Refusal.Message}
 		case !usable:
 			return Verdict{Pool: source.Name, Code: NodePoolUnusable, Reason: fmt.Sprintf("pool `%s` %s", source.Name, offering.WhyUnusable(source))}
 		default:
-			return e.newInquiry(pl, g, stuck).verdict()
+			return e.newInquiry(pool, g, stuck).verdict()
 		}
 	})
 }
 
 // Brief is the short form, for an event: the pools that came nearest to taking the pod.
 func (e *Explainer) Brief(g *fit.Group) (Code, string) {
-	const mostPools = 3
+	const maxPools = 3
 	switch {
 	case g.Refusal != nil:
-		return InvalidPod, g.Refusal.Message
-	case WantsNoPool(g):
+		return lo.Ternary(wantsNoPool(g), OutsideNodePools, InvalidPod), g.Refusal.Message
+	case wantsNoPool(g):
 		return OutsideNodePools, "it asks for a node outside every NodePool, and none has room"
 	case len(e.state.Snapshot.Pools) == 0:
 		return NoNodePool, "there is no NodePool"
@@ -113,24 +102,24 @@ func (e *Explainer) Brief(g *fit.Group) (Code, string) {
 		return lo.Ternary(v.Code == UntoleratedTaint && v.Fix != "", 3, 0) + lo.Ternary(v.Code == InsufficientResources, 2, 0) + lo.Ternary(v.Fix != "", 1, 0)
 	}
 	slices.SortStableFunc(verdicts, func(a, b Verdict) int { return nearness(b) - nearness(a) })
-	parts := lo.Uniq(lo.Map(lo.Slice(verdicts, 0, mostPools), func(v Verdict, _ int) string { return v.Reason }))
+	parts := lo.Uniq(lo.Map(lo.Slice(verdicts, 0, maxPools), func(v Verdict, _ int) string { return v.Reason }))
 	parts[0] = strings.Join(lo.Compact([]string{parts[0], verdicts[0].Fix}), ": ")
 	text := strings.Join(parts, ". Also, ")
-	if more := len(verdicts) - mostPools; more > 0 {
+	if more := len(verdicts) - maxPools; more > 0 {
 		text += fmt.Sprintf(" (and %d more %s)", more, lo.Ternary(more == 1, "pool", "pools"))
 	}
 	return verdicts[0].Code, text
 }
 
 // BarrenPool says why the pool can launch nothing.
-func (e *Explainer) BarrenPool(pl *offering.Pool) (Code, string) {
+func (e *Explainer) BarrenPool(pool *offering.Pool) (Code, string) {
 	p := e.problem()
-	v := e.newInquiry(p.Pools[pl.Index], nil, nil).verdict()
+	v := e.newInquiry(p.Pools[pool.Index], nil, nil).verdict()
 	return v.Code, strings.Join(lo.Compact([]string{v.Reason, v.Fix}), ": ")
 }
 
-// WantsNoPool reports whether the pod requires a node that belongs to no pool.
-func WantsNoPool(g *fit.Group) bool {
+// wantsNoPool reports whether the pod requires a node that belongs to no pool.
+func wantsNoPool(g *fit.Group) bool {
 	return slices.ContainsFunc(g.NodeSet.Selectors, func(terms []requirements.Set) bool {
 		return len(terms) > 0 && lo.EveryBy(terms, func(term requirements.Set) bool {
 			values, isList := term[v1.LabelNodePool].Values()

@@ -79,7 +79,7 @@ var _ = DescribeTable("The reason for a pod with no place",
 var _ = Describe("Explaining", func() {
 	It("asks for no event for a pod that shuns every pool", func() {
 		plan := general().And(Web(1, OnNodes(AnyOf(Is(v1.LabelNodePool, "DoesNotExist"))))).Plan()
-		Expect(plan.Unplaced).To(ConsistOf(HaveField("Quiet", true)))
+		Expect(plan.Unplaced).To(ConsistOf(HaveField("Code", explain.OutsideNodePools)))
 	})
 
 	It("reports a pool that can launch nothing, pods or no pods", func() {

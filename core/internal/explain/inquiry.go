@@ -22,6 +22,8 @@ type inquiry struct {
 	pool *offering.Pool
 	// catalog is all that the pool's class could launch.
 	catalog offering.Set
+	// allowed is what the pool's requirements leave of it.
+	allowed offering.Set
 	demands []demand
 	// group is nil when the pool is judged alone.
 	group      *fit.Group
@@ -41,9 +43,10 @@ type demand struct {
 	ofPool bool
 }
 
-func (e *Explainer) newInquiry(pl *offering.Pool, g, stuck *fit.Group) *inquiry {
-	q := &inquiry{Problem: e.whole, pool: pl, group: g, stuck: stuck != nil, typeCounts: e.typeCounts}
-	q.catalog = q.Offerings.Meeting(requirements.Set{v1.LabelNodePool: pl.Requirements[v1.LabelNodePool]})
+func (e *Explainer) newInquiry(pool *offering.Pool, g, stuck *fit.Group) *inquiry {
+	q := &inquiry{Problem: e.whole, pool: pool, group: g, stuck: stuck != nil, typeCounts: e.typeCounts}
+	q.catalog = q.Offerings.Meeting(requirements.Set{v1.LabelNodePool: pool.Requirements[v1.LabelNodePool]})
+	q.allowed = q.Offerings.And(q.catalog, q.Offerings.Meeting(pool.CatalogRequirements))
 	q.addPoolRequirements()
 	if g == nil {
 		return q
@@ -57,13 +60,13 @@ func (e *Explainer) newInquiry(pl *offering.Pool, g, stuck *fit.Group) *inquiry 
 	q.demands = append(q.demands, demand{
 		text: "in stock", allows: q.Offerings.Where(func(o *offering.Offering) bool { return !o.Unavailable }),
 		blame: func(left offering.Set) (Code, string) {
-			return OutOfStock, fmt.Sprintf("every type in pool `%s` that fits it (%s) is out of stock for now", pl.Name, q.listOf(left, corev1.LabelInstanceTypeStable))
+			return OutOfStock, fmt.Sprintf("every type in pool `%s` that fits it (%s) is out of stock for now", pool.Name, q.listOf(left, corev1.LabelInstanceTypeStable))
 		},
 	})
 	if stuck != nil {
 		q.addRules(e.state, stuck)
-		q.addLimits(e.state.LimitsLeft)
-		q.addClusterLimits(e.state.Problem, e.state.LimitsLeft)
+		q.addPoolLimits(e.state.LimitsLeft)
+		q.addClusterLimits(e.state)
 	}
 	return q
 }
@@ -93,7 +96,8 @@ func (q *inquiry) verdict() Verdict {
 		}
 		left = narrowed
 	}
-	if v.Reason, v.Fix = q.lackOfVariety(left); v.Reason != "" {
+	v.Reason, v.Fix = q.unmetMinValues(left)
+	if v.Reason != "" {
 		v.Code = MinValues
 		return v
 	}
@@ -111,7 +115,11 @@ func (q *inquiry) verdict() Verdict {
 // fix looks for demands without which all the others can be met. It offers the two of the
 // pool's requirements that lead to the cheapest nodes, and failing those the culprit.
 func (q *inquiry) fix(culprit int) string {
-	var changes []lo.Tuple2[uint, string]
+	type change struct {
+		cheapest uint
+		text     string
+	}
+	var changes []change
 	for i, d := range q.demands {
 		if d.fix == nil || !d.ofPool && (i != culprit || len(changes) > 0) {
 			continue
@@ -123,28 +131,28 @@ func (q *inquiry) fix(culprit int) string {
 			}
 		}
 		if cheapest, ok := others.NextSet(0); ok {
-			changes = append(changes, lo.T2(cheapest, d.fix(others)))
+			changes = append(changes, change{cheapest, d.fix(others)})
 		}
 	}
-	slices.SortStableFunc(changes, func(a, b lo.Tuple2[uint, string]) int { return cmp.Compare(a.A, b.A) })
-	_, texts := lo.Unzip2(lo.Slice(changes, 0, 2))
-	return strings.Join(texts, "; or ")
+	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.cheapest, b.cheapest) })
+	return strings.Join(lo.Map(lo.Slice(changes, 0, 2), func(c change, _ int) string { return c.text }), "; or ")
 }
 
-func (q *inquiry) lackOfVariety(left offering.Set) (reason, fix string) {
+func (q *inquiry) unmetMinValues(left offering.Set) (reason, fix string) {
 	if q.Policy.RelaxMinValues {
 		return "", ""
 	}
 	for _, key := range slices.Sorted(maps.Keys(q.pool.CatalogRequirements)) {
 		wanted, among := q.pool.CatalogRequirements[key].MinValues(), left
-		if !slices.Contains(q.pool.MinValues, offering.MinValues{Key: key, Count: wanted}) {
-			among = q.Offerings.And(q.catalog, q.Offerings.Meeting(q.pool.CatalogRequirements))
+		if wanted <= 1 {
+			continue
 		}
-		if wanted > 1 {
-			if have := len(q.valuesIn(among, key)); have < wanted {
-				return fmt.Sprintf("pool `%s` has minValues %d for `%s`, and the types that fit have only %d", q.pool.Name, wanted, shortKey(key), have),
-					fmt.Sprintf("lower minValues to %d", have)
-			}
+		if !slices.Contains(q.pool.MinValues, offering.MinValues{Key: key, Count: wanted}) {
+			among = q.allowed
+		}
+		if have := len(q.valuesIn(among, key)); have < wanted {
+			return fmt.Sprintf("pool `%s` has minValues %d for `%s`, and the types that fit have only %d", q.pool.Name, wanted, shortKey(key), have),
+				fmt.Sprintf("lower minValues to %d", have)
 		}
 	}
 	return "", ""

@@ -65,7 +65,7 @@ func (q *inquiry) offered(left offering.Set, key, nobody string) string {
 // widen says how little a pool's requirement must change to let one of the offerings in.
 func (q *inquiry) widen(entry v1.Requirement, key string, others offering.Set) string {
 	// The images that run in the pool today may be built for no other architecture.
-	inUse := q.valuesIn(q.Offerings.And(q.catalog, q.Offerings.Meeting(q.pool.CatalogRequirements)), corev1.LabelArchStable)
+	inUse := q.valuesIn(q.allowed, corev1.LabelArchStable)
 	if same := q.Offerings.And(others, q.Offerings.Meeting(requirements.Set{corev1.LabelArchStable: requirements.New(corev1.NodeSelectorOpIn, inUse...)})); same != q.Offerings.None {
 		others = same
 	}
@@ -118,9 +118,9 @@ func integers(values []string) []int64 {
 }
 
 func listed(values []string) string {
-	const most = 5
-	if len(values) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(values[:most], ", "), len(values)-most)
+	const maxListed = 5
+	if len(values) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(values[:maxListed], ", "), len(values)-maxListed)
 	}
 	return strings.Join(slices.Sorted(slices.Values(values)), ", ")
 }

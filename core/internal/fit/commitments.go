@@ -12,18 +12,6 @@ import (
 // PriceEpsilon is what rounding can leave of two sums of prices that should be equal.
 const PriceEpsilon = 1e-9
 
-// Spending is a way to treat what is left of the commitments. designs/prices.md says why there are three.
-type Spending int
-
-const (
-	// FillUp first buys the nodes that a commitment pays for whole.
-	FillUp Spending = iota
-	// Overfill also buys one that it pays for in part.
-	Overfill
-	// AtList packs as if there were none.
-	AtList
-)
-
 // addCommitments tallies the nodes that stay, and notes which commitments each offering matches.
 func (p *Problem) addCommitments() {
 	commitments := p.Snapshot.Commitments

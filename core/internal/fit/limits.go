@@ -18,7 +18,7 @@ import (
 // and works out what is left of each and what each offering would draw.
 func (p *Problem) addLimits() {
 	for _, pool := range p.Pools {
-		if len(pool.Spec.Limits) > 0 {
+		if len(pool.Spec.Limits) > 0 && !p.Scope.static {
 			pool.LimitIndexes = p.numberLimits(p.Meter.Pool(pool.NodePool, p.Snapshot.Nodes).Left())
 		}
 	}

@@ -41,6 +41,7 @@ const (
 // so it belongs to one goroutine.
 type Problem struct {
 	Snapshot *model.Snapshot
+	Scope    Scope
 	Policy   Policy
 	purpose  Purpose
 
@@ -84,19 +85,37 @@ type Problem struct {
 
 // Compile prepares the snapshot for placing the pods, which it leaves unchanged.
 func Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Purpose) *Problem {
-	p := &Problem{Snapshot: snap, Policy: policy, purpose: purpose, Existing: snap.Nodes, splits: map[splitKey][]DomainOfferings{}, countedBy: map[*model.PodGroup][]*Counter{}}
+	return Scope{Pools: snap.Pools, Nodes: snap.Nodes}.Compile(snap, pods, policy, purpose)
+}
+
+// Compile is the function Compile for a part of the snapshot.
+func (s Scope) Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Purpose) *Problem {
+	pods = slices.Compact(slices.SortedFunc(slices.Values(pods), model.ComparePods))
+	p := s.newProblem(snap, pods, policy, purpose)
+	requests := requestsOf(pods, p.storage, policy)
+	p.addNodes(requests)
+	p.addGroups(requests)
+	p.reserveDomains()
+	return p
+}
+
+func (s Scope) newProblem(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Purpose) *Problem {
+	p := &Problem{Snapshot: snap, Scope: s, Policy: policy, purpose: purpose, Existing: s.Nodes, splits: map[splitKey][]DomainOfferings{}, countedBy: map[*model.PodGroup][]*Counter{}}
 	p.PriceList, p.Meter = cost.NewPriceList(snap), quota.NewMeter(snap)
 	if purpose != ForBinding {
-		p.Existing = lo.Filter(snap.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
-		p.Pools = offering.UsablePools(snap)
+		p.Existing = lo.Filter(s.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
+		p.Pools = s.usablePools(snap.Labels)
 	}
-	pods = slices.Compact(slices.SortedFunc(slices.Values(pods), model.ComparePods))
 	p.nominated = lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool {
 		return pod.Object.Status.NominatedNodeName != "" && !slices.Contains(pods, pod)
 	})
 	p.storage = newStorage(snap, pods, p.Existing)
-	requests := requestsOf(pods, p.storage, policy)
-	p.Dimensions = dimensionsOf(requests, snap.Daemons)
+	return p
+}
+
+// addNodes measures the nodes, existing and possible, in what the requests ask for.
+func (p *Problem) addNodes(requests []*request) {
+	p.Dimensions = dimensionsOf(requests, p.Snapshot.Daemons)
 	p.attachLimits = make([]func(string) int64, len(p.Dimensions))
 	for d, name := range p.Dimensions {
 		if driver, ok := DriverOf(name); ok {
@@ -105,14 +124,11 @@ func Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, purpose Pur
 	}
 
 	p.addOfferings(requests)
-	p.NodeSets = newNodeSets(p.Offerings, p.Pools, lo.Map(p.Existing, p.schedulingView), snap.Labels)
+	p.NodeSets = newNodeSets(p.Offerings, p.Pools, lo.Map(p.Existing, p.schedulingView), p.Snapshot.Labels)
 	p.addDaemons()
 	p.measureRooms()
 	p.addLimits()
 	p.addCommitments()
-	p.addGroups(requests)
-	p.reserveDomains()
-	return p
 }
 
 func (p *Problem) addOfferings(requests []*request) {

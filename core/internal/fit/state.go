@@ -26,8 +26,7 @@ type State struct {
 	// LimitsLeft is what the new nodes leave of InitialLimits.
 	LimitsLeft []int64
 	// Tally is what all the nodes would draw on the commitments.
-	Tally    cost.Tally
-	Spending Spending
+	Tally cost.Tally
 	// counts holds every counter and every count of eligible nodes by domain, and totals each counter's sum.
 	counts, totals []int32
 	// Counts by node are sparse. Forks share settled, and write to added.

@@ -14,7 +14,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
-// Choices lists the offerings in stock that satisfy a claim, best first.
+// Choices lists the offerings in stock that satisfy a NodeClaim, best first.
 func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprovider.Labels) []cloudprovider.Choice {
 	requested, forecast := model.ResourcesOf(claim.Spec.Resources.Requests), model.ForecastOf(claim)
 	var choices []cloudprovider.Choice

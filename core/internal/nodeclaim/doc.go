@@ -4,4 +4,6 @@
 // A plan chooses one offering for a node. [Describe] widens that to every instance type, zone and
 // capacity type that would serve its pods as well, so that the launch outlasts a shortage.
 // [Planned.Claim] gives the object to create, and [Choices] reads it back at launch.
+//
+// A node's load is the pods planned for it, by group. Its allowance is what it may draw on limits.
 package nodeclaim

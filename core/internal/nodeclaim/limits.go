@@ -10,10 +10,15 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/quota"
 )
 
-// WithClusterShare adds to a claim's allowance one of so many shares of what is left of the cluster's limits.
-func WithClusterShare(p *fit.Problem, allowance []packer.Draw, left []int64, shares int) []packer.Draw {
+// Allowance is the most that a node's NodeClaim may draw on limits: what its planned offering does,
+// and an equal share of what is left. The plan has inPool nodes in its pool, and inAll in all.
+func Allowance(p *fit.Problem, node *fit.NewNode, left []int64, inPool, inAll int) []packer.Draw {
+	allowance := slices.Clone(node.Draws)
+	for _, limit := range node.Offering.Pool.LimitIndexes {
+		allowance = append(allowance, packer.Draw{Limit: limit, Amount: left[limit] / int64(inPool)})
+	}
 	for _, limit := range p.ClusterLimits {
-		allowance = append(allowance, packer.Draw{Limit: limit, Amount: left[limit] / int64(shares)})
+		allowance = append(allowance, packer.Draw{Limit: limit, Amount: left[limit] / int64(inAll)})
 	}
 	return allowance
 }
@@ -31,8 +36,8 @@ func maxClusterDraws(p *fit.Problem, offerings []*offering.Offering, listed func
 	return reach
 }
 
-// MaxDraws returns the draws, with those on the cluster's limits raised to the most that the claim may take.
-func MaxDraws(p *fit.Problem, draws []packer.Draw, n *Planned) []packer.Draw {
+// MaxDraws returns the draws, with those on the cluster's limits raised to the most that the NodeClaim may take.
+func (n *Planned) MaxDraws(p *fit.Problem, draws []packer.Draw) []packer.Draw {
 	draws = slices.Clone(draws)
 	for name, limit := range p.ClusterLimits {
 		if i := slices.IndexFunc(draws, func(d packer.Draw) bool { return d.Limit == limit }); i >= 0 {

@@ -31,42 +31,47 @@ type Planned struct {
 	Requested model.Resources
 	// Types names the instance types that would serve as well, cheapest first, Type included.
 	Types []string
-	// Ceiling, if positive, is a price that no offering which the claim admits is above.
+	// Ceiling, if positive, is a price that no offering which the NodeClaim admits is above.
 	Ceiling float64
 	// Covered is the part of its price that commitments pay for already.
 	Covered float64
 
-	// maxClusterDraws is the most that the claim may take from each of the cluster's limits.
-	maxClusterDraws  model.Resources
-	Standby          []string
-	requirements     requirements.Set
-	leastRequested   model.Resources
-	DaemonsRequested model.Resources
-	customLabels     map[string]string
+	// Standby, for a replacement, has the seats of all the pods of its move.
+	Standby []string
+	// RelaxedMinValues is set if Types fall short of the pool's minValues.
 	RelaxedMinValues bool
-	BindOrder        map[string][]int
+
+	requirements requirements.Set
+	customLabels map[string]string
+	// minRequested is what any of Types must have room for, with the fewest daemon pods that one runs.
+	minRequested, daemonsRequested model.Resources
+	// maxClusterDraws is the most that the NodeClaim may take from each of the cluster's limits.
+	maxClusterDraws model.Resources
+	// bindOrder has, for each seat, the places of its pods in the plan's order.
+	bindOrder map[string][]int
 }
 
 // Price is the node's hourly price, disks included.
 func (n *Planned) Price() float64 { return cost.Quote{Type: n.Type, Offering: n.Offering}.Billed() }
 
 const (
-	// mostTypes is twice what a cloud's launch call takes. The API server decodes and validates
-	// the list at each of a claim's writes, and with 600 that was most of the cost of a launch.
-	mostTypes = 120
-	// mostRequirements is the API's limit.
-	mostRequirements = 100
+	// maxTypes is twice what a cloud's launch call takes. The API server decodes and validates
+	// the list at each of a NodeClaim's writes, and with 600 that was most of the cost of a launch.
+	maxTypes = 120
+	// maxRequirements is the API's limit.
+	maxRequirements = 100
 )
 
-// Describe fills in what the node's claim may become. Nodes with equal loads share the result.
-func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *Restrictions, allowance []packer.Draw) *Planned {
-	planned, pl := node.Offering, node.Offering.Pool
-	set, offerings := Options(p, node, load, bounds, allowance)
+// Describe fills in the instance types, zones and capacity types that the node may be launched as.
+// The caller adds Pods.
+func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, restrictions *Restrictions, allowance []packer.Draw) *Planned {
+	planned, pool := node.Offering, node.Offering.Pool
+	set, offerings := Options(p, node, load, restrictions, allowance)
 	types := p.Offerings.Column(corev1.LabelInstanceTypeStable)
-	seen, listed := make([]bool, len(types.Values)), make([]*offering.Offering, 0, mostTypes)
+	seen, listed := make([]bool, len(types.Values)), make([]*offering.Offering, 0, maxTypes)
 	daemons := p.DaemonsOn(planned)
 	overheads := []*fit.DaemonOverhead{daemons}
-	room := mostTypes - len(node.Alternatives) - 1
+	room := maxTypes - len(node.Alternatives) - 1
 	// In a list that is cut short, types that are out of stock would crowd out those that are not.
 	for _, o := range offerings {
 		seen[types.IDs[o.Index]] = true
@@ -83,11 +88,11 @@ func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *R
 	}
 
 	n := &Planned{
-		Pool: pl.Pool, Type: planned.Type, Offering: planned.Offering,
-		Labels:         lo.Assign(pl.NodeLabels, planned.CustomLabels.Values, planned.Type.NodeLabels(planned.Offering)),
-		Types:          lo.Map(listed, func(o *offering.Offering, _ int) string { return o.Type.Name }),
-		Requested:      maps.Clone(daemons.Requested),
-		leastRequested: model.Resources{}, DaemonsRequested: daemons.Requested,
+		Pool: pool.Pool, Type: planned.Type, Offering: planned.Offering,
+		Labels:       lo.Assign(pool.NodeLabels, planned.CustomLabels.Values, planned.Type.NodeLabels(planned.Offering)),
+		Types:        lo.Map(listed, func(o *offering.Offering, _ int) string { return o.Type.Name }),
+		Requested:    maps.Clone(daemons.Requested),
+		minRequested: model.Resources{}, daemonsRequested: daemons.Requested,
 		customLabels:    planned.CustomLabels.Values,
 		requirements:    requirements.Set{},
 		maxClusterDraws: maxClusterDraws(p, offerings, func(o *offering.Offering) bool { return seen[types.IDs[o.Index]] }),
@@ -95,23 +100,26 @@ func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *R
 	delete(n.Labels, v1.LabelRegistered)
 	delete(n.Labels, v1.LabelInitialized)
 	for _, placed := range load {
-		n.Requested.Add(placed.Group.Class.Requests, placed.Count)
-		n.leastRequested.Add(placed.Group.Class.Requests, placed.Count)
+		n.minRequested.Add(placed.Group.Class.Requests, placed.Count)
+		// A static pool's node is asked for room that no pod has taken yet.
+		if len(placed.Group.Pods) > 0 {
+			n.Requested.Add(placed.Group.Class.Requests, placed.Count)
+		}
 	}
 	for name := range daemons.Requested {
 		// Initialization waits for each resource that is requested, and only pods may ask it to.
 		if !fit.IsExtended(name) {
-			n.leastRequested[name] += slices.Min(lo.Map(overheads, func(set *fit.DaemonOverhead, _ int) int64 { return set.Requested[name] }))
+			n.minRequested[name] += slices.Min(lo.Map(overheads, func(set *fit.DaemonOverhead, _ int) int64 { return set.Requested[name] }))
 		}
 	}
 
 	for key, r := range set {
-		// Pods may name keys that a claim may not, and the list of types stands in for those.
-		if lo.HasKey(pl.Requirements, key) || p.Snapshot.Labels.IsWellKnown(key) || key == lo.FromPtr(planned.Allotment).Label {
+		// Pods may name keys that a NodeClaim may not, and the list of types stands in for those.
+		if lo.HasKey(pool.Requirements, key) || p.Snapshot.Labels.IsWellKnown(key) || key == lo.FromPtr(planned.Allotment).Label {
 			n.requirements[key] = r.WithMinValues(0)
 		}
 	}
-	for _, wanted := range pl.MinValues {
+	for _, wanted := range pool.MinValues {
 		have := offering.CountValues(listed, wanted.Key)
 		n.requirements[wanted.Key] = n.requirements[wanted.Key].WithMinValues(min(have, wanted.Count))
 		n.RelaxedMinValues = n.RelaxedMinValues || have < wanted.Count
@@ -119,15 +127,15 @@ func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *R
 	return n
 }
 
-// Claim returns the claim to create, with GenerateName set and without a drift hash.
+// Claim returns the NodeClaim to create, with GenerateName set and without a drift hash.
 func (n *Planned) Claim() *v1.NodeClaim {
 	template := n.Pool.Spec.Template.DeepCopy()
 	class := template.Spec.NodeClassRef
-	forecast := model.Forecast{InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType, Seats: map[string]int{}, Turns: n.BindOrder}
+	forecast := model.Forecast{InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType, Seats: map[string]int{}, Turns: n.bindOrder}
 	for _, share := range n.Pods {
 		forecast.Seats[share.Pod.Seat] += share.Count
 	}
-	forecast.Standby, forecast.Daemons = n.Standby, n.DaemonsRequested
+	forecast.Standby, forecast.Daemons = n.Standby, n.daemonsRequested
 	forecast.Committed, forecast.Ceiling = n.Covered > 0, float64(n.maxClusterDraws[model.ResourceCost])/1e6
 	claim := &v1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{
@@ -144,22 +152,23 @@ func (n *Planned) Claim() *v1.NodeClaim {
 	}
 	set := maps.Clone(n.requirements)
 	set.Add(corev1.LabelInstanceTypeStable, requirements.New(corev1.NodeSelectorOpIn, n.Types...))
-	if len(set.ToAPI()) > mostRequirements {
+	if len(set.ToAPI()) > maxRequirements {
 		maps.DeleteFunc(set, func(key string, _ requirements.Requirement) bool {
 			return lo.HasKey(claim.Labels, key) && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType && key != corev1.LabelInstanceTypeStable
 		})
 	}
 	claim.Spec.NodeClaimTemplateSpec = template.Spec
-	claim.Spec.Requirements, claim.Spec.Resources.Requests = set.ToAPI(), n.leastRequested.List()
+	claim.Spec.Requirements, claim.Spec.Resources.Requests = set.ToAPI(), n.minRequested.List()
 	return claim
 }
 
+// NoteBindOrder records that the pods are to be bound at that place in the plan's order.
 func (n *Planned) NoteBindOrder(share fit.Share, position int) {
-	if n.BindOrder == nil {
-		n.BindOrder = map[string][]int{}
+	if n.bindOrder == nil {
+		n.bindOrder = map[string][]int{}
 	}
 	for range share.Count {
-		n.BindOrder[share.Pod.Seat] = append(n.BindOrder[share.Pod.Seat], position)
+		n.bindOrder[share.Pod.Seat] = append(n.bindOrder[share.Pod.Seat], position)
 	}
 }
 
@@ -178,7 +187,7 @@ func (n *Planned) MadeFrom(o *offering.Offering) bool {
 		lo.EveryBy(lo.Entries(o.CustomLabels.Values), func(e lo.Entry[string, string]) bool { return n.customLabels[e.Key] == e.Value })
 }
 
-// Preview returns the node's claim as it would be once launched as planned, without its seats.
+// Preview returns the node's NodeClaim as it would be once launched as planned, without its seats.
 func (n *Planned) Preview(name string) *v1.NodeClaim {
 	claim := n.Claim()
 	claim.Name, claim.Labels, claim.Annotations = name, lo.Assign(claim.Labels, n.Labels), nil
@@ -187,7 +196,7 @@ func (n *Planned) Preview(name string) *v1.NodeClaim {
 }
 
 // ApplyCommitments notes what the commitments pay of the node, as the next to join the tally, and returns the tally after it.
-func ApplyCommitments(p *fit.Problem, n *Planned, o *offering.Offering, tally cost.Tally) cost.Tally {
+func (n *Planned) ApplyCommitments(p *fit.Problem, o *offering.Offering, tally cost.Tally) cost.Tally {
 	after := tally.Plus(p.UsageOf(o), 1)
 	n.Covered, _ = p.CoverBetween(tally, after)
 	return after

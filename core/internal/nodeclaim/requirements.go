@@ -17,9 +17,9 @@ import (
 
 // Restrictions is what every new node of an outcome must keep to, whatever its own pods.
 type Restrictions struct {
-	// Confined is the tactic's.
+	// Confined are further requirements for every NodeClaim.
 	Confined requirements.Set
-	// Offerings add no empty domain to a spread that counts on there being none. known rules
+	// Offerings add no empty domain to a spread that counts on there being none. KnownDomains rules
 	// those domains out.
 	Offerings    offering.Set
 	KnownDomains requirements.Set
@@ -28,12 +28,12 @@ type Restrictions struct {
 // Options returns the requirements that a node with that load must meet, and the offerings,
 // cheapest first, that could stand in for it while drawing no more than allowance.
 //
-// A claim's requirements are a cross product, so a type is listed only if it serves in every
+// A NodeClaim's requirements are a cross product, so a type is listed only if it serves in every
 // zone and capacity type that they allow.
-func Options(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *Restrictions, allowance []packer.Draw) (requirements.Set, []*offering.Offering) {
+func Options(p *fit.Problem, node *fit.NewNode, load []fit.Placement, restrictions *Restrictions, allowance []packer.Draw) (requirements.Set, []*offering.Offering) {
 	planned := node.Offering
-	set := offering.Intersect(requirementsFor(p, planned, load, true), bounds.Confined)
-	accepted := bounds.Offerings
+	set := offering.Intersect(requirementsFor(p, planned, load, true), restrictions.Confined)
+	accepted := restrictions.Offerings
 	for _, placed := range load {
 		accepted = p.Offerings.And(accepted, placed.NodeSet.Offerings)
 	}
@@ -43,11 +43,11 @@ func Options(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *Re
 		return !slices.Contains(offerings, planned) ||
 			slices.ContainsFunc(node.Alternatives, func(o *offering.Offering) bool { return serves(o) && !slices.Contains(offerings, o) })
 	}
-	// The companions may meet other alternatives than the planned type does. Then the list of
+	// The alternative types may meet other node selector terms than the planned type does. Then the list of
 	// types alone keeps the pods' demands.
-	for _, withAlternatives := range []bool{true, false} {
+	for _, withTerms := range []bool{true, false} {
 		if loses() {
-			set = offering.Intersect(requirementsFor(p, planned, load, withAlternatives), bounds.Confined)
+			set = offering.Intersect(requirementsFor(p, planned, load, withTerms), restrictions.Confined)
 			offering.Pin(set, planned, corev1.LabelTopologyZone)
 			offering.Pin(set, planned, v1.LabelCapacityType)
 			offerings = servingTypes(p, set, planned, serves)
@@ -57,9 +57,9 @@ func Options(p *fit.Problem, node *fit.NewNode, load []fit.Placement, bounds *Re
 }
 
 // requirementsFor merges the pool's requirements with the pods' demands, taking of several
-// alternatives the one that the offering meets, or none. It pins the domains that rules between
+// node selector terms the one that the offering meets, or none. It pins the domains that rules between
 // pods count on.
-func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement, withAlternatives bool) requirements.Set {
+func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement, withTerms bool) requirements.Set {
 	set := maps.Clone(o.Pool.Requirements)
 	for key := range o.Pool.CustomRequirements {
 		offering.Pin(set, o, key)
@@ -69,7 +69,7 @@ func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement,
 	}
 	for _, s := range lo.Uniq(lo.Map(load, func(placed fit.Placement, _ int) *fit.NodeSet { return placed.NodeSet })) {
 		for _, terms := range s.Selectors {
-			if len(terms) > 1 && !withAlternatives {
+			if len(terms) > 1 && !withTerms {
 				continue
 			}
 			term, _ := lo.Find(terms, func(term requirements.Set) bool { return offering.Meets(o, term) })
@@ -78,9 +78,9 @@ func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement,
 			}
 		}
 	}
-	for _, a := range lo.Uniq(lo.FlatMap(load, func(placed fit.Placement, _ int) []*fit.TopologyKey { return placed.TopologyKeys })) {
-		if a.Label != fit.WholeCluster {
-			offering.Pin(set, o, a.Label)
+	for _, key := range lo.Uniq(lo.FlatMap(load, func(placed fit.Placement, _ int) []*fit.TopologyKey { return placed.TopologyKeys })) {
+		if key.Label != fit.WholeCluster {
+			offering.Pin(set, o, key.Label)
 		}
 	}
 	// A provider takes the first capacity type that it can get, so none may come before the planned one.
@@ -95,15 +95,15 @@ func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement,
 // node and its daemons count for the same rules as the planned one.
 func servesLike(p *fit.Problem, planned *offering.Offering, load []fit.Placement, accepted offering.Set, allowance []packer.Draw) func(*offering.Offering) bool {
 	size, shared := make([]int64, len(p.Dimensions)), map[fit.SharedVolume]bool{}
-	var censuses []*fit.EligibleDomains
+	var eligible []*fit.EligibleDomains
 	for _, placed := range load {
 		vector.AddTimes(size, placed.Group.Size, placed.Count)
 		for _, volume := range placed.Group.Shared {
 			shared[volume] = true
 		}
 		for _, c := range placed.Group.CountedBy {
-			if c.Eligible != nil && !slices.Contains(censuses, c.Eligible) {
-				censuses = append(censuses, c.Eligible)
+			if c.Eligible != nil && !slices.Contains(eligible, c.Eligible) {
+				eligible = append(eligible, c.Eligible)
 			}
 		}
 	}
@@ -112,27 +112,30 @@ func servesLike(p *fit.Problem, planned *offering.Offering, load []fit.Placement
 	}
 	limits := make([]int64, len(p.InitialLimits))
 	fit.Spend(limits, allowance, -1)
-	feeding := func(set *fit.DaemonOverhead) []*fit.Daemon {
+	counted := func(set *fit.DaemonOverhead) []*fit.Daemon {
 		return lo.Filter(set.Daemons, func(d *fit.Daemon, _ int) bool { return len(d.CountedBy) > 0 })
 	}
 	return func(o *offering.Offering) bool {
 		return accepted.Test(uint(o.Index)) && vector.Fits(size, o.Room) && slices.Min(o.Room) >= 0 && packer.Affordable(o.Draws, limits) &&
-			(p.DaemonsOn(o) == p.DaemonsOn(planned) || slices.Equal(feeding(p.DaemonsOn(o)), feeding(p.DaemonsOn(planned)))) &&
-			!slices.ContainsFunc(censuses, func(c *fit.EligibleDomains) bool {
+			(p.DaemonsOn(o) == p.DaemonsOn(planned) || slices.Equal(counted(p.DaemonsOn(o)), counted(p.DaemonsOn(planned)))) &&
+			!slices.ContainsFunc(eligible, func(c *fit.EligibleDomains) bool {
 				return c.NodeSet.Offerings.Test(uint(o.Index)) != c.NodeSet.Offerings.Test(uint(planned.Index))
 			})
 	}
 }
 
+// servingTypes returns the offerings that meet the requirements, of the types that serve wherever they do.
 func servingTypes(p *fit.Problem, set requirements.Set, planned *offering.Offering, serves func(*offering.Offering) bool) []*offering.Offering {
 	types := p.Offerings.Column(corev1.LabelInstanceTypeStable)
 	failed := make([]bool, len(types.Values))
 	meeting := p.Offerings.Meeting(set)
 	offerings := make([]*offering.Offering, 0, meeting.Count())
 	for i := range meeting.EachSet() {
-		if o := p.Offerings.List[i]; o.CustomLabels != planned.CustomLabels || failed[types.IDs[i]] {
+		o := p.Offerings.List[i]
+		if o.CustomLabels != planned.CustomLabels || failed[types.IDs[i]] {
 			continue
-		} else if serves(o) {
+		}
+		if serves(o) {
 			offerings = append(offerings, o)
 		} else {
 			failed[types.IDs[i]] = true

@@ -32,17 +32,6 @@ type Pool struct {
 	keys cloudprovider.Labels
 }
 
-// UsablePools returns the pools that may launch nodes for pods, in the snapshot's order.
-func UsablePools(snap *model.Snapshot) []*Pool {
-	var pools []*Pool
-	for _, source := range snap.Pools {
-		if WhyUnusable(source) == "" {
-			pools = append(pools, newPool(source, len(pools), snap.Labels))
-		}
-	}
-	return pools
-}
-
 // WhyUnusable completes a sentence about a pool that launches nothing for pods. It is "" for any other.
 func WhyUnusable(p *model.Pool) string {
 	switch {
@@ -56,7 +45,8 @@ func WhyUnusable(p *model.Pool) string {
 	return ""
 }
 
-func newPool(source *model.Pool, index int, keys cloudprovider.Labels) *Pool {
+// NewPool sorts the requirements of a pool that has a catalogue. index is its place among the caller's pools.
+func NewPool(source *model.Pool, index int, keys cloudprovider.Labels) *Pool {
 	template := &source.Spec.Template
 	p := &Pool{
 		Pool: source, Index: index, keys: keys, NodeLabels: map[string]string{},

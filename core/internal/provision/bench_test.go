@@ -24,6 +24,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	. "github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 const sharedBench = "../../../../shared/bench"
@@ -134,4 +135,34 @@ func BenchmarkDistinctPods(b *testing.B) {
 		plan := c.Plan()
 		b.ReportMetric(100*(plan.Cost/plan.Bound-1), "%over-bound")
 	}
+}
+
+// BenchmarkReplan times the calls that a controller repeats on a small cluster: 40 nodes with 700
+// pods, under pools and a catalogue that do not change.
+func BenchmarkReplan(b *testing.B) {
+	c := Given(AnyPool(), DaemonSet("agent", "cpu: 100m", "")).Selling(largeCatalog())
+	for i := range 40 {
+		name := fmt.Sprint("node", i)
+		c = c.Plus(Node(name, c.Sold.InstanceTypes[0].Offerings[0].Zone, 8))
+		for j := range 6 {
+			app := fmt.Sprint("app", (i+7*j)%60)
+			c = c.And(Pods(app, 3, "cpu: 400m, memory: 1Gi", "").On(name))
+		}
+	}
+	provide := func(c Cluster) func(*testing.B) {
+		snap := c.State().Snapshot(time.Time{})
+		return func(b *testing.B) {
+			for b.Loop() {
+				lo.Must(provision.Provision(context.Background(), snap, snap.Pending, fit.Policy{}))
+			}
+		}
+	}
+	b.Run("pods that have room", provide(c.And(Pods("new", 3, "cpu: 250m", ""))))
+	b.Run("pods that need a node", provide(c.And(Pods("new", 3, "cpu: 2", ""))))
+	b.Run("what if", func(b *testing.B) {
+		snap := c.State().Snapshot(time.Time{})
+		for b.Loop() {
+			whatif.New(snap, fit.Policy{}, nil, snap.Nodes)
+		}
+	})
 }

@@ -14,9 +14,7 @@ import (
 // no pool would take still counts for its size, on any offering.
 func LowerBound(snap *model.Snapshot, pods []*model.Pod, policy fit.Policy) float64 {
 	p := fit.Compile(snap, pods, policy, fit.ForPlanning)
-	problem := boundProblem(p, lo.Map(p.Groups, func(g *fit.Group, _ int) fit.Placement {
-		return fit.Placement{Constraints: p.ConstraintsOf(g, nil), New: &fit.NewNode{}, Count: g.Count}
-	}))
+	problem := boundProblem(p, podCounts(p))
 	for i := range problem.Items {
 		if item := &problem.Items[i]; item.Tiers[0].None() {
 			item.Tiers = []*bitset.BitSet{p.Offerings.Usable}
@@ -25,18 +23,12 @@ func LowerBound(snap *model.Snapshot, pods []*model.Pod, policy fit.Policy) floa
 	return packer.Bound(problem)
 }
 
-// boundProblem asks what the pods on new nodes cost at least, given only their hard constraints.
-func boundProblem(p *fit.Problem, placements []fit.Placement) *packer.Problem {
-	counts := make([]int, len(p.Groups))
-	for _, placed := range placements {
-		if placed.New != nil {
-			counts[placed.Group.Index] += placed.Count
-		}
-	}
+// boundProblem asks what so many pods of each group cost at least, given only their hard constraints.
+func boundProblem(p *fit.Problem, counts []int) *packer.Problem {
 	problem := &packer.Problem{Tags: len(p.Topology.Counters)}
 	for _, g := range p.Groups {
 		if counts[g.Index] > 0 {
-			item := itemOf([]*member{{Constraints: p.ConstraintsOf(g, nil), perBundle: 1}}, counts[g.Index])
+			item := singles(p.ConstraintsOf(g, nil), counts[g.Index], nil).item()
 			item.Size, item.Tiers = g.Size, []*bitset.BitSet{p.Offerings.And(g.NodeSet.Offerings, p.Offerings.Usable)}
 			problem.Items = append(problem.Items, item)
 		}

@@ -6,30 +6,42 @@ import (
 	"github.com/bits-and-blooms/bitset"
 	"github.com/samber/lo"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
-// thriftiest runs the search for each way of spending that may matter, and returns the outcome
+// spending is a way to treat what is left of the commitments. designs/prices.md says why there are three.
+type spending int
+
+const (
+	// fillUp first buys the nodes that a commitment pays for whole.
+	fillUp spending = iota
+	// overfill also buys one that it pays for in part.
+	overfill
+	// atList packs as if there were none.
+	atList
+)
+
+// bestOverSpending runs the search for each way of spending that may matter, and returns the outcome
 // that is best by the true bill.
-func (o *Outcome) thriftiest(search func(start *Outcome) *Outcome) *Outcome {
+func (o *Outcome) bestOverSpending(search func(start *Outcome) *Outcome) *Outcome {
 	if o.State.UnusedCommitments() == 0 {
 		return search(o)
 	}
 	var best *Outcome
 	paidFor := false
-	for _, way := range []fit.Spending{fit.FillUp, fit.Overfill, fit.AtList} {
-		if way == fit.Overfill && paidFor {
+	for _, way := range []spending{fillUp, overfill, atList} {
+		if way == overfill && paidFor {
 			continue
 		}
 		start := *o
-		start.State = o.State.Fork()
-		start.State.Spending = way
+		start.spending = way
 		found := search(&start)
-		if found.State.Spending = fit.FillUp; best == nil || found.beats(best) {
+		found.spending = fillUp
+		if best == nil || found.beats(best) {
 			best = found
 		}
 		bought := best.NewNodes()[len(o.State.Nodes)-len(o.State.Existing):]
@@ -44,29 +56,29 @@ func (o *Outcome) thriftiest(search func(start *Outcome) *Outcome) *Outcome {
 }
 
 // prepay makes a limit of what is left of each commitment, and gives each node that it would pay
-// for a twin which draws on that limit. Every rung of a ladder is then preceded by its twins: first
-// for the items that cannot run on spot, since those gain the most, and then for all.
-func (s *shelf) prepay(problem *packer.Problem, b *fit.State) {
-	if b.Spending == fit.AtList || s.Usages == nil {
+// for a twin which draws on that limit. Every fallback tier is then preceded by its twins: first
+// for the items that cannot run on interruptible capacity, since those gain the most, and then for all.
+func (s *launchOptions) prepay(problem *packer.Problem, tally cost.Tally, way spending) {
+	if way == atList || s.Usages == nil {
 		return
 	}
 	originals := len(s.nodes)
 	// origins holds the original of each twin, and spans where each commitment's twins lie.
 	var origins []int
 	var spans [][2]int
-	for k, left := range b.Tally.Apply(s.Snapshot.Commitments).Left {
+	for k, left := range tally.Apply(s.Snapshot.Commitments).Left {
 		if left <= fit.PriceEpsilon {
 			continue
 		}
 		draws := lo.Map(s.nodes[:originals], func(n *fit.NewNode, _ int) int64 {
-			// What is set aside has a rung of its own.
+			// What is set aside has a tier of its own.
 			if u := s.UsageOf(n.Offering); u.Covers&(1<<k) != 0 && n.Offering.Allotment == nil {
 				return model.Millionths(u.Draw(s.Snapshot.Commitments[k]))
 			}
 			return 0
 		})
 		room, first := model.Millionths(left), len(s.nodes)
-		if b.Spending == fit.Overfill {
+		if way == overfill {
 			room += max(oneMore(problem, draws)-1, 0)
 		}
 		for i, amount := range draws {
@@ -81,25 +93,25 @@ func (s *shelf) prepay(problem *packer.Problem, b *fit.State) {
 		}
 	}
 	if len(spans) > 0 {
-		s.addTwinRungs(problem, origins, spans)
+		s.addTwinTiers(problem, origins, spans)
 	}
 }
 
 // oneMore is the least draw that buys a node for any one of the items that can have one.
 func oneMore(problem *packer.Problem, draws []int64) (enough int64) {
 	for i := range problem.Items {
-		item, least := &problem.Items[i], int64(0)
+		item, smallest := &problem.Items[i], int64(0)
 		for offer, amount := range draws {
-			if amount > 0 && (least == 0 || amount < least) && item.Accepts.Test(uint(offer)) && vector.Fits(item.Size, problem.Offers[offer].Room) {
-				least = amount
+			if amount > 0 && (smallest == 0 || amount < smallest) && item.Accepts.Test(uint(offer)) && vector.Fits(item.Size, problem.Offers[offer].Room) {
+				smallest = amount
 			}
 		}
-		enough = max(enough, least)
+		enough = max(enough, smallest)
 	}
 	return enough
 }
 
-func (s *shelf) addTwinRungs(problem *packer.Problem, origins []int, spans [][2]int) {
+func (s *launchOptions) addTwinTiers(problem *packer.Problem, origins []int, spans [][2]int) {
 	originals := len(s.nodes) - len(origins)
 	twinsIn := func(set *bitset.BitSet, span [2]int) *bitset.BitSet {
 		twins := bitset.New(uint(len(s.nodes)))
@@ -108,29 +120,29 @@ func (s *shelf) addTwinRungs(problem *packer.Problem, origins []int, spans [][2]
 		}
 		return twins
 	}
-	spot := bitset.New(uint(originals))
+	interruptible := bitset.New(uint(originals))
 	for i, n := range s.nodes[:originals] {
-		spot.SetTo(uint(i), n.Offering.CapacityType == v1.CapacityTypeSpot)
+		interruptible.SetTo(uint(i), n.Offering.Traits.Interruptible)
 	}
 	steps := map[*bitset.BitSet][]*bitset.BitSet{nil: make([]*bitset.BitSet, 2*len(spans)+1)}
-	rides, groups := map[*bitset.BitSet]*bitset.BitSet{}, map[*int32][]int32{}
+	accepts, groups := map[*bitset.BitSet]*bitset.BitSet{}, map[*int32][]int32{}
 	for i := range problem.Items {
 		item := &problem.Items[i]
-		item.Tiers = lo.FlatMap(item.Tiers, func(rung *bitset.BitSet, _ int) []*bitset.BitSet {
-			if steps[rung] == nil {
+		item.Tiers = lo.FlatMap(item.Tiers, func(tier *bitset.BitSet, _ int) []*bitset.BitSet {
+			if steps[tier] == nil {
 				twins := lo.Map(spans, func(span [2]int, _ int) *bitset.BitSet {
-					set := twinsIn(rung, span)
+					set := twinsIn(tier, span)
 					return lo.Ternary(set.Any(), set, nil)
 				})
-				firstCall := lo.Ternary(rung.IntersectionCardinality(spot) == 0, twins, make([]*bitset.BitSet, len(spans)))
-				steps[rung] = slices.Concat(firstCall, twins, []*bitset.BitSet{rung})
+				firstCall := lo.Ternary(tier.IntersectionCardinality(interruptible) == 0, twins, make([]*bitset.BitSet, len(spans)))
+				steps[tier] = slices.Concat(firstCall, twins, []*bitset.BitSet{tier})
 			}
-			return steps[rung]
+			return steps[tier]
 		})
-		if rides[item.Accepts] == nil {
-			rides[item.Accepts] = item.Accepts.Union(twinsIn(item.Accepts, [2]int{originals, len(s.nodes)}))
+		if accepts[item.Accepts] == nil {
+			accepts[item.Accepts] = item.Accepts.Union(twinsIn(item.Accepts, [2]int{originals, len(s.nodes)}))
 		}
-		item.Accepts = rides[item.Accepts]
+		item.Accepts = accepts[item.Accepts]
 		if quota := item.Quota; quota != nil {
 			if groups[&quota.Group[0]] == nil {
 				groups[&quota.Group[0]] = slices.Concat(quota.Group, lo.Map(origins, func(origin, _ int) int32 { return quota.Group[origin] }))

@@ -7,176 +7,184 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
-// strictness is how much of the variety that is asked for a node has.
-type strictness int
+// flexibility says which of the demands for alternative instance types a launch option meets.
+type flexibility int
 
 const (
-	bare strictness = iota
-	// minValuesMet is enough for pods that too few spot types can hold.
+	plannedOnly flexibility = iota
+	// minValuesMet meets its pool's minValues. It is enough for pods that few instance types can hold.
 	minValuesMet
-	allMet
+	// fullyFlexible meets its capacity type's MinInstanceTypes too.
+	fullyFlexible
 )
 
-// shelf is what the packer may buy: every offering bare, at its own index, and after them
-// offerings with companions.
-type shelf struct {
+// launchOptions is what the packer may buy: every offering alone, at its own index, and after them
+// offerings with alternatives. An option has only the room that all its instance types have.
+type launchOptions struct {
 	*fit.Problem
-	nodes      []*fit.NewNode
-	strictness []strictness
-	// demanding are the offerings that need companions.
-	demanding offering.Set
-	sites     map[offering.Location][]*offering.Offering
-	// backed lists the nodes with companions made for each offering.
-	backed map[*offering.Offering][]int
-	// waived holds, for each mask, the spot offerings whose site has too few types in it.
+	nodes       []*fit.NewNode
+	flexibility []flexibility
+	// needAlternatives are the offerings that are not fully flexible alone, and byLocation lists them.
+	needAlternatives offering.Set
+	byLocation       map[offering.Location][]*offering.Offering
+	// withAlternatives lists the options made from each offering.
+	withAlternatives map[*offering.Offering][]int
+	// waived caches waivedIn. It is nil if MinInstanceTypes is waived everywhere.
 	waived map[offering.Set]offering.Set
-	fits   map[fitKey]*bitset.BitSet
+	// byTier caches optionsFor, and has a key for each call of addAllFor.
+	byTier map[tierKey]*bitset.BitSet
 	// dividers is nil until divided needs it.
 	dividers []offering.Set
 }
 
-type fitKey struct {
-	offerings  offering.Set
-	strictness strictness
+// tierKey is the offerings that some pods accept, and the flexibility that they insist on.
+type tierKey struct {
+	offerings   offering.Set
+	flexibility flexibility
 }
 
-func newShelf(p *fit.Problem, spotVariety bool) *shelf {
-	s := &shelf{
-		Problem: p, sites: map[offering.Location][]*offering.Offering{}, backed: map[*offering.Offering][]int{},
-		waived: map[offering.Set]offering.Set{}, fits: map[fitKey]*bitset.BitSet{},
+// newLaunchOptions has each offering alone. Without minTypes, MinInstanceTypes is given up.
+func newLaunchOptions(p *fit.Problem, minTypes bool) *launchOptions {
+	s := &launchOptions{
+		Problem: p, byLocation: map[offering.Location][]*offering.Offering{}, withAlternatives: map[*offering.Offering][]int{},
+		byTier: map[tierKey]*bitset.BitSet{},
 	}
 	nodes := make([]fit.NewNode, len(p.Offerings.List))
+	s.nodes, s.flexibility = make([]*fit.NewNode, 0, len(nodes)), make([]flexibility, 0, len(nodes))
 	for i, o := range p.Offerings.List {
 		nodes[i] = fit.NewNode{Offering: o, Room: o.Room, Draws: o.Draws}
-		level := allMet
+		level := fullyFlexible
 		if len(o.Pool.MinValues) > 0 {
-			level = bare
-		} else if spotVariety && o.CapacityType == v1.CapacityTypeSpot {
+			level = plannedOnly
+		} else if minTypes && o.Traits.MinInstanceTypes > 0 {
 			level = minValuesMet
 		}
-		if level != allMet {
-			s.sites[o.Location()] = append(s.sites[o.Location()], o)
+		if level != fullyFlexible {
+			s.byLocation[o.Location()] = append(s.byLocation[o.Location()], o)
 		}
-		s.nodes, s.strictness = append(s.nodes, &nodes[i]), append(s.strictness, level)
+		s.nodes, s.flexibility = append(s.nodes, &nodes[i]), append(s.flexibility, level)
 	}
-	s.demanding = p.Offerings.Where(func(o *offering.Offering) bool { return s.strictness[o.Index] != allMet })
-	if !spotVariety {
-		s.waived = nil
+	s.needAlternatives = p.Offerings.Where(func(o *offering.Offering) bool { return s.flexibility[o.Index] != fullyFlexible })
+	if minTypes {
+		s.waived = map[offering.Set]offering.Set{}
 	}
 	return s
 }
 
-// waivedIn returns the offerings in m that need no spot variety, since m does not have it.
-func (s *shelf) waivedIn(m offering.Set) offering.Set {
+// waivedIn returns the offerings whose location has fewer than MinInstanceTypes accepted, and so need not list them.
+func (s *launchOptions) waivedIn(accepted offering.Set) offering.Set {
 	if s.waived == nil {
 		return s.Offerings.All
 	}
-	if s.waived[m] == nil {
+	if s.waived[accepted] == nil {
 		counts := map[offering.Location]int{}
-		for i := range s.Offerings.And(m, s.demanding).EachSet() {
+		for i := range s.Offerings.And(accepted, s.needAlternatives).EachSet() {
 			counts[s.Offerings.List[i].Location()]++
 		}
-		s.waived[m] = s.Offerings.Where(func(o *offering.Offering) bool {
+		s.waived[accepted] = s.Offerings.Where(func(o *offering.Offering) bool {
 			return o.Traits.MinInstanceTypes > 0 && counts[o.Location()] < o.Traits.MinInstanceTypes
 		})
 	}
-	return s.waived[m]
+	return s.waived[accepted]
 }
 
-// needed is the strictness that the offering must have for pods that accept m.
-func (s *shelf) needed(o *offering.Offering, m offering.Set, asked strictness) strictness {
-	if asked == allMet && s.waivedIn(m).Test(uint(o.Index)) {
+// needed is the flexibility that the offering must have for pods that accept those offerings.
+func (s *launchOptions) needed(o *offering.Offering, accepted offering.Set, asked flexibility) flexibility {
+	if asked == fullyFlexible && s.waivedIn(accepted).Test(uint(o.Index)) {
 		return minValuesMet
 	}
 	return asked
 }
 
-// stockUp makes nodes for pods of that size that accept m, and returns the most that they can insist on.
-func (s *shelf) stockUp(m offering.Set, size []int64) strictness {
-	demanding := s.Offerings.And(m, s.demanding)
-	if !s.Offerings.AnyFits(demanding, size) {
-		s.backAll(m, allMet)
-		return allMet
+// addFor makes options for pods of that size that accept those offerings, and returns the most that they can insist on.
+func (s *launchOptions) addFor(accepted offering.Set, size []int64) flexibility {
+	needAlternatives := s.Offerings.And(accepted, s.needAlternatives)
+	if !s.Offerings.AnyFits(needAlternatives, size) {
+		s.addAllFor(accepted, fullyFlexible)
+		return fullyFlexible
 	}
-	for _, asked := range []strictness{allMet, minValuesMet} {
-		if s.backAll(m, asked); s.offersRoom(m, demanding, size, asked) {
+	for _, asked := range []flexibility{fullyFlexible, minValuesMet} {
+		s.addAllFor(accepted, asked)
+		if s.offersRoom(accepted, needAlternatives, size, asked) {
 			return asked
 		}
 		// No type has enough others as large as itself, but enough may still hold this pod.
 		made, seen := false, map[offering.Location]bool{}
-		for i := range demanding.EachSet() {
+		for i := range needAlternatives.EachSet() {
 			if o := s.Offerings.List[i]; vector.Fits(size, o.Room) && !seen[o.Location()] {
 				seen[o.Location()] = true
-				made = s.back(o, m, size, s.needed(o, m, asked)) || made
+				made = s.add(o, accepted, size, s.needed(o, accepted, asked)) || made
 			}
 		}
 		if made {
 			return asked
 		}
 	}
-	return lo.Ternary(s.Policy.RelaxMinValues, bare, minValuesMet)
+	return lo.Ternary(s.Policy.RelaxMinValues, plannedOnly, minValuesMet)
 }
 
-func (s *shelf) backAll(m offering.Set, asked strictness) {
-	if _, done := s.fits[fitKey{m, asked}]; done {
+// addAllFor gives each accepted offering an option with all its room, where enough others are as large.
+func (s *launchOptions) addAllFor(accepted offering.Set, asked flexibility) {
+	if _, done := s.byTier[tierKey{accepted, asked}]; done {
 		return
 	}
-	s.fits[fitKey{m, asked}] = nil
-	for i := range s.Offerings.And(m, s.demanding).EachSet() {
+	s.byTier[tierKey{accepted, asked}] = nil
+	for i := range s.Offerings.And(accepted, s.needAlternatives).EachSet() {
 		o := s.Offerings.List[i]
-		if needed := s.needed(o, m, asked); !s.serves(o, m, o.Room, needed) {
-			s.back(o, m, o.Room, needed)
+		if needed := s.needed(o, accepted, asked); !s.serves(o, accepted, o.Room, needed) {
+			s.add(o, accepted, o.Room, needed)
 		}
 	}
 }
 
-// serves reports whether some node made from the offering is strict enough, and has the room.
-func (s *shelf) serves(o *offering.Offering, m offering.Set, size []int64, needed strictness) bool {
-	if s.strictness[o.Index] >= needed {
+// serves reports whether some option made from the offering is flexible enough, and has the room.
+func (s *launchOptions) serves(o *offering.Offering, accepted offering.Set, size []int64, needed flexibility) bool {
+	if s.flexibility[o.Index] >= needed {
 		return vector.Fits(size, o.Room)
 	}
-	return slices.ContainsFunc(s.backed[o], func(i int) bool {
-		return s.strictness[i] >= needed && vector.Fits(size, s.nodes[i].Room) && s.nodes[i].AcceptedBy(m)
+	return slices.ContainsFunc(s.withAlternatives[o], func(i int) bool {
+		return s.flexibility[i] >= needed && vector.Fits(size, s.nodes[i].Room) && s.nodes[i].AcceptedBy(accepted)
 	})
 }
 
-func (s *shelf) offersRoom(m, among offering.Set, size []int64, asked strictness) bool {
+func (s *launchOptions) offersRoom(accepted, among offering.Set, size []int64, asked flexibility) bool {
 	for i := range among.EachSet() {
-		if o := s.Offerings.List[i]; vector.Fits(size, o.Room) && s.serves(o, m, size, s.needed(o, m, asked)) {
+		if o := s.Offerings.List[i]; vector.Fits(size, o.Room) && s.serves(o, accepted, size, s.needed(o, accepted, asked)) {
 			return true
 		}
 	}
 	return false
 }
 
-// back adds a node whose companions, the next cheapest in m that hold size, give it the variety.
-func (s *shelf) back(o *offering.Offering, m offering.Set, size []int64, level strictness) bool {
+// add makes an option of that flexibility, whose alternatives are the next cheapest accepted ones that hold
+// size. It reports false if there are too few.
+func (s *launchOptions) add(o *offering.Offering, accepted offering.Set, size []int64, level flexibility) bool {
 	wanted := slices.Clip(o.Pool.MinValues)
 	if o.Traits.MinInstanceTypes == 0 {
-		level = allMet
-	} else if level == allMet {
+		level = fullyFlexible
+	} else if level == fullyFlexible {
 		wanted = append(wanted, offering.MinValues{Key: corev1.LabelInstanceTypeStable, Count: o.Traits.MinInstanceTypes})
 	}
 	node := &fit.NewNode{Offering: o, Room: slices.Clone(o.Room), Draws: o.Draws}
 	columns := lo.Map(wanted, func(v offering.MinValues, _ int) *offering.LabelColumn { return s.Offerings.Column(v.Key) })
 	values, unmet := make([][]int32, len(wanted)), len(wanted)
-	neighbours := s.sites[o.Location()]
+	neighbours := s.byLocation[o.Location()]
 	from, _ := slices.BinarySearchFunc(neighbours, o.Index, func(other *offering.Offering, index int) int { return other.Index - index })
 	for k := 0; k < len(neighbours) && unmet > 0; k++ {
 		other, useful := neighbours[(from+k)%len(neighbours)], false
-		if !m.Test(uint(other.Index)) || !vector.Fits(size, other.Room) || len(o.Pool.MinValues) > 0 && s.divided(o, other) {
+		if !accepted.Test(uint(other.Index)) || !vector.Fits(size, other.Room) || len(o.Pool.MinValues) > 0 && s.divided(o, other) {
 			continue
 		}
 		for w, v := range wanted {
 			if id := columns[w].IDs[other.Index]; id >= 0 && len(values[w]) < v.Count && !slices.Contains(values[w], id) {
-				if values[w], useful = append(values[w], id), true; len(values[w]) == v.Count {
+				values[w], useful = append(values[w], id), true
+				if len(values[w]) == v.Count {
 					unmet--
 				}
 			}
@@ -191,18 +199,18 @@ func (s *shelf) back(o *offering.Offering, m offering.Set, size []int64, level s
 	if unmet > 0 {
 		return false
 	}
-	// Spot variety gives way to a limit, and minValues does not.
+	// MinInstanceTypes gives way to a limit, and minValues does not.
 	if len(o.Pool.MinValues) > 0 {
 		node.Draws = largestDraws(append(slices.Clip(node.Alternatives), o))
 	}
-	s.backed[o] = append(s.backed[o], len(s.nodes))
-	s.nodes, s.strictness = append(s.nodes, node), append(s.strictness, level)
+	s.withAlternatives[o] = append(s.withAlternatives[o], len(s.nodes))
+	s.nodes, s.flexibility = append(s.nodes, node), append(s.flexibility, level)
 	return true
 }
 
-// divided reports whether a rule could count one offering's pods and not the other's. A claim
+// divided reports whether a rule could count one offering's pods and not the other's. A NodeClaim
 // cannot list both.
-func (s *shelf) divided(a, b *offering.Offering) bool {
+func (s *launchOptions) divided(a, b *offering.Offering) bool {
 	if s.dividers == nil {
 		s.dividers = []offering.Set{}
 		for _, c := range s.Topology.Counters {
@@ -215,41 +223,41 @@ func (s *shelf) divided(a, b *offering.Offering) bool {
 		}
 		s.dividers = lo.Uniq(s.dividers)
 	}
-	return slices.ContainsFunc(s.dividers, func(m offering.Set) bool { return m.Test(uint(a.Index)) != m.Test(uint(b.Index)) })
+	return slices.ContainsFunc(s.dividers, func(accepted offering.Set) bool { return accepted.Test(uint(a.Index)) != accepted.Test(uint(b.Index)) })
 }
 
-// fit returns the nodes for pods that accept m. Call it after every stockUp.
-func (s *shelf) fit(m offering.Set, asked strictness) *bitset.BitSet {
-	if s.Offerings.And(m, s.demanding) == s.Offerings.None {
-		return m
+// optionsFor returns the options for pods that accept those offerings. Call it after every addFor.
+func (s *launchOptions) optionsFor(accepted offering.Set, asked flexibility) *bitset.BitSet {
+	if s.Offerings.And(accepted, s.needAlternatives) == s.Offerings.None {
+		return accepted
 	}
-	key := fitKey{m, asked}
-	if s.fits[key] == nil {
-		s.fits[key] = bitset.New(uint(len(s.nodes)))
+	key := tierKey{accepted, asked}
+	if s.byTier[key] == nil {
+		s.byTier[key] = bitset.New(uint(len(s.nodes)))
 		for i, node := range s.nodes {
-			s.fits[key].SetTo(uint(i), node.AcceptedBy(m) && s.strictness[i] >= s.needed(node.Offering, m, asked))
+			s.byTier[key].SetTo(uint(i), node.AcceptedBy(accepted) && s.flexibility[i] >= s.needed(node.Offering, accepted, asked))
 		}
 	}
-	return s.fits[key]
+	return s.byTier[key]
 }
 
-// narrow reports whether pods that accept m may get a node with less than the full variety.
-func (s *shelf) narrow(m offering.Set, asked strictness) bool {
-	demanding := s.Offerings.And(m, s.demanding)
-	return demanding != s.Offerings.None && (asked != allMet || s.Offerings.And(demanding, s.waivedIn(m)) != s.Offerings.None)
+// narrow reports whether pods that accept those offerings may get a node with less than full flexibility.
+func (s *launchOptions) narrow(accepted offering.Set, asked flexibility) bool {
+	needAlternatives := s.Offerings.And(accepted, s.needAlternatives)
+	return needAlternatives != s.Offerings.None && (asked != fullyFlexible || s.Offerings.And(needAlternatives, s.waivedIn(accepted)) != s.Offerings.None)
 }
 
 // largestDraws returns, for each limit, the most that any of the offerings draws.
 func largestDraws(offerings []*offering.Offering) []packer.Draw {
-	var most []packer.Draw
+	var largest []packer.Draw
 	for _, o := range offerings {
 		for _, draw := range o.Draws {
-			if i := slices.IndexFunc(most, func(d packer.Draw) bool { return d.Limit == draw.Limit }); i >= 0 {
-				most[i].Amount = max(most[i].Amount, draw.Amount)
+			if i := slices.IndexFunc(largest, func(d packer.Draw) bool { return d.Limit == draw.Limit }); i >= 0 {
+				largest[i].Amount = max(largest[i].Amount, draw.Amount)
 			} else {
-				most = append(most, draw)
+				largest = append(largest, draw)
 			}
 		}
 	}
-	return most
+	return largest
 }

@@ -11,105 +11,96 @@ import (
 )
 
 // loosen hands the choice of domain back to the packer where it affects no other group. Each
-// domain keeps only the pods that it must have. The rest become one lot that may go to any
+// domain keeps only the pods that it must have. The rest become one batch that may go to any
 // domain, up to a quota, and so fill whichever nodes have room.
 func (pl *placer) loosen() {
 	if !pl.independent() {
 		return
 	}
-	open := lo.Filter(pl.regions, func(r *region, _ int) bool { return r.offerings != nil })
+	open := lo.Filter(pl.domainSets, func(set *domainSet, _ int) bool { return set.offerings != nil })
 	total := 0
-	for _, r := range open {
-		if r.lot != nil {
-			total += r.lot.count
-			pl.feedRegion(r, -r.lot.count)
+	for _, set := range open {
+		if set.batch != nil {
+			total += set.batch.count
+			pl.countIn(set, -set.batch.count)
 		}
 	}
-	least, most := pl.ranges(open, total)
-
-	free := &lot{count: total, offerings: pl.Offerings.None, axis: pl.TopologyKeys[0], quota: make([]int, len(pl.TopologyKeys[0].Domains)+1)}
-	for i, r := range open {
-		if r.lot != nil {
-			pl.feedRegion(r, r.lot.count)
-			r.lot.count = least[i]
+	minPods, maxPods := pl.ranges(open, total)
+	free, key := singles(pl.Constraints, total, pl.Offerings.None), pl.TopologyKeys[0]
+	quota := make([]int, len(key.Domains)+1)
+	for i, set := range open {
+		if set.batch != nil {
+			pl.countIn(set, set.batch.count)
+			set.batch.count = minPods[i]
 		}
-		if free.count -= least[i]; most[i] > least[i] {
-			free.offerings, free.quota[r.domains[0]+1] = pl.Offerings.Or(free.offerings, r.offerings), most[i]-least[i]
+		free.count -= minPods[i]
+		if maxPods[i] > minPods[i] {
+			free.offerings, quota[set.domains[0]+1] = pl.Offerings.Or(free.offerings, set.offerings), maxPods[i]-minPods[i]
 		}
 	}
 	if free.count == 0 {
 		return
 	}
-	if !slices.ContainsFunc(free.quota, func(n int) bool { return 0 < n && n < free.count }) {
-		free.axis, free.quota = nil, nil
+	if slices.ContainsFunc(quota, func(n int) bool { return 0 < n && n < free.count }) {
+		free.topologyKey, free.quota = key, quota
 	}
-	m := free.memberFor(pl.Constraints)
-	m.perBundle = 1
-	pl.lots = append(pl.lots, free)
-	pl.steps = append(pl.steps, step{Placement: fit.Placement{Constraints: pl.Constraints, Count: free.count}, member: m})
+	pl.batches = append(pl.batches, free)
+	pl.steps = append(pl.steps, step{Placement: fit.Placement{Constraints: pl.Constraints, Count: free.count}, member: free.members[0]})
 }
 
-// independent reports whether the pods' domains matter on one axis alone, to no other group,
+// independent reports whether the pods' domains matter on one topology key alone, to no other group,
 // and through at most one spread of their own.
 func (pl *placer) independent() bool {
 	g := pl.Group
-	// Pods that are left over come back as another variant, which counts on these staying put.
+	// Pods that are left over come back with fewer preferences, and count on these staying put.
 	if len(pl.TopologyKeys) != 1 || pl.bundled || pl.left[g.Index] > 0 && len(g.Preferences) > pl.GivenUp {
 		return false
 	}
-	// A claim is pinned to its domain, and would lose the companions that are in others.
+	// A NodeClaim is pinned to its domain, and would lose the alternatives that are in others.
 	if key := pl.TopologyKeys[0].Label; pl.EnforcesMinValues() && key != corev1.LabelTopologyZone && key != v1.LabelCapacityType {
 		return false
 	}
-	onlyOurs := func(groups []*fit.Group) bool { return len(groups) == 0 || len(groups) == 1 && groups[0] == g }
-	spreads := 0
-	for _, r := range pl.domainRules {
-		if !onlyOurs(r.Counter.Counted) || r.Kind == fit.Affinity && r.SelfMatch {
-			return false
-		}
-		if r.Kind == fit.Spread {
-			spreads++
-		}
-	}
-	return spreads <= 1 && !slices.ContainsFunc(g.CountedBy, func(c *fit.Counter) bool { return c.TopologyKey != nil && !onlyOurs(c.Constrained) })
+	rules := lo.Filter(pl.Rules, func(r fit.Rule, _ int) bool { return r.Counter.TopologyKey != nil })
+	return lo.CountBy(rules, func(r fit.Rule) bool { return r.Kind == fit.Spread }) <= 1 &&
+		!slices.ContainsFunc(rules, func(r fit.Rule) bool {
+			return !onlyGroup(r.Counter.Counted, g) || r.Kind == fit.Affinity && r.SelfMatch
+		}) &&
+		!slices.ContainsFunc(g.CountedBy, func(c *fit.Counter) bool { return c.TopologyKey != nil && !onlyGroup(c.Constrained, g) })
 }
 
-// ranges returns the fewest and the most of total pods that each region may get.
-func (pl *placer) ranges(open []*region, total int) (least, most []int) {
-	least, most = make([]int, len(open)), make([]int, len(open))
-	own := -1
-	for i, r := range open {
-		most[i] = total
-		for k, rule := range pl.domainRules {
-			if rule.Kind == fit.Spread && rule.SelfMatch {
-				own = k
-			} else if !pl.byDaemons[rule] {
-				most[i] = min(most[i], pl.AllowedInDomain(rule, r.domains[0], pl.GlobalMin(rule, pl.promised[k])))
-			}
+// ranges returns the fewest and the most of total pods that each domain may get. Under a spread of
+// their own, every domain must end between some global minimum and that plus maxSkew. So 10 pods in
+// three empty zones, with a maxSkew of 2, get a global minimum of 2, and each zone 2 to 4.
+func (pl *placer) ranges(open []*domainSet, total int) (minPods, maxPods []int) {
+	own, others := lo.FilterReject(pl.onNew.Rules, func(r fit.Rule, _ int) bool {
+		return r.Kind == fit.Spread && r.SelfMatch && r.Counter.TopologyKey != nil
+	})
+	filter := fit.Filter{Rules: others}.WithGlobalMins()
+	pl.SetGlobalMins(&filter, pl.promised)
+	minPods = make([]int, len(open))
+	maxPods = lo.Map(open, func(set *domainSet, _ int) int {
+		return pl.AdmitToDomains(&filter, pl.TopologyKeys, set.domains, total)
+	})
+	if len(own) == 0 {
+		return minPods, maxPods
+	}
+	// The lowest global minimum that lets all the pods in leaves the most of them free.
+	spread := &own[0]
+	globalMin := pl.GlobalMin(spread, pl.promised[pl.TopologyKeys[0]])
+	for _, set := range pl.domainSets {
+		if set.used {
+			globalMin = max(globalMin, pl.CountIn(spread.Counter, set.domains[0])-spread.MaxSkew)
 		}
 	}
-	if own < 0 {
-		return least, most
-	}
-
-	// The lowest floor that lets all the pods in leaves the most of them free.
-	rule := pl.domainRules[own]
-	floor := pl.GlobalMin(rule, pl.promised[own])
-	for _, r := range pl.regions {
-		if r.used {
-			floor = max(floor, pl.CountIn(rule.Counter, r.domains[0])-rule.MaxSkew)
-		}
-	}
-	have := lo.Map(open, func(r *region, _ int) int { return pl.CountIn(rule.Counter, r.domains[0]) })
-	upTo := func(i int) int { return min(most[i], max(floor+rule.MaxSkew-have[i], 0)) }
+	upTo := func(i int) int { return min(maxPods[i], pl.AllowedInDomain(spread, open[i].domains[0], globalMin)) }
 	for lo.Sum(lo.Times(len(open), upTo)) < total {
-		floor++
+		globalMin++
 	}
-	for i, r := range open {
-		most[i] = upTo(i)
-		if r.lot != nil {
-			least[i] = min(max(floor-have[i], 0), r.lot.count)
+	for i, set := range open {
+		maxPods[i] = upTo(i)
+		if set.batch != nil {
+			minPods[i] = lo.Clamp(globalMin-pl.CountIn(spread.Counter, set.domains[0]), 0, set.batch.count)
 		}
 	}
-	return least, most
+	return minPods, maxPods
 }

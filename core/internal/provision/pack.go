@@ -1,32 +1,35 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
-// pack buys nodes for the draft's lots, and returns every placement in the order drafted.
-func (d *draft) pack(ctx context.Context) []fit.Placement {
-	lots := lo.Filter(d.lots, func(l *lot, _ int) bool { return l.count > 0 })
-	if len(lots) > 0 {
-		s := newShelf(d.Problem, !d.tactic.plain)
-		problem := s.problemFor(lots)
-		problem.Limits, problem.Seed, problem.Effort = d.LimitsLeft, d.tactic.seed, d.tactic.effort
-		s.prepay(problem, d.State)
+// pack buys nodes for the draft's batches, and returns every placement in the order drafted.
+func (d *draft) pack(ctx context.Context, way spending) []fit.Placement {
+	batches := lo.Filter(d.batches, func(b *batch, _ int) bool { return b.count > 0 })
+	if len(batches) > 0 {
+		s := newLaunchOptions(d.Problem, !d.strategy.relaxed)
+		problem := s.problemFor(batches)
+		problem.Limits, problem.Seed, problem.Effort = d.LimitsLeft, d.strategy.seed, d.strategy.effort
+		s.prepay(problem, d.Tally, way)
 		bins := packer.Pack(ctx, problem)
 		d.balanceZones(s, problem, bins)
 		for _, bin := range bins {
 			node := *s.nodes[bin.Offer]
 			for _, load := range bin.Loads {
-				for _, m := range lots[load.Item].members {
+				for _, m := range batches[load.Item].members {
 					m.nodes = append(m.nodes, fit.Placement{Constraints: m.Constraints, New: &node, Count: load.Count * m.perBundle})
 				}
 			}
@@ -44,7 +47,8 @@ func (d *draft) pack(ctx context.Context) []fit.Placement {
 			part := *next
 			part.Count = min(wanted, next.Count)
 			placements, wanted = append(placements, part), wanted-part.Count
-			if next.Count -= part.Count; next.Count == 0 {
+			next.Count -= part.Count
+			if next.Count == 0 {
 				s.member.nodes = s.member.nodes[1:]
 			}
 		}
@@ -52,41 +56,42 @@ func (d *draft) pack(ctx context.Context) []fit.Placement {
 	return placements
 }
 
-func (s *shelf) problemFor(lots []*lot) *packer.Problem {
-	problem := &packer.Problem{Tags: len(s.Topology.Counters), Items: make([]packer.Item, len(lots))}
-	ladders := make([][]fitKey, len(lots))
-	for i, l := range lots {
-		problem.Items[i] = itemOf(l.members, l.count)
+// problemFor states the batches for the packer. Its offers are the launch options.
+func (s *launchOptions) problemFor(batches []*batch) *packer.Problem {
+	problem := &packer.Problem{Tags: len(s.Topology.Counters), Items: make([]packer.Item, len(batches))}
+	tiersOf := make([][]tierKey, len(batches))
+	for i, b := range batches {
+		problem.Items[i] = b.item()
 		size := problem.Items[i].Size
-		for _, rung := range s.FallbackTiers(l.members[0].Group, l.offerings, size) {
-			ladders[i] = append(ladders[i], fitKey{rung, s.stockUp(rung, size)})
+		for _, tier := range s.FallbackTiers(b.members[0].Group, b.offerings, size) {
+			tiersOf[i] = append(tiersOf[i], tierKey{tier, s.addFor(tier, size)})
 		}
-		if s.Policy.RelaxMinValues && s.Offerings.And(l.offerings, s.demanding) != s.Offerings.None {
-			ladders[i] = append(ladders[i], fitKey{l.offerings, bare})
+		if s.Policy.RelaxMinValues && s.Offerings.And(b.offerings, s.needAlternatives) != s.Offerings.None {
+			tiersOf[i] = append(tiersOf[i], tierKey{b.offerings, plannedOnly})
 		}
 	}
 
-	// Pods that cannot have variety go first, so that the others fill up their nodes.
-	narrow := func(ladder []fitKey) bool {
-		return len(ladder) > 0 && s.narrow(ladder[0].offerings, ladder[0].strictness)
+	// Pods that cannot have all the alternative types go first, so that the others fill up their nodes.
+	narrow := func(tiers []tierKey) bool {
+		return len(tiers) > 0 && s.narrow(tiers[0].offerings, tiers[0].flexibility)
 	}
-	waits := s.waits(ladders)
-	anyNarrow, groups := slices.ContainsFunc(ladders, narrow), map[*fit.TopologyKey][]int32{}
-	for i, l := range lots {
+	waits := s.waits(tiersOf)
+	anyNarrow, groups := slices.ContainsFunc(tiersOf, narrow), map[*fit.TopologyKey][]int32{}
+	for i, b := range batches {
 		item := &problem.Items[i]
 		item.Tiers = make([]*bitset.BitSet, waits[i])
-		if anyNarrow && !narrow(ladders[i]) && s.Offerings.And(l.offerings, s.demanding) != s.Offerings.None {
+		if anyNarrow && !narrow(tiersOf[i]) && s.Offerings.And(b.offerings, s.needAlternatives) != s.Offerings.None {
 			item.Tiers = append(item.Tiers, nil)
 		}
-		for _, rung := range ladders[i] {
-			item.Tiers = append(item.Tiers, s.fit(rung.offerings, rung.strictness))
+		for _, tier := range tiersOf[i] {
+			item.Tiers = append(item.Tiers, s.optionsFor(tier.offerings, tier.flexibility))
 		}
-		item.Accepts = s.fit(l.offerings, lo.Ternary(s.Policy.RelaxMinValues, bare, minValuesMet))
-		if l.axis != nil {
-			if groups[l.axis] == nil {
-				groups[l.axis] = lo.Map(s.nodes, func(n *fit.NewNode, _ int) int32 { return l.axis.DomainOfOffering[n.Offering.Index] + 1 })
+		item.Accepts = s.optionsFor(b.offerings, lo.Ternary(s.Policy.RelaxMinValues, plannedOnly, minValuesMet))
+		if b.topologyKey != nil {
+			if groups[b.topologyKey] == nil {
+				groups[b.topologyKey] = lo.Map(s.nodes, func(n *fit.NewNode, _ int) int32 { return b.topologyKey.DomainOfOffering[n.Offering.Index] + 1 })
 			}
-			item.Quota = &packer.Quota{Group: groups[l.axis], Max: l.quota}
+			item.Quota = &packer.Quota{Group: groups[b.topologyKey], Max: b.quota}
 		}
 	}
 	problem.Offers = lo.Map(s.nodes, func(n *fit.NewNode, _ int) packer.Offer {
@@ -95,37 +100,38 @@ func (s *shelf) problemFor(lots []*lot) *packer.Problem {
 	return problem
 }
 
-// waits returns how many rungs each lot sits out. Weight chooses among nodes to buy, and does
-// not beat room on one that is bought anyway. So a lot waits for those that start on a lighter
+// waits returns how many tiers each batch sits out. Weight chooses among nodes to buy, and does
+// not beat room on one that is bought anyway. So a batch waits for those that start on a lighter
 // pool whose nodes it could share.
-func (s *shelf) waits(ladders [][]fitKey) []int {
-	tierOf := func(rung fitKey) int {
-		return slices.IndexFunc(s.WeightTiers, func(tier offering.Set) bool { return s.Offerings.And(tier, rung.offerings) != s.Offerings.None })
+func (s *launchOptions) waits(tiersOf [][]tierKey) []int {
+	weightOf := func(tier tierKey) int {
+		return slices.IndexFunc(s.WeightTiers, func(weight offering.Set) bool { return s.Offerings.And(weight, tier.offerings) != s.Offerings.None })
 	}
 	started := map[int]bool{}
-	for _, ladder := range ladders {
-		if len(ladder) > 0 {
-			started[tierOf(ladder[0])] = true
+	for _, tiers := range tiersOf {
+		if len(tiers) > 0 {
+			started[weightOf(tiers[0])] = true
 		}
 	}
-	return lo.Map(ladders, func(ladder []fitKey, _ int) int {
-		return len(lo.Uniq(lo.FilterMap(ladder, func(rung fitKey, _ int) (int, bool) {
-			return tierOf(rung), started[tierOf(rung)] && tierOf(rung) > tierOf(ladder[0])
+	return lo.Map(tiersOf, func(tiers []tierKey, _ int) int {
+		return len(lo.Uniq(lo.FilterMap(tiers, func(tier tierKey, _ int) (int, bool) {
+			return weightOf(tier), started[weightOf(tier)] && weightOf(tier) > weightOf(tiers[0])
 		})))
 	})
 }
 
-// itemOf states a bundle for the packer. Rules on the hostname become ceilings on tags.
-func itemOf(members []*member, count int) packer.Item {
-	item := packer.Item{Count: count, Size: make([]int64, len(members[0].Group.Size)), Priority: members[0].Group.Class.Priority}
+// item states the batch for the packer, without its offers. Rules on the hostname become ceilings on tags.
+func (b *batch) item() packer.Item {
+	first := b.members[0].Group
+	item := packer.Item{Count: b.count, Size: make([]int64, len(first.Size)), Priority: first.Class.Priority}
 	tagged := func(c *fit.Counter) bool { return c.TopologyKey == nil && c.Kind != fit.Affinity }
 	fed := func(c *fit.Counter) int {
 		return slices.IndexFunc(item.Feeds, func(t packer.Tag) bool { return t.ID == c.ID })
 	}
-	for _, m := range members {
+	for _, m := range b.members {
 		vector.AddTimes(item.Size, m.Group.FullSize, m.perBundle)
 		for _, c := range m.Group.CountedBy {
-			// A mirror says nothing that its holders' own ceilings do not.
+			// Existing pods' anti-affinity says nothing that those pods' own ceilings do not.
 			if !tagged(c) || c.ExistingAntiAffinity {
 				continue
 			}
@@ -135,7 +141,7 @@ func itemOf(members []*member, count int) packer.Item {
 			item.Feeds[fed(c)].Amount += m.perBundle
 		}
 	}
-	for _, m := range members {
+	for _, m := range b.members {
 		for _, r := range m.Rules {
 			if !tagged(r.Counter) || r.Counter.ExistingAntiAffinity {
 				continue
@@ -152,4 +158,62 @@ func itemOf(members []*member, count int) packer.Item {
 		}
 	}
 	return item
+}
+
+// balanceZones moves each bin that costs the same in several zones to the one with the fewest nodes.
+func (d *draft) balanceZones(s *launchOptions, problem *packer.Problem, bins []packer.Bin) {
+	type twinKey struct {
+		typ          *cloudprovider.InstanceType
+		custom       *offering.CustomLabels
+		capacityType string
+		rank         float64
+	}
+	keyOf := func(offer int) twinKey {
+		o := s.nodes[offer].Offering
+		return twinKey{o.Type, o.CustomLabels, o.CapacityType, o.Rank}
+	}
+	bought := lo.Keyify(lo.Map(bins, func(bin packer.Bin, _ int) *cloudprovider.InstanceType { return keyOf(bin.Offer).typ }))
+	twins := lo.GroupBy(lo.Filter(lo.Range(len(s.nodes)), func(offer, _ int) bool { return lo.HasKey(bought, keyOf(offer).typ) }), keyOf)
+	zoneOf := func(offer int) string { return s.nodes[offer].Offering.Zone }
+
+	nodes := map[string]int{}
+	for i, node := range d.Nodes {
+		if node.New != nil {
+			nodes[node.New.Offering.Zone]++
+		} else {
+			nodes[d.Existing[i].Labels[corev1.LabelTopologyZone]]++
+		}
+	}
+	choices := lo.Map(bins, func(bin packer.Bin, _ int) []int {
+		return lo.Filter(twins[keyOf(bin.Offer)], func(twin, _ int) bool { return interchangeable(problem, bin, twin) })
+	})
+	// Bins with no choice go first, and then the dearest, so that spending is balanced too.
+	order := lo.Range(len(bins))
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(len(choices[a]), len(choices[b])), cmp.Compare(keyOf(bins[b].Offer).rank, keyOf(bins[a].Offer).rank))
+	})
+	spent := map[string]float64{}
+	for _, i := range order {
+		bins[i].Offer = slices.MinFunc(choices[i], func(a, b int) int {
+			return cmp.Or(cmp.Compare(nodes[zoneOf(a)], nodes[zoneOf(b)]), cmp.Compare(spent[zoneOf(a)], spent[zoneOf(b)]))
+		})
+		nodes[zoneOf(bins[i].Offer)]++
+		spent[zoneOf(bins[i].Offer)] += keyOf(bins[i].Offer).rank
+	}
+}
+
+// interchangeable reports whether the twin serves the bin's load as well as its own offer does.
+func interchangeable(problem *packer.Problem, bin packer.Bin, twin int) bool {
+	own, other := problem.Offers[bin.Offer], problem.Offers[twin]
+	if !vector.Fits(own.Room, other.Room) || !slices.Equal(own.Draws, other.Draws) {
+		return false
+	}
+	tier := func(item *packer.Item, offer int) int {
+		return slices.IndexFunc(item.Tiers, func(offers *bitset.BitSet) bool { return offers != nil && offers.Test(uint(offer)) })
+	}
+	return !slices.ContainsFunc(bin.Loads, func(load packer.Load) bool {
+		item := &problem.Items[load.Item]
+		return !item.Accepts.Test(uint(twin)) || tier(item, twin) != tier(item, bin.Offer) ||
+			item.Quota != nil && item.Quota.Group[twin] != item.Quota.Group[bin.Offer]
+	})
 }

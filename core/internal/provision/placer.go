@@ -2,7 +2,6 @@ package provision
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -12,173 +11,174 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
-// placer drafts the pods of one variant.
+// placer drafts the pods of one group, under one choice of preferences.
 type placer struct {
 	*draft
 	*fit.Constraints
-	// regions are sorted by preference.
-	regions []*region
-	// nodeRules and domainRules split the variant's rules by whether they are on the hostname.
-	nodeRules, domainRules []*fit.Rule
-	// onNode is what a node must meet once its region has met the rest.
-	onNode fit.Filter
-	// promised holds, for each of domainRules, the domains in which the pods could get a node.
-	promised [][]bool
-	floors   []int
-	// byDaemons marks the rules that any new node meets through its daemon pods.
-	byDaemons map[*fit.Rule]bool
+	// domainSets are sorted by score.
+	domainSets []*domainSet
+	// byDaemons has the rules that any new node meets through its daemon pods, and onNew the others.
+	byDaemons, onNew fit.Filter
+	// onNode is what a node must meet once its domains have met the rest.
+	onNode   fit.Filter
+	promised fit.PromisedDomains
 	// bundled is set if affinity on the hostname ties the pods to others.
 	bundled bool
 }
 
-// region is the places, existing and possible, that share a domain on each of a variant's axes.
-type region struct {
+// domainSet is the nodes, existing and possible, that share a domain on each of the placer's topology keys.
+type domainSet struct {
 	domains []int32
-	// spots and hosts are those that may still have room.
-	spots []int
-	hosts []*host
+	// nodes and openBundles are those that may still have room.
+	nodes       []int
+	openBundles []*openBundle
 	// offerings is nil if no node that holds a pod can be launched here.
 	offerings offering.Set
-	// member stands for the pods drafted for new nodes here, and lot holds it.
-	member *member
-	lot    *lot
-	// used is set once a pod is on one of spots.
-	used bool
-	// merit orders regions, the lowest first.
-	merit [4]float64
+	// batch holds the pods drafted for new nodes here, unless they are bundled.
+	batch *batch
+	// used is set once a pod is on one of nodes.
+	used  bool
+	score domainScore
 }
 
-func (d *draft) newPlacer(v *fit.Constraints) *placer {
-	pl := &placer{draft: d, Constraints: v, onNode: fit.Filter{Group: v.Group, NodeSet: v.NodeSet}}
-	launchable := d.Launchable(v, d.buyable)
-	for i := range v.Rules {
-		r := &v.Rules[i]
+// domainScore orders domain sets: the lower first, by each field in turn.
+type domainScore struct {
+	// chance, in a random strategy, leaves nothing for the others to decide.
+	chance float64
+	// followersShutOut counts the groups with affinity to these pods that could have no node here.
+	followersShutOut int
+	// tier and price are those of the best node that holds a pod.
+	tier  int
+	price float64
+	// drafted counts the pods that are to get new nodes in these domains, so that ties fall evenly.
+	drafted int
+}
+
+func (a domainScore) compare(b domainScore) int {
+	return cmp.Or(cmp.Compare(a.chance, b.chance), a.followersShutOut-b.followersShutOut, a.tier-b.tier, cmp.Compare(a.price, b.price), a.drafted-b.drafted)
+}
+
+func (d *draft) newPlacer(c *fit.Constraints) *placer {
+	pl := &placer{draft: d, Constraints: c, onNode: fit.Filter{Group: c.Group, NodeSet: c.NodeSet}, promised: d.State.PromisedDomains(c, d.buyable)}
+	launchable := d.Launchable(c, d.buyable)
+	for _, r := range c.Rules {
 		if r.Counter.TopologyKey == nil {
-			pl.nodeRules = append(pl.nodeRules, r)
-			pl.onNode.Rules = append(pl.onNode.Rules, *r)
-		} else {
-			pl.domainRules = append(pl.domainRules, r)
+			pl.onNode.Rules = append(pl.onNode.Rules, r)
 		}
-		if d.MetByDaemons(r, launchable) {
-			pl.byDaemons = lo.Assign(pl.byDaemons, map[*fit.Rule]bool{r: true})
+		if d.MetByDaemons(&r, launchable) {
+			pl.byDaemons.Rules = append(pl.byDaemons.Rules, r)
+		} else {
+			pl.onNew.Rules = append(pl.onNew.Rules, r)
 		}
 	}
-	pl.bundled = slices.ContainsFunc(pl.nodeRules, func(r *fit.Rule) bool { return r.Kind == fit.Affinity && !pl.byDaemons[r] }) ||
-		slices.ContainsFunc(v.Group.CountedBy, func(c *fit.Counter) bool {
-			return c.Kind == fit.Affinity && c.TopologyKey == nil && slices.ContainsFunc(c.Constrained, func(g *fit.Group) bool { return g != v.Group })
-		})
-	pl.floors = make([]int, len(pl.domainRules))
-	pl.findRegions(launchable)
-	pl.promise()
+	pl.onNew = pl.onNew.WithGlobalMins()
+	follows := slices.ContainsFunc(pl.onNew.Rules, func(r fit.Rule) bool { return r.Kind == fit.Affinity && r.Counter.TopologyKey == nil })
+	pl.bundled = follows || slices.ContainsFunc(c.Group.CountedBy, func(counter *fit.Counter) bool {
+		return counter.Kind == fit.Affinity && counter.TopologyKey == nil && !onlyGroup(counter.Constrained, c.Group)
+	})
+	pl.findDomainSets(launchable)
 	return pl
 }
 
-func (pl *placer) findRegions(launchable offering.Set) {
-	g, index := pl.Group, map[string]*region{}
-	for _, c := range pl.SplitByDomain(launchable, pl.TopologyKeys) {
-		if pl.CanLaunch(c.Offerings, g.FullSize) {
-			r := &region{domains: c.Domains, offerings: c.Offerings}
+// onlyGroup reports whether groups has no other than g.
+func onlyGroup(groups []*fit.Group, g *fit.Group) bool {
+	return !slices.ContainsFunc(groups, func(other *fit.Group) bool { return other != g })
+}
+
+func (pl *placer) findDomainSets(launchable offering.Set) {
+	g, index := pl.Group, map[string]*domainSet{}
+	for _, part := range pl.SplitByDomain(launchable, pl.TopologyKeys) {
+		if pl.CanLaunch(part.Offerings, g.FullSize) {
+			set := &domainSet{domains: part.Domains, offerings: part.Offerings}
 			if pl.bundled {
-				r.hosts = slices.Clone(pl.hosts)
+				set.openBundles = slices.Clone(pl.openBundles)
 			}
-			index[fit.KeyOfDomains(c.Domains)], pl.regions = r, append(pl.regions, r)
+			index[fit.KeyOfDomains(part.Domains)], pl.domainSets = set, append(pl.domainSets, set)
 		}
 	}
 	domains := make([]int32, len(pl.TopologyKeys))
-	avoid := pl.tactic.avoidExisting && len(pl.regions) > 0 && len(g.CountedBy) > 0
+	avoid := pl.strategy.avoidExisting && len(pl.domainSets) > 0 && len(g.CountedBy) > 0
 	for i := 0; i < len(pl.Nodes) && !avoid; i++ {
 		if !pl.InSet(pl.NodeSet, i) || pl.RoomFor(g, i, 1) == 0 || !pl.Nodes[i].New.AlternativesSuit(pl.Constraints) {
 			continue
 		}
-		for k, a := range pl.TopologyKeys {
-			domains[k] = pl.DomainOf(a, i)
+		for k, key := range pl.TopologyKeys {
+			domains[k] = pl.DomainOf(key, i)
 		}
-		r := index[fit.KeyOfDomains(domains)]
-		if r == nil {
-			r = &region{domains: slices.Clone(domains)}
-			index[fit.KeyOfDomains(domains)], pl.regions = r, append(pl.regions, r)
+		set := index[fit.KeyOfDomains(domains)]
+		if set == nil {
+			set = &domainSet{domains: slices.Clone(domains)}
+			index[fit.KeyOfDomains(domains)], pl.domainSets = set, append(pl.domainSets, set)
 		}
-		r.spots = append(r.spots, i)
+		set.nodes = append(set.nodes, i)
 	}
-	if len(pl.regions) > 1 {
-		for _, r := range pl.regions {
-			r.merit = pl.meritOf(r)
+	if len(pl.domainSets) > 1 {
+		for _, set := range pl.domainSets {
+			set.score = pl.scoreOf(set)
 		}
-		slices.SortStableFunc(pl.regions, func(a, b *region) int { return slices.Compare(a.merit[:], b.merit[:]) })
+		slices.SortStableFunc(pl.domainSets, func(a, b *domainSet) int { return a.score.compare(b.score) })
 	}
 }
 
-// meritOf prefers a region in which the pods that follow these can run, then the heavier
-// pool, then the cheaper node, then the domain with the fewest pods drafted.
-func (pl *placer) meritOf(r *region) (merit [4]float64) {
-	for _, c := range pl.Group.CountedBy {
-		for _, follower := range lo.Ternary(c.Kind == fit.Affinity && c.TopologyKey != nil, c.Constrained, nil) {
-			if !slices.ContainsFunc(pl.SplitByDomain(follower.NodeSet.Offerings, []*fit.TopologyKey{c.TopologyKey}), func(other fit.DomainOfferings) bool {
-				return other.Domains[0] == pl.domainOf(r, c.TopologyKey)
-			}) {
-				merit[0]++
-			}
+func (pl *placer) scoreOf(set *domainSet) domainScore {
+	g, score := pl.Group, domainScore{chance: pl.strategy.chance(), tier: fit.Unlimited}
+	if score.chance != 0 {
+		return score
+	}
+	for _, c := range g.CountedBy {
+		if c.Kind == fit.Affinity && c.TopologyKey != nil {
+			score.followersShutOut += lo.CountBy(c.Constrained, func(follower *fit.Group) bool {
+				parts := pl.SplitByDomain(follower.NodeSet.Offerings, []*fit.TopologyKey{c.TopologyKey})
+				return !slices.ContainsFunc(parts, func(part fit.DomainOfferings) bool { return part.Domains[0] == pl.domainOf(set, c.TopologyKey) })
+			})
 		}
 	}
-	merit[1] = math.Inf(1)
-	if r.offerings != nil {
-		o := pl.Offerings.Cheapest(pl.FallbackTiers(pl.Group, r.offerings, pl.Group.FullSize)[0], pl.Group.FullSize)
-		merit[1], merit[2] = float64(pl.TierOf(pl.Group, o)), o.Rank
+	if set.offerings != nil {
+		o := pl.Offerings.Cheapest(pl.FallbackTiers(g, set.offerings, g.FullSize)[0], g.FullSize)
+		score.tier, score.price = pl.TierOf(g, o), o.Rank
 	}
-	for k, a := range pl.TopologyKeys {
-		merit[3] += float64(pl.drafted[domainKey{a, r.domains[k]}])
+	for k, key := range pl.TopologyKeys {
+		score.drafted += pl.drafted[domainKey{key, set.domains[k]}]
 	}
-	if luck := pl.tactic.luck(); luck != 0 {
-		return [4]float64{luck}
-	}
-	return merit
+	return score
 }
 
-// promise finds the domains that a spread should wait for. One in which the pods can have no
-// node is left out: unless it has a node already, kube-scheduler will never hear of it.
-func (pl *placer) promise() {
-	pl.promised = make([][]bool, len(pl.domainRules))
-	if !slices.ContainsFunc(pl.domainRules, func(r *fit.Rule) bool { return r.Kind == fit.Spread }) {
-		return
-	}
-	for _, c := range pl.SplitByDomain(pl.Launchable(pl.Problem.ConstraintsOf(pl.Group, nil), pl.buyable), pl.TopologyKeys) {
-		here := &region{domains: c.Domains}
-		if !pl.CanLaunch(c.Offerings, pl.Group.FullSize) || slices.ContainsFunc(pl.domainRules, func(r *fit.Rule) bool {
-			return r.Kind != fit.Spread && !pl.byDaemons[r] && pl.AllowedInDomain(r, pl.domainOf(here, r.Counter.TopologyKey), 0) == 0
-		}) {
-			continue
-		}
-		for k, r := range pl.domainRules {
-			if domain := pl.domainOf(here, r.Counter.TopologyKey); r.Kind == fit.Spread && domain >= 0 {
-				if pl.promised[k] == nil {
-					pl.promised[k] = make([]bool, len(r.Counter.TopologyKey.Domains))
-				}
-				pl.promised[k][domain] = true
-			}
-		}
-	}
+func (pl *placer) domainOf(set *domainSet, key *fit.TopologyKey) int32 {
+	return set.domains[slices.Index(pl.TopologyKeys, key)]
 }
 
-func (pl *placer) domainOf(r *region, a *fit.TopologyKey) int32 {
-	return r.domains[slices.Index(pl.TopologyKeys, a)]
+// choice is where the next pods go: to a node, to an open bundle, or else to the domain set's batch.
+type choice struct {
+	set    *domainSet
+	node   int
+	bundle *openBundle
+	// count is 0 if no pod can go there.
+	count int
+	score choiceScore
 }
 
-// move is where the next pods go: to a spot, to a host, or else to the region's lot.
-type move struct {
-	region *region
-	spot   int
-	host   *host
-	count  int
-	// cost orders moves: room that exists before room to buy, then the emptiest domains.
-	cost [2]int
+// choiceScore orders choices: the lower first, by each field in turn. Ties go by domainScore.
+type choiceScore struct {
+	room roomKind
+	// matching counts the pods in the domains that spreads count with these.
+	matching int
 }
+
+type roomKind int
+
+const (
+	existingRoom roomKind = iota
+	newRoom
+	// crampedRoom exists, but is too small for pods that must stay together.
+	crampedRoom
+)
 
 // run places as many pods as it can, and reports whether it placed any.
 func (pl *placer) run() bool {
 	before := pl.left[pl.Group.Index]
 	for pl.left[pl.Group.Index] > 0 {
 		next := pl.next()
-		if next == nil {
+		if next.count == 0 {
 			break
 		}
 		pl.apply(next)
@@ -187,159 +187,132 @@ func (pl *placer) run() bool {
 	return pl.left[pl.Group.Index] < before
 }
 
-// next returns the best move, or nil if the pods can go nowhere.
-func (pl *placer) next() *move {
-	for k, r := range pl.domainRules {
-		pl.floors[k] = pl.GlobalMin(r, pl.promised[k])
-	}
-	var best move
-	for _, r := range pl.regions {
-		if m := pl.moveIn(r); m.count > 0 && (best.count == 0 || cmp.Or(m.cost[0]-best.cost[0], m.cost[1]-best.cost[1]) < 0) {
-			best = m
+// next returns the best choice.
+func (pl *placer) next() (best choice) {
+	pl.SetGlobalMins(&pl.onNew, pl.promised)
+	for _, set := range pl.domainSets {
+		c := pl.chooseIn(set)
+		if c.count > 0 && (best.count == 0 || cmp.Or(int(c.score.room-best.score.room), c.score.matching-best.score.matching) < 0) {
+			best = c
 		}
 	}
-	if best.count == 0 {
-		return nil
-	}
-	return &best
+	return best
 }
 
-func (pl *placer) moveIn(r *region) move {
-	left := pl.left[pl.Group.Index]
-	onSpot, toBuy, crowd := left, left, 0
-	for k, rule := range pl.domainRules {
-		n := pl.AllowedInDomain(rule, pl.domainOf(r, rule.Counter.TopologyKey), pl.floors[k])
-		if onSpot = min(onSpot, n); !pl.byDaemons[rule] {
-			toBuy = min(toBuy, n)
-		}
-	}
+func (pl *placer) chooseIn(set *domainSet) choice {
+	left, matching := pl.left[pl.Group.Index], 0
+	toBuy := pl.AdmitToDomains(&pl.onNew, pl.TopologyKeys, set.domains, left)
 	if toBuy == 0 {
-		return move{}
+		return choice{}
 	}
+	// Pods that some spread counts go one at a time, each to the emptiest domain.
 	for _, c := range pl.Group.CountedBy {
-		if c.Eligible != nil && pl.domainOf(r, c.TopologyKey) >= 0 {
-			crowd += pl.CountIn(c, pl.domainOf(r, c.TopologyKey))
-			onSpot, toBuy = min(onSpot, 1), 1
+		if c.Eligible != nil && pl.domainOf(set, c.TopologyKey) >= 0 {
+			matching, toBuy = matching+pl.CountIn(c, pl.domainOf(set, c.TopologyKey)), 1
 		}
 	}
-
-	bought := pl.moveToBuy(r, toBuy)
-	bought.cost = [2]int{1, crowd}
-	for len(r.spots) > 0 && pl.roomOn(r.spots[0], 1) == 0 {
-		r.spots = r.spots[1:]
+	bought := pl.chooseNew(set, toBuy)
+	bought.score = choiceScore{newRoom, matching}
+	for len(set.nodes) > 0 && pl.roomOn(set.nodes[0], 1) == 0 {
+		set.nodes = set.nodes[1:]
 	}
-	if len(r.spots) == 0 || onSpot == 0 {
+	onExisting := pl.AdmitToDomains(&pl.byDaemons, pl.TopologyKeys, set.domains, toBuy)
+	if len(set.nodes) == 0 || onExisting == 0 {
 		return bought
 	}
-	existing := move{region: r, spot: r.spots[0], cost: [2]int{0, crowd}}
+	existing := choice{set: set, node: set.nodes[0], score: choiceScore{existingRoom, matching}}
 	// The first of pods that must stay together decides for them all, so it needs room for all.
-	if slices.ContainsFunc(pl.Rules, func(rule fit.Rule) bool { return rule.Kind == fit.Affinity && pl.MayBeFirst(&rule) }) {
-		existing.spot = lo.MaxBy(r.spots, func(a, b int) bool { return pl.roomOn(a, left) > pl.roomOn(b, left) })
-		if pl.roomOn(existing.spot, left) < left && (pl.bundled || bought.count == 0) {
-			if existing.cost[0] = 2; bought.count > 0 {
-				return bought
-			}
+	if slices.ContainsFunc(pl.Rules, func(r fit.Rule) bool { return r.Kind == fit.Affinity && pl.MayBeFirst(&r) }) {
+		existing.node = lo.MaxBy(set.nodes, func(a, b int) bool { return pl.roomOn(a, left) > pl.roomOn(b, left) })
+		switch cramped := pl.roomOn(existing.node, left) < left; {
+		case cramped && bought.count == 0:
+			existing.score.room = crampedRoom
+		case cramped && pl.bundled:
+			return bought
 		}
 	}
-	existing.count = pl.roomOn(existing.spot, onSpot)
+	existing.count = pl.roomOn(existing.node, onExisting)
 	return existing
 }
 
-func (pl *placer) roomOn(spot, limit int) int { return pl.Admit(&pl.onNode, spot, limit) }
+func (pl *placer) roomOn(node, limit int) int { return pl.Admit(&pl.onNode, node, limit) }
 
-func (pl *placer) moveToBuy(r *region, count int) move {
+func (pl *placer) chooseNew(set *domainSet, count int) choice {
 	switch {
-	case r.offerings == nil:
-		return move{}
+	case set.offerings == nil:
+		return choice{}
 	case !pl.bundled:
-		return move{region: r, spot: fit.NoNode, count: count}
+		return choice{set: set, node: fit.NoNode, count: count}
+	case pl.AdmitsByHostname(&pl.onNew, len(pl.Nodes)+len(pl.openBundles)):
+		// A pod that others follow gets a bundle of its own, which leaves the most room for them.
+		return choice{set: set, node: fit.NoNode, count: 1}
 	}
-	// A pod that others follow gets a bundle of its own, which leaves the most room for them.
-	if pl.allowedOnHost(len(pl.Nodes) + len(pl.hosts)) {
-		return move{region: r, spot: fit.NoNode, count: 1}
-	}
-	for ; len(r.hosts) > 0; r.hosts = r.hosts[1:] {
-		h := r.hosts[0]
-		size := slices.Clone(h.size)
-		if vector.AddTimes(size, pl.Group.FullSize, 1); pl.allowedOnHost(h.spot) && pl.Offerings.AnyFits(pl.Offerings.And(h.offerings, r.offerings), size) {
-			return move{region: r, spot: fit.NoNode, host: h, count: 1}
+	for ; len(set.openBundles) > 0; set.openBundles = set.openBundles[1:] {
+		b := set.openBundles[0]
+		size := slices.Clone(b.size)
+		vector.AddTimes(size, pl.Group.FullSize, 1)
+		if pl.AdmitsByHostname(&pl.onNew, b.nodeIndex) && pl.Offerings.AnyFits(pl.Offerings.And(b.offerings, set.offerings), size) {
+			return choice{set: set, node: fit.NoNode, bundle: b, count: 1}
 		}
 	}
-	return move{}
+	return choice{}
 }
 
-func (pl *placer) allowedOnHost(spot int) bool {
-	return !slices.ContainsFunc(pl.nodeRules, func(r *fit.Rule) bool { return !pl.byDaemons[r] && pl.AllowedOnNode(r, spot) == 0 })
-}
-
-func (pl *placer) apply(m *move) {
-	g, r := pl.Group, m.region
-	pl.left[g.Index] -= m.count
-	s := step{Placement: fit.Placement{Constraints: pl.Constraints, Count: m.count}}
+func (pl *placer) apply(c choice) {
+	g, set := pl.Group, c.set
+	pl.left[g.Index] -= c.count
+	s := step{Placement: fit.Placement{Constraints: pl.Constraints, Count: c.count}}
 	switch {
-	case m.spot != fit.NoNode:
-		pl.Place(g, m.spot, m.count)
-		r.used, s.NodeIndex, s.New = true, m.spot, pl.Nodes[m.spot].New
+	case c.node != fit.NoNode:
+		pl.Place(g, c.node, c.count)
+		set.used, s.NodeIndex, s.New = true, c.node, pl.Nodes[c.node].New
 	case pl.bundled:
-		s.member = pl.join(m.host, r)
-		pl.feedRegion(r, 1)
+		s.member = pl.join(c.bundle, set)
+		pl.countIn(set, 1)
 	default:
-		if r.lot == nil {
-			r.lot = pl.newLot(r.offerings)
-			r.member = r.lot.memberFor(pl.Constraints)
-			r.member.perBundle = 1
+		if set.batch == nil {
+			set.batch = singles(pl.Constraints, 0, set.offerings)
+			pl.batches = append(pl.batches, set.batch)
 		}
-		r.lot.count, s.member = r.lot.count+m.count, r.member
-		pl.feedRegion(r, m.count)
+		set.batch.count += c.count
+		s.member = set.batch.members[0]
+		pl.countIn(set, c.count)
 	}
 	pl.steps = append(pl.steps, s)
 }
 
-// join adds a pod to the host, or to a new one if it is nil. Hosts take turns.
-func (pl *placer) join(h *host, r *region) *member {
-	if h == nil {
-		h = &host{lot: pl.newLot(r.offerings), spot: len(pl.Nodes) + len(pl.hosts), size: make([]int64, len(pl.Dimensions))}
-		h.count, pl.hosts = 1, append(pl.hosts, h)
+// join adds a pod to the bundle, or to a new one if it is nil. Bundles take turns.
+func (pl *placer) join(b *openBundle, set *domainSet) *member {
+	if b == nil {
+		b = &openBundle{batch: &batch{count: 1, offerings: set.offerings}, nodeIndex: len(pl.Nodes) + len(pl.openBundles), size: make([]int64, len(pl.Dimensions))}
+		pl.batches, pl.openBundles = append(pl.batches, b.batch), append(pl.openBundles, b)
 	} else {
-		r.hosts = r.hosts[1:]
+		set.openBundles = set.openBundles[1:]
 	}
-	r.hosts, h.offerings = append(r.hosts, h), pl.Offerings.And(h.offerings, r.offerings)
-	vector.AddTimes(h.size, pl.Group.FullSize, 1)
+	set.openBundles, b.offerings = append(set.openBundles, b), pl.Offerings.And(b.offerings, set.offerings)
+	vector.AddTimes(b.size, pl.Group.FullSize, 1)
 	for _, c := range pl.Group.CountedBy {
 		if c.TopologyKey == nil {
-			pl.AddPodsOnNode(c, h.spot, 1)
+			pl.AddPodsOnNode(c, b.nodeIndex, 1)
 		}
 	}
-	m := h.memberFor(pl.Constraints)
+	m, found := lo.Find(b.members, func(m *member) bool { return m.Constraints == pl.Constraints })
+	if !found {
+		m = &member{Constraints: pl.Constraints}
+		b.members = append(b.members, m)
+	}
 	m.perBundle++
 	return m
 }
 
-// feedRegion counts pods that will be on new nodes in the region, or with n < 0 takes them back.
-func (pl *placer) feedRegion(r *region, n int) {
+// countIn counts pods that will be on new nodes in the domains, or with n < 0 takes them back.
+func (pl *placer) countIn(set *domainSet, n int) {
 	for _, c := range pl.Group.CountedBy {
-		if c.TopologyKey != nil && (c.Eligible == nil || pl.Offerings.And(c.Eligible.NodeSet.Offerings, r.offerings) != pl.Offerings.None) {
-			pl.AddPodsInDomain(c, pl.domainOf(r, c.TopologyKey), n)
+		if c.TopologyKey != nil && (c.Eligible == nil || pl.Offerings.And(c.Eligible.NodeSet.Offerings, set.offerings) != pl.Offerings.None) {
+			pl.AddPodsInDomain(c, pl.domainOf(set, c.TopologyKey), n)
 		}
 	}
-	for k, a := range pl.TopologyKeys {
-		pl.drafted[domainKey{a, r.domains[k]}] += n
+	for k, key := range pl.TopologyKeys {
+		pl.drafted[domainKey{key, set.domains[k]}] += n
 	}
-}
-
-// PromisedDomains returns, for each of the rules that is a spread, the domains that a plan would
-// count although they have no node yet.
-func PromisedDomains(state *fit.State, v *fit.Constraints) [][]bool {
-	// With no nodes, a placer costs nothing to make however large the cluster is.
-	empty := *state
-	empty.Nodes = nil
-	d := &draft{State: &empty, buyable: state.Offerings.Usable}
-	pl := d.newPlacer(v)
-	promised := make([][]bool, len(v.Rules))
-	for i := range v.Rules {
-		if k := slices.Index(pl.domainRules, &v.Rules[i]); k >= 0 {
-			promised[i] = pl.promised[k]
-		}
-	}
-	return promised
 }

@@ -28,50 +28,63 @@ const (
 
 // orders is how many the trial is rehearsed in. Small ones, where chance counts for more, can afford more.
 func (t *Trial) orders() order {
-	const work, fewest, most = 100_000, 4, 16
-	return order(lo.Clamp(work/(lo.Sum(t.inFlight)*len(t.after.Nodes)+1), fewest, most))
+	const work, minOrders, maxOrders = 100_000, 4, 16
+	return order(lo.Clamp(work/(lo.Sum(t.inFlight)*len(t.after.Nodes)+1), minOrders, maxOrders))
 }
 
 // rehearsal places pods as kube-scheduler would: one at a time, each on the emptiest node that
 // admits it, with no thought for those to come. Replacements are held, and take only the pods
 // that it finds no room for.
 type rehearsal struct {
-	w          *Cluster
-	board      *fit.State
+	cluster    *Cluster
+	state      *fit.State
 	placements []fit.Placement
 	// left counts each group's pods that have no place.
 	left []int
-	// open are the spots that kube-scheduler may use, and cursor is where it looks next.
+	// open are the nodes that kube-scheduler may use, and cursor is where it looks next.
 	open   []int
+	isOpen []bool
 	cursor int
 	// noise, if set, stands in for the scores that are not modelled.
 	noise *rand.Rand
 }
 
-// filters are what a group asks of a node, with its wishes and without.
-type filters struct{ wishful, hard *filter }
-
+// filter is what a group asks of a node, with its preferences or without.
 type filter struct {
 	constraints *fit.Constraints
 	admit       fit.Filter
-	// promised has, for each rule, the domains that a provisioning pass would spread over.
-	promised [][]bool
+	// promised has the domains that a provisioning pass would spread over.
+	promised fit.PromisedDomains
 }
 
-func (w *Cluster) newRehearsal(from *fit.State, left []int, avoid func(*model.Node) bool) *rehearsal {
-	r := &rehearsal{w: w, board: from.Fork(), left: slices.Clone(left), open: make([]int, 0, len(from.Nodes))}
-	for i := range r.board.Nodes {
-		s := &r.board.Nodes[i]
-		if s.Closed = s.Closed || s.New != nil || !w.Existing[i].Initialized || w.Existing[i].Held || avoid != nil && avoid(w.Existing[i]); !s.Closed {
-			r.open = append(r.open, i)
+func (c *Cluster) newRehearsal(from *fit.State, left []int, avoid func(*model.Node) bool) *rehearsal {
+	r := &rehearsal{cluster: c, state: from.Fork(), left: slices.Clone(left), open: make([]int, 0, len(from.Nodes)), isOpen: make([]bool, len(from.Nodes))}
+	for i, node := range from.Existing {
+		if node.Initialized && !node.Held && (avoid == nil || !avoid(node)) {
+			r.openNode(i)
 		}
 	}
 	return r
 }
 
+// openNode lets kube-scheduler use the node, unless it is broken or removed.
+func (r *rehearsal) openNode(i int) {
+	if !r.isOpen[i] && !r.state.Nodes[i].Closed {
+		r.open, r.isOpen[i] = append(r.open, i), true
+	}
+}
+
+// closeOthers returns the state for a provisioning pass, which may use only the open nodes.
+func (r *rehearsal) closeOthers() *fit.State {
+	for i, open := range r.isOpen {
+		r.state.Nodes[i].Closed = !open
+	}
+	return r.state
+}
+
 // queue lists the pods that are left, one entry for each.
 func (r *rehearsal) queue(o order) []*fit.Group {
-	groups := lo.Filter(r.w.Groups, func(g *fit.Group, _ int) bool { return r.left[g.Index] > 0 })
+	groups := lo.Filter(r.cluster.problem.Groups, func(g *fit.Group, _ int) bool { return r.left[g.Index] > 0 })
 	slices.SortStableFunc(groups, func(a, b *fit.Group) int { return cmp.Compare(bulk(a), bulk(b)) })
 	if o == largestFirst {
 		slices.Reverse(groups)
@@ -91,57 +104,41 @@ func bulk(g *fit.Group) float64 {
 	return float64(g.Class.Requests[corev1.ResourceCPU])/1000 + float64(g.Class.Requests[corev1.ResourceMemory])/(4<<30)
 }
 
-// play scatters the queue, seats the pods that find no room, and at last releases the held nodes.
+// play schedules the queue, seats the pods that find no room, and at last releases the held nodes.
 func (r *rehearsal) play(queue []*fit.Group, seats []fit.Placement, compromise bool) {
 	seats = slices.Clone(seats)
 	for placed := -1; len(r.placements) > placed && len(queue) > 0; {
-		queue = r.scatter(queue, compromise)
+		queue = r.scheduleAll(queue, compromise)
 		placed = len(r.placements)
 		for i := range seats {
 			s := &seats[i]
 			if n := min(s.Count, r.left[s.Group.Index]); n > 0 {
-				s.Count -= r.seat(s, func() int { return r.board.Admit(&s.Group.Required, s.NodeIndex, n) })
+				s.Count -= r.put(s.Constraints, s.NodeIndex, r.state.Admit(&s.Group.Required, s.NodeIndex, n))
 			}
 		}
 	}
 	if compromise {
 		r.release(seats)
-		r.scatter(queue, true)
+		r.scheduleAll(queue, true)
 	}
-}
-
-// seat places as many pods on the seat's node as room says, though the node is closed.
-func (r *rehearsal) seat(s *fit.Placement, room func() int) int {
-	spot := &r.board.Nodes[s.NodeIndex]
-	closed := spot.Closed
-	spot.Closed = false
-	n := room()
-	if spot.Closed = closed; n == 0 || s.Group.Refusal != nil {
-		return 0
-	}
-	r.put(s.Constraints, s.NodeIndex, n)
-	return n
 }
 
 // reserve gives pods their seats as a provisioning pass does, before any other place.
 func (r *rehearsal) reserve(seats []fit.Placement) {
 	for _, s := range seats {
-		if n := min(s.Count, r.left[s.Group.Index]); n > 0 {
-			r.seat(&s, func() int {
-				if s.NodeIndex < len(r.w.Existing) && !r.w.Existing[s.NodeIndex].Launched {
-					return n
-				}
-				return r.board.AdmitToSeat(s.Group, s.NodeIndex, n)
-			})
+		n := min(s.Count, r.left[s.Group.Index])
+		// A NodeClaim's requirements vouch for whichever type it becomes.
+		if s.NodeIndex >= len(r.state.Existing) || r.state.Existing[s.NodeIndex].Launched {
+			n = r.state.AdmitToSeat(s.Group, s.NodeIndex, n)
 		}
+		r.put(s.Constraints, s.NodeIndex, n)
 	}
 }
 
+// release ends the hold on the seats' nodes.
 func (r *rehearsal) release(seats []fit.Placement) {
 	for _, s := range seats {
-		if spot := &r.board.Nodes[s.NodeIndex]; spot.Closed && (spot.New != nil || !r.w.Existing[s.NodeIndex].Broken) {
-			spot.Closed, r.open = false, append(r.open, s.NodeIndex)
-		}
+		r.openNode(s.NodeIndex)
 	}
 }
 
@@ -152,20 +149,25 @@ func (r *rehearsal) provision(seats []fit.Placement) {
 	if lo.Sum(r.left) == 0 {
 		return
 	}
-	for _, placed := range provision.PlaceWithoutBuying(r.board, r.left) {
+	for _, placed := range provision.PlaceWithoutBuying(r.closeOthers(), r.left) {
 		r.put(placed.Constraints, placed.NodeIndex, placed.Count)
 	}
 }
 
-func (r *rehearsal) put(v *fit.Constraints, spot, n int) {
-	r.board.Place(v.Group, spot, n)
-	r.left[v.Group.Index] -= n
-	r.placements = append(r.placements, fit.Placement{Constraints: v, NodeIndex: spot, Count: n})
+// put places n pods that the node admits, and returns how many: none, if no node can help them.
+func (r *rehearsal) put(c *fit.Constraints, node, n int) int {
+	if n == 0 || c.Group.Refusal != nil {
+		return 0
+	}
+	r.state.Place(c.Group, node, n)
+	r.left[c.Group.Index] -= n
+	r.placements = append(r.placements, fit.Placement{Constraints: c, NodeIndex: node, Count: n})
+	return n
 }
 
-// scatter places what it can of the queue, and returns the rest. Unless it may compromise,
+// scheduleAll places what it can of the queue, and returns the rest. Unless it may compromise,
 // it takes preferences for demands, as provisioning does.
-func (r *rehearsal) scatter(queue []*fit.Group, compromise bool) []*fit.Group {
+func (r *rehearsal) scheduleAll(queue []*fit.Group, compromise bool) []*fit.Group {
 	for placed := -1; len(r.placements) > placed; {
 		placed = len(r.placements)
 		var rest []*fit.Group
@@ -187,47 +189,47 @@ func (r *rehearsal) schedule(g *fit.Group, compromise bool) bool {
 	if g.Refusal != nil {
 		return false
 	}
-	f := r.w.filtersOf(g)
-	spot := r.bestSpot(f.wishful)
-	if spot == fit.NoNode && compromise && f.hard != f.wishful {
-		spot = r.bestSpot(f.hard)
-	}
-	if spot != fit.NoNode {
-		r.put(f.hard.constraints, spot, 1)
-	}
-	return spot != fit.NoNode
-}
-
-func (w *Cluster) filtersOf(g *fit.Group) *filters {
-	if w.filters[g] == nil {
-		f := &filters{hard: w.newFilter(g, nil)}
-		f.wishful = f.hard
-		if len(g.Preferences) > 0 {
-			f.wishful = w.newFilter(g, g.Preferences)
+	filters := r.cluster.filtersOf(g)
+	for _, f := range filters {
+		if node := r.bestNode(f); node != fit.NoNode {
+			return r.put(filters[len(filters)-1].constraints, node, 1) > 0
 		}
-		w.filters[g] = f
+		if !compromise {
+			break
+		}
 	}
-	return w.filters[g]
+	return false
 }
 
-func (w *Cluster) newFilter(g *fit.Group, kept []fit.Preference) *filter {
-	v := w.ConstraintsOf(g, kept)
-	return &filter{constraints: v, admit: v.WithGlobalMins(), promised: provision.PromisedDomains(w.base, v)}
+// filtersOf returns the group's filter with all its preferences and then, if it has any, without them.
+func (c *Cluster) filtersOf(g *fit.Group) []*filter {
+	if c.filters[g] == nil {
+		c.filters[g] = []*filter{c.newFilter(g, g.Preferences)}
+		if len(g.Preferences) > 0 {
+			c.filters[g] = append(c.filters[g], c.newFilter(g, nil))
+		}
+	}
+	return c.filters[g]
 }
 
-func (r *rehearsal) bestSpot(f *filter) int {
-	b, g := r.board, f.admit.Group
-	for k := range f.admit.Rules {
-		f.admit.GlobalMins[k] = b.GlobalMin(&f.admit.Rules[k], f.promised[k])
-	}
+func (c *Cluster) newFilter(g *fit.Group, kept []fit.Preference) *filter {
+	constraints := c.problem.ConstraintsOf(g, kept)
+	return &filter{constraints, constraints.WithGlobalMins(), c.base.PromisedDomains(constraints, c.problem.Offerings.Usable)}
+}
+
+// bestNode returns the open node that kube-scheduler would choose, or fit.NoNode.
+func (r *rehearsal) bestNode(f *filter) int {
+	state, g := r.state, f.admit.Group
+	state.SetGlobalMins(&f.admit, f.promised)
 	best, bestScore := fit.NoNode, math.Inf(-1)
-	cpu, memory := slices.Index(b.Dimensions, corev1.ResourceCPU), slices.Index(b.Dimensions, corev1.ResourceMemory)
+	cpu, memory := slices.Index(state.Dimensions, corev1.ResourceCPU), slices.Index(state.Dimensions, corev1.ResourceMemory)
 	for looked, feasible := 0, 0; looked < len(r.open) && feasible < scoredNodes; looked++ {
-		if r.cursor++; r.cursor >= len(r.open) {
+		r.cursor++
+		if r.cursor >= len(r.open) {
 			r.cursor = 0
 		}
 		i := r.open[r.cursor]
-		if b.Admit(&f.admit, i, 1) == 0 {
+		if state.Admit(&f.admit, i, 1) == 0 {
 			continue
 		}
 		feasible++
@@ -250,10 +252,10 @@ func (r *rehearsal) freeShare(g *fit.Group, i, d int) float64 {
 		return 1
 	}
 	var whole int64
-	if fresh := r.board.Nodes[i].New; fresh != nil {
-		whole = fresh.Room[d]
+	if node := r.state.Nodes[i].New; node != nil {
+		whole = node.Room[d]
 	} else {
-		whole = r.w.allocatable[i][d]
+		whole = r.cluster.allocatable[i][d]
 	}
-	return float64(r.board.FreeOf(i)[d]-g.Size[d]) / float64(max(whole, 1))
+	return float64(r.state.FreeOf(i)[d]-g.Size[d]) / float64(max(whole, 1))
 }

@@ -3,16 +3,15 @@ package monitor
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
 // costCache is what one scrape hands to the next.
@@ -81,7 +80,7 @@ func (m *Monitor) putBound(p *page, snap *model.Snapshot, pool *model.Pool, node
 	key := boundKey{pool.UID, pool.Generation, pool.Catalog, fmt.Sprint(requested)}
 	bound, known := last.bounds[key]
 	if !known {
-		bound = disruption.PoolBound(snap, m.config.Policy, pool, nodes)
+		bound = whatif.PoolBound(snap, m.config.Policy, pool, nodes)
 	}
 	m.costs.bounds[key] = bound
 	// The bound is for what can be bought now. The nodes may be reserved, or of a type that has run out.

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -56,7 +57,7 @@ func (m *Monitor) Planned(plan *provision.Plan) {
 			continue
 		}
 		m.decide(unplaced.Pod, false, now)
-		if unplaced.Quiet {
+		if unplaced.Code == explain.OutsideNodePools {
 			m.pass.ignored += unplaced.Count
 		} else {
 			m.pass.unschedulable += unplaced.Count

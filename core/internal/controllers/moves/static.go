@@ -102,12 +102,12 @@ func (c *Controller) grow(ctx context.Context, pool string) (obstacle string, er
 	} else if t.Pool.Catalog == nil {
 		return "it or its class is not Ready", nil
 	}
-	nodes, obstacle, err := provision.Replicas(ctx, snap, c.Settings.Policy, t.Pool, min(t.Launch, maxLaunches))
+	nodes, why, err := provision.Replicas(ctx, snap, c.Settings.Policy, t.Pool, min(t.Launch, maxLaunches))
 	controllers.Each(ctx, nodes, "launching a static pool's node", func(ctx context.Context, node *nodeclaim.Planned) error {
 		_, err := controllers.Buy(ctx, c.Cluster, c.Events, node, node.Claim())
 		return err
 	})
-	return obstacle, err
+	return why.Reason, err
 }
 
 func (c *Controller) shrink(ctx context.Context, snap *model.Snapshot, t disruption.Tally) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/quarantine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scaleup"
@@ -161,7 +162,7 @@ func (c *Controller) nominate(n scaleup.Nomination) {
 
 func (c *Controller) explain(ctx context.Context, plan *provision.Plan) {
 	for _, unplaced := range plan.Unplaced {
-		if unplaced.Quiet || unplaced.Pod.Placeholder() {
+		if unplaced.Code == explain.OutsideNodePools || unplaced.Pod.Placeholder() {
 			continue
 		}
 		log.FromContext(ctx).V(1).Info("could not schedule pod", "Pod", unplaced.Pod.String(), "reason", unplaced.Reason)

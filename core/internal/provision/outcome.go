@@ -4,21 +4,41 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
-// Outcome is placements that a board has admitted, in that order, and the board after them.
+// Outcome is placements that fit has admitted, in that order, and the cluster state after them.
 type Outcome struct {
 	State      *fit.State
 	placements []fit.Placement
 	// Left counts each group's pods that have no place.
 	Left []int
 	// thinned are the new nodes that were refused some of the pods proposed for them.
-	thinned map[*fit.NewNode]bool
-	tactic  tactic
+	thinned  map[*fit.NewNode]bool
+	strategy strategy
+	spending spending
+}
+
+func newOutcome(p *fit.Problem) *Outcome { return &Outcome{State: fit.NewState(p), Left: podCounts(p)} }
+
+func podCounts(p *fit.Problem) []int {
+	return lo.Map(p.Groups, func(g *fit.Group, _ int) int { return g.Count })
+}
+
+// onNewNodes counts each group's pods that are on new nodes.
+func (o *Outcome) onNewNodes() []int {
+	counts := make([]int, len(o.Left))
+	for _, p := range o.placements {
+		if p.New != nil {
+			counts[p.Group.Index] += p.Count
+		}
+	}
+	return counts
 }
 
 // replay puts the proposal to the test on a fork of the start. All its new nodes are there from
@@ -26,14 +46,14 @@ type Outcome struct {
 // and the rest is tested again without it.
 func replay(start *Outcome, proposal []fit.Placement) *Outcome {
 	for {
-		o := &Outcome{State: start.State.Fork(), Left: slices.Clone(start.Left), thinned: map[*fit.NewNode]bool{}}
-		spots := map[*fit.NewNode]int{}
+		o := &Outcome{State: start.State.Fork(), Left: slices.Clone(start.Left), spending: start.spending, thinned: map[*fit.NewNode]bool{}}
+		nodeIndexes := map[*fit.NewNode]int{}
 		for i := range proposal {
 			if p := &proposal[i]; p.New != nil {
-				if _, open := spots[p.New]; !open {
-					spots[p.New] = o.State.AddNode(p.New)
+				if _, open := nodeIndexes[p.New]; !open {
+					nodeIndexes[p.New] = o.State.AddNode(p.New)
 				}
-				p.NodeIndex = spots[p.New]
+				p.NodeIndex = nodeIndexes[p.New]
 			}
 		}
 		var refused []fit.Placement
@@ -50,19 +70,19 @@ func replay(start *Outcome, proposal []fit.Placement) *Outcome {
 		}
 
 		for _, p := range o.placements {
-			delete(spots, p.New)
+			delete(nodeIndexes, p.New)
 		}
-		if len(spots) == 0 {
+		if len(nodeIndexes) == 0 {
 			for _, p := range refused {
 				o.thinned[p.New] = true
 			}
 			return o
 		}
-		proposal = lo.Filter(proposal, func(p fit.Placement, _ int) bool { return !lo.HasKey(spots, p.New) })
+		proposal = lo.Filter(proposal, func(p fit.Placement, _ int) bool { return !lo.HasKey(nodeIndexes, p.New) })
 	}
 }
 
-// admitAll goes over the placements until the board takes no more, and returns what is left of them.
+// admitAll goes over the placements until the state takes no more, and returns what is left of them.
 func (o *Outcome) admitAll(waiting []fit.Placement) []fit.Placement {
 	for progress := true; progress; {
 		progress = false
@@ -80,7 +100,7 @@ func (o *Outcome) admitAll(waiting []fit.Placement) []fit.Placement {
 	return waiting
 }
 
-// Loads returns what each new node holds, with one placement for each variant.
+// Loads returns what each new node holds, with one placement for each set of constraints.
 func (o *Outcome) Loads() map[*fit.NewNode][]fit.Placement {
 	type key struct {
 		*fit.NewNode
@@ -97,6 +117,7 @@ func (o *Outcome) Loads() map[*fit.NewNode][]fit.Placement {
 	return loads
 }
 
+// NewNodes returns the nodes of the state that do not exist yet.
 func (o *Outcome) NewNodes() []*fit.NewNode {
 	return lo.Map(o.State.Nodes[len(o.State.Existing):], func(s fit.Node, _ int) *fit.NewNode { return s.New })
 }
@@ -128,4 +149,36 @@ func (o *Outcome) shrink(start *Outcome) *Outcome {
 		proposal[i].New = lo.ValueOr(smaller, proposal[i].New, proposal[i].New)
 	}
 	return replay(start, proposal)
+}
+
+// Restrictions keeps the NodeClaims out of domains that have no node, where a spread has more than
+// maxSkew pods in another. A launch there would bring the global minimum down to 0.
+func (o *Outcome) Restrictions() *nodeclaim.Restrictions {
+	state, all, seen := o.State, o.State.Offerings, map[*fit.EligibleDomains]bool{}
+	result := &nodeclaim.Restrictions{Confined: o.strategy.confined, Offerings: all.All, KnownDomains: requirements.Set{}}
+	for _, placed := range o.placements {
+		for _, r := range placed.Group.Rules {
+			eligible := r.Counter.Eligible
+			if eligible == nil || seen[eligible] || state.CountIn(r.Counter, state.DomainOf(eligible.TopologyKey, placed.NodeIndex)) <= r.MaxSkew {
+				continue
+			}
+			seen[eligible] = true
+			unknown := lo.Filter(eligible.TopologyKey.Domains, func(_ string, domain int) bool { return !state.HasNode(eligible, domain) })
+			if len(unknown) > 0 {
+				known := requirements.Set{eligible.TopologyKey.Label: requirements.New(corev1.NodeSelectorOpNotIn, unknown...)}
+				result.Offerings = all.Without(result.Offerings, all.Without(eligible.NodeSet.Offerings, all.Meeting(known)))
+				result.KnownDomains = offering.Intersect(result.KnownDomains, known)
+			}
+		}
+	}
+	return result
+}
+
+// breaksRestrictions reports whether some node meets its pool's minValues only with types that the restrictions rule out.
+func (o *Outcome) breaksRestrictions() bool {
+	if !o.State.EnforcesMinValues() {
+		return false
+	}
+	inside := o.Restrictions().Offerings
+	return slices.ContainsFunc(o.NewNodes(), func(n *fit.NewNode) bool { return len(n.Offering.Pool.MinValues) > 0 && !n.AcceptedBy(inside) })
 }
