@@ -18,9 +18,11 @@ const (
 	// stopTime is how long a container takes to exit once asked.
 	stopTime = 500 * time.Millisecond
 
-	// probeFailing marks the unreadiness that the kubelet reported itself. It lifts no other,
-	// so a test can make a pod unready by writing its status.
+	// probeFailing marks the unreadiness that the kubelet reported itself. It lifts none that
+	// has another reason, so a test can make a pod unready by writing its status.
 	probeFailing = "ProbeFailing"
+	// probePassing replaces it, since a patch cannot blank a reason.
+	probePassing = "ProbePassing"
 )
 
 // stage is how far a pod's containers have come.
@@ -79,10 +81,18 @@ func timeToStop(pod *corev1.Pod) time.Duration {
 }
 
 // statusChange returns the patch that brings a pending or running pod's status to the stage, if it needs one.
-func statusChange(pod *corev1.Pod, current stage, now metav1.Time) (patch corev1.PodStatus, needed bool) {
+func statusChange(pod *corev1.Pod, node *corev1.Node, current stage, now metav1.Time) (patch corev1.PodStatus, needed bool) {
 	starting := pod.Status.Phase == corev1.PodPending
-	probeFailed := slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionFalse && condition.Reason == probeFailing
+	unreadyFor := func(reason string) bool {
+		return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+			return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionFalse && condition.Reason == reason
+		})
+	}
+	probeFailed := unreadyFor(probeFailing)
+	// kube-controller-manager makes the pods of a node that is not ready unready, and leaves their reason
+	// as it was. Its view of a new node lags, so that can befall a pod which is bound early.
+	overruled := (unreadyFor("") || unreadyFor(probePassing)) && slices.ContainsFunc(node.Status.Conditions, func(condition corev1.NodeCondition) bool {
+		return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
 	})
 	started := now
 	if !starting && pod.Status.StartTime != nil {
@@ -97,8 +107,8 @@ func statusChange(pod *corev1.Pod, current stage, now metav1.Time) (patch corev1
 		patch.Conditions = readiness(corev1.ConditionFalse, probeFailing, now)
 	case current == ready && starting:
 		patch.Conditions = readiness(corev1.ConditionTrue, "", now)
-	case current == ready && probeFailed:
-		patch.Conditions = readiness(corev1.ConditionTrue, "ProbePassing", now) // A patch cannot blank the reason.
+	case current == ready && (probeFailed || overruled):
+		patch.Conditions = readiness(corev1.ConditionTrue, probePassing, now)
 	}
 	if starting {
 		patch.Conditions = append(patch.Conditions, corev1.PodCondition{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: now})

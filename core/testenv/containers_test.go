@@ -35,6 +35,19 @@ var _ = Describe("A simulated pod", func() {
 		Entry("is ready there if it is a daemon", setting{broken: true, owner: "DaemonSet"}, ready, time.Duration(0)),
 	)
 
+	DescribeTable("that another has made unready",
+		func(reason string, nodeReady corev1.ConditionStatus, restored bool) {
+			pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning, Conditions: readiness(corev1.ConditionFalse, reason, metav1.Now())}}
+			node := &corev1.Node{Status: corev1.NodeStatus{Conditions: readyCondition(nodeReady, "")}}
+			_, needed := statusChange(pod, node, ready, metav1.Now())
+			Expect(needed).To(Equal(restored))
+		},
+		Entry("is ready again if that was for its node, which is ready", "", corev1.ConditionTrue, true),
+		Entry("is so after a slow start too", probePassing, corev1.ConditionTrue, true),
+		Entry("stays so while its node is not ready", "", corev1.ConditionFalse, false),
+		Entry("stays so if a test gave a reason", "Sabotaged", corev1.ConditionTrue, false),
+	)
+
 	DescribeTable("once deleted",
 		func(phase corev1.PodPhase, sleep int, want time.Duration) {
 			pod := &corev1.Pod{Status: corev1.PodStatus{Phase: phase}}

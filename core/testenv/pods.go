@@ -183,7 +183,7 @@ func (k *Kubelets) advance(ctx context.Context, key string, pod *corev1.Pod, v v
 	if next > 0 {
 		k.queue.AddAfter(key, next)
 	}
-	if patch, needed := statusChange(pod, current, metav1.Now()); needed {
+	if patch, needed := statusChange(pod, node.(*corev1.Node), current, metav1.Now()); needed {
 		return k.report(ctx, pod, patch)
 	}
 	return nil
