@@ -2,6 +2,7 @@
 package main
 
 import (
+	_ "embed"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,11 @@ import (
 )
 
 //go:generate go run . -root ../../../..
+
+// events is the text of the page on events. A test holds it against the code that publishes them.
+//
+//go:embed events.md
+var events string
 
 func main() {
 	root := flag.String("root", ".", "the repository's root")
@@ -40,6 +46,7 @@ func run(root string) error {
 	}
 	for name, p := range map[string]*page{
 		"commands.md": commandsPage(program), "flags.md": flagsPage(program, provider.Definition().AddFlags), "resources.md": resources, "labels.md": labels,
+		"metrics.md": metricsPage(), "events.md": newPage("Events", events),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(p.String()), 0o644); err != nil {
 			return err

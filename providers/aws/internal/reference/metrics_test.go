@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -18,13 +17,6 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/metrics"
 )
-
-func TestReference(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Metrics and events")
-}
-
-const root = "../../../../.."
 
 func read(path string) []byte {
 	GinkgoHelper()
@@ -39,16 +31,15 @@ func captured(pattern *regexp.Regexp, text string) []string {
 
 var _ = Describe("The reference pages", func() {
 	It("are what `make generate` writes", func() {
-		for name, text := range pages() {
-			Expect(string(read("docs/reference/"+name))).To(Equal(text), "run `make generate`")
-		}
+		Expect(string(read("docs/reference/metrics.md"))).To(Equal(metricsPage().String()), "run `make generate`")
+		Expect(string(read("docs/reference/events.md"))).To(HaveSuffix(events), "run `make generate`")
 	})
 
 	It("list the events that the code publishes, and no other", func() {
 		var source strings.Builder
 		for _, folder := range []string{"core/internal", "providers/aws/internal"} {
 			Expect(fs.WalkDir(os.DirFS(root), folder, func(path string, _ fs.DirEntry, err error) error {
-				if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "metrics/reference") {
+				if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 					source.Write(read(path))
 				}
 				return err
@@ -56,14 +47,11 @@ var _ = Describe("The reference pages", func() {
 		}
 		published := captured(regexp.MustCompile(`(?:\bEvent\{\s*Reason: |\bevent: |EventType\w+, )"(\w+)"`), source.String())
 		Expect(published).To(ContainElements("Nominated", "TerminatingOnInterruption"))
-		var listed []string
-		for _, group := range eventGroups {
-			for _, e := range group.events {
-				listed = append(listed, e.reason)
-				Expect(strings.Contains(source.String(), `"`+e.reason+`"`)).To(BeTrue(), "nothing publishes %s", e.reason)
-			}
+		listed := captured(regexp.MustCompile("(?m)^\\| `(\\w+)` \\|"), events)
+		for _, reason := range listed {
+			Expect(strings.Contains(source.String(), `"`+reason+`"`)).To(BeTrue(), "nothing publishes %s", reason)
 		}
-		Expect(lo.Without(published, listed...)).To(BeEmpty(), "add these to events.go")
+		Expect(lo.Without(published, listed...)).To(BeEmpty(), "add these to events.md")
 	})
 })
 

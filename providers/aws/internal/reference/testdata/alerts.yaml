@@ -1,5 +1,5 @@
 # For `promtool test rules`: no alert fires for a healthy cluster, and each does for its fault.
-rule_files: [../../../../../../charts/dovetail/files/alerts.yaml]
+rule_files: [../../../../../charts/dovetail/files/alerts.yaml]
 evaluation_interval: 5m
 tests:
   - name: healthy
