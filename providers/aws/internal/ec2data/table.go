@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,11 @@ func (t *Table) Write(w io.Writer) error {
 	}
 	rows := [][]string{header()}
 	for i := range t.Types {
-		rows = append(rows, lo.Map(columns, func(c column, _ int) string { return c.format(&t.Types[i]) }))
+		var row []string
+		for _, field := range reflect.ValueOf(t.Types[i]).Fields() {
+			row = append(row, formatCell(field))
+		}
+		rows = append(rows, row)
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
@@ -76,12 +81,13 @@ func Parse(text string) (*Table, error) {
 	}
 	table := &Table{Region: note(text, "region"), Date: note(text, "date"), Source: note(text, "source"), Types: make([]Type, len(rows)-1)}
 	for i, row := range rows[1:] {
+		fields := reflect.ValueOf(&table.Types[i]).Elem()
 		for j, cell := range row {
 			if cell == "" {
 				continue
 			}
-			if err := columns[j].parse(&table.Types[i], cell); err != nil {
-				return nil, fmt.Errorf("%s: %s: %w", row[0], columns[j].name, err)
+			if err := parseCell(cell, fields.Field(j)); err != nil {
+				return nil, fmt.Errorf("%s: %s: %w", row[0], rows[0][j], err)
 			}
 		}
 	}
@@ -95,77 +101,37 @@ func note(text, key string) string {
 	return strings.TrimSpace(value)
 }
 
-func header() []string { return lo.Map(columns, func(c column, _ int) string { return c.name }) }
-
-var columns = []column{
-	text("name", func(t *Type) *string { return &t.Name }),
-	scalar("price", func(t *Type) *float64 { return &t.Price }, func(s string) (float64, error) { return strconv.ParseFloat(s, 64) }),
-	list("zones", func(t *Type) *[]string { return &t.Zones }, verbatim),
-	list("usage_classes", func(t *Type) *[]string { return &t.UsageClasses }, verbatim),
-	text("architecture", func(t *Type) *string { return &t.Architecture }),
-	integer("vcpus", func(t *Type) *int { return &t.VCPUs }),
-	integer("memory_mib", func(t *Type) *int { return &t.MemoryMiB }),
-	text("cpu_manufacturer", func(t *Type) *string { return &t.CPUManufacturer }),
-	integer("clock_mhz", func(t *Type) *int { return &t.ClockMHz }),
-	list("cpu_features", func(t *Type) *[]string { return &t.CPUFeatures }, verbatim),
-	text("hypervisor", func(t *Type) *string { return &t.Hypervisor }),
-	integer("local_disk_gb", func(t *Type) *int { return &t.LocalDiskGB }),
-	text("local_nvme", func(t *Type) *string { return &t.LocalNVMe }),
-	text("ebs_optimized", func(t *Type) *string { return &t.EBSOptimized }),
-	integer("ebs_mbps", func(t *Type) *int { return &t.EBSMbps }),
-	integer("ebs_attachments", func(t *Type) *int { return &t.EBSAttachments }),
-	text("ebs_attachment_limit", func(t *Type) *string { return &t.EBSAttachmentLimit }),
-	list("card_interfaces", func(t *Type) *[]int { return &t.CardInterfaces }, strconv.Atoi),
-	integer("default_card", func(t *Type) *int { return &t.DefaultCard }),
-	integer("ipv4_per_interface", func(t *Type) *int { return &t.IPv4PerInterface }),
-	text("ena", func(t *Type) *string { return &t.ENA }),
-	integer("efas", func(t *Type) *int { return &t.EFAs }),
-	scalar("encryption_in_transit", func(t *Type) *bool { return &t.EncryptionInTransit }, strconv.ParseBool),
-	integer("network_mbps", func(t *Type) *int { return &t.NetworkMbps }),
-	integer("pod_enis", func(t *Type) *int { return &t.PodENIs }),
-	text("gpu_name", func(t *Type) *string { return &t.GPUName }),
-	text("gpu_manufacturer", func(t *Type) *string { return &t.GPUManufacturer }),
-	integer("gpus", func(t *Type) *int { return &t.GPUs }),
-	integer("gpu_memory_mib", func(t *Type) *int { return &t.GPUMemoryMiB }),
-	text("accelerator_name", func(t *Type) *string { return &t.AcceleratorName }),
-	text("accelerator_manufacturer", func(t *Type) *string { return &t.AcceleratorManufacturer }),
-	integer("accelerators", func(t *Type) *int { return &t.Accelerators }),
-	integer("neuron_cores", func(t *Type) *int { return &t.NeuronCores }),
-	list("placement_strategies", func(t *Type) *[]string { return &t.PlacementStrategies }, verbatim),
+func header() []string {
+	return lo.Map(reflect.VisibleFields(reflect.TypeFor[Type]()), func(f reflect.StructField, _ int) string { return f.Tag.Get("csv") })
 }
 
-type column struct {
-	name   string
-	format func(*Type) string
-	parse  func(t *Type, cell string) error
-}
-
-func verbatim(s string) (string, error) { return s, nil }
-
-func text(name string, field func(*Type) *string) column { return scalar(name, field, verbatim) }
-
-func integer(name string, field func(*Type) *int) column { return scalar(name, field, strconv.Atoi) }
-
-func scalar[T comparable](name string, field func(*Type) *T, parse func(string) (T, error)) column {
-	return column{
-		name:   name,
-		format: func(t *Type) string { return lo.Ternary(lo.IsEmpty(*field(t)), "", fmt.Sprint(*field(t))) },
-		parse: func(t *Type, cell string) (err error) {
-			*field(t), err = parse(cell)
-			return err
-		},
+func formatCell(field reflect.Value) string {
+	switch {
+	case field.IsZero():
+		return ""
+	case field.Kind() == reflect.Slice:
+		// A list prints as [a b].
+		return strings.Trim(fmt.Sprint(field), "[]")
 	}
+	return fmt.Sprint(field)
 }
 
-func list[T string | int](name string, field func(*Type) *[]T, parse func(string) (T, error)) column {
-	return column{
-		name: name,
-		format: func(t *Type) string {
-			return strings.Join(lo.Map(*field(t), func(v T, _ int) string { return fmt.Sprint(v) }), " ")
-		},
-		parse: func(t *Type, cell string) (err error) {
-			*field(t), err = lo.MapErr(strings.Fields(cell), func(word string, _ int) (T, error) { return parse(word) })
-			return err
-		},
+func parseCell(cell string, field reflect.Value) (err error) {
+	switch into := field.Addr().Interface().(type) {
+	case *string:
+		*into = cell
+	case *int:
+		*into, err = strconv.Atoi(cell)
+	case *float64:
+		*into, err = strconv.ParseFloat(cell, 64)
+	case *bool:
+		*into, err = strconv.ParseBool(cell)
+	case *[]string:
+		*into = strings.Fields(cell)
+	case *[]int:
+		*into, err = lo.MapErr(strings.Fields(cell), func(word string, _ int) (int, error) { return strconv.Atoi(word) })
+	default:
+		err = fmt.Errorf("a cell cannot hold a %s", field.Type())
 	}
+	return err
 }

@@ -13,54 +13,55 @@ import (
 )
 
 // Type is one instance type. Fields hold EC2's own spelling; a zero stands for an absent fact.
+// Each field is a column of the table, in this order.
 type Type struct {
-	Name string
+	Name string `csv:"name"`
 	// Price is the Linux on-demand list price, in dollars an hour.
-	Price float64
+	Price float64 `csv:"price"`
 	// Zones are where the type is sold.
-	Zones        []string
-	UsageClasses []string
+	Zones        []string `csv:"zones"`
+	UsageClasses []string `csv:"usage_classes"`
 
-	Architecture    string
-	VCPUs           int
-	MemoryMiB       int
-	CPUManufacturer string
-	ClockMHz        int
-	CPUFeatures     []string
+	Architecture    string   `csv:"architecture"`
+	VCPUs           int      `csv:"vcpus"`
+	MemoryMiB       int      `csv:"memory_mib"`
+	CPUManufacturer string   `csv:"cpu_manufacturer"`
+	ClockMHz        int      `csv:"clock_mhz"`
+	CPUFeatures     []string `csv:"cpu_features"`
 	// Hypervisor is empty on bare metal.
-	Hypervisor string
+	Hypervisor string `csv:"hypervisor"`
 
-	LocalDiskGB int
-	LocalNVMe   string
+	LocalDiskGB int    `csv:"local_disk_gb"`
+	LocalNVMe   string `csv:"local_nvme"`
 
-	EBSOptimized       string
-	EBSMbps            int
-	EBSAttachments     int
-	EBSAttachmentLimit string
+	EBSOptimized       string `csv:"ebs_optimized"`
+	EBSMbps            int    `csv:"ebs_mbps"`
+	EBSAttachments     int    `csv:"ebs_attachments"`
+	EBSAttachmentLimit string `csv:"ebs_attachment_limit"`
 
 	// CardInterfaces is the most network interfaces that each network card takes.
-	CardInterfaces      []int
-	DefaultCard         int
-	IPv4PerInterface    int
-	ENA                 string
-	EFAs                int
-	EncryptionInTransit bool
-	NetworkMbps         int
+	CardInterfaces      []int  `csv:"card_interfaces"`
+	DefaultCard         int    `csv:"default_card"`
+	IPv4PerInterface    int    `csv:"ipv4_per_interface"`
+	ENA                 string `csv:"ena"`
+	EFAs                int    `csv:"efas"`
+	EncryptionInTransit bool   `csv:"encryption_in_transit"`
+	NetworkMbps         int    `csv:"network_mbps"`
 	// PodENIs is the limit of branch interfaces, for security groups per pod.
-	PodENIs int
+	PodENIs int `csv:"pod_enis"`
 
-	GPUName         string
-	GPUManufacturer string
-	GPUs            int
-	GPUMemoryMiB    int
+	GPUName         string `csv:"gpu_name"`
+	GPUManufacturer string `csv:"gpu_manufacturer"`
+	GPUs            int    `csv:"gpus"`
+	GPUMemoryMiB    int    `csv:"gpu_memory_mib"`
 
-	AcceleratorName         string
-	AcceleratorManufacturer string
-	Accelerators            int
+	AcceleratorName         string `csv:"accelerator_name"`
+	AcceleratorManufacturer string `csv:"accelerator_manufacturer"`
+	Accelerators            int    `csv:"accelerators"`
 	// NeuronCores is the number of cores in one accelerator, if it is a Neuron device.
-	NeuronCores int
+	NeuronCores int `csv:"neuron_cores"`
 
-	PlacementStrategies []string
+	PlacementStrategies []string `csv:"placement_strategies"`
 }
 
 // FromAPI converts EC2's description. It reports false for a type that cannot be a node,

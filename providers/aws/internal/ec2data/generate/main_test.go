@@ -101,3 +101,8 @@ var _ = Describe("The generator", func() {
 		Expect(bytes.Equal(text.Bytes(), lo.Must(os.ReadFile("../us-east-1.csv")))).To(BeTrue())
 	})
 })
+
+var _ = It("names the type and the column of a cell that cannot be read", func() {
+	text := strings.Replace(string(lo.Must(os.ReadFile("../us-east-1.csv"))), ",arm64,8,", ",arm64,eight,", 1)
+	Expect(ec2data.Parse(text)).Error().To(MatchError(HavePrefix("a1.2xlarge: vcpus: ")))
+})
