@@ -20,7 +20,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/apis"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/edit"
 )
 
 // CRDs returns new copies of the definitions that `dovetail crds` prints.
@@ -42,12 +41,12 @@ func Inspect(ctx context.Context, paths []string, stdin io.Reader) ([]manifest.E
 	return manifest.Inspect(ctx, paths, options)
 }
 
-// Check returns the faults of each v1 pool, claim or class.
-func Check(ctx context.Context, objects []edit.Value) ([][]error, error) {
+// Check returns the faults of each v1 pool, claim or class, which may be of any type that marshals to one.
+func Check[Object any](ctx context.Context, objects []Object) ([][]error, error) {
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	input, err := json.Marshal(lo.Map(objects, func(object edit.Value, _ int) any { return object.Data() }))
+	input, err := json.Marshal(objects)
 	if err != nil {
 		return nil, err
 	}

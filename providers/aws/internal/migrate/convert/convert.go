@@ -104,7 +104,7 @@ func (t *tree) admit(ctx context.Context, verdicts map[string][]error) error {
 		}
 	}
 	unknown := lo.UniqBy(lo.Reject(results, func(r result, _ int) bool { return lo.HasKey(verdicts, r.key) }), func(r result) string { return r.key })
-	faults, err := admission.Check(ctx, lo.Map(unknown, func(r result, _ int) edit.Value { return r.value }))
+	faults, err := admission.Check(ctx, lo.Map(unknown, func(r result, _ int) json.RawMessage { return json.RawMessage(r.key) }))
 	for i := range faults {
 		verdicts[unknown[i].key] = faults[i]
 	}

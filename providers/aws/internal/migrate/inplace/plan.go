@@ -160,7 +160,7 @@ func (p *plan) inheritExpiry(pool *item, claims []*item, now time.Time) {
 
 // check returns why the plan cannot be carried out.
 func (p *plan) check(ctx context.Context) error {
-	verdicts, err := admission.Check(ctx, lo.Map(p.writes, func(it *item, _ int) edit.Value { return edit.Of(it.result().Object) }))
+	verdicts, err := admission.Check(ctx, lo.Map(p.writes, func(it *item, _ int) older.Fields { return it.result().Object }))
 	faults := []error{err}
 	for i, it := range lo.Slice(p.writes, 0, len(verdicts)) {
 		for _, fault := range it.Faults() {

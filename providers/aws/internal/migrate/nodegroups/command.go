@@ -1,7 +1,6 @@
 package nodegroups
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/app"
 	"github.com/dovetail-autoscaler/dovetail/core/manifest"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/ec2data"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/admission"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/cmdio"
 )
 
@@ -104,18 +104,14 @@ func convert(ctx context.Context, entries []manifest.Entry, cluster, role string
 	}
 
 	// Users' labels, taints and sizes are judged by the CRDs, so that all that is printed can be applied.
-	var text bytes.Buffer
-	if err := writeYAML(&text, objects...); err != nil {
-		return nil, err
-	}
-	admitted, err := cmdio.Read(ctx, []string{"-"}, &text)
+	verdicts, err := admission.Check(ctx, objects)
 	if err != nil {
 		return nil, err
 	}
-	for i, entry := range admitted {
+	for i, faults := range verdicts {
 		if g := made[i/2]; len(g.Errors) == 0 {
-			for _, fault := range entry.Errors {
-				g.fail("its %s would be invalid: %v", entry.Kind, fault)
+			for _, fault := range faults {
+				g.fail("its %s would be invalid: %v", objects[i].GetObjectKind().GroupVersionKind().Kind, fault)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/samber/lo"
 	kjson "sigs.k8s.io/json"
@@ -66,6 +67,8 @@ type Conversion struct {
 	// Edits are worth applying only if no note is a [Fault].
 	Edits edit.Script
 	Notes []Note
+	// Malformed names the fields that the object's own API would refuse or drop. Each has a [Fault] too.
+	Malformed []string
 
 	// Class is the EC2NodeClass that a pool or claim refers to, and ClassPath where v1 holds that name.
 	Class     string
@@ -147,15 +150,20 @@ var listIndex = regexp.MustCompile(`\[(\d+)\]`)
 func FieldPath(field string) edit.Path { return edit.At(listIndex.ReplaceAllString(field, ".$1")) }
 
 func decode[Spec any](c *Conversion) *Object[Spec] {
-	object := &Object[Spec]{}
+	object, version := &Object[Spec]{}, edit.Text(c.source.Data(), edit.At("apiVersion"))
 	unknown, err := kjson.UnmarshalStrict(lo.Must(json.Marshal(c.source.Data())), object)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		path := lo.Without(edit.At(mismatch.Field), "Constraints", "InstanceSettings", "KubeletConfiguration", "Disruption")
-		c.note(Fault, path, "%s: a %s is not valid here", path, mismatch.Value)
+		// Go's names for embedded structs are no part of the user's path.
+		path := lo.Reject(edit.At(mismatch.Field), func(step string, _ int) bool { return step != "" && unicode.IsUpper(rune(step[0])) })
+		text := fmt.Sprintf("%s: a %s is not valid here", path, mismatch.Value)
+		c.note(Fault, path, "%s", text)
+		c.Malformed = append(c.Malformed, text)
 	} else if err != nil {
 		c.note(Fault, nil, "%v", err)
+		c.Malformed = append(c.Malformed, fmt.Sprintf("%v in %s", err, version))
 	}
 	for _, fault := range unknown {
+		c.Malformed = append(c.Malformed, fmt.Sprintf("%v in %s", fault, version))
 		var at kjson.FieldError
 		if errors.As(fault, &at) {
 			c.note(Fault, FieldPath(at.FieldPath()), "%s: %s has no such field", at.FieldPath(), object.APIVersion)

@@ -1,9 +1,7 @@
 package scan
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -23,7 +21,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/cmdio"
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/admission"
 )
 
 const (
@@ -168,19 +166,19 @@ func reason(err error, verb, resource string) string {
 
 // admit holds the v1 pools and classes to Dovetail's CRDs, which may be stricter than those installed.
 func (r reader) admit(ctx context.Context) {
-	var text bytes.Buffer
 	var judged []*object
+	var manifests []map[string]any
 	for i, o := range r.own {
 		if o.version() == "v1" && o.GetKind() != "NodeClaim" {
 			judged = append(judged, &r.own[i])
-			lo.Must0(json.NewEncoder(&text).Encode(lo.OmitByKeys(o.Object, []string{"status"})))
+			manifests = append(manifests, lo.OmitByKeys(o.Object, []string{"status"}))
 		}
 	}
-	entries, err := cmdio.Read(ctx, []string{"-"}, &text)
+	verdicts, err := admission.Check(ctx, manifests)
 	if err != nil {
 		r.omit("pools and classes by Dovetail's CRDs", "%v", err)
 	}
-	for i, entry := range entries {
-		judged[i].faults = entry.Errors
+	for i, faults := range verdicts {
+		judged[i].faults = faults
 	}
 }

@@ -1,16 +1,10 @@
 package scan
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/samber/lo"
-	kjson "sigs.k8s.io/json"
-
+	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/edit"
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/migrate/older"
 )
 
@@ -52,33 +46,13 @@ var olderRules = []rule{
 	{"EC2NodeClass", "exactly one of spec.role and spec.instanceProfile must be set", func(o object) bool { return o.has("spec.role") == o.has("spec.instanceProfile") }},
 }
 
-var olderKinds = map[string]func(object) []string{
-	older.CoreAlpha + " Provisioner":       fieldFaults[older.ProvisionerSpec],
-	older.CoreAlpha + " Machine":           fieldFaults[older.MachineSpec],
-	older.AWSAlpha + " AWSNodeTemplate":    fieldFaults[older.NodeTemplateSpec],
-	older.CoreBeta + " " + older.KindPool:  fieldFaults[older.NodePoolSpec],
-	older.CoreBeta + " " + older.KindClaim: fieldFaults[older.NodeClaimSpec],
-	older.AWSBeta + " " + older.KindClass:  fieldFaults[older.NodeClassSpec],
-}
-
-func fieldFaults[Spec any](o object) []string {
-	unknown, err := kjson.UnmarshalStrict(lo.Must(json.Marshal(o.Object)), &older.Object[Spec]{})
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		// Go's names for embedded structs are no part of the user's path.
-		path := lo.Reject(strings.Split(mismatch.Field, "."), func(step string, _ int) bool { return step != "" && unicode.IsUpper(rune(step[0])) })
-		return []string{fmt.Sprintf("%s: a %s is not valid here", strings.Join(path, "."), mismatch.Value)}
-	}
-	return lo.Map(lo.Compact(append(unknown, err)), func(fault error, _ int) string { return fmt.Sprintf("%v in %s", fault, o.GetAPIVersion()) })
-}
-
 // olderFaults returns what the alpha or beta API itself would refuse or drop.
 func olderFaults(o object) []string {
-	var faults []string
-	if decode := olderKinds[o.GetAPIVersion()+" "+o.GetKind()]; decode != nil {
-		faults = decode(o)
-	} else {
+	conversion := older.Convert(edit.Of(o.Object), older.Defaults{})
+	if conversion == nil {
 		return []string{fmt.Sprintf("%s has no kind %s", o.GetAPIVersion(), o.GetKind())}
 	}
+	faults := conversion.Malformed
 	for _, r := range olderRules {
 		if r.kind == o.GetKind() && r.broken(o) {
 			faults = append(faults, r.message)

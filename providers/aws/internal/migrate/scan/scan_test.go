@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	"sigs.k8s.io/yaml"
 
 	"github.com/dovetail-autoscaler/dovetail/core/app"
 )
@@ -156,4 +158,29 @@ var _ = Describe("A scan of files", func() {
 		page, _ := run(strings.Replace(provisioner(""), "name: a", `name: "<script>alert(1)</script>"`, 1), "-f", "-", "-o", "html")
 		Expect(page).To(And(ContainSubstring("&lt;script&gt;"), Not(ContainSubstring("<script")), Not(ContainSubstring("://"))))
 	})
+})
+
+var _ = DescribeTable("A scan words what an older API would refuse or drop",
+	func(text, want string) {
+		clusters, _ := scanned(text, "-f", "-")
+		Expect(clusters[0].Findings).To(ContainElement(And(HaveField("Check", "schema"), HaveField("Message", want))))
+	},
+	Entry("an unknown field", provisioner("ttl: 1"), `unknown field "spec.ttl" in karpenter.sh/v1alpha5`),
+	Entry("a wrong type, by the user's path", provisioner("taints: 1"), "spec.taints: a number is not valid here"),
+	Entry("a kind of another version", strings.Replace(provisioner(""), "v1alpha5", "v1beta1", 1), "karpenter.sh/v1beta1 has no kind Provisioner"),
+)
+
+var _ = It("holds a cluster's v1 pools to Dovetail's CRDs, whatever their status", func(ctx context.Context) {
+	r := reader{survey: newSurvey("live", true)}
+	for _, text := range []string{pool("v1beta1", "weight: 0"), pool("v1", "weight: 0"), pool("v1", "weight: 1")} {
+		o := objectOf(nil)
+		Expect(yaml.Unmarshal([]byte(text), &o.Object)).To(Succeed())
+		o.Object["status"] = map[string]any{"unknown": true}
+		r.add(o)
+	}
+	r.admit(ctx)
+	Expect(r.NotChecked).To(BeEmpty())
+	Expect(r.own[0].faults).To(BeEmpty())
+	Expect(r.own[1].faults).To(ConsistOf(MatchError(ContainSubstring("spec.weight"))))
+	Expect(r.own[2].faults).To(BeEmpty())
 })
