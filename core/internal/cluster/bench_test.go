@@ -26,6 +26,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 const (
@@ -89,7 +90,6 @@ type fleet struct {
 	informer toolscache.Store
 	// apps holds each Deployment's pod as the API server would send it.
 	apps [][]byte
-	pdbs []policyv1.PodDisruptionBudget
 }
 
 func newFleet(nodes int) *fleet {
@@ -194,8 +194,8 @@ func (f *fleet) addApp(pod *corev1.Pod, i int) {
 		}}
 	}
 	if f.apps = append(f.apps, lo.Must(pod.Marshal())); i%3 == 0 {
-		f.pdbs = append(f.pdbs, policyv1.PodDisruptionBudget{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name},
+		f.arrive(&policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name, UID: types.UID("pdb-" + name)},
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: selector}, Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 2},
 		})
 	}
@@ -225,7 +225,7 @@ func (f *fleet) churn(events int) {
 func (f *fleet) benchmarkPass(b *testing.B) {
 	for b.Loop() {
 		result := lo.Must(disruption.Plan(b.Context(), disruption.Input{
-			Snapshot: f.Snapshot(), PDBs: disruption.NewPDBs(f.pdbs), Settings: lo.Must(disruption.Choices{}.Settings(scheduler.Policy{})),
+			Snapshot: f.Snapshot(), Settings: view.Defaults().Disruption,
 		}))
 		b.ReportMetric(float64(lo.SumBy(result.Moves, func(m *disruption.Move) int { return len(m.Remove) })), "nodes-removed")
 	}

@@ -95,6 +95,12 @@ var _ = Describe("A static pool", func() {
 		Expect(grow(2)).To(HaveLen(1))
 	})
 
+	It("counts a node without a claim against limits.nodes, and not as a replica", func() {
+		limit("2")
+		w.state.Delete(w.add("m5.large", nil).claim)
+		Expect(tally()).To(And(HaveField("Short", 2), HaveField("Launch", 1)))
+	})
+
 	It("scales down by launch, emptiness, cost for the life left, and protection", func() {
 		w.pool.Spec.Replicas = new(int64(0))
 		protected := w.add("m5.large", cpus(100, podtest.Annotated(v1.AnnotationDoNotDisrupt, "true")))
@@ -199,6 +205,7 @@ var _ = Describe("A buffer's room", func() {
 	})
 
 	It("settles, with provisioning and the planner taking turns over buffers of mixed shapes", func(ctx context.Context) {
+		withMoves := 0
 		for seed := range uint64(12) {
 			w, placeholders = newWorld(seed, catalogOf(families...)), nil
 			for i := range 2 + w.random.IntN(4) {
@@ -212,7 +219,7 @@ var _ = Describe("A buffer's room", func() {
 				}
 			}
 			w.add("m5.4xlarge", nil)
-			removed := false
+			removed, moved := false, false
 			for round, quiet := 0, false; !quiet; round++ {
 				Expect(round).To(BeNumerically("<", 10), "seed %d", seed)
 				plan := lo.Must(provision.Provision(ctx, w.snapshot(), placeholders, fit.Policy{}))
@@ -228,8 +235,12 @@ var _ = Describe("A buffer's room", func() {
 						w.state.Delete(node.Claim)
 					}
 				}
-				removed, quiet = len(moves) > 0, len(moves) == 0
+				removed, quiet, moved = len(moves) > 0, len(moves) == 0, moved || len(moves) > 0
+			}
+			if moved {
+				withMoves++
 			}
 		}
+		Expect(withMoves).To(BeNumerically(">=", 6), "too few of the seeds led to a move")
 	})
 })

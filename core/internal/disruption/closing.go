@@ -40,15 +40,17 @@ func (p *pass) toClose(ctx context.Context) map[string]bool {
 
 // awaitsPods reports whether a pod on the node must finish before a move can start.
 func (p *pass) awaitsPods(node *model.Node) bool {
-	return lifecycle.LosesWork(p.Snapshot, node) || slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return !pod.Terminating() && model.ProtectionOf(pod.Object, p.now).Active })
+	return lifecycle.LosesWork(p.Snapshot, node) || hasProtectedPod(node, p.now)
 }
 
 // mayClose reports whether the node would be replaced but for its pods, and new nodes can take new pods.
 func (p *pass) mayClose(node *model.Node) bool {
 	pool := p.Snapshot.Pool(node.Pool)
-	return pool != nil && node.Drifted() && pool.Annotations[AnnotationCloseDrifted] != "false" && !p.static(node) &&
-		!lifecycle.DoNotDisrupt(node.Object) && !lo.HasKey(p.Exempt, node.Claim.Name) && !p.paused(node.Pool) && p.inherited(node, CauseDrifted) == nil &&
-		p.allowance(node.Pool, CauseDrifted).nodes > 0 && pool.Catalog != nil && p.broken(node.Pool) == nil
+	if pool == nil || !node.Drifted() || pool.Annotations[AnnotationCloseDrifted] == "false" || p.static(node) {
+		return false
+	}
+	kept := lifecycle.DoNotDisrupt(node.Object) || lo.HasKey(p.Exempt, node.Claim.Name) || p.paused(node.Pool) || p.inherited(node, CauseDrifted) != nil
+	return !kept && p.allowance(node.Pool, CauseDrifted).nodes > 0 && pool.Catalog != nil && p.broken(node.Pool) == nil
 }
 
 // neededOpen names those of the closed nodes that have room for a pod which no new node will take,
@@ -66,6 +68,7 @@ func (p *pass) neededOpen(ctx context.Context, closed map[string]bool) []string 
 		return nil
 	}
 	starved = append(starved, lo.Map(plan.Unplaced, func(u provision.Unplaced, _ int) *model.Pod { return u.Pod })...)
+	// Suppose that the closed nodes were open, and that no new node came.
 	opened := *p.Snapshot
 	opened.Nodes = lo.FilterMap(opened.Nodes, func(node *model.Node, _ int) (*model.Node, bool) {
 		if !closed[node.Name] {

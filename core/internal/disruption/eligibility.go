@@ -122,7 +122,7 @@ func (r *review) tooEarly(node *model.Node, cause Cause) *Stay {
 		return stayf(RollWaits, "replacements in NodePool %s have failed, so its roll is stopped for now", node.Pool)
 	}
 	if cause == CauseExpired && r.Rolls[node.Pool].Trying && evictions(node) > 0 {
-		return stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", node.Pool)
+		return awaitsTrial(node.Pool)
 	}
 	// Only a node with pods to move can show that new nodes work again.
 	if why := r.broken(node.Pool); why != nil && cause == CauseExpired && evictions(node) == 0 {

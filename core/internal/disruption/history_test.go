@@ -82,8 +82,8 @@ func randomWorld(seed uint64) *world {
 }
 
 var _ = Describe("Over a random history", func() {
-	for seed := range uint64(*histories) {
-		It(fmt.Sprint("moves keep every promise and the fleet comes to rest, with seed ", seed), func() {
+	It("moves keep every promise and the fleet comes to rest", func() {
+		inMostHistories(*histories, func(seed uint64) bool {
 			w := randomWorld(seed)
 			for range 25 {
 				switch a := w.apps[w.random.IntN(len(w.apps))]; {
@@ -96,8 +96,9 @@ var _ = Describe("Over a random history", func() {
 			}
 			w.expectRest()
 			Expect(w.pending()).To(BeEmpty())
+			return w.evictions > 0
 		})
-	}
+	})
 })
 
 var _ = Describe("On a simulated cluster", func() {
@@ -125,3 +126,16 @@ var _ = Describe("On a simulated cluster", func() {
 		Expect(plans[0].Stays).To(Equal(plans[1].Stays))
 	})
 })
+
+// inMostHistories runs a history for each seed. It fails if too few of them put the property to the test.
+func inMostHistories(count int, history func(seed uint64) (meaningful bool)) {
+	GinkgoHelper()
+	meaningful := 0
+	for seed := range uint64(count) {
+		By(fmt.Sprint("seed ", seed))
+		if history(seed) {
+			meaningful++
+		}
+	}
+	Expect(meaningful).To(BeNumerically(">=", max(count*2/3, 1)), "too few of %d histories were meaningful", count)
+}

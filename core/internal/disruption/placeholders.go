@@ -27,7 +27,7 @@ func (r *review) placePlaceholders(ctx context.Context) {
 	snap.Nodes = lo.Map(snap.Nodes, func(node *model.Node, _ int) *model.Node {
 		for _, share := range shares[node] {
 			if share.Pod.Placeholder() {
-				node = node.With(share.Pod, share.Count)
+				node = node.WithCopies(share.Pod, share.Count)
 			}
 		}
 		return node

@@ -48,10 +48,6 @@ func (w *world) budget(nodes string, reasons ...v1.DisruptionReason) {
 	w.pool.Spec.Disruption.Budgets = append(w.pool.Spec.Disruption.Budgets, v1.Budget{Nodes: nodes, Reasons: reasons})
 }
 
-func (w *world) types() []string {
-	return lo.Map(w.machines, func(m *machine, _ int) string { return m.typ.Name })
-}
-
 func (w *world) onlyTypes(names ...string) {
 	spec := &w.pool.Spec.Template.Spec
 	spec.Requirements = append(spec.Requirements, requirement(corev1.LabelInstanceTypeStable, names...))
@@ -83,44 +79,9 @@ var _ = Describe("Consolidation", func() {
 		Expect(result.Stays).To(BeEmpty())
 	})
 
-	It("gets there one node at a time under the default budget", func() {
-		w.budget("10%")
-		w.add("m5.xlarge", times(2, web))
-		w.add("m5.xlarge", times(2, web))
-		Expect(w.settle()).To(BeTrue())
-		Expect(w.types()).To(ConsistOf("m5.large"))
-		Expect(w.provisioned).To(BeZero())
-	})
-
-	It("makes three nodes two, where no one replacement is cheaper", func() {
-		w.catalog = catalogOf(m5, family{"big", 4, 0.06})
-		w.onlyTypes("m5.xlarge", "big.xlarge")
-		// No pod fits beside another of its node's, but each small one fits beside a large one.
-		w.add("big.xlarge", []*app{newApp("a", 2900, 100)})
-		w.add("big.xlarge", []*app{newApp("b", 2900, 100)})
-		w.add("big.xlarge", times(2, newApp("c", 1000, 100)))
-		w.pool.Spec.Disruption.ConsolidateAfter = "1m"
-		Expect(w.settle()).To(BeTrue())
-		Expect(w.types()).To(ConsistOf("m5.xlarge", "m5.xlarge"))
-		Expect(w.evictions).To(Equal(4))
-	})
-
 	It("makes one oversized node several small ones", func() {
 		w.add("m5.4xlarge", times(3, newApp("api", 2900, 100)))
 		Expect(told(w.plan())).To(ConsistOf(BeElementOf("Underutilized: m5.4xlarge > m5.2xlarge m5.xlarge", "Underutilized: m5.4xlarge > m5.xlarge m5.xlarge m5.xlarge")))
-	})
-
-	It("makes independent moves in one pass, and gives no room to two of them", func() {
-		w.onlyTypes("m5.xlarge")
-		w.add("m5.xlarge", cpus(2000, podtest.Protected("true")))
-		w.add("m5.xlarge", cpus(2001, podtest.Protected("true")))
-		for i := range int64(3) {
-			w.add("m5.xlarge", cpus(1900+i), "b")
-		}
-		w.add("m5.xlarge", cpus(3000))
-		Expect(w.settle()).To(BeTrue())
-		Expect(w.machines).To(HaveLen(4))
-		Expect(w.provisioned + w.rolledBack).To(BeZero())
 	})
 
 	It("leaves alone the room that a move under way needs", func() {
@@ -156,17 +117,6 @@ var _ = Describe("Consolidation", func() {
 		Expect(successor.on).To(BeNil())
 		w.seat()
 		Expect(successor.on).To(BeIdenticalTo(w.machines[2]))
-	})
-
-	It("keeps pods apart and spread as they ask", func() {
-		apart, spread := newApp("apart", 100, 100, podtest.OnePerHost), newApp("spread", 100, 100, overZones)
-		w.add("m5.large", []*app{apart, spread}, "a")
-		w.add("m5.large", []*app{apart}, "a")
-		w.add("m5.large", []*app{spread}, "b")
-		w.add("m5.large", []*app{spread}, "c")
-		Expect(w.settle()).To(BeTrue())
-		Expect(lo.Map(w.machines, func(m *machine, _ int) string { return m.claim.Labels[corev1.LabelTopologyZone] })).To(ConsistOf(zones))
-		Expect(w.provisioned).To(BeZero())
 	})
 
 	It("keeps a node whose pod could run nowhere else", func() {

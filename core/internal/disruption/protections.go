@@ -1,6 +1,9 @@
 package disruption
 
 import (
+	"slices"
+	"time"
+
 	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
 
@@ -52,4 +55,8 @@ func Protections(in Input) map[*model.Node][]Protection {
 		}
 	}
 	return found
+}
+
+func hasProtectedPod(node *model.Node, now time.Time) bool {
+	return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return !pod.Terminating() && model.ProtectionOf(pod.Object, now).Active })
 }

@@ -52,7 +52,9 @@ func (p *pass) replaceStale(ctx context.Context) {
 	// A pool is in rolling while a drifted node of its own is on the way out with pods.
 	rolling := map[string]bool{}
 	for _, node := range p.Snapshot.Nodes {
-		rolling[node.Pool] = rolling[node.Pool] || node.Departing && (node.Drifted() || p.isExpired(node)) && evictions(node) > 0 && !lifecycle.StuckDraining(p.Snapshot, node)
+		if node.Departing && (node.Drifted() || p.isExpired(node)) && evictions(node) > 0 && !lifecycle.StuckDraining(p.Snapshot, node) {
+			rolling[node.Pool] = true
+		}
 	}
 	lastPack := p.whatIf.Packs() + tuning.replacePacks
 	var alone []*candidate
@@ -70,16 +72,23 @@ func (p *pass) replaceStale(ctx context.Context) {
 			}
 			// That may have shown the pool to be untried.
 			if p.onTrial(c) && rolling[c.Pool] {
-				p.keep(c.Node, c.cause, stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", c.Pool))
+				p.keep(c.Node, c.cause, awaitsTrial(c.Pool))
 			} else if p.onTrial(c) {
-				// Only a new node with pods on it can show that the pool's new nodes work.
-				p.whatIf.Settle()
-				rolling[c.Pool] = p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) ||
-					!p.static(c.Node) && !p.awaitsProof(c) && p.replaceOrShed(ctx, c)
-				p.whatIf.Settle()
+				rolling[c.Pool] = p.replaceAsTrial(ctx, c)
 			}
 		}
 	}
+}
+
+// replaceAsTrial counts on no other node's room if it can, since only a new node with pods on it
+// can show that the pool's new nodes work.
+func (p *pass) replaceAsTrial(ctx context.Context, c *candidate) bool {
+	p.whatIf.Settle()
+	defer p.whatIf.Settle()
+	if p.replace(ctx, []*candidate{c}, func(*model.Node) bool { return true }) {
+		return true
+	}
+	return !p.static(c.Node) && !p.awaitsProof(c) && p.replaceOrShed(ctx, c)
 }
 
 // onTrial reports whether the node's roll may go only one node at a time.

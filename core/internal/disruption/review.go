@@ -21,7 +21,7 @@ type review struct {
 	replacing  map[string]string
 	usage      map[string]Usage
 	allowances map[allowanceKey]allowance
-	covers     map[*model.Class][]model.PDB
+	covers     map[*model.PodGroup][]model.PDB
 	// spokenFor counts each PDB's pods on nodes that are departing or chosen.
 	spokenFor map[*policyv1.PodDisruptionBudget]int
 	// waiting are the pods that have first call on the cluster's room.
@@ -50,7 +50,7 @@ type review struct {
 func newReview(in Input, spared ...string) *review {
 	r := &review{
 		Input: in, now: in.Snapshot.Now, cluster: lifecycle.ClusterOf(in.Snapshot), replacing: map[string]string{}, allowances: map[allowanceKey]allowance{},
-		covers: map[*model.Class][]model.PDB{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{}, statics: map[string]staticPool{},
+		covers: map[*model.PodGroup][]model.PDB{}, spokenFor: map[*policyv1.PodDisruptionBudget]int{}, statics: map[string]staticPool{},
 		expired: map[string]bool{}, departures: map[string]int{}, faults: map[string]*lifecycle.Reason{}, replicas: map[model.Owner]lifecycle.Replicas{},
 	}
 	departing := map[string]bool{}

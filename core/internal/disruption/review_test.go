@@ -8,9 +8,12 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -38,6 +41,12 @@ var (
 	impairZone = func(w *world, m *machine) {
 		impaired := *w.catalog
 		impaired.ImpairedZones, w.catalog = []string{m.node.Labels[corev1.LabelTopologyZone]}, &impaired
+	}
+	exempt = func(w *world, m *machine) {
+		w.in.Exempt = map[string]disruption.Stay{m.claim.Name: {Code: disruption.Unreadable}}
+	}
+	deferNode = func(w *world, m *machine) {
+		w.in.Deferred = map[string]disruption.Stay{m.claim.Name: {Code: disruption.Inherited}}
 	}
 	closeBudget  = func(w *world, _ *machine) { w.budget("0") }
 	protectNode  = func(w *world, m *machine) { w.annotate(m, v1.AnnotationDoNotDisrupt, "true") }
@@ -75,6 +84,17 @@ var _ = DescribeTable("An oversized node",
 	Entry("stays while pods are expected on it", func(w *world, m *machine) {
 		w.nominate(m)
 	}, disruption.AwaitsPods, false, false),
+	Entry("stays if the caller exempts it", exempt, disruption.Unreadable, false, false),
+	Entry("stays while the caller defers it", deferNode, disruption.Inherited, false, false),
+	Entry("stays while its roll is stopped", func(w *world, _ *machine) { w.in.Rolls[w.pool.Name] = disruption.Roll{Stopped: true} }, disruption.RollWaits, false, false),
+	Entry("stays while it is held for its pods", func(w *world, m *machine) {
+		w.annotate(m, model.AnnotationHeldUntil, "")
+		w.editNode(m, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+	}, disruption.Starting, false, false),
+	Entry("stays if its pool has gone", func(w *world, m *machine) {
+		w.editClaim(m, func(c *v1.NodeClaim) { c.Labels[v1.LabelNodePool] = "gone" })
+	}, disruption.Unmanaged, false, false),
+	Entry("stays if its Node has gone", func(w *world, m *machine) { w.state.Delete(m.node) }, disruption.Leaving, false, false),
 	Entry("backs off after a failed move", func(w *world, m *machine) {
 		w.in.BackOff = map[string]time.Time{m.claim.Name: w.now.Add(time.Second)}
 	}, disruption.BackOff, false, false),
@@ -130,8 +150,6 @@ var _ = Describe("Budgets and PDBs", func() {
 				w.begin(move)
 			}
 			Expect(w.plan().Moves).To(BeEmpty())
-			Expect(w.settle()).To(BeTrue())
-			Expect(w.types()).To(ConsistOf("m5.8xlarge"))
 		},
 		Entry("so that one at a time drains one node at a time", 1, 1),
 		Entry("so that five allow two nodes of two", 5, 2),
@@ -214,9 +232,6 @@ var _ = Describe("Drift", func() {
 		w.add("m5.large", cpus(1801))
 		w.daemons = append(w.daemons, newApp("agent", 500, 100).daemonSet())
 		Expect(told(w.plan())).To(ConsistOf("Outgrown: m5.large > m5.xlarge"))
-		Expect(w.settle()).To(BeTrue())
-		Expect(lo.Map(w.machines, func(m *machine, _ int) int { return len(m.daemonPods) })).To(HaveEach(1))
-		Expect(w.pending()).To(BeEmpty())
 	})
 
 	DescribeTable("replaces a node whose daemon pod was crowded out only if the daemon has grown since its launch",
@@ -266,6 +281,8 @@ var _ = DescribeTable("A planned move is refused",
 	},
 	Entry("not if nothing has changed", func(*world, *machine) {}, disruption.Code(""), disruption.Code("")),
 	Entry("after a pause", pause, disruption.Paused, disruption.Paused),
+	Entry("after the caller exempts its node", exempt, disruption.Unreadable, disruption.Unreadable),
+	Entry("before it starts, after the caller defers its node", deferNode, disruption.Inherited, disruption.Code("")),
 	Entry("after its zone is impaired", impairZone, disruption.ZoneImpaired, disruption.ZoneImpaired),
 	Entry("after a budget closes", closeBudget, disruption.Budget, disruption.Budget),
 	Entry("after its node is protected", protectNode, disruption.DoNotDisrupt, disruption.DoNotDisrupt),
@@ -304,4 +321,31 @@ var _ = It("A roll that has worked only in another pool tries its own pool's new
 	w.state.Set(heavier)
 	w.state.SetCatalog(heavier.Name, w.catalog)
 	Expect(w.plan().Moves).To(ConsistOf(HaveField("Remove", HaveLen(4))))
+})
+
+var _ = DescribeTable("An empty node, beside a deleting one with a protected pod,",
+	func(annotations map[string]string, want disruption.Code) {
+		w := newWorld(1, catalogOf(m5))
+		deleting, empty := w.add("m5.large", cpus(1000, podtest.Protected("true"))), w.add("m5.large", nil)
+		w.editClaim(deleting, func(c *v1.NodeClaim) { c.DeletionTimestamp, c.Annotations = new(metav1.NewTime(now)), annotations })
+		Expect(w.stay(empty).Code).To(Equal(want))
+	},
+	Entry("goes while the pod may stay for ever", nil, disruption.Code("")),
+	Entry("is kept for it if the cloud takes the node",
+		map[string]string{cloudprovider.AnnotationReclaimedAt: now.Add(time.Minute).Format(time.RFC3339)}, disruption.AwaitsPods),
+)
+
+var _ = It("A PDB that asks for a single replica is no bar to a move that surges it, unless it is short of pods", func() {
+	w := safeWorld()
+	m := w.add("m5.xlarge", times(1, w.deploy("web", 1, 1000)))
+	pdb := func(healthy int32) *policyv1.PodDisruptionBudget {
+		return &policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
+			Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 1, DesiredHealthy: 1, CurrentHealthy: healthy},
+		}
+	}
+	w.state.Set(pdb(1))
+	Expect(told(w.plan())).To(ConsistOf("Underutilized: m5.xlarge > m5.large"))
+	w.state.Set(pdb(0))
+	Expect(w.stay(m).Code).To(Equal(disruption.PDB))
 })

@@ -49,7 +49,8 @@ func tallyOf(snap *model.Snapshot, pool *model.Pool, underway []Underway) Tally 
 	}
 	replicas := int(min(*pool.Spec.Replicas, math.MaxInt32))
 	t.Short, t.Surplus = max(replicas-len(t.Members), 0), max(len(t.Members)-replicas, 0)
-	t.Launch = lo.Clamp(quota.MaxNodes(pool.NodePool)-len(live), 0, t.Short)
+	used := quota.NewMeter(snap).Pool(pool.NodePool, snap.Nodes).Used
+	t.Launch = lo.Clamp(quota.MaxNodes(pool.NodePool)-int(used[v1.ResourceNodes]), 0, t.Short)
 	return t
 }
 
@@ -69,10 +70,7 @@ func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 		}
 		switch {
 		case !node.Launched:
-		case lifecycle.DoNotDisrupt(node.Object) ||
-			lo.SomeBy(node.Pods, func(pod *model.Pod) bool {
-				return !pod.Terminating() && model.ProtectionOf(pod.Object, snap.Now).Active
-			}):
+		case lifecycle.DoNotDisrupt(node.Object) || hasProtectedPod(node, snap.Now):
 			r.tier = 3
 		default:
 			r.tier = lo.Ternary(evictions(node) == 0, 1, 2)
@@ -152,14 +150,14 @@ func (p *pass) replaceStatic(ctx context.Context, c *candidate) bool {
 		p.keep(c.Node, c.cause, notWeighed)
 		return false
 	}
-	snap := after(p.Snapshot, p.result.Moves).Suppose([]string{c.Name}, nil)
+	snap := after(p.Snapshot, p.result.Moves).WithDeleting(c.Name)
 	node, why, err := provision.Successor(ctx, snap, p.Policy, c.Node)
 	if node == nil || err != nil {
 		p.keep(c.Node, c.cause, stayf(NoRoom, "NodePool %s can launch no replacement: %s", c.Pool, why.Reason))
 		return false
 	}
 	if pods := lo.Filter(c.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() && !pod.Placeholder() }); len(pods) > 0 {
-		plan, err := provision.Provision(ctx, snap.Suppose(nil, []*v1.NodeClaim{node.Preview(c.Name + "+")}), pods, p.Policy)
+		plan, err := provision.Provision(ctx, snap.WithNodeClaims(node.Preview(c.Name+"+")), pods, p.Policy)
 		if err != nil {
 			return false
 		}
@@ -185,5 +183,5 @@ func after(snap *model.Snapshot, moves []*Move) *model.Snapshot {
 			claims = append(claims, node.Preview(fmt.Sprintf("%s+%d", m.Remove[0].Name, i)))
 		}
 	}
-	return snap.Suppose(deleting, claims)
+	return snap.WithDeleting(deleting...).WithNodeClaims(claims...)
 }

@@ -96,3 +96,7 @@ func noRoom(pod *model.Pod) *Stay {
 func about(node *model.Node, stay *Stay) *Stay {
 	return stayf(stay.Code, "node %s stays: %s", node.Name, stay.Detail)
 }
+
+func awaitsTrial(pool string) *Stay {
+	return stayf(RollWaits, "the roll of NodePool %s waits to see its first replacement work", pool)
+}

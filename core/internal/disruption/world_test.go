@@ -147,7 +147,7 @@ func (w *world) join(m *machine) {
 	for _, set := range w.daemons {
 		pod := model.PodFromTemplate(set.Namespace, w.name(set.Name), &set.Spec.Template)
 		pod.OwnerReferences, pod.Spec.NodeName = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: set.Name}}, name
-		m.free.Add(model.ClassOf(pod).Requests, -1)
+		m.free.Add(model.PodGroupOf(pod).Requests, -1)
 		m.daemonPods = append(m.daemonPods, pod)
 		w.state.Set(pod)
 	}
@@ -207,7 +207,7 @@ func (w *world) run(a *app, m *machine) *replica {
 func (w *world) create(a *app) *replica {
 	pod := *a.template
 	pod.Namespace, pod.Name, pod.CreationTimestamp = "shop", w.name(a.name), metav1.NewTime(w.now)
-	r := &replica{app: a, pod: &pod, requests: model.ClassOf(&pod).Requests}
+	r := &replica{app: a, pod: &pod, requests: model.PodGroupOf(&pod).Requests}
 	w.replicas[a] = append(w.replicas[a], r)
 	w.state.Set(r.pod)
 	return r

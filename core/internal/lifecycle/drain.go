@@ -95,7 +95,7 @@ type Step struct {
 }
 
 // Drain returns a step for each pod that the drain waits for, and none once the node is drained.
-// MustGoSince is when the drain began. Ask at least once a minute, or the waits begin again.
+// The Pacer's MustGoSince is when the drain began. Ask at least once a minute, or the waits begin again.
 func (p Pacer) Drain(d Drain) []Step {
 	awaited := lo.Filter(d.Pods, func(pod *corev1.Pod, _ int) bool { return Drainable(pod, p.Now) })
 	present := firstWave(awaited)

@@ -123,7 +123,7 @@ func LosesWork(snap *model.Snapshot, node *model.Node) bool {
 	return slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return IrreplaceableOn(snap, node, pod) != nil })
 }
 
-// IrreplaceableOn is irreplaceable for a pod on a node of the snapshot.
+// IrreplaceableOn says why nothing would take up the work of a pod on the node after an eviction.
 func IrreplaceableOn(snap *model.Snapshot, node *model.Node, pod *model.Pod) *Reason {
 	if pod.Workload != (model.Owner{}) && !runsToCompletion(pod.Object, pod.Workload) || pod.Daemon() || pod.Placeholder() {
 		return nil

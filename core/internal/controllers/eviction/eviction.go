@@ -75,7 +75,7 @@ func (e *Evictor) Evicted(pod *corev1.Pod) bool { return e.Memory.Evicted(pod, t
 // NextAttempt returns how long it is until the pod's eviction may be tried again, or 0.
 func (e *Evictor) NextAttempt(pod *corev1.Pod) time.Duration { return e.attempts.Left(string(pod.UID)) }
 
-// EvictChosen evicts as many of the pods as their workloads can spare, and returns those.
+// EvictChosen evicts those of the pods that lifecycle.Pacer.Choose chooses, and returns them.
 func (e *Evictor) EvictChosen(ctx context.Context, pods []*corev1.Pod, mustGoSince time.Time) []*corev1.Pod {
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return !e.Evicted(pod) && e.NextAttempt(pod) == 0 })
 	var mu sync.Mutex
@@ -91,7 +91,8 @@ func (e *Evictor) EvictChosen(ctx context.Context, pods []*corev1.Pod, mustGoSin
 		}
 		controllers.Each(ctx, chosen, "evicting a pod", func(ctx context.Context, pod *corev1.Pod) error {
 			// A pod that is passed as not ready may have become its workload's only ready one.
-			if e.evict(ctx, pod, lifecycle.Replica(pod) && !model.PodReady(pod)) == nil {
+			err := e.evict(ctx, pod, lifecycle.Replica(pod) && !model.PodReady(pod))
+			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				evicted = append(evicted, pod)

@@ -106,7 +106,8 @@ func (c *Controller) instanceLost(ctx context.Context, node *corev1.Node) bool {
 	if errors.Is(err, cloudprovider.ErrNotFound) {
 		return true
 	}
-	if c.polls.Tried(key); err != nil {
+	c.polls.Tried(key)
+	if err != nil {
 		log.FromContext(ctx).Error(err, "looking up the instance of a node that is not ready")
 	}
 	return false
