@@ -23,10 +23,10 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 const (
@@ -225,7 +225,9 @@ func (f *fleet) churn(events int) {
 func (f *fleet) benchmarkPass(b *testing.B) {
 	for b.Loop() {
 		result := lo.Must(disruption.Plan(b.Context(), disruption.Input{
-			Snapshot: f.Snapshot(), Settings: view.Defaults().Disruption,
+			Snapshot: f.Snapshot(), Settings: disruption.Settings{
+				Pacing: lifecycle.Pacing{SuccessorTimeout: lifecycle.DefaultSuccessorTimeout}, EvictionCost: disruption.DefaultEvictionCost, OutageCost: disruption.DefaultOutageCost,
+			},
 		}))
 		b.ReportMetric(float64(lo.SumBy(result.Moves, func(m *disruption.Move) int { return len(m.Remove) })), "nodes-removed")
 	}

@@ -114,11 +114,11 @@ func selecting(key, value string) edit {
 }
 
 // addServices adds apps of mixed shapes, some spread over zones, one per host or pinned to a zone.
-func (w *world) addServices(count, mostReplicas int) {
+func (w *world) addServices(count, maxReplicas int) {
 	for range count {
 		cpu := []int64{100, 250, 250, 500, 500, 1000, 2000}[w.random.IntN(7)]
 		a := newApp(fmt.Sprintf("svc-%04d", len(w.apps)), cpu, cpu<<w.random.IntN(4))
-		a.replicas = 1 + w.random.IntN(mostReplicas)
+		a.replicas = 1 + w.random.IntN(maxReplicas)
 		switch w.random.IntN(10) {
 		case 0, 1, 2:
 			overZones(a.template)

@@ -13,12 +13,13 @@ type Code string
 
 // Reasons to stay.
 const (
-	Unmanaged    Code = "Unmanaged"
-	Unreadable   Code = "Unreadable"
-	Starting     Code = "Starting"
-	Leaving      Code = "Leaving"
-	Paused       Code = "Paused"
-	AwaitsPods   Code = "AwaitsPods"
+	Unmanaged  Code = "Unmanaged"
+	Unreadable Code = "Unreadable"
+	Starting   Code = "Starting"
+	Leaving    Code = "Leaving"
+	Paused     Code = "Paused"
+	AwaitsPods Code = "AwaitsPods"
+	// BackOff keeps the value that the commands' output has always had.
 	BackOff      Code = "Resting"
 	DoNotDisrupt Code = "DoNotDisrupt"
 	PDB          Code = "PodDisruptionBudget"

@@ -19,7 +19,7 @@ import (
 // step is how far a tick moves the clock, and how long a machine takes to start.
 const step = time.Minute
 
-const longestHold = 3 * time.Minute
+const holdTimeout = 3 * time.Minute
 
 // tally is what has happened in a world.
 type tally struct {
@@ -73,7 +73,7 @@ func (w *world) place() {
 	w.seat()
 	for _, m := range w.held() {
 		moving := slices.ContainsFunc(w.in.Underway, func(u disruption.Underway) bool { return slices.Contains(u.Add, m.claim.Name) })
-		if !moving || w.now.Sub(m.readyAt) >= longestHold {
+		if !moving || w.now.Sub(m.readyAt) >= holdTimeout {
 			w.release(m)
 		}
 	}

@@ -59,8 +59,8 @@ func GraceUntil(pod *corev1.Pod, deadline, now time.Time) int64 {
 	return max(int64(deadline.Sub(now).Seconds()), 1)
 }
 
-// ReclaimedAt returns when the cloud takes the instance of the claim, which may be nil.
-func ReclaimedAt(claim *v1.NodeClaim) (time.Time, bool) {
+// reclaimTime returns when the cloud takes the instance of the claim, which may be nil.
+func reclaimTime(claim *v1.NodeClaim) (time.Time, bool) {
 	at, err := time.Parse(time.RFC3339, lo.FromPtr(claim).Annotations[cloudprovider.AnnotationReclaimedAt])
 	return at, err == nil
 }
@@ -84,7 +84,7 @@ func endsAnyway(pod *corev1.Pod, claim *v1.NodeClaim, within time.Duration, now 
 	if claim == nil || claim.DeletionTimestamp == nil {
 		return false
 	}
-	_, reclaimed := ReclaimedAt(claim)
+	_, reclaimed := reclaimTime(claim)
 	deadline := Deadline(claim)
 	return reclaimed || !model.Evictable(pod) || !deadline.IsZero() && deadline.Sub(now) <= within
 }

@@ -28,7 +28,7 @@ func Displaced(snap *model.Snapshot, node *model.Node, pod *model.Pod, pinned bo
 	if !pinned && !leftToFinish(snap, node, pod) {
 		return true
 	}
-	_, reclaimed := ReclaimedAt(node.Claim)
+	_, reclaimed := reclaimTime(node.Claim)
 	deadline := Deadline(node.Claim)
 	return reclaimed || !deadline.IsZero() && deadline.Sub(snap.Now) <= graceOf(pod.Object)+lead
 }

@@ -117,7 +117,7 @@ func PodsTo(action Action, steps []Step) []*corev1.Pod {
 // unpaced decides on a pod by itself. EvictInTurn leaves it to its workload.
 func (p Pacer) unpaced(d Drain, pod *corev1.Pod, presentWave int) Step {
 	deadline, stopping := Deadline(d.Claim), pod.DeletionTimestamp != nil
-	reclaimedAt, reclaimed := ReclaimedAt(d.Claim)
+	reclaimedAt, reclaimed := reclaimTime(d.Claim)
 	late := reclaimed && !stopping && !model.OwnedByDaemonSet(pod) && !p.Now.Before(lastSafeMoment(pod, reclaimedAt))
 	step := Step{Pod: pod, Action: EvictInTurn}
 	switch {

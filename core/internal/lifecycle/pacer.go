@@ -173,7 +173,7 @@ func (p Pacer) prospect(pod *corev1.Pod) (dead, ending bool) {
 		return !model.NodeReady(node), false
 	}
 	claim := p.Cluster.ClaimOf(node)
-	at, reclaimed := ReclaimedAt(claim)
+	at, reclaimed := reclaimTime(claim)
 	return !model.NodeReady(node) || reclaimed && !p.Now.Before(at), endsAnyway(pod, claim, p.SuccessorTimeout, p.Now)
 }
 

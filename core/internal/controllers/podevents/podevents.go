@@ -21,8 +21,8 @@ import (
 // writeGap is the least time between two recorded events. The last of a burst is written late, not lost.
 const writeGap = 10 * time.Second
 
-// longestRide is how late that write may be, to share one with the Consolidatable condition.
-const longestRide = 5 * time.Minute
+// maxWriteDelay is how late that write may be, to share one with the Consolidatable condition.
+const maxWriteDelay = 5 * time.Minute
 
 // Controller writes lastPodEventTime and the Consolidatable condition.
 type Controller struct {
@@ -95,7 +95,7 @@ func writeDue(recorded, latest, consolidatableAt time.Time) (due time.Time, need
 	switch {
 	case !latest.After(recorded):
 		return time.Time{}, false
-	case latest.Before(due) && consolidatableAt.After(due) && consolidatableAt.Sub(latest) <= longestRide:
+	case latest.Before(due) && consolidatableAt.After(due) && consolidatableAt.Sub(latest) <= maxWriteDelay:
 		// The condition's write will carry it. A restart before then is off by less than writeGap.
 		return consolidatableAt, true
 	}
