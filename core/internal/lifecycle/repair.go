@@ -12,9 +12,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// maxUnhealthy is a percentage. Above it the fault is taken to lie outside the nodes, where
+// MaxUnhealthyPercent is the share above which the fault is taken to lie outside the nodes, where
 // new ones would not mend it. It is rounded up, so that 2 of 6 nodes are repaired and 2 of 5 are not.
-const maxUnhealthy = 20
+const MaxUnhealthyPercent = 20
+
+// OverUnhealthyLimit reports whether so many of the nodes are unhealthy that none is to be replaced for it.
+func OverUnhealthyLimit(unhealthy, nodes int) bool { return unhealthy > (MaxUnhealthyPercent*nodes+99)/100 }
 
 // recoveryWait gives the last nodes to come back from an outage the time to do so.
 const recoveryWait = 5 * time.Minute
@@ -55,9 +58,9 @@ func Repairs(snap *model.Snapshot, policies []cloudprovider.RepairPolicy) []Repa
 		}
 	}
 	for i := range repairs {
-		if pool := repairs[i].Node.Pool; unhealthy[pool] > (maxUnhealthy*sizes[pool]+99)/100 {
+		if pool := repairs[i].Node.Pool; OverUnhealthyLimit(unhealthy[pool], sizes[pool]) {
 			repairs[i].Blocked = reasonf(TooManyUnhealthy, "%d of the %d nodes of %s are unhealthy, which is more than %d%%",
-				unhealthy[pool], sizes[pool], lo.Ternary(pool == "", "the cluster", "NodePool "+pool), maxUnhealthy)
+				unhealthy[pool], sizes[pool], lo.Ternary(pool == "", "the cluster", "NodePool "+pool), MaxUnhealthyPercent)
 		}
 	}
 	return repairs
