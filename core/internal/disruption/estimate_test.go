@@ -3,17 +3,18 @@ package disruption_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-var _ = It("The bound on a pool's price goes by its pods' resources, whatever its limits", func() {
-	w := newWorld(1, catalogOf(m5))
-	w.pool.Spec.Limits = corev1.ResourceList{v1.ResourceNodes: resource.MustParse("1")}
-	w.add("m5.8xlarge", cpus(4000))
-	snap := w.snapshot()
-	Expect(disruption.PoolBound(snap, w.in.Policy, snap.Pools[0], snap.Nodes)).To(BeNumerically("~", 4*m5.perCPU, 0.005))
-})
+var _ = DescribeTable("A node of $0.192 whose 10 pods could cost as little as some price is wasteful",
+	func(bound float64, want int) {
+		w := newWorld(1, catalogOf(m5))
+		m := w.add("m5.xlarge", times(10, newApp("web", 100, 100)))
+		nodes, least := w.snapshot().Nodes, func([]*model.Node) float64 { return bound }
+		Expect(disruption.Wasteful(w.pool, nodes, nodes, map[string]float64{m.claim.Name: 0.192}, least, disruption.DefaultEvictionCost)).To(HaveLen(want))
+	},
+	Entry("if the saving pays for their evictions", 0.14, 1),
+	Entry("not otherwise", 0.15, 0),
+)

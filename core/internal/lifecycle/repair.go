@@ -17,7 +17,9 @@ import (
 const MaxUnhealthyPercent = 20
 
 // OverUnhealthyLimit reports whether so many of the nodes are unhealthy that none is to be replaced for it.
-func OverUnhealthyLimit(unhealthy, nodes int) bool { return unhealthy > (MaxUnhealthyPercent*nodes+99)/100 }
+func OverUnhealthyLimit(unhealthy, nodes int) bool {
+	return unhealthy > (MaxUnhealthyPercent*nodes+99)/100
+}
 
 // recoveryWait gives the last nodes to come back from an outage the time to do so.
 const recoveryWait = 5 * time.Minute
