@@ -148,7 +148,8 @@ func summarize(plan *provision.Plan, pods []*model.Pod) (summary string, unplace
 	running, existing, fresh, reasons := map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}
 	planned := map[*model.Pod]bool{}
 	for _, placed := range plan.Order {
-		if planned[placed.Pod] = true; !lo.HasKey(ours, placed.Pod) {
+		planned[placed.Pod] = true
+		if !lo.HasKey(ours, placed.Pod) {
 			continue
 		}
 		if placed.New != nil {
@@ -158,7 +159,8 @@ func summarize(plan *provision.Plan, pods []*model.Pod) (summary string, unplace
 		}
 	}
 	for _, u := range plan.Unplaced {
-		if planned[u.Pod] = true; lo.HasKey(ours, u.Pod) {
+		planned[u.Pod] = true
+		if lo.HasKey(ours, u.Pod) {
 			reasons[u.Reason] += u.Count
 			unplaced += u.Count
 		}

@@ -29,12 +29,6 @@ const (
 	ResolutionFailed    = "ResolutionFailed"
 )
 
-// Object is what a buffer refers to.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
-
 // Resolution is what a buffer comes to.
 type Resolution struct {
 	Reason, Message string
@@ -46,7 +40,7 @@ type Resolution struct {
 
 // SourceOf returns an object of the kind and name that the buffer takes its shape from, with
 // nothing else set. It returns nil for a buffer that is not valid.
-func SourceOf(b *v1beta1.CapacityBuffer) Object {
+func SourceOf(b *v1beta1.CapacityBuffer) model.Object {
 	if validate.Buffer(b) != nil {
 		return nil
 	}
@@ -54,14 +48,14 @@ func SourceOf(b *v1beta1.CapacityBuffer) Object {
 		return &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: b.Namespace, Name: ref.Name}}
 	}
 	name := metav1.ObjectMeta{Namespace: b.Namespace, Name: b.Spec.ScalableRef.Name}
-	return map[string]Object{
+	return map[string]model.Object{
 		"Deployment": &appsv1.Deployment{ObjectMeta: name}, "StatefulSet": &appsv1.StatefulSet{ObjectMeta: name}, "ReplicaSet": &appsv1.ReplicaSet{ObjectMeta: name},
 	}[b.Spec.ScalableRef.Kind]
 }
 
 // IsSource reports whether the object has the kind and name of the one that SourceOf returned.
-func IsSource(source Object, object runtime.Object) bool {
-	other, ok := object.(Object)
+func IsSource(source model.Object, object runtime.Object) bool {
+	other, ok := object.(model.Object)
 	return ok && reflect.TypeOf(other) == reflect.TypeOf(source) && other.GetName() == source.GetName() && other.GetNamespace() == source.GetNamespace()
 }
 

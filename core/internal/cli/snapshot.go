@@ -136,7 +136,8 @@ func (s *source) nodeCatalogs(q *question) (map[string]*cloudprovider.Catalog, e
 	})
 	catalogs := map[string]*cloudprovider.Catalog{}
 	for system, alike := range lo.GroupBy(nodes, report.SystemOf) {
-		if catalogs[system] = q.replay.nodes[system]; catalogs[system] != nil {
+		catalogs[system] = q.replay.nodes[system]
+		if catalogs[system] != nil {
 			continue
 		}
 		_, class := s.provider.Defaults()
@@ -199,7 +200,7 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 	}
 	var err error
 	if q.Settings, err = s.settings.Resolve(); err != nil {
-		return err
+		return fmt.Errorf("among the snapshot's settings and the flags: %w", err)
 	}
 	if !cmd.Flags().Changed("commitments") {
 		q.Settings.Commitments = header.Commitments

@@ -251,7 +251,8 @@ func (x index[T]) put(field string, object T, present bool) {
 	switch {
 	case field == "":
 	case !present:
-		if delete(x[field], name); len(x[field]) == 0 {
+		delete(x[field], name)
+		if len(x[field]) == 0 {
 			delete(x, field)
 		}
 	case x[field] == nil:

@@ -46,7 +46,7 @@ func (b binder) Create(context.Context, client.Object, client.Object, ...client.
 	return b.err
 }
 
-func view(bindErr error) *Cluster {
+func viewOf(bindErr error) *Cluster {
 	return New(Config{Client: server{bindErr: bindErr}, Live: server{}})
 }
 
@@ -60,7 +60,7 @@ func podAt(version, node string) *corev1.Pod {
 
 var _ = Describe("The assume cache", func() {
 	It("keeps our write over older watch events, and lets go once the watch has caught up", func() {
-		c := view(nil)
+		c := viewOf(nil)
 		c.observed(claimAt("a", "10"))
 		c.watched(claimAt("a", "9"))
 		Expect(c.Claim("claim").ResourceVersion).To(Equal("10"))
@@ -69,7 +69,7 @@ var _ = Describe("The assume cache", func() {
 	})
 
 	It("does not let a late reply undo a watch event", func() {
-		c := view(nil)
+		c := viewOf(nil)
 		c.watched(claimAt("a", "11"))
 		c.observed(claimAt("a", "10"))
 		Expect(c.Claim("claim").ResourceVersion).To(Equal("11"))
@@ -79,14 +79,14 @@ var _ = Describe("The assume cache", func() {
 	})
 
 	It("does not take the deletion of an earlier object for that of its namesake", func() {
-		c := view(nil)
+		c := viewOf(nil)
 		c.observed(claimAt("b", "20"))
 		c.gone(claimAt("a", "12"))
 		Expect(c.Claim("claim").UID).To(BeEquivalentTo("b"))
 	})
 
 	It("drops, in time, a claim that came and went while the watch was broken", func(ctx context.Context) {
-		c := view(nil)
+		c := viewOf(nil)
 		c.observed(claimAt("a", "10"))
 		c.audit(ctx, time.Now())
 		Expect(c.Claims()).To(HaveLen(1))
@@ -95,7 +95,7 @@ var _ = Describe("The assume cache", func() {
 	})
 
 	It("keeps a pod that we bound on its node through updates made before the binding", func(ctx context.Context) {
-		c := view(nil)
+		c := viewOf(nil)
 		c.watched(podAt("1", ""))
 		Expect(c.Bind(ctx, podAt("1", ""), "node")).To(Succeed())
 		c.watched(podAt("2", ""))
@@ -109,7 +109,7 @@ var _ = Describe("The assume cache", func() {
 
 	DescribeTable("frees the room of a failed binding",
 		func(ctx context.Context, err error, podsOnNode int) {
-			c := view(err)
+			c := viewOf(err)
 			c.watched(podAt("1", ""))
 			Expect(c.Bind(ctx, podAt("1", ""), "node")).To(MatchError(err))
 			Expect(c.PodsOn("node")).To(HaveLen(podsOnNode))

@@ -102,7 +102,8 @@ func patch[T client.Object](ctx context.Context, c *Cluster, object T, edit func
 			// Another write may have gone through the queue meanwhile.
 			if known := latest(c, object); known.GetResourceVersion() != object.GetResourceVersion() {
 				object = known
-				if next, changed = edited(object, edit); !changed {
+				next, changed = edited(object, edit)
+				if !changed {
 					return nil
 				}
 			}
@@ -164,7 +165,8 @@ func (c *Cluster) Bind(ctx context.Context, pod *corev1.Pod, node string) error 
 	c.change(func() Change {
 		key := keyOf(pod)
 		stored, _ := c.objects[key.kind][key.name].(*corev1.Pod)
-		if assumed = stored != nil && stored.UID == pod.UID && stored.Spec.NodeName == ""; !assumed {
+		assumed = stored != nil && stored.UID == pod.UID && stored.Spec.NodeName == ""
+		if !assumed {
 			return Change{}
 		}
 		c.assumed[key] = &assumption{since: time.Now(), boundTo: node}

@@ -15,13 +15,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // Object is a typed Kubernetes object.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
+type Object = model.Object
 
 // Options says how to read.
 type Options struct {
@@ -79,7 +78,8 @@ func readItems(ctx context.Context, paths []string, options Options) ([]item, er
 			return nil, err
 		}
 		more := doc.items()
-		if size += lo.SumBy(more, func(it item) int { return len(it.raw) }); size > maxInputBytes {
+		size += lo.SumBy(more, func(it item) int { return len(it.raw) })
+		if size > maxInputBytes {
 			return nil, fmt.Errorf("%s: %w", more[0].place, errTooLarge)
 		}
 		items = append(items, more...)

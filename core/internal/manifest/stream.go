@@ -155,7 +155,8 @@ func (s *stream) splitJSON(ctx context.Context) error {
 			case quoted:
 				quoted, escaped = c != '"', c == '\\'
 			case c == '{' || c == '[':
-				if depth++; depth == 3 {
+				depth++
+				if depth == 3 {
 					start, from = s.place, i
 				}
 			case c == '}' || c == ']':

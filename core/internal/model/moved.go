@@ -1,15 +1,10 @@
 package model
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
-
-// NominatedUntil serves Cluster.Shielded.
-func (s *State) NominatedUntil(claim string) time.Time { return s.nominations.rows[claim] }
 
 // Class is PodGroup.
 type Class = PodGroup

@@ -34,7 +34,8 @@ func (r *nodeIndex) touch(node string) {
 
 // replaceNode and replaceClaim take nil for an object that does not exist.
 func (r *nodeIndex) replaceNode(name string, before, after *corev1.Node) {
-	if r.touch(name); before == nil || after == nil || before.Spec.ProviderID != after.Spec.ProviderID {
+	r.touch(name)
+	if before == nil || after == nil || before.Spec.ProviderID != after.Spec.ProviderID {
 		r.slots = nil
 	}
 }

@@ -39,7 +39,8 @@ func (s podSets[K]) add(key K, pod *Pod) {
 }
 
 func (s podSets[K]) remove(key K, pod *Pod) {
-	if delete(s[key], pod); len(s[key]) == 0 {
+	delete(s[key], pod)
+	if len(s[key]) == 0 {
 		delete(s, key)
 	}
 }
@@ -105,7 +106,8 @@ func (x *podIndex) remove(key types.NamespacedName) *Pod {
 		x.left[pod] = true
 	}
 	shared := x.groups[pod.Class.Key]
-	if shared.users--; shared.users == 0 {
+	shared.users--
+	if shared.users == 0 {
 		delete(x.groups, pod.Class.Key)
 	}
 	return pod

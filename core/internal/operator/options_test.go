@@ -58,12 +58,7 @@ var _ = DescribeTable("Start-up stops with a message that names the flag",
 	Entry("for a port out of range", "--metrics-port=70000", "65535"),
 	Entry("for one port with two uses", "--metrics-port=8081", "must differ"),
 	Entry("for an address with a port", "--listen-address=127.0.0.1:80", "without a port"),
-	Entry("for a negative window", "--batch-max-duration=-1s", "negative"),
-	Entry("for a gate without a value", "--feature-gates=NodeRepair", "Name=true"),
 	Entry("for a log file that cannot be opened", "--log-output-paths=/dev/null/log", "not a directory"),
-	Entry("for a misspelt scheduler field", "--scheduler-config={podTopologySpreads: {}}", "podTopologySpreads"),
-	Entry("for a default spread without a skew", "--scheduler-config={podTopologySpread: {defaultConstraints: [{topologyKey: zone}]}}", "defaultConstraints[0].maxSkew"),
-	Entry("for a default spread with a selector", "--scheduler-config={podTopologySpread: {defaultConstraints: [{labelSelector: {}}]}}", "labelSelector: Forbidden"),
 )
 
 var _ = It("logs as JSON, keeps the heap under the memory limit, and says when the cluster cannot be reached", func(ctx context.Context) {

@@ -38,7 +38,8 @@ func newAdmission(objects []runtime.Object) *admission {
 	for _, object := range objects {
 		switch o := object.(type) {
 		case *schedulingv1.PriorityClass:
-			if a.priorities[o.Name] = o.Value; o.GlobalDefault {
+			a.priorities[o.Name] = o.Value
+			if o.GlobalDefault {
 				a.priorities[""] = min(o.Value, lo.ValueOr(a.priorities, "", o.Value))
 			}
 		case *nodev1.RuntimeClass:

@@ -36,7 +36,7 @@ func Demand(snap *model.Snapshot, which Pending) (room *model.Snapshot, pods []*
 	if len(pods) == 0 {
 		return snap, nil
 	}
-	return move.WithSeatsTaken(snap), pods
+	return move.AssumeSeated(snap), pods
 }
 
 // displaced returns the successors of the pods that the drains of deleting nodes will evict.

@@ -129,7 +129,8 @@ func (w *World) addReplicas(load *workload, prototype *corev1.Pod, kept []*corev
 	}
 	for ; missing > 0; ordinal++ {
 		pod := *prototype
-		if pod.Name = load.GetName() + "-" + strconv.Itoa(ordinal); taken[pod.Name] {
+		pod.Name = load.GetName() + "-" + strconv.Itoa(ordinal)
+		if taken[pod.Name] {
 			continue
 		}
 		if load.stateful != nil {

@@ -149,7 +149,8 @@ func (k *Keeper) Report(ctx context.Context, plan *provision.Plan) {
 	}
 	controllers.Each(ctx, lo.Values(k.entries), "writing a CapacityBuffer's status", func(ctx context.Context, e *entry) error {
 		edited := e.object.DeepCopy()
-		if e.describe(&edited.Status, ready[e.Placeholders], obstacles[e.Placeholders]); equality.Semantic.DeepEqual(e.object, edited) {
+		e.describe(&edited.Status, ready[e.Placeholders], obstacles[e.Placeholders])
+		if equality.Semantic.DeepEqual(e.object, edited) {
 			return nil
 		}
 		return k.Client.Status().Patch(ctx, edited, client.MergeFrom(e.object), client.FieldOwner(cluster.FieldManager))
@@ -163,7 +164,8 @@ func (e *entry) describe(status *v1beta1.CapacityBufferStatus, ready int, obstac
 			Type: kind, Status: lo.Ternary(holds, metav1.ConditionTrue, metav1.ConditionFalse), Reason: reason, Message: message, ObservedGeneration: e.generation,
 		})
 	}
-	if put(v1beta1.ConditionReadyForProvisioning, e.Placeholders != nil, e.Reason, e.Message); e.Placeholders == nil {
+	put(v1beta1.ConditionReadyForProvisioning, e.Placeholders != nil, e.Reason, e.Message)
+	if e.Placeholders == nil {
 		put(v1beta1.ConditionProvisioning, false, "NotReadyForProvisioning", "")
 		return
 	}

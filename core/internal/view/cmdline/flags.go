@@ -110,7 +110,10 @@ func (f *Flags) Resolve() (view.Settings, error) {
 	// Commands have a flag of their own for the first.
 	s.SpotToSpot = s.SpotToSpot || gates[GateSpotToSpot]
 	s.StaticCapacity = gates[GateStaticCapacity]
-	return s, errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return view.Settings{}, err
+	}
+	return s, nil
 }
 
 // ReadCommitments reads the file, if one is named.
