@@ -68,13 +68,46 @@ func (t *Topology) antiAffinityRule(podGroup *model.PodGroup, term corev1.PodAff
 	return Rule{Kind: AntiAffinity, Counter: c, SelfMatch: t.matchers.matches(m, podGroup)}
 }
 
+// noteAntiAffinities notes the anti-affinity of every pod that is or may be on a node.
+func (p *Problem) noteAntiAffinities(groups []*Group) {
+	noted, pendingLabels := map[*model.PodGroup]bool{}, map[[2]string]bool{}
+	note := func(podGroup *model.PodGroup) {
+		if !noted[podGroup] {
+			noted[podGroup] = true
+			p.Topology.noteAntiAffinity(podGroup, pendingLabels)
+		}
+	}
+	for _, g := range groups {
+		for name, value := range g.Class.Labels {
+			pendingLabels[[2]string{name, value}] = true
+		}
+	}
+	for _, g := range groups {
+		note(g.Class)
+	}
+	for _, d := range p.Daemons {
+		note(d.Class)
+	}
+	for _, pod := range p.nominated {
+		note(pod.Class)
+	}
+	for _, node := range p.Existing {
+		for _, podGroup := range node.Repelling {
+			note(podGroup)
+		}
+	}
+}
+
 // noteAntiAffinity notes a pod group's required anti-affinity, which binds the pods that it selects too.
 // It passes over terms that need a label that no pending pod has, which is nearly all of them.
-func (t *Topology) noteAntiAffinity(podGroup *model.PodGroup, pending map[[2]string]bool) {
+func (t *Topology) noteAntiAffinity(podGroup *model.PodGroup, pendingLabels map[[2]string]bool) {
 	terms, _ := PodAffinityTerms(podGroup, AntiAffinity)
+terms:
 	for _, term := range terms {
-		if lo.SomeBy(lo.Entries(lo.FromPtr(term.LabelSelector).MatchLabels), func(e lo.Entry[string, string]) bool { return !pending[[2]string{e.Key, e.Value}] }) {
-			continue
+		for name, value := range lo.FromPtr(term.LabelSelector).MatchLabels {
+			if !pendingLabels[[2]string{name, value}] {
+				continue terms
+			}
 		}
 		m := t.matchers.of(podGroup, term)
 		c := t.counter(counterKey{matcher: m, kind: AntiAffinity, topologyKey: t.topologyKey(term.TopologyKey), existingAntiAffinity: true}, func() string {

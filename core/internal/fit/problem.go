@@ -202,27 +202,3 @@ func (p *Problem) addGroups(requests []*request) {
 		}
 	}
 }
-
-// noteAntiAffinities notes the anti-affinity of every pod that is or may be on a node.
-func (p *Problem) noteAntiAffinities(groups []*Group) {
-	var owners []*model.PodGroup
-	pendingLabels := map[[2]string]bool{}
-	for _, g := range groups {
-		owners = append(owners, g.Class)
-		for name, value := range g.Class.Labels {
-			pendingLabels[[2]string{name, value}] = true
-		}
-	}
-	for _, d := range p.Daemons {
-		owners = append(owners, d.Class)
-	}
-	for _, pod := range p.nominated {
-		owners = append(owners, pod.Class)
-	}
-	for _, node := range p.Existing {
-		owners = append(owners, node.Repelling...)
-	}
-	for _, podGroup := range lo.Uniq(owners) {
-		p.Topology.noteAntiAffinity(podGroup, pendingLabels)
-	}
-}
