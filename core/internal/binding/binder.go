@@ -95,8 +95,8 @@ type heldNode struct {
 	released bool
 }
 
-// SoughtSeats returns the seats that a pod which is pending, or soon will be, could be bound to.
-func SoughtSeats(snap *model.Snapshot) sets.Set[string] {
+// soughtSeats returns the seats that a pod which is pending, or soon will be, could be bound to.
+func soughtSeats(snap *model.Snapshot) sets.Set[string] {
 	sought := sets.New[string]()
 	for _, pod := range slices.Concat(snap.Pending, lo.Flatten(lo.Values(leavingBySeat(snap)))) {
 		if seatable(snap, pod) {
@@ -118,6 +118,12 @@ func seatable(snap *model.Snapshot, pod *model.Pod) bool {
 // starting may lack the labels by which a volume chooses its nodes.
 func (b *binder) mayBind(n *heldNode, next Candidate) bool {
 	return next.Group.Refusal == nil && seatable(b.Snapshot, next.Pod) && (b.Existing[n.index].Initialized || len(next.Pod.VolumeClaims) == 0)
+}
+
+// admits reports whether kube-scheduler's filters, as far as we know them, let the pod onto the node but for its cordon.
+func (b *binder) admits(n *heldNode, next Candidate) bool {
+	g := next.Group
+	return g.Volumes.Refusal == nil && b.Admit(&g.Required, n.index, 1) > 0 && fit.StartedFor(b.Existing[n.index], next.Pod)
 }
 
 // fill binds pods of the priority to their seats until none is admitted. One pod may let another in.
@@ -148,13 +154,9 @@ func (b *binder) giveWay(priority int32, seats []string) {
 			}
 		}
 		for _, seat := range seats {
-			if len(b.pods[seat]) == 0 {
-				continue
-			}
-			next := b.pods[seat][0]
-			if next.Group.Volumes.Refusal == nil && b.Admit(&next.Group.Required, n.index, 1) > 0 && fit.StartedFor(b.Existing[n.index], next.Pod) {
+			if pods := b.pods[seat]; len(pods) > 0 && b.admits(n, pods[0]) {
 				n.pausedFor = append(n.pausedFor, seat)
-				n.released = n.released || !b.mayBind(n, next)
+				n.released = n.released || !b.mayBind(n, pods[0])
 			}
 		}
 	}
@@ -165,13 +167,12 @@ func (b *binder) bind(n *heldNode, seat string) bool {
 		return false
 	}
 	next := b.pods[seat][0]
-	g := next.Group
-	if !b.mayBind(n, next) || b.Admit(&g.Required, n.index, 1) == 0 || !fit.StartedFor(b.Existing[n.index], next.Pod) {
+	if !b.mayBind(n, next) || !b.admits(n, next) {
 		return false
 	}
-	b.Place(g, n.index, 1)
+	b.Place(next.Group, n.index, 1)
 	b.pods[seat] = b.pods[seat][1:]
-	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: b.Existing[n.index].Name, Lane: b.lanes[g.Index]})
+	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: b.Existing[n.index].Name, Lane: b.lanes[next.Group.Index]})
 	return true
 }
 

@@ -51,7 +51,7 @@ func (h *Holder) Wants(claim *v1.NodeClaim, now time.Time, snapshot func() *mode
 	defer h.mu.Unlock()
 	if now.Sub(h.soughtAt) > soughtTTL || !h.sought.HasAny(seats...) {
 		snap := snapshot()
-		h.sought, h.soughtAt = SoughtSeats(snap), snap.Now
+		h.sought, h.soughtAt = soughtSeats(snap), snap.Now
 	}
 	return h.sought.HasAny(seats...)
 }

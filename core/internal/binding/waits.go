@@ -81,11 +81,7 @@ func (b *binder) booting() (byLane map[int]time.Time, bySeat map[string]time.Tim
 // shutsOut reports whether a pod that we cannot bind could take its seat on the node now, or one
 // of the seatless its spare room.
 func (b *binder) shutsOut(n *heldNode, seatless []string) bool {
-	node := b.Existing[n.index]
-	onlyCordoned := func(next Candidate) bool {
-		g := next.Group
-		return !b.mayBind(n, next) && g.Volumes.Refusal == nil && fit.StartedFor(node, next.Pod) && b.Admit(&g.Required, n.index, 1) > 0
-	}
+	onlyCordoned := func(next Candidate) bool { return !b.mayBind(n, next) && b.admits(n, next) }
 	for seat, count := range n.seats {
 		if count > 0 && len(b.pods[seat]) > 0 && onlyCordoned(b.pods[seat][0]) {
 			return true

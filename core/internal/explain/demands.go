@@ -78,7 +78,7 @@ func (q *inquiry) addSelector(code Code, source string, selector *corev1.NodeSel
 	if terms := selector.NodeSelectorTerms; len(terms) != 1 || len(terms[0].MatchExpressions)+len(terms[0].MatchFields) == 0 {
 		texts := lo.Map(fit.TermsOf(selector, q.Snapshot.Labels), func(term requirements.Set, _ int) string { return "`" + term.String() + "`" })
 		q.demands = append(q.demands, demand{
-			text: source, allows: q.NodeSets.Selecting(selector).Offerings,
+			text: source, allows: q.Selecting(selector),
 			blame: func(offering.Set) (Code, string) {
 				if len(texts) == 0 {
 					return code, source + " has only empty terms, which match no node"

@@ -37,13 +37,10 @@ func (s *State) Admit(f *Filter, i, limit int) int {
 	n := s.RoomFor(f.Group, i, limit)
 	for k := 0; k < len(f.Rules) && n > 0; k++ {
 		r := &f.Rules[k]
-		switch key := r.Counter.TopologyKey; {
-		case key == nil:
-			n = min(n, s.AllowedOnNode(r, i))
-		case f.GlobalMins != nil:
-			n = min(n, s.AllowedInDomain(r, s.DomainOf(key, i), f.GlobalMins[k]))
-		default:
-			n = min(n, s.AllowedInDomain(r, s.DomainOf(key, i), s.GlobalMin(r, nil)))
+		if key := r.Counter.TopologyKey; key == nil {
+			n = min(n, s.allowedOnNode(r, i))
+		} else {
+			n = min(n, s.AllowedInDomain(r, s.DomainOf(key, i), s.globalMinOf(f, k)))
 		}
 	}
 	return n
@@ -86,7 +83,8 @@ func (s *State) RoomFor(g *Group, i, limit int) int {
 		free = slices.Clone(free)
 		for _, volume := range g.Shared {
 			if !s.attached[nodePVC{i, volume.PVC}] {
-				if free[volume.Dimension]--; free[volume.Dimension] < 0 {
+				free[volume.Dimension]--
+				if free[volume.Dimension] < 0 {
 					return 0
 				}
 			}
@@ -98,9 +96,9 @@ func (s *State) RoomFor(g *Group, i, limit int) int {
 // Unlimited is the number of pods that a rule allows where it sets no bound.
 const Unlimited = math.MaxInt32
 
-// AllowedOnNode reports how many more pods a rule on the hostname allows on node i. Some other node
+// allowedOnNode reports how many more pods a rule on the hostname allows on node i. Some other node
 // is taken to hold none of the pods, so the global minimum is 0.
-func (s *State) AllowedOnNode(r *Rule, i int) int {
+func (s *State) allowedOnNode(r *Rule, i int) int {
 	key := nodeCounter{int32(i), int32(r.Counter.ID)}
 	return s.allowed(r, int(s.settled[key]+s.added[key]), 0)
 }

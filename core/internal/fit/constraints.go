@@ -22,7 +22,7 @@ type Constraints struct {
 func (p *Problem) ConstraintsOf(g *Group, kept []Preference) *Constraints {
 	c := &Constraints{Filter: Filter{Group: g, NodeSet: g.NodeSet, Rules: slices.Clip(g.Rules)}, GivenUp: len(g.Preferences) - len(kept)}
 	for _, preference := range kept {
-		c.NodeSet, c.Rules = p.NodeSets.and(c.NodeSet, preference.nodeSet), append(c.Rules, preference.rules...)
+		c.NodeSet, c.Rules = p.nodeSets.and(c.NodeSet, preference.nodeSet), append(c.Rules, preference.rules...)
 	}
 	for _, counter := range c.Counters() {
 		if counter.TopologyKey != nil && !slices.Contains(c.TopologyKeys, counter.TopologyKey) {
@@ -76,7 +76,7 @@ func (p *Problem) MetByDaemons(r *Rule, set offering.Set) bool {
 // the order written, and within each by pool weight. Only sets that hold size are kept.
 func (p *Problem) FallbackTiers(g *Group, set offering.Set, size []int64) []offering.Set {
 	var tiers []offering.Set
-	for _, term := range lo.Ternary(len(g.terms) > 0, g.terms, []*NodeSet{p.NodeSets.everything}) {
+	for _, term := range lo.Ternary(len(g.terms) > 0, g.terms, []*NodeSet{p.nodeSets.everything}) {
 		for _, weight := range p.WeightTiers {
 			tier := p.Offerings.And(p.Offerings.And(set, term.Offerings), weight)
 			if !slices.Contains(tiers, tier) && p.Offerings.AnyFits(tier, size) {

@@ -33,7 +33,7 @@ func (p *Problem) addDaemons() {
 		if podGroup := source.Class; !podGroup.ClaimsDevices {
 			p.Daemons = append(p.Daemons, &Daemon{
 				Daemon: source, size: p.Dimensions.Of(podGroup.Requests),
-				NodeSet: p.NodeSets.and(p.selected(podGroup), p.NodeSets.tolerating(podGroup.Tolerations, BlockingEffects...)),
+				NodeSet: p.nodeSets.and(p.selected(podGroup), p.nodeSets.tolerating(podGroup.Tolerations, BlockingEffects...)),
 			})
 		}
 	}

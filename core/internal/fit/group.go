@@ -108,7 +108,7 @@ type Preference struct {
 }
 
 func (p *Problem) newGroup(r *request) *Group {
-	podGroup, sets := r.Class, p.NodeSets
+	podGroup, sets := r.Class, p.nodeSets
 	g := &Group{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(podGroup.Requests), Refusal: r.Volumes.Refusal}
 	g.Count = lo.SumBy(r.Pods, func(pod *model.Pod) int { return pod.Count })
 	if podGroup.ClaimsDevices {
@@ -131,11 +131,11 @@ func (p *Problem) newGroup(r *request) *Group {
 	selected, tolerated := p.selected(podGroup), sets.tolerating(podGroup.Tolerations, BlockingEffects...)
 	g.NodeSet = sets.and(selected, tolerated)
 	for _, volume := range r.Volumes.Affinities {
-		g.NodeSet = sets.and(g.NodeSet, sets.Selecting(volume.Selector))
+		g.NodeSet = sets.and(g.NodeSet, sets.selecting(volume.Selector))
 	}
 	if required := RequiredNodeAffinity(podGroup); required != nil && len(required.NodeSelectorTerms) > 1 {
 		for _, term := range required.NodeSelectorTerms {
-			g.terms = append(g.terms, sets.Selecting(selectorOfTerm(term)))
+			g.terms = append(g.terms, sets.selecting(selectorOfTerm(term)))
 		}
 	}
 
@@ -145,9 +145,9 @@ func (p *Problem) newGroup(r *request) *Group {
 	}
 	affinity, _ := PodAffinityTerms(podGroup, Affinity)
 	antiAffinity, _ := PodAffinityTerms(podGroup, AntiAffinity)
-	g.Rules = slices.Concat(g.Rules, p.Topology.affinityRules(podGroup, affinity...), p.Topology.portRules(podGroup), p.Topology.volumeRules(&r.Volumes))
+	g.Rules = slices.Concat(g.Rules, p.topology.affinityRules(podGroup, affinity...), p.topology.portRules(podGroup), p.topology.volumeRules(&r.Volumes))
 	for _, term := range antiAffinity {
-		g.Rules = append(g.Rules, p.Topology.antiAffinityRule(podGroup, term))
+		g.Rules = append(g.Rules, p.topology.antiAffinityRule(podGroup, term))
 	}
 
 	if preferred := sets.tolerating(podGroup.Tolerations, corev1.TaintEffectPreferNoSchedule); preferred != sets.everything {
@@ -165,17 +165,17 @@ func (p *Problem) preferencesOf(podGroup *model.PodGroup) []Preference {
 	var preferences []Preference
 	byWeight := func(a, b corev1.PreferredSchedulingTerm) int { return cmp.Compare(b.Weight, a.Weight) }
 	for _, term := range slices.SortedStableFunc(slices.Values(preferredNodeAffinity(podGroup)), byWeight) {
-		preferences = append(preferences, Preference{nodeSet: p.NodeSets.Selecting(selectorOfTerm(term.Preference))})
+		preferences = append(preferences, Preference{nodeSet: p.nodeSets.selecting(selectorOfTerm(term.Preference))})
 	}
 	for _, kind := range []RuleKind{AntiAffinity, Affinity} {
 		_, terms := PodAffinityTerms(podGroup, kind)
 		byWeight := func(a, b corev1.WeightedPodAffinityTerm) int { return cmp.Compare(b.Weight, a.Weight) }
 		for _, term := range slices.SortedStableFunc(slices.Values(terms), byWeight) {
-			preference := Preference{nodeSet: p.NodeSets.everything}
+			preference := Preference{nodeSet: p.nodeSets.everything}
 			if kind == AntiAffinity {
-				preference.rules = []Rule{p.Topology.antiAffinityRule(podGroup, term.PodAffinityTerm)}
+				preference.rules = []Rule{p.topology.antiAffinityRule(podGroup, term.PodAffinityTerm)}
 			} else {
-				preference.rules = p.Topology.affinityRules(podGroup, term.PodAffinityTerm)
+				preference.rules = p.topology.affinityRules(podGroup, term.PodAffinityTerm)
 			}
 			preferences = append(preferences, preference)
 		}

@@ -22,7 +22,7 @@ func portKeys(port corev1.ContainerPort) (countedBy, mustBeZero []counterKey) {
 	return []counterKey{some, key(port.HostIP)}, []counterKey{every, key(port.HostIP)}
 }
 
-func (t *Topology) portRules(podGroup *model.PodGroup) []Rule {
+func (t *topology) portRules(podGroup *model.PodGroup) []Rule {
 	var rules []Rule
 	for _, port := range podGroup.HostPorts {
 		countedBy, mustBeZero := portKeys(port)

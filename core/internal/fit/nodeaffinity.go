@@ -26,11 +26,16 @@ func preferredNodeAffinity(podGroup *model.PodGroup) []corev1.PreferredSchedulin
 
 // selected returns the nodes that the pods' node selector and required node affinity match.
 func (p *Problem) selected(podGroup *model.PodGroup) *NodeSet {
-	return p.NodeSets.and(p.NodeSets.Selecting(SelectorOfLabels(podGroup.NodeSelector)), p.NodeSets.Selecting(RequiredNodeAffinity(podGroup)))
+	return p.nodeSets.and(p.nodeSets.selecting(SelectorOfLabels(podGroup.NodeSelector)), p.nodeSets.selecting(RequiredNodeAffinity(podGroup)))
 }
 
-// Selecting returns the nodes that the selector matches. A nil selector matches all.
-func (s *NodeSets) Selecting(selector *corev1.NodeSelector) *NodeSet {
+// Selecting returns the offerings that the selector matches.
+func (p *Problem) Selecting(selector *corev1.NodeSelector) offering.Set {
+	return p.nodeSets.selecting(selector).Offerings
+}
+
+// selecting returns the nodes that the selector matches. A nil selector matches all.
+func (s *nodeSets) selecting(selector *corev1.NodeSelector) *NodeSet {
 	if selector == nil {
 		return s.everything
 	}
@@ -53,7 +58,7 @@ func (s *NodeSets) Selecting(selector *corev1.NodeSelector) *NodeSet {
 }
 
 // having returns the nodes that carry the label.
-func (s *NodeSets) having(key string) *NodeSet {
+func (s *nodeSets) having(key string) *NodeSet {
 	if key == corev1.LabelHostname {
 		return s.everything
 	}

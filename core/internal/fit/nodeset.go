@@ -29,8 +29,8 @@ type nodeView struct {
 	taints []corev1.Taint
 }
 
-// NodeSets makes and interns the node sets of one problem.
-type NodeSets struct {
+// nodeSets makes and interns the node sets of one problem.
+type nodeSets struct {
 	offerings  *offering.Index
 	pools      []*offering.Pool
 	nodes      []nodeView
@@ -41,13 +41,13 @@ type NodeSets struct {
 	count      int
 }
 
-func newNodeSets(offerings *offering.Index, pools []*offering.Pool, nodes []nodeView, keys cloudprovider.Labels) *NodeSets {
-	s := &NodeSets{offerings: offerings, pools: pools, nodes: nodes, keys: keys, byKey: map[string]*NodeSet{}, ands: map[[2]*NodeSet]*NodeSet{}}
+func newNodeSets(offerings *offering.Index, pools []*offering.Pool, nodes []nodeView, keys cloudprovider.Labels) *nodeSets {
+	s := &nodeSets{offerings: offerings, pools: pools, nodes: nodes, keys: keys, byKey: map[string]*NodeSet{}, ands: map[[2]*NodeSet]*NodeSet{}}
 	s.everything = &NodeSet{Offerings: offerings.All, Nodes: s.nodesWhere(func(nodeView) bool { return true })}
 	return s
 }
 
-func (s *NodeSets) nodesWhere(keep func(nodeView) bool) *bitset.BitSet {
+func (s *nodeSets) nodesWhere(keep func(nodeView) bool) *bitset.BitSet {
 	set := bitset.New(uint(len(s.nodes)))
 	for i, node := range s.nodes {
 		set.SetTo(uint(i), keep(node))
@@ -55,7 +55,7 @@ func (s *NodeSets) nodesWhere(keep func(nodeView) bool) *bitset.BitSet {
 	return set
 }
 
-func (s *NodeSets) add(offerings offering.Set, nodes *bitset.BitSet, selectors [][]requirements.Set) *NodeSet {
+func (s *nodeSets) add(offerings offering.Set, nodes *bitset.BitSet, selectors [][]requirements.Set) *NodeSet {
 	if len(selectors) == 0 && offerings == s.offerings.All && nodes.All() {
 		return s.everything
 	}
@@ -64,7 +64,7 @@ func (s *NodeSets) add(offerings offering.Set, nodes *bitset.BitSet, selectors [
 }
 
 // and returns the intersection of the sets.
-func (s *NodeSets) and(parts ...*NodeSet) *NodeSet {
+func (s *nodeSets) and(parts ...*NodeSet) *NodeSet {
 	result := s.everything
 	for _, part := range parts {
 		if part == result || part == s.everything {

@@ -45,7 +45,7 @@ func PodAffinityTerms(podGroup *model.PodGroup, kind RuleKind) ([]corev1.PodAffi
 }
 
 // affinityRules counts, as kube-scheduler does, only pods that match all of the terms.
-func (t *Topology) affinityRules(podGroup *model.PodGroup, terms ...corev1.PodAffinityTerm) []Rule {
+func (t *topology) affinityRules(podGroup *model.PodGroup, terms ...corev1.PodAffinityTerm) []Rule {
 	if len(terms) == 0 {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (t *Topology) affinityRules(podGroup *model.PodGroup, terms ...corev1.PodAf
 	})
 }
 
-func (t *Topology) antiAffinityRule(podGroup *model.PodGroup, term corev1.PodAffinityTerm) Rule {
+func (t *topology) antiAffinityRule(podGroup *model.PodGroup, term corev1.PodAffinityTerm) Rule {
 	m := t.matchers.of(podGroup, term)
 	c := t.counter(counterKey{matcher: m, kind: AntiAffinity, topologyKey: t.topologyKey(term.TopologyKey)}, func() string {
 		return fmt.Sprintf("its anti-affinity to pods with `%s` over `%s`", m.terms[0].labels, term.TopologyKey)
@@ -74,7 +74,7 @@ func (p *Problem) noteAntiAffinities(groups []*Group) {
 	note := func(podGroup *model.PodGroup) {
 		if !noted[podGroup] {
 			noted[podGroup] = true
-			p.Topology.noteAntiAffinity(podGroup, pendingLabels)
+			p.topology.noteAntiAffinity(podGroup, pendingLabels)
 		}
 	}
 	for _, g := range groups {
@@ -100,7 +100,7 @@ func (p *Problem) noteAntiAffinities(groups []*Group) {
 
 // noteAntiAffinity notes a pod group's required anti-affinity, which binds the pods that it selects too.
 // It passes over terms that need a label that no pending pod has, which is nearly all of them.
-func (t *Topology) noteAntiAffinity(podGroup *model.PodGroup, pendingLabels map[[2]string]bool) {
+func (t *topology) noteAntiAffinity(podGroup *model.PodGroup, pendingLabels map[[2]string]bool) {
 	terms, _ := PodAffinityTerms(podGroup, AntiAffinity)
 terms:
 	for _, term := range terms {
@@ -122,7 +122,7 @@ terms:
 
 // existingAntiAffinityRules returns what other pods' anti-affinity demands of the pod group. Call it
 // after the last noteAntiAffinity.
-func (t *Topology) existingAntiAffinityRules(podGroup *model.PodGroup) []Rule {
+func (t *topology) existingAntiAffinityRules(podGroup *model.PodGroup) []Rule {
 	var rules []Rule
 	for _, m := range t.matchers.selecting(podGroup) {
 		for _, c := range m.ownerCounters {

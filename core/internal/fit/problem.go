@@ -66,8 +66,8 @@ type Problem struct {
 	Usages       []cost.Usage
 
 	Offerings *offering.Index
-	NodeSets  *NodeSets
-	Topology  *Topology
+	nodeSets  *nodeSets
+	topology  *topology
 	Daemons   []*Daemon
 	Groups    []*Group
 	// overheads holds the daemon pods of each offering, by its index.
@@ -124,7 +124,7 @@ func (p *Problem) addNodes(requests []*request) {
 	}
 
 	p.addOfferings(requests)
-	p.NodeSets = newNodeSets(p.Offerings, p.Pools, lo.Map(p.Existing, p.schedulingView), p.Snapshot.Labels)
+	p.nodeSets = newNodeSets(p.Offerings, p.Pools, lo.Map(p.Existing, p.schedulingView), p.Snapshot.Labels)
 	p.addDaemons()
 	p.measureRooms()
 	p.addLimits()
@@ -182,8 +182,8 @@ func (p *Problem) forecastLabels(node *model.Node) map[string]string {
 }
 
 func (p *Problem) addGroups(requests []*request) {
-	t := newTopology(p.Snapshot, p.NodeSets)
-	p.Topology = t
+	t := newTopology(p.Snapshot, p.nodeSets)
+	p.topology = t
 	groups := lo.Map(requests, func(r *request, _ int) *Group { return p.newGroup(r) })
 
 	p.noteAntiAffinities(groups)
@@ -194,7 +194,7 @@ func (p *Problem) addGroups(requests []*request) {
 	for _, g := range groups {
 		g.CountedBy = append(t.countersOf(g.Class), p.pvcCounters(g.Pods[0])...)
 	}
-	p.Groups = mergeGroups(groups, t.Counters)
+	p.Groups = mergeGroups(groups, t.counters)
 	for _, d := range p.Daemons {
 		d.CountedBy = t.countersOf(d.Class)
 		for _, c := range d.CountedBy {

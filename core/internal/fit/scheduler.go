@@ -3,7 +3,6 @@ package fit
 import (
 	"slices"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -21,7 +20,7 @@ type Scheduler struct {
 // NewScheduler returns a Scheduler for some pods that have no node. It costs a pass over the
 // cluster's pods, so keep it for as long as nothing changes but through Bind.
 func NewScheduler(snap *model.Snapshot, pods []*model.Pod, policy Policy) *Scheduler {
-	s := &Scheduler{groups: map[*model.Pod]*Group{}, nodes: map[string]int{}}
+	s := &Scheduler{nodes: map[string]int{}}
 	present := *snap
 	present.Nodes, present.Daemons = nil, nil
 	for _, node := range snap.Nodes {
@@ -32,11 +31,7 @@ func NewScheduler(snap *model.Snapshot, pods []*model.Pod, policy Policy) *Sched
 	}
 	policy.IgnorePreferences = true
 	s.state = NewState(Compile(&present, pods, policy, ForBinding))
-	for _, g := range s.state.Groups {
-		for _, pod := range lo.Flatten(g.Members) {
-			s.groups[pod] = g
-		}
-	}
+	s.groups = s.state.GroupsByPod()
 	return s
 }
 

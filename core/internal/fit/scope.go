@@ -50,13 +50,13 @@ func (n NodeRequest) Compile(snap *model.Snapshot, pool *model.Pool, policy Poli
 	})
 	p := Scope{Pools: []*model.Pool{pool}, Nodes: snap.Nodes, static: true}.newProblem(snap, nil, policy, ForPlanning)
 	p.addNodes(requests)
-	p.Topology = newTopology(snap, p.NodeSets)
-	onlyNew := p.NodeSets.add(p.Offerings.All, p.NodeSets.nodesWhere(func(nodeView) bool { return false }), nil)
-	taken := p.Topology.counter(counterKey{kind: AntiAffinity}, nil)
+	p.topology = newTopology(snap, p.nodeSets)
+	onlyNew := p.nodeSets.add(p.Offerings.All, p.nodeSets.nodesWhere(func(nodeView) bool { return false }), nil)
+	taken := p.topology.counter(counterKey{kind: AntiAffinity}, nil)
 	p.Groups = lo.Map(requests, func(r *request, i int) *Group {
 		g := &Group{
 			Index: i, request: r, Count: n.ByZone[zones[i]], Size: p.Dimensions.Of(room), FullSize: p.Dimensions.Of(room),
-			NodeSet: p.NodeSets.and(onlyNew, p.selected(r.Class)),
+			NodeSet: p.nodeSets.and(onlyNew, p.selected(r.Class)),
 			Rules:   []Rule{{Kind: AntiAffinity, Counter: taken, SelfMatch: true}}, CountedBy: []*Counter{taken},
 		}
 		g.setFilters()

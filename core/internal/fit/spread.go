@@ -56,7 +56,7 @@ type EligibleDomains struct {
 	offset int
 }
 
-func (t *Topology) eligibleDomains(key *TopologyKey, set *NodeSet) *EligibleDomains {
+func (t *topology) eligibleDomains(key *TopologyKey, set *NodeSet) *EligibleDomains {
 	if key == nil {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (t *Topology) eligibleDomains(key *TopologyKey, set *NodeSet) *EligibleDoma
 
 // countEligible makes the node's domains count for the spreads that it is eligible for. An n of -1 undoes that.
 func (s *State) countEligible(i int, n int32) {
-	for _, c := range s.Topology.eligible {
+	for _, c := range s.topology.eligible {
 		if domain := s.DomainOf(c.TopologyKey, i); domain >= 0 && s.InSet(c.NodeSet, i) {
 			s.counts[c.offset+int(domain)] += n
 		}
@@ -82,7 +82,7 @@ func (s *State) countEligible(i int, n int32) {
 func (s *State) HasNode(c *EligibleDomains, domain int) bool { return s.counts[c.offset+domain] > 0 }
 
 // spreadRule returns the rule for a constraint, and false if that counts no pod.
-func (t *Topology) spreadRule(podGroup *model.PodGroup, constraint corev1.TopologySpreadConstraint, eligible *NodeSet) (Rule, bool) {
+func (t *topology) spreadRule(podGroup *model.PodGroup, constraint corev1.TopologySpreadConstraint, eligible *NodeSet) (Rule, bool) {
 	m := t.matchers.of(podGroup, corev1.PodAffinityTerm{LabelSelector: constraint.LabelSelector, MatchLabelKeys: constraint.MatchLabelKeys})
 	// kube-scheduler counts no pod for an empty selector.
 	if constraint.LabelSelector == nil || m.terms[0].labels.Empty() {
@@ -105,21 +105,21 @@ func (p *Problem) spreadsOf(r *request, action corev1.UnsatisfiableConstraintAct
 		return cmp.Or(c.WhenUnsatisfiable, corev1.DoNotSchedule) == action
 	})
 	// A node counts for a hard spread only if it has the keys of them all.
-	keyed := p.NodeSets.everything
+	keyed := p.nodeSets.everything
 	for _, c := range constraints {
-		keyed = p.NodeSets.and(keyed, p.NodeSets.having(c.TopologyKey))
+		keyed = p.nodeSets.and(keyed, p.nodeSets.having(c.TopologyKey))
 	}
 	var preferences []Preference
 	for _, c := range constraints {
-		preference := Preference{nodeSet: lo.Ternary(action == corev1.DoNotSchedule, keyed, p.NodeSets.having(c.TopologyKey))}
+		preference := Preference{nodeSet: lo.Ternary(action == corev1.DoNotSchedule, keyed, p.nodeSets.having(c.TopologyKey))}
 		eligible := preference.nodeSet
 		if lo.FromPtr(c.NodeAffinityPolicy) != corev1.NodeInclusionPolicyIgnore {
-			eligible = p.NodeSets.and(eligible, selected)
+			eligible = p.nodeSets.and(eligible, selected)
 		}
 		if lo.FromPtr(c.NodeTaintsPolicy) == corev1.NodeInclusionPolicyHonor {
-			eligible = p.NodeSets.and(eligible, tolerated)
+			eligible = p.nodeSets.and(eligible, tolerated)
 		}
-		if rule, counts := p.Topology.spreadRule(r.Class, c, eligible); counts {
+		if rule, counts := p.topology.spreadRule(r.Class, c, eligible); counts {
 			preference.rules = []Rule{rule}
 		}
 		preferences = append(preferences, preference)

@@ -54,7 +54,7 @@ type nodePVC struct {
 func NewState(p *Problem) *State {
 	s := &State{
 		Problem: p, Nodes: make([]Node, len(p.Existing)), free: make([]int64, len(p.Existing)*len(p.Dimensions)), LimitsLeft: slices.Clone(p.InitialLimits),
-		counts: make([]int32, p.Topology.countsLen), totals: make([]int32, len(p.Topology.Counters)),
+		counts: make([]int32, p.topology.countsLen), totals: make([]int32, len(p.topology.counters)),
 		added: map[nodeCounter]int32{}, attached: map[nodePVC]bool{}, Tally: p.InitialTally,
 	}
 	// On a large cluster both passes wait on memory, and they write to different fields.
@@ -64,7 +64,7 @@ func NewState(p *Problem) *State {
 			s.measure(i)
 		}
 	})
-	if slices.ContainsFunc(p.Topology.Counters, func(c *Counter) bool { return len(c.Constrained) > 0 }) {
+	if slices.ContainsFunc(p.topology.counters, func(c *Counter) bool { return len(c.Constrained) > 0 }) {
 		counters := make(map[*model.PodGroup][]*Counter, 2*len(p.Existing))
 		for i := range p.Existing {
 			s.countPods(i, counters, 1)
@@ -80,7 +80,7 @@ func NewState(p *Problem) *State {
 	}
 	for _, pod := range p.nominated {
 		if i := slices.Index(p.Existing, p.Snapshot.Node(pod.Object.Status.NominatedNodeName)); i >= 0 {
-			s.expect(i, p.Dimensions.Of(pod.Class.Requests), p.Topology.countersOf(pod.Class))
+			s.expect(i, p.Dimensions.Of(pod.Class.Requests), p.topology.countersOf(pod.Class))
 		}
 	}
 	s.settled, s.added = s.added, map[nodeCounter]int32{}
@@ -126,7 +126,7 @@ func (s *State) countPods(i int, known map[*model.PodGroup][]*Counter, n int) {
 		pod := s.Existing[i].Pods[k]
 		counters, ok := known[podGroup]
 		if !ok {
-			counters = s.Topology.countersOf(podGroup)
+			counters = s.topology.countersOf(podGroup)
 			known[podGroup] = counters
 		}
 		for _, c := range counters {
@@ -134,10 +134,8 @@ func (s *State) countPods(i int, known map[*model.PodGroup][]*Counter, n int) {
 				s.AddPods(c, i, n)
 			}
 		}
-		if len(s.Topology.byPVC) > 0 {
-			for _, c := range s.pvcCounters(pod) {
-				s.AddPods(c, i, n)
-			}
+		if len(s.topology.byPVC) > 0 {
+			s.addToEach(s.pvcCounters(pod), i, n)
 		}
 	}
 }
@@ -170,9 +168,7 @@ func (s *State) AddNode(node *NewNode) int {
 	s.Tally = s.Tally.Plus(s.UsageOf(node.Offering), 1)
 	s.countEligible(i, 1)
 	for _, d := range s.DaemonsOn(node.Offering).Daemons {
-		for _, c := range d.CountedBy {
-			s.AddPods(c, i, 1)
-		}
+		s.addToEach(d.CountedBy, i, 1)
 	}
 	return i
 }
@@ -183,9 +179,7 @@ func (s *State) RemoveNode(i int) {
 	s.Nodes[i].Closed = true
 	s.countPods(i, s.countedBy, -1)
 	for _, d := range s.AbsentDaemons(i) {
-		for _, c := range d.CountedBy {
-			s.AddPods(c, i, -1)
-		}
+		s.addToEach(d.CountedBy, i, -1)
 	}
 	s.countEligible(i, -1)
 }
@@ -222,6 +216,12 @@ func (s *State) AddPods(c *Counter, i, n int) {
 	}
 }
 
+func (s *State) addToEach(counters []*Counter, i, n int) {
+	for _, c := range counters {
+		s.AddPods(c, i, n)
+	}
+}
+
 // AddPodsOnNode is AddPods for a counter on the hostname.
 func (s *State) AddPodsOnNode(c *Counter, i, n int) {
 	s.added[nodeCounter{int32(i), int32(c.ID)}] += int32(n)
@@ -249,9 +249,7 @@ func (s *State) Place(g *Group, i, n int) {
 			free[volume.Dimension]--
 		}
 	}
-	for _, c := range g.CountedBy {
-		s.AddPods(c, i, n)
-	}
+	s.addToEach(g.CountedBy, i, n)
 }
 
 // NoNode is the node index of a node that is not in the State.

@@ -22,7 +22,7 @@ func Untolerated(taints []corev1.Taint, tolerations []corev1.Toleration, effects
 }
 
 // tolerating returns the nodes with no taint of those effects that is not tolerated.
-func (s *NodeSets) tolerating(tolerations []corev1.Toleration, effects ...corev1.TaintEffect) *NodeSet {
+func (s *nodeSets) tolerating(tolerations []corev1.Toleration, effects ...corev1.TaintEffect) *NodeSet {
 	key := []byte("t" + effects[0])
 	for _, t := range tolerations {
 		for _, text := range []string{t.Key, string(t.Operator), t.Value, string(t.Effect)} {

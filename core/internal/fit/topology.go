@@ -84,13 +84,13 @@ type counterKey struct {
 	existingAntiAffinity bool
 }
 
-// Topology makes and interns the topology keys and counters of one problem.
-type Topology struct {
-	nodeSets *NodeSets
+// topology makes and interns the topology keys and counters of one problem.
+type topology struct {
+	nodeSets *nodeSets
 	matchers matchers
 	keys     map[string]*TopologyKey
 	eligible []*EligibleDomains
-	Counters []*Counter
+	counters []*Counter
 	byKey    map[counterKey]*Counter
 	// byPVC holds the counters that count the users of a PVC.
 	byPVC map[types.NamespacedName][]*Counter
@@ -100,8 +100,8 @@ type Topology struct {
 	countedAsOwner map[*model.PodGroup][]*Counter
 }
 
-func newTopology(snap *model.Snapshot, s *NodeSets) *Topology {
-	return &Topology{
+func newTopology(snap *model.Snapshot, s *nodeSets) *topology {
+	return &topology{
 		nodeSets: s,
 		matchers: matchers{namespaces: snap.Namespaces, byKey: map[string]*matcher{}, byLabel: map[[2]string][]*matcher{}},
 		keys:     map[string]*TopologyKey{}, byKey: map[counterKey]*Counter{},
@@ -109,7 +109,7 @@ func newTopology(snap *model.Snapshot, s *NodeSets) *Topology {
 	}
 }
 
-func (t *Topology) topologyKey(label string) *TopologyKey {
+func (t *topology) topologyKey(label string) *TopologyKey {
 	if label == corev1.LabelHostname {
 		return nil
 	}
@@ -136,7 +136,7 @@ func (t *Topology) topologyKey(label string) *TopologyKey {
 }
 
 // allocate makes room in a State's counts for a number in each of the key's domains.
-func (t *Topology) allocate(key *TopologyKey) (offset int) {
+func (t *topology) allocate(key *TopologyKey) (offset int) {
 	if key == nil {
 		return 0
 	}
@@ -144,15 +144,15 @@ func (t *Topology) allocate(key *TopologyKey) (offset int) {
 	return t.countsLen - len(key.Domains)
 }
 
-func (t *Topology) counter(key counterKey, describe func() string) *Counter {
+func (t *topology) counter(key counterKey, describe func() string) *Counter {
 	if known, ok := t.byKey[key]; ok {
 		return known
 	}
 	c := &Counter{
-		ID: len(t.Counters), Kind: key.kind, TopologyKey: key.topologyKey, Eligible: key.eligible, ExistingAntiAffinity: key.existingAntiAffinity,
+		ID: len(t.counters), Kind: key.kind, TopologyKey: key.topologyKey, Eligible: key.eligible, ExistingAntiAffinity: key.existingAntiAffinity,
 		offset: t.allocate(key.topologyKey), Describe: describe,
 	}
-	t.byKey[key], t.Counters = c, append(t.Counters, c)
+	t.byKey[key], t.counters = c, append(t.counters, c)
 	if key.matcher != nil && !key.existingAntiAffinity {
 		key.matcher.counters = append(key.matcher.counters, c)
 	}
@@ -161,7 +161,7 @@ func (t *Topology) counter(key counterKey, describe func() string) *Counter {
 
 // countersOf returns the counters that count the pod group, among those that some rule reads.
 // Call it once each counter knows whom it constrains.
-func (t *Topology) countersOf(podGroup *model.PodGroup) []*Counter {
+func (t *topology) countersOf(podGroup *model.PodGroup) []*Counter {
 	counters := slices.Clone(t.countedAsOwner[podGroup])
 	for _, m := range t.matchers.selecting(podGroup) {
 		counters = append(counters, m.counters...)
@@ -226,3 +226,6 @@ func KeyOfDomains(domains []int32) string {
 	}
 	return string(key)
 }
+
+// Counters returns all the problem's counters, by ID.
+func (p *Problem) Counters() []*Counter { return p.topology.counters }

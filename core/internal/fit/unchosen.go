@@ -34,7 +34,7 @@ func (s *State) globalMinOf(f *Filter, k int) int {
 // AdmitsByHostname reports whether the filter's rules on the hostname let a pod onto node i. That
 // may be past the state's nodes, and then has only the pods given to AddPodsOnNode.
 func (s *State) AdmitsByHostname(f *Filter, i int) bool {
-	return !slices.ContainsFunc(f.Rules, func(r Rule) bool { return r.Counter.TopologyKey == nil && s.AllowedOnNode(&r, i) == 0 })
+	return !slices.ContainsFunc(f.Rules, func(r Rule) bool { return r.Counter.TopologyKey == nil && s.allowedOnNode(&r, i) == 0 })
 }
 
 // KeepsOffNodeOf reports whether no node that has a pod of other admits one of g, whatever else it has.

@@ -260,7 +260,7 @@ func (v *volumes) key() string {
 	return string(key)
 }
 
-func (t *Topology) volumeRules(v *volumes) []Rule {
+func (t *topology) volumeRules(v *volumes) []Rule {
 	var rules []Rule
 	add := func(pvc types.NamespacedName, kind RuleKind, topologyKey, format string) {
 		c := t.counter(counterKey{name: pvc.String(), kind: kind, topologyKey: t.topologyKey(topologyKey)}, func() string { return fmt.Sprintf(format, pvc.Name) })
@@ -279,7 +279,7 @@ func (t *Topology) volumeRules(v *volumes) []Rule {
 func (p *Problem) pvcCounters(pod *model.Pod) []*Counter {
 	var counters []*Counter
 	for _, name := range pod.VolumeClaims {
-		counters = append(counters, p.Topology.byPVC[PVCKey(pod, name)]...)
+		counters = append(counters, p.topology.byPVC[PVCKey(pod, name)]...)
 	}
 	return counters
 }

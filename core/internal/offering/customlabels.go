@@ -99,16 +99,13 @@ func cross(keys []string, options [][]labelState) []*CustomLabels {
 	const maxChoices = 4 * maxCombinations
 	out := []*CustomLabels{{Values: map[string]string{}}}
 	for i, key := range keys {
-		var longer []*CustomLabels
-		for _, partial := range out {
-			for _, state := range options[i] {
-				values := maps.Clone(partial.Values)
-				if state.present {
-					values[key] = state.value
-				}
-				longer = append(longer, &CustomLabels{values})
+		longer := lo.CrossJoinBy2(out, options[i], func(partial *CustomLabels, state labelState) *CustomLabels {
+			values := maps.Clone(partial.Values)
+			if state.present {
+				values[key] = state.value
 			}
-		}
+			return &CustomLabels{values}
+		})
 		out = lo.Slice(longer, 0, maxChoices)
 	}
 	return out

@@ -81,8 +81,8 @@ func criteriaOf(snap *model.Snapshot) *criteria {
 	return &criteria{lo.Keys(resources), lo.Values(tests), lo.Keys(domains)}
 }
 
-// undominated returns the offerings that the pool allows and no other is as good as in every way. Where a NodeClaim needs
-// many instance types, it takes that many to dominate an offering.
+// undominated returns the offerings that the pool allows and that no other matches in every way.
+// Where a NodeClaim needs many instance types, it takes that many to dominate an offering.
 func (t *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[*cloudprovider.Offering]bool {
 	type option struct {
 		*cloudprovider.Offering

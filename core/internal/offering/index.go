@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/bits-and-blooms/bitset"
 
@@ -39,19 +40,22 @@ type LabelColumn struct {
 
 // NewIndex sorts and numbers the offerings.
 func NewIndex(offerings []*Offering) *Index {
-	slices.SortStableFunc(offerings, func(a, b *Offering) int {
+	number := func() {
+		for i, o := range offerings {
+			o.Index = i
+		}
+	}
+	// With the given order as the last key, this is a stable sort, and much faster than the library's.
+	number()
+	slices.SortFunc(offerings, func(a, b *Offering) int {
 		if a.Rank != b.Rank {
 			return cmp.Compare(a.Rank, b.Rank)
 		}
 		return cmp.Or(
-			cmp.Compare(CapacityTypeOrder(a.Traits), CapacityTypeOrder(b.Traits)),
-			cmp.Compare(a.Pool.Index, b.Pool.Index),
-			cmp.Compare(a.Type.Name, b.Type.Name),
-			cmp.Compare(a.Zone, b.Zone))
+			CapacityTypeOrder(a.Traits)-CapacityTypeOrder(b.Traits), a.Pool.Index-b.Pool.Index,
+			strings.Compare(a.Type.Name, b.Type.Name), strings.Compare(a.Zone, b.Zone), a.Index-b.Index)
 	})
-	for i, o := range offerings {
-		o.Index = i
-	}
+	number()
 	x := &Index{
 		List: offerings, columns: map[string]*LabelColumn{}, interned: map[string]Set{},
 		ands: map[[2]Set]Set{}, requirements: map[string]Set{},

@@ -19,7 +19,7 @@ import (
 )
 
 func poolOf(c Cluster) *offering.Pool {
-	return offering.UsablePools(c.State().Snapshot(time.Time{}))[0]
+	return offering.NewPool(c.State().Snapshot(time.Time{}).Pools[0], 0, Keys)
 }
 
 func requiring(entries ...string) Cluster { return Given(Pool("default", "", Requiring(entries...))) }
@@ -42,7 +42,6 @@ var _ = DescribeTable("A pool launches nothing for pods",
 		pool := &model.Pool{NodePool: AnyPool(), Catalog: Catalog()}
 		spoil(pool)
 		Expect(offering.WhyUnusable(pool)).To(HavePrefix(why))
-		Expect(offering.UsablePools(&model.Snapshot{Pools: []*model.Pool{pool}})).To(BeEmpty())
 	},
 	Entry("while it is being deleted", func(p *model.Pool) { p.DeletionTimestamp = &metav1.Time{} }, "is being deleted"),
 	Entry("if it is static", func(p *model.Pool) { p.Spec.Replicas = new(int64(1)) }, "is static"),
@@ -99,8 +98,8 @@ var _ = Describe("An index", func() {
 	It("orders equal prices by the traits of capacity types, whatever their names", func() {
 		catalog := Catalog("plain", "borrowed", "booked")
 		keys := cloudprovider.Labels{CapacityTraits: map[string]cloudprovider.Traits{"borrowed": {Interruptible: true}, "booked": {Prepaid: true}}}
-		pools := offering.UsablePools(&model.Snapshot{Labels: keys, Pools: []*model.Pool{{NodePool: AnyPool(), Catalog: catalog}}})
-		Expect(indexOf(pools[0]).Column(v1.LabelCapacityType).Values).To(Equal([]string{"booked", "borrowed", "plain"}))
+		pool := offering.NewPool(&model.Pool{NodePool: AnyPool(), Catalog: catalog}, 0, keys)
+		Expect(indexOf(pool).Column(v1.LabelCapacityType).Values).To(Equal([]string{"booked", "borrowed", "plain"}))
 	})
 
 	It("gives equal sets the same pointer", func() {

@@ -25,7 +25,7 @@ func LowerBound(snap *model.Snapshot, pods []*model.Pod, policy fit.Policy) floa
 
 // boundProblem asks what so many pods of each group cost at least, given only their hard constraints.
 func boundProblem(p *fit.Problem, counts []int) *packer.Problem {
-	problem := &packer.Problem{Tags: len(p.Topology.Counters)}
+	problem := &packer.Problem{Tags: len(p.Counters())}
 	for _, g := range p.Groups {
 		if counts[g.Index] > 0 {
 			item := singles(p.ConstraintsOf(g, nil), counts[g.Index], nil).item()

@@ -213,7 +213,7 @@ func (s *launchOptions) add(o *offering.Offering, accepted offering.Set, size []
 func (s *launchOptions) divided(a, b *offering.Offering) bool {
 	if s.dividers == nil {
 		s.dividers = []offering.Set{}
-		for _, c := range s.Topology.Counters {
+		for _, c := range s.Counters() {
 			for _, d := range c.Daemons {
 				s.dividers = append(s.dividers, d.NodeSet.Offerings)
 			}

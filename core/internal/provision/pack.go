@@ -58,7 +58,7 @@ func (d *draft) pack(ctx context.Context, way spending) []fit.Placement {
 
 // problemFor states the batches for the packer. Its offers are the launch options.
 func (s *launchOptions) problemFor(batches []*batch) *packer.Problem {
-	problem := &packer.Problem{Tags: len(s.Topology.Counters), Items: make([]packer.Item, len(batches))}
+	problem := &packer.Problem{Tags: len(s.Counters()), Items: make([]packer.Item, len(batches))}
 	tiersOf := make([][]tierKey, len(batches))
 	for i, b := range batches {
 		problem.Items[i] = b.item()

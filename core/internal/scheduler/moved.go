@@ -30,14 +30,13 @@ type (
 )
 
 var (
-	Choices     = nodeclaim.Choices
-	Explain     = provision.Explain
-	Least       = provision.LowerBound
-	NewWhatIf   = whatif.New
-	Outgrown    = fit.Outgrown
-	Provision   = provision.Provision
-	Replicas    = provision.Replicas
-	Seat        = binding.Seat
-	SoughtSeats = binding.SoughtSeats
-	Successor   = provision.Successor
+	Choices   = nodeclaim.Choices
+	Explain   = provision.Explain
+	Least     = provision.LowerBound
+	NewWhatIf = whatif.New
+	Outgrown  = fit.Outgrown
+	Provision = provision.Provision
+	Replicas  = provision.Replicas
+	Seat      = binding.Seat
+	Successor = provision.Successor
 )
