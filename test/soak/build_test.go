@@ -47,7 +47,7 @@ var sabotages = map[string]*sabotage{
 		{"providers/aws/internal/launch/launcher.go", "if request.Recorded != nil {", "if false {"},
 	}},
 	"seats": {"ignores anti-affinity", observer.NoBadSeat, nil, []edit{
-		{"core/internal/cluster/strip.go", "spec.EphemeralContainers, spec.SecurityContext = nil, nil", "spec.Affinity = nil"},
+		{"core/internal/trim/trim.go", "Affinity: s.Affinity, ", ""},
 	}},
 	"drains": {"ends instances without a drain", observer.NoForce, []fault{retireNodes}, []edit{
 		{"core/internal/controllers/termination/node.go", "c.drain(ctx, node, claim, deadline);", "time.Duration(0), error(nil);"},
