@@ -50,12 +50,12 @@ func Seat(snap *model.Snapshot, policy fit.Policy, daemonStall time.Duration, no
 			b.seatsLeft[seat] += count
 		}
 		if node.Held && named.Has(node.Name) {
-			b.held = append(b.held, &heldNode{index: i, seats: maps.Clone(node.Seats)})
+			b.held = append(b.held, &heldNode{node: node, index: i, seats: maps.Clone(node.Seats)})
 		}
 	}
 
 	b.heldAt = lo.KeyBy(b.held, func(n *heldNode) int { return n.index })
-	b.order = lo.Filter(Order(p.Existing), func(next OrderedSeats, _ int) bool { return b.heldAt[next.NodeIndex] != nil })
+	b.order = lo.Filter(Order(p.Existing), func(seats OrderedSeats, _ int) bool { return b.heldAt[seats.NodeIndex] != nil })
 
 	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(b.pods)), func(seat string) int32 { return b.pods[seat][0].Group.Class.Priority })
 	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(x, y int32) int { return cmp.Compare(y, x) }) {
@@ -86,13 +86,14 @@ type binder struct {
 
 // heldNode is a held node to which pods may be bound.
 type heldNode struct {
+	node  *model.Node
 	index int
 	// seats are those that are still free.
 	seats map[string]int
 	// pausedFor are the seats of more important pods, which must be bound elsewhere first.
 	pausedFor []string
-	// A released node is left to kube-scheduler.
-	released bool
+	// yielded is set if only kube-scheduler can bind one of those pods. The node then waits for no pod.
+	yielded bool
 }
 
 // soughtSeats returns the seats that a pod which is pending, or soon will be, could be bound to.
@@ -117,13 +118,13 @@ func seatable(snap *model.Snapshot, pod *model.Pod) bool {
 // mayBind reports whether the pod's place on the node is ours to judge. A node that is still
 // starting may lack the labels by which a volume chooses its nodes.
 func (b *binder) mayBind(n *heldNode, next Candidate) bool {
-	return next.Group.Refusal == nil && seatable(b.Snapshot, next.Pod) && (b.Existing[n.index].Initialized || len(next.Pod.VolumeClaims) == 0)
+	return next.Group.Refusal == nil && seatable(b.Snapshot, next.Pod) && (n.node.Initialized || len(next.Pod.VolumeClaims) == 0)
 }
 
 // admits reports whether kube-scheduler's filters, as far as we know them, let the pod onto the node but for its cordon.
 func (b *binder) admits(n *heldNode, next Candidate) bool {
 	g := next.Group
-	return g.Volumes.Refusal == nil && b.Admit(&g.Required, n.index, 1) > 0 && fit.StartedFor(b.Existing[n.index], next.Pod)
+	return g.Volumes.Refusal == nil && b.Admit(&g.Required, n.index, 1) > 0 && fit.StartedFor(n.node, next.Pod)
 }
 
 // fill binds pods of the priority to their seats until none is admitted. One pod may let another in.
@@ -156,7 +157,7 @@ func (b *binder) giveWay(priority int32, seats []string) {
 		for _, seat := range seats {
 			if pods := b.pods[seat]; len(pods) > 0 && b.admits(n, pods[0]) {
 				n.pausedFor = append(n.pausedFor, seat)
-				n.released = n.released || !b.mayBind(n, pods[0])
+				n.yielded = n.yielded || !b.mayBind(n, pods[0])
 			}
 		}
 	}
@@ -172,7 +173,7 @@ func (b *binder) bind(n *heldNode, seat string) bool {
 	}
 	b.Place(next.Group, n.index, 1)
 	b.pods[seat] = b.pods[seat][1:]
-	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: b.Existing[n.index].Name, Lane: b.lanes[next.Group.Index]})
+	b.result.Bindings = append(b.result.Bindings, Binding{Pod: next.Pod, Node: n.node.Name, Lane: b.lanes[next.Group.Index]})
 	return true
 }
 
@@ -202,7 +203,7 @@ func (b *binder) admitStandby(seats []string) {
 	for bound := -1; len(b.result.Bindings) > bound; {
 		bound = len(b.result.Bindings)
 		for _, n := range b.held {
-			standby := b.Existing[n.index].Forecast.Standby
+			standby := n.node.Forecast.Standby
 			for i := 0; i < len(seats) && len(standby) > 0; i++ {
 				for slices.Contains(standby, seats[i]) && b.bind(n, seats[i]) {
 					continue

@@ -6,6 +6,7 @@
 //   - A seat is a place on a node for a pod of one kind, recorded on the NodeClaim by the plan that bought it.
 //   - A hold is our cordon on a new node, so that kube-scheduler gives its seats to no other pod. The
 //     node is marked with the hold's deadline. To release the node is to end its hold.
+//   - A standby pod is one of a move's that has no seat, and may take any room on the move's new nodes.
 //   - The bind order is the order in which the plan placed the pods. A lane is bindings that must be
 //     made in that order.
 //

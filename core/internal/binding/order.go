@@ -30,7 +30,9 @@ func ties(g *fit.Group) []*fit.Counter {
 	another := func(other *fit.Group) bool { return other != g }
 	read := lo.Map(g.Rules, func(r fit.Rule, _ int) *fit.Counter { return r.Counter })
 	return slices.DeleteFunc(append(read, g.CountedBy...), func(c *fit.Counter) bool {
-		return c.Kind == fit.AntiAffinity || c.Kind == fit.Spread && c.TopologyKey == nil && !slices.ContainsFunc(c.Counted, another) && !slices.ContainsFunc(c.Constrained, another)
+		// Anti-affinity gives the same answer in any order, and so does a group's own spread over hosts.
+		ownHostSpread := c.Kind == fit.Spread && c.TopologyKey == nil && !slices.ContainsFunc(c.Counted, another) && !slices.ContainsFunc(c.Constrained, another)
+		return c.Kind == fit.AntiAffinity || ownHostSpread
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 func (b *binder) admitSeatless(seats []string) {
 	seats = lo.Filter(seats, func(seat string, _ int) bool { return b.seatless(seat) })
 	cpu := func(seat string) int64 { return b.pods[seat][0].Pod.Class.Requests[corev1.ResourceCPU] }
-	slices.SortStableFunc(seats, func(a, b string) int { return cmp.Compare(cpu(b), cpu(a)) })
+	slices.SortStableFunc(seats, func(x, y string) int { return cmp.Compare(cpu(y), cpu(x)) })
 	for _, seat := range seats {
 		for _, n := range b.held {
 			for b.seatless(seat) && b.canSpare(n, b.pods[seat][0].Group) && b.bind(n, seat) {

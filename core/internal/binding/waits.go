@@ -32,10 +32,9 @@ func (b *binder) waits(daemonStall time.Duration) map[string]Wait {
 	seatless := lo.Filter(slices.Collect(maps.Keys(b.pods)), func(seat string, _ int) bool { return b.seatless(seat) })
 	waits := map[string]Wait{}
 	for _, n := range b.held {
-		node := b.Existing[n.index]
 		var wait Wait
 		for seat := range n.seats {
-			if n.released || !b.awaitsSeat(n, seat) {
+			if n.yielded || !b.awaitsSeat(n, seat) {
 				continue
 			}
 			wait.Pods = true
@@ -45,12 +44,12 @@ func (b *binder) waits(daemonStall time.Duration) map[string]Wait {
 			}
 		}
 		for _, d := range b.AbsentDaemons(n.index) {
-			if !slices.Contains(stalled, d) && d.HasRoomOn(node) {
+			if !slices.Contains(stalled, d) && d.HasRoomOn(n.node) {
 				wait.Daemons = append(wait.Daemons, d.Owner)
 			}
 		}
 		wait.ShutsOut = b.shutsOut(n, seatless)
-		waits[node.Name] = wait
+		waits[n.node.Name] = wait
 	}
 	return waits
 }

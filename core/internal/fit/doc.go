@@ -30,5 +30,7 @@
 //   - A preference is a soft constraint, stated as a hard one that may be given up.
 //   - A fallback tier is the offerings to try together: those of one pool weight that meet one term
 //     of a group's node affinity.
+//   - A scope is the pools and nodes that may take pods. A promised domain has no node yet, but is
+//     counted by a spread because the plan could buy one there.
 //   - A node index is a node's place in State.Nodes: the existing nodes first, then the new ones.
 package fit

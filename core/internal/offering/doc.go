@@ -6,6 +6,8 @@
 // have, so that its value is ours to pick. An [Index] numbers all offerings, the cheapest first, and
 // a [Set] is some of them.
 //
+// An offering dominates another if it is as cheap, as large, and alike to every pod: see [Undominated].
+//
 // The caller fills in each offering's Room and Draws, and the index's Usable, since those depend on
 // the cluster's DaemonSets and limits.
 package offering

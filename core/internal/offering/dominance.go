@@ -20,7 +20,7 @@ import (
 // the snapshot's pods needs, since another is as cheap, as large and alike to every pod and
 // commitment. It is for a caller that plans hundreds of times: the work grows with the offerings.
 func Undominated(snap *model.Snapshot) map[string]*cloudprovider.Catalog {
-	t, catalogs := criteriaOf(snap), map[string]*cloudprovider.Catalog{}
+	c, catalogs := criteriaOf(snap), map[string]*cloudprovider.Catalog{}
 	// The catalogues also price the nodes.
 	inUse := lo.Keyify(lo.Map(snap.Nodes, func(node *model.Node, _ int) string { return node.Labels[corev1.LabelInstanceTypeStable] }))
 	for _, pool := range snap.Pools {
@@ -28,7 +28,7 @@ func Undominated(snap *model.Snapshot) map[string]*cloudprovider.Catalog {
 		if pool.Catalog == nil || lo.SomeBy(pool.Spec.Template.Spec.Requirements, func(r v1.Requirement) bool { return r.MinValues != nil }) {
 			continue
 		}
-		needed, catalog := t.undominated(pool, snap.Labels), *pool.Catalog
+		needed, catalog := c.undominated(pool, snap.Labels), *pool.Catalog
 		catalog.InstanceTypes = lo.FilterMap(catalog.InstanceTypes, func(source *cloudprovider.InstanceType, _ int) (*cloudprovider.InstanceType, bool) {
 			typ := *source
 			typ.Offerings = lo.Filter(source.Offerings, func(_ cloudprovider.Offering, i int) bool {
@@ -83,23 +83,23 @@ func criteriaOf(snap *model.Snapshot) *criteria {
 
 // undominated returns the offerings that the pool allows and that no other matches in every way.
 // Where a NodeClaim needs many instance types, it takes that many to dominate an offering.
-func (t *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[*cloudprovider.Offering]bool {
+func (c *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[*cloudprovider.Offering]bool {
 	type option struct {
 		*cloudprovider.Offering
-		// merits are each better for being larger.
-		merits []float64
+		// scores are each better for being larger.
+		scores []float64
 	}
-	// Offerings are rivals only if no pod can tell them apart.
-	type peers struct{ zone, capacityType, look string }
-	rivals, needed := map[peers][]option{}, map[*cloudprovider.Offering]bool{}
-	demands := lo.PickBy(model.PoolRequirements(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return DescribesType(pool.Catalog, key) })
+	// Offerings are compared only if no pod can tell them apart.
+	type peers struct{ zone, capacityType, verdicts string }
+	byPeers, needed := map[peers][]option{}, map[*cloudprovider.Offering]bool{}
+	required := lo.PickBy(model.PoolRequirements(pool.NodePool, keys), func(key string, _ requirements.Requirement) bool { return DescribesType(pool.Catalog, key) })
 	for _, typ := range pool.Catalog.InstanceTypes {
 		labels := typ.NodeLabels(&cloudprovider.Offering{})
-		if !demands.Matches(labels) {
+		if !required.Matches(labels) {
 			continue
 		}
-		look := fmt.Sprint(lo.Map(t.tests, func(test requirements.Set, _ int) bool { return test.Matches(labels) }), lo.PickByKeys(labels, t.domains))
-		room := lo.Map(t.resources, func(name corev1.ResourceName, _ int) float64 {
+		verdicts := fmt.Sprint(lo.Map(c.tests, func(test requirements.Set, _ int) bool { return test.Matches(labels) }), lo.PickByKeys(labels, c.domains))
+		room := lo.Map(c.resources, func(name corev1.ResourceName, _ int) float64 {
 			return float64(model.Amount(name, typ.Allocatable[name]))
 		})
 		for i := range typ.Offerings {
@@ -107,17 +107,17 @@ func (t *criteria) undominated(pool *model.Pool, keys cloudprovider.Labels) map[
 			if o.Allotment != nil {
 				needed[o] = true
 			} else if !o.Unavailable {
-				key, quote := peers{o.Zone, o.CapacityType, look}, cost.Quote{Type: typ, Offering: o}
-				rivals[key] = append(rivals[key], option{o, append([]float64{-quote.Billed(), -quote.Rank()}, room...)})
+				key, quote := peers{o.Zone, o.CapacityType, verdicts}, cost.Quote{Type: typ, Offering: o}
+				byPeers[key] = append(byPeers[key], option{o, append([]float64{-quote.Billed(), -quote.Rank()}, room...)})
 			}
 		}
 	}
-	for key, options := range rivals {
-		slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.merits[0], a.merits[0]) })
+	for key, options := range byPeers {
+		slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.scores[0], a.scores[0]) })
 		var kept []option
 		for _, o := range options {
 			dominatedBy := lo.CountBy(kept, func(other option) bool {
-				return slices.EqualFunc(other.merits, o.merits, func(its, own float64) bool { return its >= own })
+				return slices.EqualFunc(other.scores, o.scores, func(its, own float64) bool { return its >= own })
 			})
 			if dominatedBy < max(1, keys.Traits(key.capacityType).MinInstanceTypes) {
 				needed[o.Offering] = true
@@ -140,9 +140,9 @@ func Selections(nodeSelector map[string]string, source *corev1.Affinity, spreads
 		selected = append(selected, v1.Requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
 	}
 	affinity := lo.FromPtr(source)
-	near := lo.FromPtr(affinity.NodeAffinity)
-	terms := slices.Clip(lo.FromPtr(near.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms)
-	for _, term := range near.PreferredDuringSchedulingIgnoredDuringExecution {
+	nodeAffinity := lo.FromPtr(affinity.NodeAffinity)
+	terms := slices.Clip(lo.FromPtr(nodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms)
+	for _, term := range nodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 		terms = append(terms, term.Preference)
 	}
 	for _, term := range terms {
