@@ -120,6 +120,13 @@ var _ = DescribeTable("the output for a benchmark is unchanged",
 	Entry(nil, Label("long"), "services-50k"),
 )
 
+var _ = It("the output for a story is unchanged", func(ctx SpecContext) {
+	t := newTranscript("story", map[string][]byte{"story.yaml": read("testdata/story.yaml"), "catalog.json": read("testdata/catalog.json")})
+	t.run(ctx, "replay -f story.yaml --catalog catalog.json")
+	t.run(ctx, "replay -f story.yaml --catalog catalog.json --seat-pods=false --seed 2 -o json")
+	t.check()
+})
+
 var _ = DescribeTable("the output for a running cluster is unchanged",
 	func(ctx SpecContext, name string, r recipe) {
 		files := map[string][]byte{

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -64,7 +63,7 @@ func (d *decoder) readDocuments(ctx context.Context, paths []string, options Opt
 	var documents []document
 	room, source := int64(maxInputBytes), bufio.NewReaderSize(nil, streamFrom)
 	read := func(path string) error {
-		file := place{lo.Ternary(path == "-", "standard input", path), 1}
+		file := place{nameOfFile(path), 1}
 		text, size, err := open(path, options.Stdin)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file, err)

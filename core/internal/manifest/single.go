@@ -26,7 +26,7 @@ func readOneDocument(path string, stdin io.Reader, limit int64, shape string) ([
 	} else if err != nil {
 		return nil, err
 	}
-	documents, err := splitDocuments(path, text)
+	documents, err := splitDocuments(nameOfFile(path), text)
 	if err != nil {
 		return nil, err
 	}
@@ -62,5 +62,11 @@ func decodeStrictly[T any](text []byte, into *T) error {
 
 // inFile names the file in each of the first faults.
 func inFile(path string, err error) error {
-	return errors.Join(lo.Map(lo.Slice(split(err), 0, maxErrors), func(err error, _ int) error { return fmt.Errorf("%s: %w", path, err) })...)
+	faults := split(err)
+	if len(faults) > maxErrors {
+		faults = append(faults[:maxErrors:maxErrors], fmt.Errorf("and %d more faults", len(faults)-maxErrors))
+	}
+	return errors.Join(lo.Map(faults, func(err error, _ int) error { return fmt.Errorf("%s: %w", nameOfFile(path), err) })...)
 }
+
+func nameOfFile(path string) string { return lo.Ternary(path == "-", "standard input", path) }

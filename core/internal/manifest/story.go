@@ -58,7 +58,8 @@ func ReadStory(ctx context.Context, path string, options Options) (*story.Story,
 	if len(r.errs) > 0 {
 		return nil, nil, inFile(path, errors.Join(r.errs...))
 	}
-	return s, r.warnings, ctx.Err()
+	slices.SortStableFunc(s.Events, func(a, b story.Event) int { return cmp.Compare(a.At, b.At) })
+	return s, lo.Map(r.warnings, func(warning string, _ int) string { return nameOfFile(path) + ": " + warning }), ctx.Err()
 }
 
 type storyReader struct {
@@ -69,7 +70,9 @@ type storyReader struct {
 }
 
 func (r *storyReader) convert(ctx context.Context, file *storyFile) *story.Story {
-	r.require(field.NewPath("seconds"), file.Seconds != 0)
+	if file.Seconds >= 0 && file.Seconds < story.MinLength.Seconds() {
+		r.errs = append(r.errs, field.Required(field.NewPath("seconds"), "how long the story lasts, at least 1"))
+	}
 	s := &story.Story{
 		Name: file.Name, Length: r.duration(field.NewPath("seconds"), file.Seconds, story.MaxLength),
 		Tail:       r.duration(field.NewPath("tailSeconds"), file.TailSeconds, story.MaxLength),
@@ -77,39 +80,44 @@ func (r *storyReader) convert(ctx context.Context, file *storyFile) *story.Story
 		Initial:    r.objects(ctx, field.NewPath("initial"), file.Initial),
 	}
 	for i, source := range file.Events {
-		path := field.NewPath("events").Index(i)
-		r.require(path.Child("at"), source.At != nil)
-		e := story.Event{At: r.duration(path.Child("at"), lo.FromPtr(source.At), story.MaxLength), Op: source.Op}
-		e.Deployment = types.NamespacedName{Namespace: r.namespace, Name: source.Deployment}
-		if namespace, name, qualified := strings.Cut(source.Deployment, "/"); qualified {
-			e.Deployment = types.NamespacedName{Namespace: namespace, Name: name}
-		}
-		switch e.Op {
-		case story.Create:
-			r.require(path.Child("objects"), len(source.Objects) > 0)
-			e.Objects = r.objects(ctx, path.Child("objects"), source.Objects)
-		case story.Scale:
-			r.require(path.Child("replicas"), source.Replicas != nil)
-			e.Replicas = lo.FromPtr(source.Replicas)
-			if e.Replicas < 0 {
-				r.errs = append(r.errs, field.Invalid(path.Child("replicas"), e.Replicas, "must be 0 or more"))
-			}
-		case story.Roll:
-			r.require(path.Child("revision"), source.Revision != nil)
-			e.Revision = source.Revision.String()
-		default:
-			r.errs = append(r.errs, field.NotSupported(path.Child("op"), e.Op, []story.Op{story.Create, story.Scale, story.Roll}))
-		}
-		s.Events = append(s.Events, e)
+		s.Events = append(s.Events, r.event(ctx, field.NewPath("events").Index(i), source))
 	}
-	slices.SortStableFunc(s.Events, func(a, b story.Event) int { return cmp.Compare(a.At, b.At) })
 	return s
 }
 
-func (r *storyReader) require(path *field.Path, given bool) {
-	if !given {
-		r.errs = append(r.errs, field.Required(path, ""))
+func (r *storyReader) event(ctx context.Context, path *field.Path, source eventFile) story.Event {
+	if source.At == nil {
+		r.errs = append(r.errs, field.Required(path.Child("at"), "seconds after the start"))
 	}
+	e := story.Event{
+		At: r.duration(path.Child("at"), lo.FromPtr(source.At), story.MaxLength), Op: source.Op, Replicas: lo.FromPtr(source.Replicas),
+		Objects: r.objects(ctx, path.Child("objects"), source.Objects), Deployment: types.NamespacedName{Namespace: r.namespace, Name: source.Deployment},
+	}
+	if ops := []story.Op{story.Create, story.Scale, story.Roll}; !slices.Contains(ops, e.Op) {
+		r.errs = append(r.errs, field.NotSupported(path.Child("op"), e.Op, ops))
+		return e
+	}
+	check := func(name string, given, needed bool) {
+		if needed && !given {
+			r.errs = append(r.errs, field.Required(path.Child(name), ""))
+		} else if given && !needed {
+			r.errs = append(r.errs, field.Forbidden(path.Child(name), fmt.Sprintf("op %s does not take it", e.Op)))
+		}
+	}
+	check("objects", len(source.Objects) > 0, e.Op == story.Create)
+	check("deployment", source.Deployment != "", e.Op != story.Create)
+	check("replicas", source.Replicas != nil, e.Op == story.Scale)
+	check("revision", source.Revision != nil, e.Op == story.Roll)
+	if namespace, name, qualified := strings.Cut(source.Deployment, "/"); qualified {
+		e.Deployment = types.NamespacedName{Namespace: namespace, Name: name}
+	}
+	if e.Replicas < 0 {
+		r.errs = append(r.errs, field.Invalid(path.Child("replicas"), e.Replicas, "must be 0 or more"))
+	}
+	if source.Revision != nil {
+		e.Revision = source.Revision.String()
+	}
+	return e
 }
 
 func (r *storyReader) duration(path *field.Path, seconds float64, limit time.Duration) time.Duration {
@@ -125,7 +133,12 @@ func (r *storyReader) objects(ctx context.Context, path *field.Path, raws []json
 		items = flatten(items, item{place: place{file: path.Index(i).String()}, raw: raw}, 0)
 	}
 	for i := range items {
-		r.finish(ctx, &items[i], r.options)
+		it := &items[i]
+		r.finish(ctx, it, r.options)
+		// Of all that is passed over, only this would have changed the pods.
+		if it.Kind == "HorizontalPodAutoscaler" {
+			it.warnings = append(it.warnings, "it is not simulated; write what it would do as scale events")
+		}
 	}
 	read, err := collect(items)
 	if err != nil {

@@ -19,7 +19,7 @@ func (c *Clock) Now() time.Time { return c.start.Add(time.Duration(c.ticks) * Ti
 
 // After calls fire at the first later tick by which the delay has passed.
 func (c *Clock) After(delay time.Duration, fire func()) {
-	at := c.ticks + max(int64((delay+Tick-1)/Tick), 1)
+	at := c.ticks + int64((max(delay, 1)-1)/Tick) + 1
 	c.timers[at] = append(c.timers[at], fire)
 }
 

@@ -63,7 +63,7 @@ func New(state *model.State, start time.Time, seed uint64) *Cluster {
 	return &Cluster{
 		Clock: Clock{start: start, timers: map[int64][]func(){}}, State: state, Random: rand.New(rand.NewPCG(seed, 0)), Watch: func(_, _ model.Object) {},
 		objects: map[key]model.Object{}, podsOn: map[string]sets.Set[types.NamespacedName]{}, daemons: map[model.Owner]*corev1.Pod{},
-		workloads: newWorkloads(), budgets: newBudgets(),
+		workloads: newWorkloads(), budgets: budgets{byNamespace: map[string][]*budget{}},
 	}
 }
 
@@ -134,7 +134,8 @@ func (c *Cluster) Remove(object model.Object) {
 func (c *Cluster) changed(before, after model.Object) {
 	switch object := cmp.Or(after, before).(type) {
 	case *corev1.Pod:
-		c.podChanged(object, before == nil, after == nil)
+		old, _ := before.(*corev1.Pod)
+		c.podChanged(old, object, after == nil)
 	case *corev1.Node:
 		c.queue.mayFit = true
 	case *policyv1.PodDisruptionBudget:
@@ -156,19 +157,28 @@ func taintIfCordoned(node *corev1.Node) {
 	}
 }
 
-func (c *Cluster) podChanged(pod *corev1.Pod, created, gone bool) {
+// podChanged takes nil for the old form of a new pod, and the last form of one that has gone.
+func (c *Cluster) podChanged(old, pod *corev1.Pod, gone bool) {
 	name, node := nameOf(pod), pod.Spec.NodeName
 	switch {
 	case gone:
 		c.podsOn[node].Delete(name)
 		c.queue.mayFit = true
 	case node == "":
-		c.queue.arrived = c.queue.arrived || created
-	case c.podsOn[node] == nil:
-		c.podsOn[node] = sets.New(name)
-	default:
+		c.queue.arrived = c.queue.arrived || old == nil
+	case !c.podsOn[node].Has(name):
+		if c.podsOn[node] == nil {
+			c.podsOn[node] = sets.Set[types.NamespacedName]{}
+		}
 		c.podsOn[node].Insert(name)
+		// It may be the pod that another's affinity or spread was waiting for.
+		c.queue.mayFit = true
 	}
 	c.workloads.podChanged(pod, gone)
-	c.budgets.podChanged(pod, created, gone)
+	if old != nil {
+		c.budgets.count(old, -1)
+	}
+	if !gone {
+		c.budgets.count(pod, 1)
+	}
 }

@@ -2,11 +2,13 @@ package kube
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -44,7 +46,7 @@ func (c *Cluster) addRevision(d *deployment, prototype *corev1.Pod) {
 	prototype.Name, prototype.GenerateName = "", set.Name+"-"
 	prototype.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
 	metav1.SetMetaDataLabel(&prototype.ObjectMeta, hashLabel, hash)
-	d.sets = append(d.sets, &replicaSet{prototype: prototype, deployment: d})
+	d.sets = append(d.sets, &replicaSet{prototype: prototype, pods: map[types.UID]*corev1.Pod{}, deployment: d})
 }
 
 // rollOut sizes the Deployment's ReplicaSets as far as its strategy allows now:
@@ -71,17 +73,36 @@ func (c *Cluster) rollOut(d *deployment) {
 	surge, unavailable := rollingBounds(d.object, wanted)
 	oldReplicas := lo.SumBy(old, func(set *replicaSet) int { return set.replicas })
 	resize(current, min(max(wanted+surge-oldReplicas, current.replicas), wanted))
+	if oldReplicas == 0 {
+		return
+	}
 
-	// An old replica that is not available goes first, and takes nothing from the available ones.
-	spare := oldReplicas + min(available(current), current.replicas) - (wanted - unavailable)
-	for _, set := range old {
-		gone := max(min(set.replicas, spare), 0)
+	spare := oldReplicas + c.available(current) - (wanted - unavailable)
+	shrink := func(set *replicaSet, floor int) {
+		gone := max(min(set.replicas-floor, spare), 0)
 		resize(set, set.replicas-gone)
 		spare -= gone
 	}
+	// The old replicas that are not available go first, whatever their revision.
+	for _, set := range old {
+		shrink(set, c.available(set))
+	}
+	for _, set := range old {
+		shrink(set, 0)
+	}
 }
 
-func available(set *replicaSet) int { return lo.CountBy(set.active(), model.PodReady) }
+// available counts the set's replicas that have been ready for the Deployment's minReadySeconds.
+func (c *Cluster) available(set *replicaSet) int {
+	return min(set.replicas, lo.CountBy(set.active(), func(pod *corev1.Pod) bool {
+		since, ready := model.PodReadiness(pod)
+		return ready && c.Now().Sub(since) >= set.deployment.minReady()
+	}))
+}
+
+func (d *deployment) minReady() time.Duration {
+	return time.Duration(d.object.Spec.MinReadySeconds) * time.Second
+}
 
 // rollingBounds returns maxSurge, rounded up, and maxUnavailable, rounded down. They are never both 0.
 func rollingBounds(object *appsv1.Deployment, wanted int) (surge, unavailable int) {

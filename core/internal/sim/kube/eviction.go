@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/samber/lo"
@@ -17,19 +18,17 @@ import (
 // budgets is the memory of the controller that keeps the status of PodDisruptionBudgets.
 type budgets struct {
 	byNamespace map[string][]*budget
-	byPod       map[types.UID][]*budget
 	stale       []*budget
 }
 
-func newBudgets() budgets {
-	return budgets{byNamespace: map[string][]*budget{}, byPod: map[types.UID][]*budget{}}
-}
-
+// budget counts the pods that a PodDisruptionBudget selects.
 type budget struct {
 	name     types.NamespacedName
 	selector labels.Selector
-	pods     map[types.UID]*corev1.Pod
-	stale    bool
+	// pods counts them by workload, and healthy those that are ready and not being deleted.
+	pods    map[model.Owner]int
+	healthy int
+	stale   bool
 }
 
 func (c *Cluster) addBudget(object *policyv1.PodDisruptionBudget) {
@@ -37,37 +36,36 @@ func (c *Cluster) addBudget(object *policyv1.PodDisruptionBudget) {
 	if err != nil {
 		selector = labels.Nothing()
 	}
-	b := &budget{name: nameOf(object), selector: selector, pods: map[types.UID]*corev1.Pod{}}
+	b := &budget{name: nameOf(object), selector: selector, pods: map[model.Owner]int{}}
 	c.budgets.byNamespace[object.Namespace] = append(c.budgets.byNamespace[object.Namespace], b)
 	for _, stored := range c.objects {
-		if pod, isPod := stored.(*corev1.Pod); isPod && pod.Namespace == object.Namespace {
-			c.budgets.cover(b, pod)
+		if pod, isPod := stored.(*corev1.Pod); isPod && b.selects(pod) {
+			b.count(pod, 1)
 		}
 	}
 	c.budgets.touch(b)
 }
 
-func (s *budgets) cover(b *budget, pod *corev1.Pod) {
-	if b.selector.Matches(labels.Set(pod.Labels)) {
-		b.pods[pod.UID], s.byPod[pod.UID] = pod, append(s.byPod[pod.UID], b)
+func (b *budget) selects(pod *corev1.Pod) bool {
+	return pod.Namespace == b.name.Namespace && b.selector.Matches(labels.Set(pod.Labels))
+}
+
+func (b *budget) count(pod *corev1.Pod, change int) {
+	b.pods[model.WorkloadOf(pod)] += change
+	if pod.DeletionTimestamp == nil && model.PodReady(pod) {
+		b.healthy += change
 	}
 }
 
-func (s *budgets) podChanged(pod *corev1.Pod, created, gone bool) {
-	if created {
-		for _, b := range s.byNamespace[pod.Namespace] {
-			s.cover(b, pod)
-		}
-	}
-	for _, b := range s.byPod[pod.UID] {
-		b.pods[pod.UID] = pod
-		if gone {
-			delete(b.pods, pod.UID)
-		}
+func (s *budgets) covering(pod *corev1.Pod) []*budget {
+	return lo.Filter(s.byNamespace[pod.Namespace], func(b *budget, _ int) bool { return b.selects(pod) })
+}
+
+// count adds the pod to its budgets, or with -1 takes it from them.
+func (s *budgets) count(pod *corev1.Pod, change int) {
+	for _, b := range s.covering(pod) {
+		b.count(pod, change)
 		s.touch(b)
-	}
-	if gone {
-		delete(s.byPod, pod.UID)
 	}
 }
 
@@ -80,51 +78,56 @@ func (s *budgets) touch(b *budget) {
 func (c *Cluster) syncBudgets() {
 	for _, b := range c.budgets.stale {
 		b.stale = false
-		object := Get[*policyv1.PodDisruptionBudget](c, b.name.Namespace, b.name.Name)
-		status, old := c.statusOf(b, object.Spec), object.Status
-		if status.ExpectedPods != old.ExpectedPods || status.CurrentHealthy != old.CurrentHealthy || status.DesiredHealthy != old.DesiredHealthy {
+		if object, status := c.statusOf(b); !reflect.DeepEqual(status, object.Status) {
 			Edit(c, object, func(object *policyv1.PodDisruptionBudget) { object.Status = status })
 		}
 	}
 	c.budgets.stale = nil
 }
 
-// statusOf counts the budget's pods:
+// statusOf returns the budget's object, and the status that it should have:
 //
 //	disruptionsAllowed = healthy - (minAvailable, or expected - maxUnavailable)
 //
-// where expected is the sum of the replicas that the pods' controllers want.
-func (c *Cluster) statusOf(b *budget, spec policyv1.PodDisruptionBudgetSpec) policyv1.PodDisruptionBudgetStatus {
-	var healthy, expected int
-	for name, pods := range lo.GroupBy(lo.Values(b.pods), model.WorkloadOf) {
-		live := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return pod.DeletionTimestamp == nil })
-		healthy += lo.CountBy(live, model.PodReady)
-		expected += int(lo.FromPtrOr(lo.FromPtr(c.State.Workload(name)).Replicas, int32(len(live))))
+// where expected is the sum of the replicas that the pods' controllers want, and a percentage of it
+// is rounded up. A budget that sets neither field allows nothing.
+func (c *Cluster) statusOf(b *budget) (*policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudgetStatus) {
+	object := Get[*policyv1.PodDisruptionBudget](c, b.name.Namespace, b.name.Name)
+	var expected, desired int
+	for name, pods := range b.pods {
+		if pods > 0 {
+			expected += int(lo.FromPtrOr(lo.FromPtr(c.State.Workload(name)).Replicas, int32(pods)))
+		}
 	}
-	desired, _ := intstr.GetScaledValueFromIntOrPercent(spec.MinAvailable, expected, true)
-	if spec.MaxUnavailable != nil {
+	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: object.Generation, CurrentHealthy: int32(b.healthy)}
+	switch spec := object.Spec; {
+	case spec.MaxUnavailable != nil:
 		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, expected, true)
 		desired = max(expected-unavailable, 0)
+	case spec.MinAvailable != nil:
+		desired, _ = intstr.GetScaledValueFromIntOrPercent(spec.MinAvailable, expected, true)
+	default:
+		return object, status
 	}
-	return policyv1.PodDisruptionBudgetStatus{
-		ExpectedPods: int32(expected), CurrentHealthy: int32(healthy), DesiredHealthy: int32(desired), DisruptionsAllowed: int32(max(healthy-desired, 0)),
-	}
+	status.ExpectedPods, status.DesiredHealthy, status.DisruptionsAllowed = int32(expected), int32(desired), int32(max(b.healthy-desired, 0))
+	return object, status
 }
 
 // Evict deletes the pod if its PodDisruptionBudget allows that, as the Eviction API does, and
-// reports whether it did.
+// reports whether it did. A pod under two budgets is refused, and one that has no node or is being
+// deleted is under none.
 func (c *Cluster) Evict(pod *corev1.Pod) bool {
-	covering := c.budgets.byPod[pod.UID]
 	refuses := func(b *budget) bool {
-		spec := Get[*policyv1.PodDisruptionBudget](c, b.name.Namespace, b.name.Name).Spec
-		status := c.statusOf(b, spec)
-		if model.PodReady(pod) {
-			return status.DisruptionsAllowed == 0
-		}
-		return lo.FromPtr(spec.UnhealthyPodEvictionPolicy) != policyv1.AlwaysAllow && status.CurrentHealthy < status.DesiredHealthy
+		object, status := c.statusOf(b)
+		alwaysAllow := lo.FromPtr(object.Spec.UnhealthyPodEvictionPolicy) == policyv1.AlwaysAllow
+		met := status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+		exempt := !model.PodReady(pod) && (alwaysAllow || met)
+		return !exempt && status.DisruptionsAllowed == 0
 	}
-	if len(covering) > 1 || slices.ContainsFunc(covering, refuses) {
-		return false
+	if pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil {
+		if covering := c.budgets.covering(pod); len(covering) > 1 || slices.ContainsFunc(covering, refuses) {
+			return false
+		}
 	}
 	c.DeletePod(pod)
 	return true

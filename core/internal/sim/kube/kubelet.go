@@ -3,14 +3,12 @@ package kube
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-)
 
-// AnnotationStartSeconds, on a pod, says how long after its binding it is ready.
-const AnnotationStartSeconds = "bench/start-seconds"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/sim/story"
+)
 
 // stopTime is how long a pod takes to exit once it is asked to.
 const stopTime = 500 * time.Millisecond
@@ -33,9 +31,12 @@ func (c *Cluster) Bind(pod *corev1.Pod, node string) {
 		pod.Spec.NodeName = node
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: new(c.Timestamp()), Conditions: c.conditions(corev1.ConditionFalse)}
 	})
-	seconds, _ := strconv.ParseFloat(pod.Annotations[AnnotationStartSeconds], 64)
-	c.After(time.Duration(seconds*float64(time.Second)), func() {
+	startTime, _ := story.StartTime(pod.Annotations)
+	c.After(startTime, func() {
 		Edit(c, pod, func(pod *corev1.Pod) { pod.Status.Conditions = c.conditions(corev1.ConditionTrue) })
+		if set := c.workloads.setOf[pod.UID]; set != nil && set.deployment != nil {
+			c.After(set.deployment.minReady(), func() { c.workloads.touch(set) })
+		}
 	})
 }
 

@@ -1,10 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -33,8 +33,8 @@ type replicaSet struct {
 	// prototype has a name if its successor takes that name, as a StatefulSet's does.
 	prototype *corev1.Pod
 	replicas  int
-	// pods are all that it has made and that exist, oldest first.
-	pods []*corev1.Pod
+	// pods are all that it has made and that exist.
+	pods map[types.UID]*corev1.Pod
 	// deployment is nil for the set of an adopted pod.
 	deployment *deployment
 	stale      bool
@@ -55,7 +55,7 @@ func (c *Cluster) Adopt(pod *corev1.Pod) {
 		if !ephemeral && model.WorkloadOf(pod).Kind != "StatefulSet" {
 			prototype.Name, prototype.GenerateName = "", pod.Name[:min(len(pod.Name), 48)]+"-"
 		}
-		c.workloads.setOf[pod.UID] = &replicaSet{prototype: prototype, replicas: 1, pods: []*corev1.Pod{pod}}
+		c.workloads.setOf[pod.UID] = &replicaSet{prototype: prototype, replicas: 1, pods: map[types.UID]*corev1.Pod{}}
 	}
 	c.Put(pod)
 }
@@ -65,10 +65,9 @@ func (w *workloads) podChanged(pod *corev1.Pod, gone bool) {
 	if set == nil {
 		return
 	}
-	i := slices.IndexFunc(set.pods, func(known *corev1.Pod) bool { return known.UID == pod.UID })
-	set.pods[i] = pod
+	set.pods[pod.UID] = pod
 	if gone {
-		set.pods = slices.Delete(set.pods, i, i+1)
+		delete(set.pods, pod.UID)
 		delete(w.setOf, pod.UID)
 	}
 	w.touch(set)
@@ -80,9 +79,9 @@ func (w *workloads) touch(set *replicaSet) {
 	}
 }
 
-// active returns the pods that count as replicas. One that has lost its revision's label is no longer the set's.
+// active returns the pods that count as replicas, in no order. One that has lost its revision's label is no longer the set's.
 func (s *replicaSet) active() []*corev1.Pod {
-	return lo.Filter(s.pods, func(pod *corev1.Pod, _ int) bool {
+	return lo.Filter(lo.Values(s.pods), func(pod *corev1.Pod, _ int) bool {
 		return pod.DeletionTimestamp == nil && pod.Labels[hashLabel] == s.prototype.Labels[hashLabel]
 	})
 }
@@ -108,7 +107,7 @@ func (c *Cluster) syncReplicas(set *replicaSet) {
 	for range set.replicas - len(active) {
 		pod := new(*set.prototype)
 		c.Create(pod)
-		set.pods, c.workloads.setOf[pod.UID] = append(set.pods, pod), set
+		set.pods[pod.UID], c.workloads.setOf[pod.UID] = pod, set
 	}
 	if surplus := len(active) - set.replicas; surplus > 0 {
 		for _, pod := range c.inDeletionOrder(set, active)[:surplus] {
@@ -119,8 +118,8 @@ func (c *Cluster) syncReplicas(set *replicaSet) {
 
 // inDeletionOrder sorts pods as a ReplicaSet does to scale down: first those without a node, then
 // those that are not ready, the cheaper to delete, those on the nodes with most of their
-// Deployment's pods, and those ready for the shortest time. Times are compared by their logarithm,
-// and the rest is chance.
+// Deployment's pods, and the newest: since they became ready, or else since their creation. Ages
+// are compared by their logarithm, and the rest is left to the UID, which is random.
 func (c *Cluster) inDeletionOrder(set *replicaSet, pods []*corev1.Pod) []*corev1.Pod {
 	neighbours := map[string]int{}
 	for _, sibling := range lo.FromPtr(set.deployment).sets {
@@ -128,16 +127,16 @@ func (c *Cluster) inDeletionOrder(set *replicaSet, pods []*corev1.Pod) []*corev1
 			neighbours[pod.Spec.NodeName]++
 		}
 	}
-	logAge := func(since time.Time) int { return bits.Len64(uint64(c.Now().Sub(since))) }
 	rank := lo.SliceToMap(pods, func(pod *corev1.Pod) (*corev1.Pod, []int) {
 		cost, _ := strconv.Atoi(pod.Annotations[corev1.PodDeletionCost])
-		ready := 0
-		if since, isReady := model.PodReadiness(pod); isReady {
-			ready = 1 + logAge(since)
+		since, ready := model.PodReadiness(pod)
+		if !ready {
+			since = pod.CreationTimestamp.Time
 		}
-		return pod, []int{
-			min(len(pod.Spec.NodeName), 1), min(ready, 1), cost, -neighbours[pod.Spec.NodeName], ready, logAge(pod.CreationTimestamp.Time), c.Random.Int(),
-		}
+		logAge := bits.Len64(uint64(c.Now().Sub(since)))
+		return pod, []int{lo.Ternary(pod.Spec.NodeName == "", 0, 1), lo.Ternary(ready, 1, 0), cost, -neighbours[pod.Spec.NodeName], logAge}
 	})
-	return slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return slices.Compare(rank[a], rank[b]) })
+	return slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int {
+		return cmp.Or(slices.Compare(rank[a], rank[b]), cmp.Compare(a.UID, b.UID))
+	})
 }

@@ -15,7 +15,7 @@ import (
 const (
 	// retryGap is the shortest back-off of a pod that kube-scheduler has refused.
 	retryGap = time.Second
-	// maxFeasible is how many nodes that fit are scored, as in a cluster of a few hundred nodes.
+	// maxFeasible is how many nodes that fit are scored. kube-scheduler scores more only above 200 nodes.
 	maxFeasible = 100
 )
 
@@ -49,7 +49,7 @@ func (c *Cluster) schedule() {
 	if len(pods) == 0 {
 		return
 	}
-	r := round{Cluster: c, filters: fit.NewScheduler(snap, pods, fit.Policy{})}
+	r := round{Cluster: c, filters: fit.NewScheduler(snap, pods, fit.Policy{}), siblings: map[model.Owner]*siblings{}}
 	for _, node := range snap.Nodes {
 		if node.Object != nil {
 			r.nodes = append(r.nodes, &candidate{node, node.Requested[corev1.ResourceCPU], node.Requested[corev1.ResourceMemory]})
@@ -78,6 +78,20 @@ type round struct {
 	*Cluster
 	filters *fit.Scheduler
 	nodes   []*candidate
+	// siblings are gathered when a workload's first pod is scored.
+	siblings map[model.Owner]*siblings
+}
+
+func (r round) siblingsOf(workload model.Owner) *siblings {
+	if r.siblings[workload] == nil {
+		r.siblings[workload] = &siblings{counts: map[countKey]*domainCounts{}}
+		for _, pod := range r.State.PodsOf(workload) {
+			if node := Get[*corev1.Node](r.Cluster, "", pod.Spec.NodeName); node != nil && pod.DeletionTimestamp == nil {
+				r.siblings[workload].add(pod, node)
+			}
+		}
+	}
+	return r.siblings[workload]
 }
 
 // place binds the pod to one of the nodes with the highest score, and reports whether any fits.
@@ -92,11 +106,7 @@ func (r round) place(pod *model.Pod) bool {
 	if len(s.nodes) == 0 {
 		return false
 	}
-	for _, other := range r.State.PodsOf(pod.Workload) {
-		if node := Get[*corev1.Node](r.Cluster, "", other.Spec.NodeName); node != nil && other.DeletionTimestamp == nil {
-			s.siblings = append(s.siblings, sibling{other.Labels, node})
-		}
-	}
+	s.siblings = r.siblingsOf(pod.Workload)
 	totals := s.totals()
 	for i := range totals {
 		// Scores are whole numbers, so this only breaks ties.
@@ -105,6 +115,7 @@ func (r round) place(pod *model.Pod) bool {
 	best := s.nodes[slices.Index(totals, slices.Max(totals))]
 	best.cpu += pod.Class.Requests[corev1.ResourceCPU]
 	best.memory += pod.Class.Requests[corev1.ResourceMemory]
+	s.siblings.add(pod.Object, best.Object)
 	r.filters.Bind(pod, best.Name)
 	r.Bind(pod.Object, best.Name)
 	return true

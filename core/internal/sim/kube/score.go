@@ -23,15 +23,52 @@ type candidate struct {
 // scoring rates the nodes that a pod fits on. Each method is one of kube-scheduler's default
 // plugins, and gives each node from 0 to 1.
 type scoring struct {
-	pod   *model.Pod
-	nodes []*candidate
-	// siblings are the bound pods of its workload, the only ones that its preferences are taken to select.
-	siblings []sibling
+	pod      *model.Pod
+	nodes    []*candidate
+	siblings *siblings
+}
+
+// siblings are the bound pods of a workload, the only ones that its pods' preferences are taken to select.
+type siblings struct {
+	bound  []sibling
+	counts map[countKey]*domainCounts
 }
 
 type sibling struct {
 	labels labels.Set
 	node   *corev1.Node
+}
+
+type countKey struct{ topologyKey, selector string }
+
+// domainCounts has counted the first few siblings, so that each is looked at once.
+type domainCounts struct {
+	seen     int
+	byDomain map[string]float64
+}
+
+func (s *siblings) add(pod *corev1.Pod, node *corev1.Node) {
+	s.bound = append(s.bound, sibling{pod.Labels, node})
+}
+
+// countBy counts the siblings that the selector matches, by their node's value of the topology key.
+func (s *siblings) countBy(topologyKey string, source *metav1.LabelSelector) map[string]float64 {
+	selector, err := metav1.LabelSelectorAsSelector(source)
+	if err != nil || source == nil {
+		return nil
+	}
+	key := countKey{topologyKey, selector.String()}
+	if s.counts[key] == nil {
+		s.counts[key] = &domainCounts{byDomain: map[string]float64{}}
+	}
+	counts := s.counts[key]
+	for _, sibling := range s.bound[counts.seen:] {
+		if domain, labelled := sibling.node.Labels[topologyKey]; labelled && selector.Matches(sibling.labels) {
+			counts.byDomain[domain]++
+		}
+	}
+	counts.seen = len(s.bound)
+	return counts.byDomain
 }
 
 // totals returns each node's score, by the plugins' default weights.
@@ -46,8 +83,8 @@ func (s scoring) totals() []float64 {
 	add(2, s.nodeAffinity())
 	add(2, s.podTopologySpread())
 	add(2, s.interPodAffinity())
-	add(1, s.byResources(func(cpu, memory float64) float64 { return 1 - (cpu+memory)/2 }))         // LeastAllocated
-	add(1, s.byResources(func(cpu, memory float64) float64 { return 1 - math.Abs(cpu-memory)/2 })) // BalancedAllocation
+	add(1, s.each(s.leastAllocated))
+	add(1, s.each(s.balancedAllocation))
 	return totals
 }
 
@@ -55,22 +92,33 @@ func (s scoring) each(score func(*candidate) float64) []float64 {
 	return lo.Map(s.nodes, func(node *candidate, _ int) float64 { return score(node) })
 }
 
-// byResources scores by the shares of a node's CPU and memory that would be requested.
-func (s scoring) byResources(score func(cpu, memory float64) float64) []float64 {
-	share := func(node *candidate, name corev1.ResourceName, requested int64) float64 {
-		return float64(requested+s.pod.Class.Requests[name]) / float64(max(node.Allocatable[name], 1))
+// shares returns how much of the node's CPU and memory would be requested with that many more of the pod.
+func (s scoring) shares(node *candidate, more int64) (cpu, memory float64) {
+	share := func(name corev1.ResourceName, requested int64) float64 {
+		return min(float64(requested+more*s.pod.Class.Requests[name])/float64(max(node.Allocatable[name], 1)), 1)
 	}
-	return s.each(func(node *candidate) float64 {
-		return score(share(node, corev1.ResourceCPU, node.cpu), share(node, corev1.ResourceMemory, node.memory))
-	})
+	return share(corev1.ResourceCPU, node.cpu), share(corev1.ResourceMemory, node.memory)
+}
+
+func (s scoring) leastAllocated(node *candidate) float64 {
+	cpu, memory := s.shares(node, 1)
+	return 1 - (cpu+memory)/2
+}
+
+// balancedAllocation scores what the pod does to the node's balance, which is 1 - |cpu - memory| / 2.
+// A pod that leaves it as it is gets 0.75.
+func (s scoring) balancedAllocation(node *candidate) float64 {
+	balance := func(cpu, memory float64) float64 { return 1 - math.Abs(cpu-memory)/2 }
+	return 0.75 + (balance(s.shares(node, 1))-balance(s.shares(node, 0)))/2
 }
 
 func (s scoring) taintToleration() []float64 {
-	return normalized(s.each(func(node *candidate) float64 {
-		return -float64(lo.CountBy(node.Object.Spec.Taints, func(taint corev1.Taint) bool {
+	untolerated := normalized(s.each(func(node *candidate) float64 {
+		return float64(lo.CountBy(node.Object.Spec.Taints, func(taint corev1.Taint) bool {
 			return taint.Effect == corev1.TaintEffectPreferNoSchedule && !model.Tolerates(s.pod.Class.Tolerations, &taint)
 		}))
-	}))
+	}), 0)
+	return lo.Map(untolerated, func(share float64, _ int) float64 { return 1 - share })
 }
 
 func (s scoring) nodeAffinity() []float64 {
@@ -78,14 +126,14 @@ func (s scoring) nodeAffinity() []float64 {
 	if err != nil {
 		return nil
 	}
-	return normalized(s.each(func(node *candidate) float64 { return float64(terms.Score(node.Object)) }))
+	return normalized(s.each(func(node *candidate) float64 { return float64(terms.Score(node.Object)) }), 0)
 }
 
 func (s scoring) interPodAffinity() []float64 {
 	scores := make([]float64, len(s.nodes))
 	add := func(sign int32, terms []corev1.WeightedPodAffinityTerm) {
 		for _, term := range terms {
-			counts := s.countBy(term.PodAffinityTerm.TopologyKey, term.PodAffinityTerm.LabelSelector)
+			counts := s.siblings.countBy(term.PodAffinityTerm.TopologyKey, term.PodAffinityTerm.LabelSelector)
 			for i, node := range s.nodes {
 				scores[i] += float64(sign*term.Weight) * counts[node.Labels[term.PodAffinityTerm.TopologyKey]]
 			}
@@ -93,7 +141,7 @@ func (s scoring) interPodAffinity() []float64 {
 	}
 	add(1, lo.FromPtr(s.pod.Class.Affinity.PodAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
 	add(-1, lo.FromPtr(s.pod.Class.Affinity.PodAntiAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
-	return normalized(scores)
+	return normalized(scores, slices.Min(scores))
 }
 
 // podTopologySpread scores by the ScheduleAnyway constraints, or for a pod with no constraint of any
@@ -116,7 +164,7 @@ func (s scoring) podTopologySpread() []float64 {
 			continue
 		}
 		domains := lo.Map(s.nodes, func(node *candidate, _ int) string { return node.Labels[constraint.TopologyKey] })
-		counts, weight := s.countBy(constraint.TopologyKey, constraint.LabelSelector), math.Log(float64(len(lo.Uniq(domains))+2))
+		counts, weight := s.siblings.countBy(constraint.TopologyKey, constraint.LabelSelector), math.Log(float64(len(lo.Uniq(domains))+2))
 		for i, domain := range domains {
 			crowding[i] += counts[domain]*weight + float64(constraint.MaxSkew-1)
 		}
@@ -128,21 +176,9 @@ func (s scoring) podTopologySpread() []float64 {
 	return lo.Map(crowding, func(own float64, _ int) float64 { return (most + least - math.Round(own)) / most })
 }
 
-// countBy counts the siblings that the selector matches, by their node's value of the topology key.
-func (s scoring) countBy(topologyKey string, source *metav1.LabelSelector) map[string]float64 {
-	counts := map[string]float64{}
-	selector, err := metav1.LabelSelectorAsSelector(source)
-	for _, sibling := range s.siblings {
-		if err == nil && selector.Matches(sibling.labels) {
-			counts[sibling.node.Labels[topologyKey]]++
-		}
-	}
-	return counts
-}
-
-// normalized maps the lowest score to 0 and the highest to 1.
-func normalized(scores []float64) []float64 {
-	least, most := slices.Min(scores), slices.Max(scores)
+// normalized maps least to 0 and the highest score to 1. It returns nil if they are equal.
+func normalized(scores []float64, least float64) []float64 {
+	most := slices.Max(scores)
 	if least == most {
 		return nil
 	}

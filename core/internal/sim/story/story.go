@@ -2,8 +2,10 @@
 package story
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,8 +22,10 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
 
-// The limits of a story, within which a replay takes minutes at most.
+// The limits of a story. A replay's time grows with its length and its pods.
 const (
+	// MinLength keeps the means finite, and MaxLength bounds the tail too.
+	MinLength     = time.Second
 	MaxLength     = 31 * 24 * time.Hour
 	MaxBootSpread = 10 * time.Minute
 	MaxPods       = 20_000
@@ -52,8 +56,23 @@ const (
 	Roll Op = "roll"
 )
 
-// AnnotationRevision is the annotation of a pod template that Roll sets.
-const AnnotationRevision = "bench/revision"
+// The annotations of a pod template that a story reads.
+const (
+	// AnnotationRevision is what Roll sets.
+	AnnotationRevision = "bench/revision"
+	// AnnotationStartSeconds says how long after its binding a pod is ready.
+	AnnotationStartSeconds = "bench/start-seconds"
+)
+
+// StartTime returns how long after its binding a pod with those annotations is ready. It is 0 if they
+// do not say, or say something that is not valid.
+func StartTime(annotations map[string]string) (_ time.Duration, valid bool) {
+	seconds, err := strconv.ParseFloat(cmp.Or(annotations[AnnotationStartSeconds], "0"), 64)
+	if err == nil && seconds >= 0 && seconds <= MaxLength.Seconds() {
+		return time.Duration(seconds * float64(time.Second)), true
+	}
+	return 0, false
+}
 
 // Event is one change. Its Op says which of the other fields it has.
 type Event struct {
@@ -71,14 +90,17 @@ func (s *Story) Objects() []runtime.Object {
 }
 
 // Validate checks that the story can be played: it creates only what is simulated, nothing twice, and
-// each Deployment before it is changed.
+// each Deployment before it is changed. The events need not be in order yet, so that a fault can be
+// named by its place in a file.
 func (s *Story) Validate() field.ErrorList {
 	c := checker{exists: map[string]bool{}, replicas: map[types.NamespacedName]int32{}}
 	c.create(field.NewPath("initial"), s.Initial)
-	for _, e := range s.Events {
-		path := field.NewPath("events").Key(fmt.Sprintf("at %g", e.At.Seconds()))
+	order := lo.Range(len(s.Events))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.Events[a].At, s.Events[b].At) })
+	for _, i := range order {
+		e, path := s.Events[i], field.NewPath("events").Index(i)
 		if e.At > s.Length {
-			c.fail(field.Invalid(path.Child("at"), e.At.Seconds(), "must be within the story's seconds"))
+			c.fail(field.Invalid(path.Child("at"), e.At.Seconds(), fmt.Sprintf("must be within the story's %g seconds", s.Length.Seconds())))
 		}
 		_, created := c.replicas[e.Deployment]
 		switch {
@@ -112,6 +134,10 @@ func (c *checker) create(path *field.Path, objects []runtime.Object) {
 		c.exists[name] = true
 		switch o := object.(type) {
 		case *appsv1.Deployment:
+			c.checkTemplate(path, name, &o.Spec.Template)
+			if o.Spec.Paused {
+				c.fail(field.Forbidden(path, name+": spec.paused is not simulated"))
+			}
 			c.scale(path, types.NamespacedName{Namespace: o.Namespace, Name: o.Name}, lo.FromPtrOr(o.Spec.Replicas, 1))
 		case *appsv1.StatefulSet, *appsv1.ReplicaSet, *batchv1.Job, *batchv1.CronJob, *corev1.ReplicationController, *corev1.Pod:
 			c.fail(field.Forbidden(path, name+": only Deployments and DaemonSets can make a story's pods"))
@@ -124,6 +150,19 @@ func (c *checker) create(path *field.Path, objects []runtime.Object) {
 				c.fail(field.Forbidden(path, name+": static pools are not simulated"))
 			}
 		}
+	}
+}
+
+func (c *checker) checkTemplate(path *field.Path, name string, template *corev1.PodTemplateSpec) {
+	if _, valid := StartTime(template.Annotations); !valid {
+		c.fail(field.Invalid(path, template.Annotations[AnnotationStartSeconds], fmt.Sprintf(
+			"%s: spec.template.metadata.annotations[%s] must be a number from 0 to %.0f", name, AnnotationStartSeconds, MaxLength.Seconds())))
+	}
+	if template.Spec.NodeName != "" {
+		c.fail(field.Forbidden(path, name+": spec.template.spec.nodeName cannot name a simulated node"))
+	}
+	if len(template.Spec.SchedulingGates) > 0 {
+		c.fail(field.Forbidden(path, name+": nothing in a story removes spec.template.spec.schedulingGates"))
 	}
 }
 
