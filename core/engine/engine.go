@@ -91,7 +91,7 @@ func (w *world) present(source *provision.Plan) *Plan {
 		plan.Nodes[i] = Node{
 			NodePool: n.Pool.Name, InstanceType: n.Type.Name, Zone: n.Offering.Zone, CapacityType: n.Offering.CapacityType,
 			Price: n.Price(), Covered: n.Covered, Pods: w.count(n.Pods), Requested: n.Requested.List(), Allocatable: n.Type.Allocatable.DeepCopy(),
-			Labels: maps.Clone(n.Labels), Alternatives: len(n.Types) - 1, NodeClaim: n.Claim(),
+			Labels: maps.Clone(n.Labels), Alternatives: len(n.Types) - 1, planned: n,
 		}
 	}
 	for _, p := range source.Order {

@@ -98,7 +98,7 @@ items:
 			fmt.Println(placed.Pod, "goes to", placed.Existing)
 			continue
 		}
-		claim := placed.New.NodeClaim
+		claim := placed.New.NodeClaim()
 		fmt.Printf("%s gets NodeClaim %s..., which asks for %s CPUs\n", placed.Pod, claim.GenerateName, claim.Spec.Resources.Requests.Cpu())
 	}
 	for _, unplaced := range plan.Unplaced {

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
 // Input is a cluster, real or imagined.
@@ -101,9 +102,17 @@ type Node struct {
 	Labels      map[string]string   `json:"labels"`
 	// Alternatives counts the other instance types that the claim would accept in a shortage.
 	Alternatives int `json:"alternatives"`
-	// NodeClaim asks for the node. It is what the controller would create, but for its name, its
-	// finalizer and its pool's hash. It is left out of JSON.
-	NodeClaim *v1.NodeClaim `json:"-"`
+
+	planned *nodeclaim.Planned
+}
+
+// NodeClaim returns a new NodeClaim that asks for the node. It is what the controller would create,
+// but for its name, its finalizer and its pool's hash. It is nil for a node that was decoded from JSON.
+func (n Node) NodeClaim() *v1.NodeClaim {
+	if n.planned == nil {
+		return nil
+	}
+	return n.planned.Claim()
 }
 
 // Placement puts pods on a node. One of Existing and New is set.
