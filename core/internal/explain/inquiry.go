@@ -20,7 +20,7 @@ import (
 type inquiry struct {
 	*fit.Problem
 	pool *offering.Pool
-	// catalog is all that the pool's class could launch.
+	// catalog is all that the pool's node class could launch.
 	catalog offering.Set
 	// allowed is what the pool's requirements leave of it.
 	allowed offering.Set

@@ -40,11 +40,7 @@ func maxClusterDraws(p *fit.Problem, offerings []*offering.Offering, listed func
 func (n *Planned) MaxDraws(p *fit.Problem, draws []packer.Draw) []packer.Draw {
 	draws = slices.Clone(draws)
 	for name, limit := range p.ClusterLimits {
-		if i := slices.IndexFunc(draws, func(d packer.Draw) bool { return d.Limit == limit }); i >= 0 {
-			draws[i].Amount = max(draws[i].Amount, n.maxClusterDraws[name])
-		} else {
-			draws = append(draws, packer.Draw{Limit: limit, Amount: n.maxClusterDraws[name]})
-		}
+		draws = packer.Raise(draws, packer.Draw{Limit: limit, Amount: n.maxClusterDraws[name]})
 	}
 	return draws
 }

@@ -66,7 +66,7 @@ func (b *builder) build(loads []load, limitsLeft []int64, st style, ceiling floa
 		}
 		next := b.unpacked.newBin(o, b.best)
 		for range b.repeats(next) {
-			next.book(limitsLeft, 1)
+			book(limitsLeft, 1, next)
 			bins, price = append(bins, next), price+o.price
 			for _, chosen := range b.best {
 				b.unpacked.batches[chosen.batch].left -= chosen.count
@@ -74,10 +74,8 @@ func (b *builder) build(loads []load, limitsLeft []int64, st style, ceiling floa
 		}
 	}
 	if closing != nil && (closePrice <= price || b.unpacked.count > 0 || len(missing) > 0) {
-		for _, undone := range bins[closeAt:] {
-			undone.book(limitsLeft, -1)
-		}
-		closing.book(limitsLeft, 1)
+		book(limitsLeft, -1, bins[closeAt:]...)
+		book(limitsLeft, 1, closing)
 		return append(bins[:closeAt], closing), nil, true
 	}
 	return bins, missing, b.unpacked.count == 0

@@ -1,10 +1,12 @@
 package packer
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 )
 
@@ -19,7 +21,7 @@ type patterns struct {
 
 // byColumns returns nil where patterns do not repeat enough to be worth finding.
 func (s *stage) byColumns(ctx context.Context, start *solution, builders []*builder) *solution {
-	if priceOf(start.bins) < s.bound*(1+closeEnough) || s.count() > maxPerPattern*len(start.bins) {
+	if priceOf(start.bins) < s.bound*(1+closeEnough) || countOf(s.items) > maxPerPattern*len(start.bins) {
 		return nil
 	}
 	p := newPatterns(s)
@@ -30,7 +32,7 @@ func (s *stage) byColumns(ctx context.Context, start *solution, builders []*buil
 	return bestOf(inLanes(builders, func(lane int, b *builder) *solution {
 		partial, rest := p.round()
 		return b.complete(partial, rest, firstStyles[lane])
-	}))
+	})...)
 }
 
 func newPatterns(s *stage) *patterns {
@@ -60,23 +62,14 @@ func (s *stage) limitBinds(it *item) bool {
 }
 
 // maxPerBin is how many of the row one bin may hold, room aside.
-func (p *patterns) maxPerBin(row int) (n int) {
-	for _, it := range p.rows[row] {
-		if it.perBin > 0 {
-			n += min(it.perBin, it.count)
-		} else {
-			n += it.count
-		}
-	}
-	return n
+func (p *patterns) maxPerBin(row int) int {
+	return lo.SumBy(p.rows[row], func(it *item) int { return min(cmp.Or(it.perBin, unbounded), it.count) })
 }
 
 func (p *patterns) solve(ctx context.Context) {
 	demand, maxCount, singles := make([]float64, len(p.rows)), make([]int, len(p.rows)), make([]column, len(p.rows))
 	for i, row := range p.rows {
-		for _, it := range row {
-			demand[i] += float64(it.count)
-		}
+		demand[i] = float64(countOf(row))
 		maxCount[i] = p.maxPerBin(i)
 		for _, o := range p.stage.offers {
 			n := float64(copiesWithin(row[0].size, o.room, maxCount[i]))
@@ -142,7 +135,7 @@ func (p *patterns) round() (*solution, []load) {
 		c := &p.master.columns[j]
 		for n := math.Floor(p.master.amounts[i] + 1e-6); c.offer != nil && n > 0 && Affordable(c.offer.draws, partial.limitsLeft); n-- {
 			if b := p.realize(c, rest, &space); len(b.loads) > 0 {
-				b.book(partial.limitsLeft, 1)
+				book(partial.limitsLeft, 1, b)
 				partial.bins = append(partial.bins, b)
 			}
 		}

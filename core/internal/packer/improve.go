@@ -3,6 +3,8 @@ package packer
 import (
 	"context"
 	"math"
+
+	"github.com/samber/lo"
 )
 
 // improve dissolves a few bins at a time, packs their loads anew, and keeps what is no dearer.
@@ -20,7 +22,7 @@ func (s *stage) improve(ctx context.Context, best *solution, builders []*builder
 			break
 		}
 		if len(best.bins) < splitAt {
-			best = bestOf(inLanes(builders, func(_ int, b *builder) *solution { return b.localSearch(best.clone(), budget, saveLimits) }))
+			best = bestOf(inLanes(builders, func(_ int, b *builder) *solution { return b.localSearch(best.clone(), budget, saveLimits) })...)
 		} else {
 			parts := split(best, builders[0])
 			best = join(inLanes(builders, func(lane int, b *builder) *solution { return b.localSearch(parts[lane], budget, saveLimits) }))
@@ -33,19 +35,11 @@ func (s *stage) improve(ctx context.Context, best *solution, builders []*builder
 	return best
 }
 
-func (s *stage) count() (n int) {
-	for _, it := range s.items {
-		n += it.count
-	}
-	return n
-}
+func countOf(items []*item) int { return lo.SumBy(items, func(it *item) int { return it.count }) }
 
 // split shares the bins out at random. Only the first part may draw more than it returns.
 func split(whole *solution, b *builder) []*solution {
-	parts := make([]*solution, lanes)
-	for lane := range parts {
-		parts[lane] = &solution{limitsLeft: make([]int64, len(whole.limitsLeft))}
-	}
+	parts := lo.Times(lanes, func(int) *solution { return &solution{limitsLeft: make([]int64, len(whole.limitsLeft))} })
 	parts[0].missing, parts[0].limitsLeft = whole.missing, whole.limitsLeft
 	for i, j := range b.random.Perm(len(whole.bins)) {
 		parts[i%lanes].bins = append(parts[i%lanes].bins, whole.bins[j])
@@ -72,9 +66,9 @@ func (b *builder) localSearch(current *solution, budget int, saveLimits bool) *s
 		chosen := b.ruin(current.bins)
 		kept := len(current.bins) - chosen
 		dissolved := current.bins[kept:]
+		book(current.limitsLeft, -1, dissolved...)
 		loads = loads[:0]
 		for _, old := range dissolved {
-			old.book(current.limitsLeft, -1)
 			loads = append(loads, old.loads...)
 		}
 		retried := b.retry(current.missing)
@@ -93,12 +87,8 @@ func (b *builder) localSearch(current *solution, budget int, saveLimits bool) *s
 		b.steps += 200 + 4*len(loads)
 		gain, rise := worthOf(before)-worthOf(missing), priceOf(bins)-oldPrice
 		if !ok || gain < 0 || gain == 0 && rise > allowed {
-			for _, rejected := range bins {
-				rejected.book(current.limitsLeft, -1)
-			}
-			for _, old := range dissolved {
-				old.book(current.limitsLeft, 1)
-			}
+			book(current.limitsLeft, -1, bins...)
+			book(current.limitsLeft, 1, dissolved...)
 			continue
 		}
 		current.bins, current.missing = append(current.bins[:kept], bins...), append(current.missing[:stillMissing], missing...)

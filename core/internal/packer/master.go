@@ -3,6 +3,8 @@ package packer
 import (
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // master is the linear programme "buy the cheapest mix of columns that covers every demand",
@@ -54,11 +56,7 @@ func newMaster(demand []float64, singles []column) *master {
 
 // values returns what one unit of each row is worth at the present solution.
 func (m *master) values() []float64 {
-	out := make([]float64, len(m.duals))
-	for i, dual := range m.duals {
-		out[i] = max(dual, 0) / m.demand[i]
-	}
-	return out
+	return lo.Map(m.duals, func(dual float64, i int) float64 { return max(dual, 0) / m.demand[i] })
 }
 
 func (m *master) cost() (sum float64) {

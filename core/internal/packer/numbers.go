@@ -3,6 +3,8 @@ package packer
 import (
 	"cmp"
 	"math"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -15,11 +17,7 @@ const (
 func descending(a, b float64) int { return cmp.Compare(b, a) }
 
 func floats(amounts []int64) []float64 {
-	out := make([]float64, len(amounts))
-	for i, amount := range amounts {
-		out[i] = float64(amount)
-	}
-	return out
+	return lo.Map(amounts, func(amount int64, _ int) float64 { return float64(amount) })
 }
 
 func dot(a, b []float64) (sum float64) {

@@ -72,9 +72,9 @@ type Item struct {
 	// Accepts are the offers whose spare room it may take, once they are bought for others. They
 	// include those of every tier.
 	Accepts *bitset.BitSet
-	// Feeds are what each copy adds to its bin's tags. Ceilings are the most that those
+	// Adds are what each copy adds to its bin's tags. Ceilings are the most that those
 	// tags may reach in a bin that holds the item.
-	Feeds, Ceilings []Tag
+	Adds, Ceilings []Tag
 	// Quota, if set, limits the item's copies across bins.
 	Quota *Quota
 }
@@ -143,23 +143,17 @@ func newResult(problem *Problem) *result {
 // worths turns priorities into weights, each level priorityStep times the one below.
 func worths(items []Item) []float64 {
 	levels := lo.Map(items, func(it Item, _ int) int32 { return it.Priority })
-	slices.Sort(levels)
-	levels = slices.Compact(levels)
-	out := make([]float64, len(items))
-	for i, it := range items {
+	levels = slices.Compact(slices.Sorted(slices.Values(levels)))
+	return lo.Map(items, func(it Item, _ int) float64 {
 		level, _ := slices.BinarySearch(levels, it.Priority)
-		out[i] = math.Pow(priorityStep, float64(level)*min(1, maxPriorityLevels/float64(len(levels))))
-	}
-	return out
+		return math.Pow(priorityStep, float64(level)*min(1, maxPriorityLevels/float64(len(levels))))
+	})
 }
 
 // packTiers packs one tier after another. With saveLimits, it saves limits before money.
 func packTiers(ctx context.Context, problem *Problem, saveLimits bool) *result {
 	r := newResult(problem)
-	tiers := 0
-	for _, it := range problem.Items {
-		tiers = max(tiers, len(it.Tiers))
-	}
+	tiers := lo.Max(lo.Map(problem.Items, func(it Item, _ int) int { return len(it.Tiers) }))
 	for tier := 0; tier < tiers && ctx.Err() == nil; tier++ {
 		r.topUp(tier)
 		if s := newStage(r, tier); s != nil {
@@ -226,9 +220,6 @@ func (r *result) missing() (worth float64) {
 	return worth
 }
 
-func (r *result) price() (sum float64) {
-	for _, b := range r.bins {
-		sum += r.problem.Offers[b.Offer].Price
-	}
-	return sum
+func (r *result) price() float64 {
+	return lo.SumBy(r.bins, func(b Bin) float64 { return r.problem.Offers[b.Offer].Price })
 }

@@ -38,7 +38,7 @@ func priceOf(problem *packer.Problem, bins []packer.Bin) float64 {
 }
 
 func onePerBin(it packer.Item) packer.Item {
-	it.Feeds, it.Ceilings = []packer.Tag{{Amount: 1}}, []packer.Tag{{Amount: 1}}
+	it.Adds, it.Ceilings = []packer.Tag{{Amount: 1}}, []packer.Tag{{Amount: 1}}
 	return it
 }
 
@@ -130,7 +130,7 @@ func randomProblem(seed uint64) *packer.Problem {
 		it := item(1+random.IntN(1+4*int(seed)), fit, 1+random.Int64N(30), 1+random.Int64N(60))
 		switch tag := random.IntN(3); random.IntN(5) {
 		case 0:
-			it.Feeds, it.Ceilings = []packer.Tag{{ID: tag, Amount: 1}}, []packer.Tag{{ID: tag, Amount: 1 + random.IntN(2)}}
+			it.Adds, it.Ceilings = []packer.Tag{{ID: tag, Amount: 1}}, []packer.Tag{{ID: tag, Amount: 1 + random.IntN(2)}}
 		case 1:
 			it.Ceilings = []packer.Tag{{ID: tag}}
 		case 2:
@@ -152,8 +152,8 @@ func check(problem *packer.Problem, bins []packer.Bin, seed uint64) []int {
 			it := problem.Items[load.Item]
 			placed[load.Item] += load.Count
 			used[0], used[1] = used[0]+it.Size[0]*int64(load.Count), used[1]+it.Size[1]*int64(load.Count)
-			for _, feed := range it.Feeds {
-				tags[feed.ID] += feed.Amount * load.Count
+			for _, add := range it.Adds {
+				tags[add.ID] += add.Amount * load.Count
 			}
 			Expect(it.Accepts.Test(uint(bin.Offer))).To(BeTrue(), "seed %d", seed)
 			if it.Quota != nil {

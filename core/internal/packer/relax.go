@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
+	"github.com/samber/lo"
 )
 
 // Bound returns a price below which no bins hold the items, each on the first of its
@@ -123,10 +124,7 @@ type row struct {
 
 func newRelaxation(s *stage, limited []*item) *relaxation {
 	r := &relaxation{}
-	kindsOfFit := make([]*bitset.BitSet, len(s.fits))
-	for i := range kindsOfFit {
-		kindsOfFit[i] = &bitset.BitSet{}
-	}
+	kindsOfFit := lo.Times(len(s.fits), func(int) *bitset.BitSet { return &bitset.BitSet{} })
 	for _, o := range s.offers {
 		if o.kind == len(r.kinds) {
 			r.kinds = append(r.kinds, o)
@@ -299,7 +297,7 @@ func (s *stage) appraise() {
 	r := s.relax(valueTolerance)
 	// The bound only ends a search early, and that for a few items is short anyway.
 	s.bound = r.bound
-	if s.count() > fewItems {
+	if countOf(s.items) > fewItems {
 		s.bound = s.tighten(r, searchLimitedRows, searchTolerance)
 	}
 	for _, o := range s.offers {

@@ -37,9 +37,9 @@ func (r *room) copies(it *item, limit int) int {
 	if n == 0 || !it.tagged {
 		return n
 	}
-	for _, feed := range it.feeds {
-		if tag := r.tags[feed.ID]; tag.ceiling > 0 {
-			n = min(n, (tag.ceiling-1-tag.count)/feed.Amount)
+	for _, add := range it.adds {
+		if tag := r.tags[add.ID]; tag.ceiling > 0 {
+			n = min(n, (tag.ceiling-1-tag.count)/add.Amount)
 		}
 	}
 	for _, c := range it.ceilings {
@@ -47,8 +47,8 @@ func (r *room) copies(it *item, limit int) int {
 		if spare < 0 {
 			return 0
 		}
-		if c.fed > 0 {
-			n = min(n, spare/c.fed)
+		if c.own > 0 {
+			n = min(n, spare/c.own)
 		}
 	}
 	return max(n, 0)
@@ -56,9 +56,9 @@ func (r *room) copies(it *item, limit int) int {
 
 func (r *room) add(it *item, n int) {
 	addScaled(r.free, it.size, -float64(n))
-	for _, feed := range it.feeds {
-		r.tags[feed.ID].count += n * feed.Amount
-		r.touched = append(r.touched, feed.ID)
+	for _, add := range it.adds {
+		r.tags[add.ID].count += n * add.Amount
+		r.touched = append(r.touched, add.ID)
 	}
 	for _, c := range it.ceilings {
 		if tag := &r.tags[c.ID]; tag.ceiling == 0 || c.Amount+1 < tag.ceiling {

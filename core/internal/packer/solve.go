@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/sourcegraph/conc"
 )
 
@@ -15,18 +16,12 @@ type solution struct {
 	limitsLeft []int64
 }
 
-func priceOf(bins []*bin) (sum float64) {
-	for _, b := range bins {
-		sum += b.offer.price
-	}
-	return sum
+func priceOf(bins []*bin) float64 {
+	return lo.SumBy(bins, func(b *bin) float64 { return b.offer.price })
 }
 
-func worthOf(loads []load) (sum float64) {
-	for _, l := range loads {
-		sum += l.item.worth * float64(l.count)
-	}
-	return sum
+func worthOf(loads []load) float64 {
+	return lo.SumBy(loads, func(l load) float64 { return l.item.worth * float64(l.count) })
 }
 
 // better prefers the solution that leaves out less, and then the cheaper one.
@@ -41,14 +36,9 @@ func (a *solution) clone() *solution {
 	return &solution{bins: slices.Clone(a.bins), missing: slices.Clone(a.missing), limitsLeft: slices.Clone(a.limitsLeft)}
 }
 
-func bestOf(solutions []*solution) *solution {
-	best := solutions[0]
-	for _, other := range solutions[1:] {
-		if other != nil && other.better(best) {
-			best = other
-		}
-	}
-	return best
+// bestOf skips solutions that are nil, which the first is not.
+func bestOf(solutions ...*solution) *solution {
+	return lo.MinBy(solutions, func(other, best *solution) bool { return other != nil && other.better(best) })
 }
 
 // inLanes runs the function once for each builder, side by side.
@@ -66,10 +56,7 @@ func (s *stage) solve(ctx context.Context, saveLimits bool) *solution {
 	s.charge(tieCharge*s.offers[0].price, 0)
 	s.appraise()
 	s.order()
-	builders := make([]*builder, lanes)
-	for lane := range builders {
-		builders[lane] = newBuilder(s, s.problem.Seed, uint64(lane))
-	}
+	builders := lo.Times(lanes, func(lane int) *builder { return newBuilder(s, s.problem.Seed, uint64(lane)) })
 	best := bestOf(inLanes(builders, func(lane int, b *builder) *solution {
 		build := func(st style) *solution {
 			return b.complete(&solution{limitsLeft: slices.Clone(s.limitsLeft)}, s.everything(), st)
@@ -84,11 +71,11 @@ func (s *stage) solve(ctx context.Context, saveLimits bool) *solution {
 			return all
 		}
 		st.limitWeight, st.byPriority = limitWeightsByPriority[lane], true
-		return bestOf([]*solution{all, build(st)})
-	}))
+		return bestOf(all, build(st))
+	})...)
 	s.charge(binCharge*priceOf(best.bins)/float64(max(len(best.bins), 1)), len(best.bins))
 	if len(best.missing) == 0 && ctx.Err() == nil {
-		best = bestOf([]*solution{best, s.byColumns(ctx, best, builders)})
+		best = bestOf(best, s.byColumns(ctx, best, builders))
 	}
 	return s.improve(ctx, best, builders, saveLimits)
 }
@@ -103,11 +90,7 @@ func (s *stage) charge(perBin float64, bins int) {
 }
 
 func (s *stage) everything() []load {
-	loads := make([]load, len(s.items))
-	for i, it := range s.items {
-		loads[i] = load{it, it.count}
-	}
-	return loads
+	return lo.Map(s.items, func(it *item, _ int) load { return load{it, it.count} })
 }
 
 // complete adds bins for the loads to the solution.

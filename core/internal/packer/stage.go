@@ -46,7 +46,7 @@ type item struct {
 	fitID int
 
 	tagged   bool
-	feeds    []Tag
+	adds     []Tag
 	ceilings []ceiling
 	// perBin is the most that one bin holds because of tag limiter, or 0.
 	perBin, limiter int
@@ -64,8 +64,8 @@ type item struct {
 
 type ceiling struct {
 	Tag
-	// fed is what a copy of the item itself adds to the tag.
-	fed int
+	// own is what a copy of the item itself adds to the tag.
+	own int
 }
 
 func (it *item) accepts(o *offer) bool {
@@ -84,7 +84,7 @@ func (r *result) newItem(id int, fit *bitset.BitSet) *item {
 	source := &r.problem.Items[id]
 	it := &item{
 		id: id, count: r.left[id], size: floats(source.Size), worth: r.worth[id],
-		feeds: source.Feeds, tagged: len(source.Feeds)+len(source.Ceilings) > 0,
+		adds: source.Adds, tagged: len(source.Adds)+len(source.Ceilings) > 0,
 		quota: source.Quota, quotaAt: r.quotaAt[id],
 	}
 	if fit != nil {
@@ -92,13 +92,13 @@ func (r *result) newItem(id int, fit *bitset.BitSet) *item {
 	}
 	for _, tag := range source.Ceilings {
 		c := ceiling{Tag: tag}
-		for _, feed := range source.Feeds {
-			if feed.ID == tag.ID {
-				c.fed += feed.Amount
+		for _, add := range source.Adds {
+			if add.ID == tag.ID {
+				c.own += add.Amount
 			}
 		}
-		if c.fed > 0 && (it.perBin == 0 || c.Amount/c.fed < it.perBin) {
-			it.perBin, it.limiter = max(c.Amount/c.fed, 1), c.ID
+		if c.own > 0 && (it.perBin == 0 || c.Amount/c.own < it.perBin) {
+			it.perBin, it.limiter = max(c.Amount/c.own, 1), c.ID
 		}
 		it.ceilings = append(it.ceilings, c)
 	}
@@ -214,6 +214,16 @@ func beaten(o *offer, cheaper []*offer) bool {
 		}
 	}
 	return false
+}
+
+// Raise makes draws take at least as much as draw does from its limit. It may change draws in place.
+func Raise(draws []Draw, draw Draw) []Draw {
+	i := slices.IndexFunc(draws, func(d Draw) bool { return d.Limit == draw.Limit })
+	if i < 0 {
+		return append(draws, draw)
+	}
+	draws[i].Amount = max(draws[i].Amount, draw.Amount)
+	return draws
 }
 
 // DrawsNoMore reports whether b draws at least as much as a on every limit.

@@ -132,7 +132,7 @@ const (
 // budget is the steps that each lane may spend in the usual number of epochs. A few items have few
 // arrangements, so the second term reaches its full size only at 50. The third gives each bin a few rebuilds.
 func (s *stage) budget(bins int) int {
-	steps := 5e4 + 3e6*min(1, math.Pow(float64(s.count())/50, 2)) + 4e3*float64(min(bins, 3000))
+	steps := 5e4 + 3e6*min(1, math.Pow(float64(countOf(s.items))/50, 2)) + 4e3*float64(min(bins, 3000))
 	return int(cmp.Or(s.problem.Effort, 1) * steps)
 }
 

@@ -22,14 +22,16 @@ type load struct {
 // waste is what the bin costs beyond the value of its load.
 func (b *bin) waste() float64 { return b.offer.price - b.value }
 
-// book takes the bin's draws from limitsLeft, or with sign -1 returns them.
-func (b *bin) book(limitsLeft []int64, sign int64) {
-	for _, draw := range b.offer.draws {
-		limitsLeft[draw.Limit] -= sign * draw.Amount
-	}
-	for _, l := range b.loads {
-		if l.item.quota != nil {
-			limitsLeft[l.item.quotaSlot(b.offer)] -= sign * int64(l.count)
+// book takes the bins' draws and quotas from limitsLeft, or with sign -1 returns them.
+func book(limitsLeft []int64, sign int64, bins ...*bin) {
+	for _, b := range bins {
+		for _, draw := range b.offer.draws {
+			limitsLeft[draw.Limit] -= sign * draw.Amount
+		}
+		for _, l := range b.loads {
+			if l.item.quota != nil {
+				limitsLeft[l.item.quotaSlot(b.offer)] -= sign * int64(l.count)
+			}
 		}
 	}
 }

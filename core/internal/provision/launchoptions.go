@@ -201,7 +201,12 @@ func (s *launchOptions) add(o *offering.Offering, accepted offering.Set, size []
 	}
 	// MinInstanceTypes gives way to a limit, and minValues does not.
 	if len(o.Pool.MinValues) > 0 {
-		node.Draws = largestDraws(append(slices.Clip(node.Alternatives), o))
+		node.Draws = nil
+		for _, listed := range append(slices.Clip(node.Alternatives), o) {
+			for _, draw := range listed.Draws {
+				node.Draws = packer.Raise(node.Draws, draw)
+			}
+		}
 	}
 	s.withAlternatives[o] = append(s.withAlternatives[o], len(s.nodes))
 	s.nodes, s.flexibility = append(s.nodes, node), append(s.flexibility, level)
@@ -245,19 +250,4 @@ func (s *launchOptions) optionsFor(accepted offering.Set, asked flexibility) *bi
 func (s *launchOptions) narrow(accepted offering.Set, asked flexibility) bool {
 	needAlternatives := s.Offerings.And(accepted, s.needAlternatives)
 	return needAlternatives != s.Offerings.None && (asked != fullyFlexible || s.Offerings.And(needAlternatives, s.waivedIn(accepted)) != s.Offerings.None)
-}
-
-// largestDraws returns, for each limit, the most that any of the offerings draws.
-func largestDraws(offerings []*offering.Offering) []packer.Draw {
-	var largest []packer.Draw
-	for _, o := range offerings {
-		for _, draw := range o.Draws {
-			if i := slices.IndexFunc(largest, func(d packer.Draw) bool { return d.Limit == draw.Limit }); i >= 0 {
-				largest[i].Amount = max(largest[i].Amount, draw.Amount)
-			} else {
-				largest = append(largest, draw)
-			}
-		}
-	}
-	return largest
 }

@@ -50,7 +50,7 @@ func replay(start *Outcome, proposal []fit.Placement) *Outcome {
 		nodeIndexes := map[*fit.NewNode]int{}
 		for i := range proposal {
 			if p := &proposal[i]; p.New != nil {
-				if _, open := nodeIndexes[p.New]; !open {
+				if !lo.HasKey(nodeIndexes, p.New) {
 					nodeIndexes[p.New] = o.State.AddNode(p.New)
 				}
 				p.NodeIndex = nodeIndexes[p.New]

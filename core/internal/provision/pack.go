@@ -125,8 +125,8 @@ func (b *batch) item() packer.Item {
 	first := b.members[0].Group
 	item := packer.Item{Count: b.count, Size: make([]int64, len(first.Size)), Priority: first.Class.Priority}
 	tagged := func(c *fit.Counter) bool { return c.TopologyKey == nil && c.Kind != fit.Affinity }
-	fed := func(c *fit.Counter) int {
-		return slices.IndexFunc(item.Feeds, func(t packer.Tag) bool { return t.ID == c.ID })
+	indexOf := func(c *fit.Counter) int {
+		return slices.IndexFunc(item.Adds, func(t packer.Tag) bool { return t.ID == c.ID })
 	}
 	for _, m := range b.members {
 		vector.AddTimes(item.Size, m.Group.FullSize, m.perBundle)
@@ -135,10 +135,10 @@ func (b *batch) item() packer.Item {
 			if !tagged(c) || c.ExistingAntiAffinity {
 				continue
 			}
-			if fed(c) < 0 {
-				item.Feeds = append(item.Feeds, packer.Tag{ID: c.ID})
+			if indexOf(c) < 0 {
+				item.Adds = append(item.Adds, packer.Tag{ID: c.ID})
 			}
-			item.Feeds[fed(c)].Amount += m.perBundle
+			item.Adds[indexOf(c)].Amount += m.perBundle
 		}
 	}
 	for _, m := range b.members {
@@ -151,8 +151,8 @@ func (b *batch) item() packer.Item {
 				ceiling.Amount = max(r.MaxSkew-len(r.Counter.Daemons), 0)
 			}
 			// The draft has admitted the bundle's own pods.
-			if i := fed(r.Counter); i >= 0 {
-				ceiling.Amount = max(ceiling.Amount, item.Feeds[i].Amount)
+			if i := indexOf(r.Counter); i >= 0 {
+				ceiling.Amount = max(ceiling.Amount, item.Adds[i].Amount)
 			}
 			item.Ceilings = append(item.Ceilings, ceiling)
 		}

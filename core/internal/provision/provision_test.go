@@ -144,6 +144,30 @@ func deleting(n *corev1.Node) *corev1.Node {
 	return n
 }
 
+var _ = DescribeTable("Drafting rules between pods",
+	func(c Cluster, key, app string, want ...int) {
+		plan := c.Plan()
+		Expect(plan.Unplaced).To(BeEmpty())
+		Expect(lo.Values(CountBy(plan, key, app))).To(ConsistOf(want))
+	},
+	Entry("keeps pods with affinity to each other on one new node, though one that exists holds some",
+		Given(AnyPool(), Node("x", "a", 2)).And(Web(8, Affinity(Near(HostKey, "web")))), HostKey, "web", 8),
+	Entry("shares followers out among the pods that they follow",
+		Given(AnyPool()).And(Pods("db", 2, "cpu: 1", Affinity(Apart(HostKey, "db"))), Web(8, Affinity(Near(HostKey, "db")))), HostKey, "web", 4, 4),
+	Entry("puts a pod in the zone in which its followers can run",
+		Given(AnyPool()).And(Pods("db", 1, "cpu: 1", ""), Web(8, "nodeSelector: {"+ZoneKey+": c}, "+Affinity(Near(ZoneKey, "db")))), ZoneKey, "", 9),
+	Entry("keeps a preference beside one that cannot be met", Given(AnyPool()).And(Web(8, Affinity(
+		"nodeAffinity: {"+Preferred+": [{weight: 9, preference: {matchExpressions: ["+Is(ZoneKey, "In", "x")+"]}}]}, "+
+			"podAntiAffinity: {"+Preferred+": [{weight: 1, podAffinityTerm: "+Term(HostKey, "web")+"}]}"))), HostKey, "web", 1, 1, 1, 1, 1, 1, 1, 1),
+)
+
+var _ = It("A few pods get the cheapest arrangement, where the first choice of each is dearer", func() {
+	// Both spreads must use both zones. With two of each in the same one, no CPU is left over.
+	spread := func(app string) string { return Spreads(Spreading(ZoneKey, app, "")) }
+	plan := Given(TwoZones).And(Pods("web", 3, "cpu: 1", spread("web")), Pods("db", 3, "cpu: 1", spread("db"))).Plan()
+	Expect(TypesOf(plan)).To(Equal([]string{"c2", "c4"}))
+})
+
 var _ = Describe("Provision", func() {
 	It("gives a limited pool to the more important pods", func() {
 		plan := Given(Pool("default", "limits: {cpu: 4}", "")).And(Pods("minor", 8, "cpu: 500m", ""), Pods("major", 2, "cpu: 2", "priority: 100")).Plan()

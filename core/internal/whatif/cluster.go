@@ -68,7 +68,7 @@ func New(snap *model.Snapshot, policy fit.Policy, waiting []*model.Pod, candidat
 	c.priceBound = newPriceBound(p)
 	c.allotted = lo.Filter(p.Offerings.List, func(o *offering.Offering, _ int) bool { return o.Allotment != nil })
 
-	r := c.newRehearsal(c.base, c.count(waiting), nil)
+	r := c.newRehearsal(c.base, c.count(waiting, c.inFlight), nil)
 	r.reserve(c.standingSeats())
 	r.scheduleAll(r.queue(largestFirst), true)
 	c.landing, c.waiting, c.unplaced = r.placements, waiting, r.left
@@ -76,8 +76,9 @@ func New(snap *model.Snapshot, policy fit.Policy, waiting []*model.Pod, candidat
 	return c
 }
 
-func (c *Cluster) count(pods []*model.Pod) []int {
-	counts := make([]int, len(c.problem.Groups))
+// count returns the counts by group, with the pods added.
+func (c *Cluster) count(pods []*model.Pod, counts []int) []int {
+	counts = slices.Clone(counts)
 	for _, pod := range pods {
 		counts[c.groupOf[pod].Index] += pod.Count
 	}

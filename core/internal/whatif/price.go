@@ -121,13 +121,9 @@ func movablePods(nodes []*model.Node) []*model.Pod {
 }
 
 func sizeOf(p *fit.Problem, pods []*model.Pod) []int64 {
-	size := make([]int64, len(p.Dimensions))
-	for _, pod := range pods {
-		for d, name := range p.Dimensions {
-			size[d] += pod.Class.Requests[name] * int64(pod.Count)
-		}
-	}
-	return size
+	return lo.Map(p.Dimensions, func(name corev1.ResourceName, _ int) int64 {
+		return lo.SumBy(pods, func(pod *model.Pod) int64 { return pod.Class.Requests[name] * int64(pod.Count) })
+	})
 }
 
 // Covered is how much of the nodes' price, and of their rank, would still be paid if they went.

@@ -67,13 +67,13 @@ type Trial struct {
 // Try finds replacements for the pods that kube-scheduler would find no other room for.
 func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 	t := c.remove(q.Remove)
-	removed := t.after
+	without := t.after
 	if lo.Sum(t.inFlight) == 0 {
 		return t
 	}
 
 	// Earlier moves' pods go first, and then the smallest, which leaves the least room for the rest.
-	r := c.newRehearsal(removed, c.inFlight, q.Avoid)
+	r := c.newRehearsal(without, c.inFlight, q.Avoid)
 	r.play(r.queue(smallestFirst), c.seats, false)
 	for i := range r.left {
 		r.left[i] += t.inFlight[i] - c.inFlight[i]
@@ -81,9 +81,9 @@ func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 	r.scheduleAll(r.queue(smallestFirst), false)
 	start := &provision.Outcome{State: r.closeOthers(), Left: r.left}
 
-	credit := removed.UnusedCommitments()
+	credit := without.UnusedCommitments()
 	if t.fillsAllotments {
-		credit += idlePrice(removed, c.allotted)
+		credit += idlePrice(without, c.allotted)
 	}
 	for repacks := 0; ; repacks++ {
 		if bound := c.minPrice(r, q.MaxPrice+credit) - credit; bound > q.MaxPrice {
@@ -99,7 +99,7 @@ func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 		if t.Stuck != nil {
 			return t
 		}
-		t.buy(removed, bought)
+		t.buy(without, bought)
 		if q.Rough || t.Price > q.MaxPrice {
 			return t
 		}
@@ -125,17 +125,12 @@ func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 // remove takes the nodes off a fork of the base, with their pods, their domains and what they
 // draw on limits and commitments.
 func (c *Cluster) remove(nodes []*model.Node) *Trial {
-	t := &Trial{cluster: c, after: c.base.Fork(), inFlight: slices.Clone(c.inFlight), fillsAllotments: c.fillsAllotments(nodes)}
+	t := &Trial{cluster: c, after: c.base.Fork(), own: movablePods(nodes), fillsAllotments: c.fillsAllotments(nodes)}
+	t.inFlight = c.count(t.own, c.inFlight)
 	state := t.after
 	for _, node := range nodes {
 		i := c.indexOf[node]
 		state.RemoveNode(i)
-		for _, pod := range node.Pods {
-			if pod.Movable() {
-				t.own = append(t.own, pod)
-				t.inFlight[c.groupOf[pod].Index] += pod.Count
-			}
-		}
 		for _, placed := range c.expected[i] {
 			state.Place(placed.Group, i, -placed.Count)
 			t.inFlight[placed.Group.Index] += placed.Count
@@ -148,10 +143,10 @@ func (c *Cluster) remove(nodes []*model.Node) *Trial {
 	return t
 }
 
-// buy adds the outcome's new nodes to the removed state.
-func (t *Trial) buy(removed *fit.State, bought *provision.Outcome) {
-	t.after, t.loads, t.seats, t.Price, t.Rank = removed.Fork(), bought.Loads(), nil, 0, 0
-	t.bought, t.newNodes = bought, bought.NewNodes()[len(removed.Nodes)-len(removed.Existing):]
+// buy adds the outcome's new nodes to the state without the old ones.
+func (t *Trial) buy(without *fit.State, bought *provision.Outcome) {
+	t.after, t.loads, t.seats, t.Price, t.Rank = without.Fork(), bought.Loads(), nil, 0, 0
+	t.bought, t.newNodes = bought, bought.NewNodes()[len(without.Nodes)-len(without.Existing):]
 	for _, node := range t.newNodes {
 		t.open(node, t.loads[node])
 	}
