@@ -9,9 +9,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/outgrown"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
@@ -58,10 +58,10 @@ func Plan(ctx context.Context, in Input) (*Result, error) {
 		goingRates: map[string]float64{}, patiences: map[string]float64{},
 		prices: cost.NewPriceList(r.Snapshot), untried: map[string]bool{},
 	}
-	outgrown := fit.Outgrown(r.Snapshot)
+	crowded := outgrown.Nodes(r.Snapshot)
 	for _, node := range r.Snapshot.Nodes {
 		p.recent[node] = p.isRecent(node)
-		p.admit(node, lo.HasKey(outgrown, node))
+		p.admit(node, lo.HasKey(crowded, node))
 	}
 	p.shortlistStale()
 	p.shortlistUnderutilized()
@@ -108,8 +108,8 @@ func consolidatesFirst(cursor uint64) bool {
 }
 
 // admit makes the node a candidate for the first cause that nothing forbids, or says why it stays.
-func (p *pass) admit(node *model.Node, outgrown bool) {
-	causes := p.causesOf(node, outgrown)
+func (p *pass) admit(node *model.Node, crowded bool) {
+	causes := p.causesOf(node, crowded)
 	if stay := p.exempt(node); stay != nil {
 		p.keep(node, lo.LastOrEmpty(causes), stay)
 		return
@@ -133,7 +133,7 @@ func (p *pass) admit(node *model.Node, outgrown bool) {
 }
 
 // causesOf returns the causes, other than a price, for which the node would go.
-func (p *pass) causesOf(node *model.Node, outgrown bool) (causes []Cause) {
+func (p *pass) causesOf(node *model.Node, crowded bool) (causes []Cause) {
 	if p.isExpired(node) && !node.Departing {
 		return []Cause{CauseExpired}
 	}
@@ -145,7 +145,7 @@ func (p *pass) causesOf(node *model.Node, outgrown bool) (causes []Cause) {
 	}
 	if node.Drifted() {
 		causes = append(causes, CauseDrifted)
-	} else if outgrown {
+	} else if crowded {
 		causes = append(causes, CauseOutgrown)
 	}
 	return causes

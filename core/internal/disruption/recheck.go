@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/outgrown"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
@@ -102,7 +102,7 @@ func (r *review) afresh(move *Move) ([]*model.Node, *Stay) {
 		nodes = append(nodes, node)
 	}
 	if move.Cause == CauseOutgrown {
-		if outgrown := fit.Outgrown(r.Snapshot); !lo.EveryBy(nodes, func(node *model.Node) bool { return lo.HasKey(outgrown, node) }) {
+		if crowded := outgrown.Nodes(r.Snapshot); !lo.EveryBy(nodes, func(node *model.Node) bool { return lo.HasKey(crowded, node) }) {
 			return nil, stayf(ClusterMoved, "its DaemonSets have room now")
 		}
 	}

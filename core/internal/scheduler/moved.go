@@ -34,7 +34,6 @@ var (
 	Explain   = provision.Explain
 	Least     = provision.LowerBound
 	NewWhatIf = whatif.New
-	Outgrown  = fit.Outgrown
 	Provision = provision.Provision
 	Replicas  = provision.Replicas
 	Seat      = binding.Seat

@@ -1,4 +1,4 @@
-package fit_test
+package outgrown_test
 
 import (
 	"time"
@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/outgrown"
 	. "github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 )
 
@@ -40,7 +40,7 @@ var _ = Describe("A full node without its daemon pod", func() {
 				pod.CreationTimestamp, pod.OwnerReferences = created, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent"}}
 			})
 			c := Given(AnyPool(), DaemonSet("agent", f.requests, ""), node, claim).And(f.web, daemonPod)
-			Expect(len(fit.Outgrown(c.State().Snapshot(now))) > 0).To(Equal(want))
+			Expect(len(outgrown.Nodes(c.State().Snapshot(now))) > 0).To(Equal(want))
 		},
 		Entry("at once if the pod has grown", true, func(f *fixture) { f.age, f.requests = 0, "cpu: 2" }),
 		Entry("after five minutes if it lost its room", true, func(f *fixture) { f.age = 5 * time.Minute }),

@@ -1,4 +1,6 @@
-package fit
+// Package outgrown finds the nodes that have no room for a daemon pod which they should run, so that
+// they can be replaced. The package is pure.
+package outgrown
 
 import (
 	"maps"
@@ -7,23 +9,24 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// Outgrown returns the nodes that lack the pod of a DaemonSet and have no room for it, with
+// Nodes returns the nodes that lack the pod of a DaemonSet and have no room for it, with
 // that DaemonSet. One that the node's pool would not run on a new node is passed over.
 //
 // If a node's daemons have not grown since it was planned, other pods took their room. That may
 // happen again on its replacement, so such a node counts only once the daemon pod has had time to
 // preempt them, and a replacement only after minReplacementAge.
-func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
+func Nodes(snap *model.Snapshot) map[*model.Node]model.Owner {
 	crowded := lo.Keyify(lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
 		return slices.ContainsFunc(snap.Daemons, func(d *model.Daemon) bool { return crowdedOut(d, node) })
 	}))
 	if len(crowded) == 0 {
 		return nil
 	}
-	p, outgrown := Compile(snap, nil, Policy{}, ForPlanning), map[*model.Node]model.Owner{}
+	p, found := fit.Compile(snap, nil, fit.Policy{}, fit.ForPlanning), map[*model.Node]model.Owner{}
 	demands, roomTaken := map[*model.Node]model.Resources{}, map[*model.Node]bool{}
 	for _, d := range p.Daemons {
 		pools := map[string]bool{}
@@ -40,20 +43,20 @@ func Outgrown(snap *model.Snapshot) map[*model.Node]model.Owner {
 			}
 			demands[node].Add(d.Class.Requests, 1)
 			if crowdedOut(d.Daemon, node) {
-				outgrown[node] = d.Owner
+				found[node] = d.Owner
 				// A DaemonSet that cannot create its pods would have none on a replacement either.
 				since, waits := d.Waiting[node.Name]
 				roomTaken[node] = roomTaken[node] || waits && snap.Now.Sub(since) >= preemptionTimeout
 			}
 		}
 	}
-	maps.DeleteFunc(outgrown, func(node *model.Node, _ model.Owner) bool {
+	maps.DeleteFunc(found, func(node *model.Node, _ model.Owner) bool {
 		forecast := model.ForecastOf(node.Claim)
 		recentReplacement := len(forecast.Standby) > 0 && snap.Now.Sub(node.Claim.CreationTimestamp.Time) < minReplacementAge
 		due := roomTaken[node] && !recentReplacement
-		return !due && Copies(demands[node], forecast.Daemons, nil) > 0
+		return !due && fit.Copies(demands[node], forecast.Daemons, nil) > 0
 	})
-	return outgrown
+	return found
 }
 
 const (
@@ -66,11 +69,11 @@ const (
 // crowdedOut reports whether one of our nodes lacks the DaemonSet's pod, and the room for it.
 func crowdedOut(d *model.Daemon, node *model.Node) bool {
 	requests := d.Class.Requests
-	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) || Copies(requests, node.Allocatable, node.Requested) > 0 {
+	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) || fit.Copies(requests, node.Allocatable, node.Requested) > 0 {
 		return false
 	}
 	for name := range requests {
-		if IsExtended(name) && node.Allocatable[name] == 0 {
+		if fit.IsExtended(name) && node.Allocatable[name] == 0 {
 			return false
 		}
 	}
@@ -81,5 +84,5 @@ func crowdedOut(d *model.Daemon, node *model.Node) bool {
 			staying.Add(pod.Class.Requests, -1)
 		}
 	}
-	return Copies(requests, node.Allocatable, staying) == 0
+	return fit.Copies(requests, node.Allocatable, staying) == 0
 }
