@@ -7,6 +7,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
 
 // Annotations that the planner reads.
@@ -39,6 +40,8 @@ type Input struct {
 	Cursor uint64
 	// Focus names a node that is to be weighed however many others come before it.
 	Focus string
+	// PackCache, if set, saves a caller that plans again and again most of the work. It changes no result.
+	PackCache *packer.Cache
 
 	// repacking plans as if no inherited node had to wait, and there were no budget, pause or nomination.
 	repacking bool

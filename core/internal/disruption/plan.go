@@ -79,6 +79,7 @@ func (p *pass) chooseMoves(ctx context.Context) {
 		return
 	}
 	p.whatIf = whatif.New(p.Snapshot, p.Policy, p.waiting, nodesOf(candidates))
+	p.whatIf.Cache = p.PackCache
 
 	p.underutilized = slices.DeleteFunc(p.underutilized, func(c *candidate) bool {
 		// They would be evicted again, and their own move counts on the node.

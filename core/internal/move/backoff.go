@@ -101,7 +101,7 @@ func (mem *memory) judgeUse(m *Move, now time.Time) {
 		}
 		b := mem.unused[workload]
 		b.until = now.Add(b.next(2*mem.firstBackOff, maxUnusedDoublings, Generations{}))
-		mem.unused[workload] = b
+		mem.unused[workload], mem.unusedUntil = b, lo.Latest(mem.unusedUntil, b.until)
 	}
 }
 
@@ -112,7 +112,7 @@ func (mem *memory) backOffEnds(node *model.Node, generations func(pool string) G
 	if b, found := mem.nodes[node.Claim.Name]; found {
 		until = b.ends(generations(node.Pool), now)
 	}
-	if len(mem.unused) == 0 || lifecycle.Overdue(node.Claim, now) {
+	if now.After(mem.unusedUntil) || lifecycle.Overdue(node.Claim, now) {
 		return until
 	}
 	for _, pod := range node.Pods {

@@ -20,6 +20,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 )
 
 // Driver starts moves and takes them to their end. It alone taints nodes that are not deleting, and
@@ -38,6 +39,7 @@ type Driver struct {
 	// rolledAt is when a move of a roll last had an old node.
 	rolledAt time.Time
 	plans    uint64
+	packs    *packer.Cache
 }
 
 // NewDriver returns a Driver that remembers nothing.
@@ -51,7 +53,7 @@ func NewDriver(config Config) *Driver {
 	if config.Buying == nil {
 		config.Buying = &sync.Mutex{}
 	}
-	return &Driver{config: config, memory: newMemory(config.Timing.BackOff)}
+	return &Driver{config: config, memory: newMemory(config.Timing.BackOff), packs: packer.NewCache()}
 }
 
 // Changed notes that an object has changed, so that the next tick and plan come sooner.

@@ -60,6 +60,8 @@ type memory struct {
 	rolls    map[string]roll      // by pool name
 	nodes    map[string]backOff   // by NodeClaim name; for those whose move was rolled back
 	unused   map[string]backOff   // by workloadOf; for those whose last move left a replacement unused
+	// unusedUntil is when the last of those ends.
+	unusedUntil time.Time
 	// failedSurges holds when each pod's surge last failed.
 	failedSurges map[types.UID]time.Time
 }

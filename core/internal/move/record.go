@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -72,17 +74,25 @@ func (r Record) Put(claim *v1.NodeClaim) {
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, Annotation, string(lo.Must(json.Marshal(r))))
 }
 
+// parsed holds recent records by their text. Each tick reads every record several times.
+var parsed = lru.New(1024)
+
 // Of returns the record of a NodeClaim, which may be nil. One that cannot be read counts as none,
-// so that its move is rolled back.
+// so that its move is rolled back. Its slices are shared, and must not be changed.
 func Of(claim *v1.NodeClaim) (Record, bool) {
 	var r Record
 	if claim == nil || claim.Annotations[Annotation] == "" {
 		return r, false
 	}
-	err := json.Unmarshal([]byte(claim.Annotations[Annotation]), &r)
+	text := claim.Annotations[Annotation]
+	if known, found := parsed.Get(text); found {
+		return known.(Record), true
+	}
+	err := json.Unmarshal([]byte(text), &r)
 	if err != nil || r.Version != version || r.ID == "" || !slices.Contains(Steps, r.Step) {
 		return Record{}, false
 	}
+	parsed.Add(text, r)
 	return r, true
 }
 

@@ -29,7 +29,7 @@ func (d *Driver) Plan(ctx context.Context) (*disruption.Input, error) {
 	}
 	d.pace.planning()
 	in := d.input(d.look())
-	in.Cursor = d.plans
+	in.Cursor, in.PackCache = d.plans, d.packs
 	d.plans++
 	result, err := d.config.Planner(ctx, in)
 	if err != nil {

@@ -24,7 +24,7 @@ func (d *draft) pack(ctx context.Context, way spending) []fit.Placement {
 		problem := s.problemFor(batches)
 		problem.Limits, problem.Seed, problem.Effort = d.LimitsLeft, d.strategy.seed, d.strategy.effort
 		s.prepay(problem, d.Tally, way)
-		bins := packer.Pack(ctx, problem)
+		bins := d.strategy.cache.Pack(ctx, problem)
 		d.balanceZones(s, problem, bins)
 		for _, bin := range bins {
 			node := *s.nodes[bin.Offer]

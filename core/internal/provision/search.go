@@ -10,6 +10,7 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/packer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
@@ -32,6 +33,8 @@ const (
 type strategy struct {
 	seed   uint64
 	effort float64
+	// cache may be nil.
+	cache *packer.Cache
 	// random, if set, orders pod groups and domains by chance.
 	random *rand.Rand
 
@@ -201,7 +204,7 @@ func (o *Outcome) dependsOnOrder() bool {
 }
 
 // Complete buys nodes for the pods that the outcome leaves out, with one strategy and at that
-// effort of the packer's. It is much quicker than a whole search, and leaves o unchanged.
-func (o *Outcome) Complete(ctx context.Context, effort float64) *Outcome {
-	return o.bestOverSpending(func(start *Outcome) *Outcome { return attempt(ctx, start, strategy{effort: effort}) })
+// effort of the packer's. It is much quicker than a whole search, and leaves o unchanged. The cache may be nil.
+func (o *Outcome) Complete(ctx context.Context, effort float64, cache *packer.Cache) *Outcome {
+	return o.bestOverSpending(func(start *Outcome) *Outcome { return attempt(ctx, start, strategy{effort: effort, cache: cache}) })
 }

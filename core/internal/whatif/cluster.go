@@ -20,6 +20,9 @@ const maxInFlight = 256
 
 // Cluster answers what would have to be bought if some nodes went. It belongs to one goroutine.
 type Cluster struct {
+	// Cache, if set, saves work and changes no answer.
+	Cache *packer.Cache
+
 	problem *fit.Problem
 	// base is the cluster after the committed moves, without the pods in flight.
 	base *fit.State

@@ -93,7 +93,7 @@ func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 		bought := start
 		if lo.Sum(start.Left) > 0 {
 			c.packs++
-			bought = start.Complete(ctx, trialEffort)
+			bought = start.Complete(ctx, trialEffort, c.Cache)
 		}
 		t.Stuck = t.stuck(bought.Left)
 		if t.Stuck != nil {
