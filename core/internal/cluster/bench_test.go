@@ -23,9 +23,10 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
@@ -247,7 +248,7 @@ func (f *fleet) benchmarkPlan(b *testing.B, pods int) {
 	for b.Loop() {
 		f.churn(100)
 		snap := f.Snapshot()
-		if plan := lo.Must(scheduler.Provision(b.Context(), snap, snap.Pending, scheduler.Policy{})); len(plan.Nodes) == 0 || len(plan.Unplaced) > 0 {
+		if plan := lo.Must(provision.Provision(b.Context(), snap, snap.Pending, fit.Policy{})); len(plan.Nodes) == 0 || len(plan.Unplaced) > 0 {
 			b.Fatalf("got %d nodes and %d unplaced", len(plan.Nodes), len(plan.Unplaced))
 		}
 	}

@@ -111,7 +111,7 @@ var _ = Describe("A workload without a PDB", func() {
 	})
 
 	It("gets its replicas back, and keeps its node past its expiry, when new nodes do not run it", func() {
-		opts.SuccessorTimeout, opts.Timing.BackOff = 2*time.Second, time.Minute
+		opts.SuccessorTimeout, opts.Timing.Moves.BackOff = 2*time.Second, time.Minute
 		pause("")
 		pool := stacked(3, func(pool *v1.NodePool) { pool.Spec.Template.Spec.ExpireAfter = "8s" })
 		old := claims()[0]

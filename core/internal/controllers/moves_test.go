@@ -189,7 +189,7 @@ var _ = Describe("A move", func() {
 	)
 
 	It("evicts nothing, leaves no taint and pays no more when the cheaper type is out of stock", func() {
-		opts.Timing.BackOff = time.Hour
+		opts.Timing.Moves.BackOff = time.Hour
 		pool := underused(1)
 		cloud.set(faults{soldOut: []string{"small"}})
 		consolidate(pool)

@@ -41,7 +41,7 @@ var _ = Describe("Drift", func() {
 	}
 
 	It("drains no node for an image that never joins, backs off, and completes once the image is mended", func() {
-		opts.Timing.Replacement, opts.Timing.BackOff = 8*time.Second, time.Hour
+		opts.Timing.Moves.Replacement, opts.Timing.Moves.BackOff = 8*time.Second, time.Hour
 		pool := fleet()
 		cloud.set(faults{boot: neverJoins})
 		useImage("broken")
@@ -66,7 +66,7 @@ var _ = Describe("Drift", func() {
 	})
 
 	It("stops after one node while the moved pod is not ready, across a restart, and goes on when it is", func() {
-		opts.Timing.PodsReady = 2 * time.Second
+		opts.Timing.Moves.PodsReady = 2 * time.Second
 		pool := fleet()
 		// The drain of a pod under a PDB comes after its claim's deletion, and cannot be rolled back.
 		newPDB("web", 2)
@@ -85,7 +85,7 @@ var _ = Describe("Drift", func() {
 	})
 
 	It("tries an edit that interrupts a move at once, and backs off from replacements that are born drifted", func() {
-		opts.Timing.BackOff = time.Hour
+		opts.Timing.Moves.BackOff = time.Hour
 		pool := newPool("general", only("small"))
 		newDeployment("web", 1, "1500m")
 		launchFor(1)
@@ -101,7 +101,7 @@ var _ = Describe("Drift", func() {
 	})
 
 	It("moves a pod to its replacement and not to a drifted node with room, and leaves no taint", func() {
-		opts.Timing.Trust = time.Second
+		opts.Timing.Moves.Trust = time.Second
 		newPool("general", only("small"), keptOpen)
 		newPod("anchor", "1100m", doNotDisrupt)
 		filler := newPod("filler", "900m")
@@ -132,7 +132,7 @@ var _ = Describe("Drift", func() {
 	})
 
 	It("stops when a pod that needed no replacement is not ready on its new node", func() {
-		opts.Timing.PodsReady = time.Second
+		opts.Timing.Moves.PodsReady = time.Second
 		pool := newPool("general", only("small"))
 		newDeployment("web", 2, "1500m")
 		launchFor(2)

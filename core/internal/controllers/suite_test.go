@@ -90,9 +90,9 @@ var _ = BeforeEach(func() {
 	opts.BatchIdleDuration, opts.BatchMaxDuration = 100*time.Millisecond, 300*time.Millisecond
 	const brief = 200 * time.Millisecond
 	timing := &opts.Timing
-	timing.Replan, timing.MinShield, timing.MinDrain, timing.InstancePoll = 2*brief, 0, 0, brief
-	timing.Reconsider, timing.TaintSettle, timing.DisruptionPoll = 0, brief, brief
-	timing.BackOff, timing.FirstBinding = brief, 0
+	timing.Replan, timing.MinNomination, timing.MinDrain, timing.InstancePoll = 2*brief, 0, 0, brief
+	timing.Moves.Reconsider, timing.Moves.TaintSettle, timing.Moves.Poll = 0, brief, brief
+	timing.Moves.BackOff, timing.FirstBinding = brief, 0
 	timing.Collection, timing.FirstCollections, timing.OrphanAge = brief, brief, 0
 	// No spec may pass because a hold ran out, unless it says so.
 	timing.HoldInitialized = time.Hour

@@ -77,7 +77,7 @@ var _ = Describe("A Deployment's only pod", func() {
 	})
 
 	It("goes back to its ReplicaSet, and keeps its node, when its successor is not ready in time", func() {
-		opts.SurgeTimeout, opts.Timing.BackOff = 3*time.Second, time.Hour
+		opts.SurgeTimeout, opts.Timing.Moves.BackOff = 3*time.Second, time.Hour
 		pool := underused(1)
 		old := pods()[0]
 		podsStall.Store(true)

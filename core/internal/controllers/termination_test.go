@@ -264,7 +264,7 @@ var _ = Describe("An empty node", func() {
 	})
 
 	It("loses the taint of a removal that a restart cut short", func() {
-		opts.Timing.TaintSettle = time.Hour
+		opts.Timing.Moves.TaintSettle = time.Hour
 		pool, claim, node, pod := runningNode(consolidateAfter("0s"))
 		remove(pod)
 		Eventually(condition(claim, v1.ConditionDisruptionReason)).Should(Equal("True/Empty"))

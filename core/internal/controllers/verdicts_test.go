@@ -11,7 +11,7 @@ import (
 
 var _ = Describe("A Balanced merge", func() {
 	It("has an event when it is approved, and another when it no longer holds", func() {
-		opts.Timing.Reconsider = 6 * time.Second
+		opts.Timing.Moves.Reconsider = 6 * time.Second
 		pool := underused(2)
 		claim, node := claims()[0], nodes()[0]
 		update(pool, func(pool *v1.NodePool) { pool.Spec.Disruption.ConsolidationPolicy = v1.ConsolidationPolicyBalanced })

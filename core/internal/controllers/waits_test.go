@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/go-logr/logr"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -30,7 +32,6 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/monitor"
@@ -117,7 +118,7 @@ func TestAFailingLaunchIsRetriedAfterASecondThenTwiceAsLateUpToAMinute(t *testin
 		provider := stopwatch{&fakeCloud{faults: faults{refuse: "refused"}}, make(chan time.Time, 100)}
 		b := newBubble(t, provider)
 		lo.Must0((&launch.Controller{
-			Cluster: b.view, Provider: provider, Events: b.events, Health: &pool.Health{}, Timing: controllers.DefaultTiming(), Workers: 1,
+			Cluster: b.view, Provider: provider, Events: b.events, Health: &pool.Health{}, Timing: timing.Default(), Workers: 1,
 		}).Register(b))
 		claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "claim", Labels: map[string]string{v1.LabelNodePool: "refused"}}}
 		claim.Spec.NodeClassRef = classRef
@@ -141,7 +142,7 @@ func TestANodeThatExpectsAPodIsShieldedForTwoBatchWindowsAndAtLeastTenSeconds(t 
 			g, b := NewWithT(t), newBubble(t, &fakeCloud{})
 			lo.Must0((&provisioning.Controller{
 				Cluster: b.view, Events: b.events, Monitor: monitor.New(monitor.Config{View: b.view, ClassKind: schema.GroupKind{Kind: classRef.Kind}}),
-				Settings: view.Settings{BatchIdleDuration: time.Second, BatchMaxDuration: window}, Timing: controllers.DefaultTiming(), Buying: &sync.Mutex{},
+				Settings: view.Settings{BatchIdleDuration: time.Second, BatchMaxDuration: window}, Timing: timing.Default(), Buying: &sync.Mutex{},
 			}).Register(b))
 			general := &v1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "general"}}
 			general.Spec.Template.Spec.NodeClassRef = classRef

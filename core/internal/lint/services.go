@@ -32,7 +32,7 @@ type service struct {
 
 func (l *linter) addService(entry *manifest.Entry, template *corev1.PodTemplateSpec, replicas *int32) {
 	pod := model.PodFromTemplate(entry.Object.GetNamespace(), entry.Object.GetName(), template)
-	l.services = append(l.services, &service{entry, pod, model.ClassOf(pod).Requests, replicas})
+	l.services = append(l.services, &service{entry, pod, model.PodGroupOf(pod).Requests, replicas})
 }
 
 func (s *service) String() string { return s.entry.Kind + " " + s.entry.Name }

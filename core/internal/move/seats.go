@@ -38,7 +38,7 @@ func AssumeSeated(snap *model.Snapshot) *model.Snapshot {
 				pending[seat] -= kept
 				seats[seat] -= count
 			}
-			taken[node] = node.WithAll(pods...)
+			taken[node] = node.WithPods(pods...)
 			taken[node].Seats = lo.OmitByValues(seats, []int{0})
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,7 +38,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
@@ -89,7 +90,7 @@ func Run(ctx context.Context, opts *Options, provider Provider) error {
 	resolved := *opts
 	if scale > 1 {
 		logger.Error(nil, "deadlines are shortened for a test, and real nodes cannot meet them", timescale.Variable, scale)
-		resolved.Timing = controllers.NewTiming(scale)
+		resolved.Timing = timing.Scaled(scale)
 	}
 	resolved.LeaderElectionNamespace = cmp.Or(opts.LeaderElectionNamespace, namespace)
 	return Serve(log.IntoContext(ctx, logger), restConfig, &resolved, provider)

@@ -6,9 +6,10 @@ import (
 	"net"
 	"slices"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/spf13/pflag"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
 )
 
@@ -44,7 +45,7 @@ type Options struct {
 
 	// Version and Commit are the binary's. They and Timing have no flags.
 	Version, Commit string
-	Timing          controllers.Timing
+	Timing          timing.Waits
 }
 
 // NewOptions returns the defaults.
@@ -63,7 +64,7 @@ func NewOptions() *Options {
 		LogLevel:                "info",
 		LogOutputPaths:          "stdout",
 		LogErrorOutputPaths:     "stderr",
-		Timing:                  controllers.DefaultTiming(),
+		Timing:                  timing.Default(),
 	}
 }
 

@@ -7,13 +7,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/scheduler"
 )
 
 const (
@@ -93,14 +95,14 @@ func (f *fleet) gauge(market *model.Snapshot, pool *model.Pool, nodes []*model.N
 		bare.Pools = []*model.Pool{pool}
 	}
 	// It needs only to know which resources count.
-	classes := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.Class { return pod.Class })
+	classes := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.PodGroup { return pod.Class })
 	probes := lo.UniqBy(classes, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Class.Requests))) })
-	return scheduler.NewWhatIf(&bare, f.settings.Policy, nil, []*model.Node{{Pods: probes}}).Bound
+	return whatif.New(&bare, f.settings.Policy, nil, []*model.Node{{Pods: probes}}).Bound
 }
 
 // withoutStuck returns the nodes all of whose pods the plan has a place for.
-func (f *fleet) withoutStuck(nodes []*model.Node, plan *scheduler.Plan, note bool) []*model.Node {
-	left := lo.SliceToMap(plan.Unplaced, func(u scheduler.Unplaced) (*model.Pod, bool) { return u.Pod, true })
+func (f *fleet) withoutStuck(nodes []*model.Node, plan *provision.Plan, note bool) []*model.Node {
+	left := lo.SliceToMap(plan.Unplaced, func(u provision.Unplaced) (*model.Pod, bool) { return u.Pod, true })
 	return lo.Filter(nodes, func(node *model.Node, _ int) bool {
 		pod, stuck := lo.Find(node.Pods, func(pod *model.Pod) bool { return left[pod] })
 		if stuck && note {
@@ -141,7 +143,7 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	}
 	rest := f.withNodes(f.without(picked))
 	rest.Pools = nil
-	plan, err := scheduler.Provision(ctx, rest, movable(picked...), f.settings.Policy)
+	plan, err := provision.Provision(ctx, rest, movable(picked...), f.settings.Policy)
 	if err != nil {
 		return err
 	}

@@ -84,9 +84,9 @@ func (f *fleet) launch(planned *nodeclaim.Planned) *model.Node {
 	if maps.DeleteFunc(overhead, func(_ corev1.ResourceName, amount int64) bool { return amount <= 0 }); len(overhead) == 0 {
 		return node
 	}
-	return node.WithAll(&model.Pod{
+	return node.WithPods(&model.Pod{
 		Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}, Count: 1, Owner: model.Owner{Kind: "DaemonSet", Name: "daemons"},
-		Class: &model.Class{Needs: &model.Needs{Requests: overhead, Affinity: &corev1.Affinity{}}},
+		Class: &model.PodGroup{Needs: &model.Needs{Requests: overhead, Affinity: &corev1.Affinity{}}},
 	})
 }
 
@@ -101,7 +101,7 @@ func (f *fleet) rehouse(ctx context.Context, snap *model.Snapshot, pods []*model
 	}
 	nodes := withGuests(snap.Nodes, plan, func(*model.Pod) bool { return true })
 	for _, planned := range plan.Nodes {
-		nodes = append(nodes, f.launch(planned).WithAll(podsOf(planned.Pods)...))
+		nodes = append(nodes, f.launch(planned).WithPods(podsOf(planned.Pods)...))
 	}
 	return f.withNodes(nodes), plan, nil
 }
@@ -115,7 +115,7 @@ func withGuests(nodes []*model.Node, plan *provision.Plan, goes func(*model.Pod)
 		if len(guests[node.Name]) == 0 {
 			return node
 		}
-		return node.WithAll(guests[node.Name]...)
+		return node.WithPods(guests[node.Name]...)
 	})
 }
 

@@ -105,7 +105,7 @@ func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
 
 // pins ranks what keeps the settled fleet's nodes, by the idle room on them.
 func (f *fleet) pins() []Pin {
-	nodes, hostsOf, alone := map[cause][]*model.Node{}, map[string][]*model.Node{}, map[*model.Class]bool{}
+	nodes, hostsOf, alone := map[cause][]*model.Node{}, map[string][]*model.Node{}, map[*model.PodGroup]bool{}
 	for _, node := range priced(f.Snapshot) {
 		causes := slices.Clip(f.pinned[node.Name])
 		if pod := f.stuck[node.Name]; pod != nil {
@@ -145,7 +145,7 @@ func (f *fleet) pins() []Pin {
 	return pins
 }
 
-func onePerNode(class *model.Class) bool {
+func onePerNode(class *model.PodGroup) bool {
 	terms, _ := fit.PodAffinityTerms(class, fit.AntiAffinity)
 	return len(class.HostPorts) > 0 || slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool {
 		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)

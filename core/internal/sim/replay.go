@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,7 +18,6 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
@@ -124,8 +125,10 @@ func play(ctx context.Context, tale *story.Story, in view.Input, options Options
 	if err != nil {
 		return nil, err
 	}
+	waits := timing.Default()
+	waits.Moves.Idle = idleRest
 	s := newSimulator(kube.New(world.State, in.Now, options.Seed), config{
-		settings: in.Settings, timing: controllers.DefaultTiming(), bootSpread: tale.BootSpread, idle: idleRest,
+		settings: in.Settings, timing: waits, bootSpread: tale.BootSpread,
 	})
 	s.enact(world, story.Event{Op: story.Create, Objects: initial})
 	events := tale.Events

@@ -4,11 +4,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim/kube"
@@ -38,11 +39,11 @@ type Settling struct {
 // Settle returns the nodes that remain, and by node name why they do. Nodes never expire or drift,
 // and every evicted pod is replaced by a copy that is ready at once.
 func Settle(ctx context.Context, in Settling) ([]*model.Node, map[string]disruption.Stay, error) {
-	timing := controllers.DefaultTiming()
-	timing.DisruptionPoll, timing.Reconsider = settlePoll, 0
+	waits := timing.Default()
+	waits.Moves.Poll, waits.Moves.Reconsider = settlePoll, 0
 	stays, settled := map[string]disruption.Stay{}, false
 	s := newSimulator(kube.New(in.Snapshot.Surroundings(), in.Snapshot.Now, in.Seed), config{
-		settings: in.Settings, timing: timing, exempt: in.Exempt,
+		settings: in.Settings, timing: waits, exempt: in.Exempt,
 		planner: func(ctx context.Context, input disruption.Input) (*disruption.Result, error) {
 			result, err := disruption.Plan(ctx, input)
 			if err == nil {

@@ -15,12 +15,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -53,11 +54,9 @@ type simulator struct {
 
 type config struct {
 	settings view.Settings
-	timing   controllers.Timing
+	timing   timing.Waits
 	// bootSpread is how much later than the earliest a node may join.
 	bootSpread time.Duration
-	// idle is the rest after a plan that finds no move, if nothing changes meanwhile.
-	idle time.Duration
 	// exempt is as in disruption.Input.
 	exempt map[string]disruption.Stay
 	// planner is disruption.Plan if nil.
@@ -67,7 +66,7 @@ type config struct {
 func newSimulator(cluster *kube.Cluster, c config) *simulator {
 	s := &simulator{config: c, kube: cluster, tally: newTally(cluster.Now())}
 	s.provisioner = scaleup.New(scaleup.Config{
-		Settings: c.settings, Replan: c.timing.Replan, MinNomination: c.timing.MinShield, NodeClaim: s.nodeClaim,
+		Settings: c.settings, Replan: c.timing.Replan, MinNomination: c.timing.MinNomination, NodeClaim: s.nodeClaim,
 		Nominate: func(n scaleup.Nomination) {
 			if n.NodeClaim != nil {
 				cluster.State.Nominate(n.NodeClaim.Name, n.Until)
@@ -77,13 +76,11 @@ func newSimulator(cluster *kube.Cluster, c config) *simulator {
 		},
 	})
 	t := c.timing
+	t.Moves.Surge = c.settings.SurgeTimeout
 	s.holder = &binding.Holder{Enabled: c.settings.SeatPods, Policy: c.settings.Policy, Timing: t.HoldTiming}
 	s.driver = move.NewDriver(move.Config{
 		Cluster: api{s}, Evictor: evictor{s}, Observer: &s.tally, Planner: c.planner,
-		Timing: move.Timing{
-			Poll: t.DisruptionPoll, Idle: c.idle, Reconsider: t.Reconsider, TaintSettle: t.TaintSettle, Replacement: t.Replacement,
-			Surge: c.settings.SurgeTimeout, PodsReady: t.PodsReady, Trust: t.Trust, BackOff: t.BackOff,
-		},
+		Timing: t.Moves,
 		Input: func(snap *model.Snapshot, moves []*move.Move) disruption.Input {
 			in := view.DisruptionInput(snap, c.settings, moves)
 			in.Exempt = lo.Assign(in.Exempt, c.exempt)

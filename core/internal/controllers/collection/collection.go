@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -18,8 +20,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/launch"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -35,7 +37,7 @@ const (
 type Controller struct {
 	Cluster  *cluster.Cluster
 	Provider cloudprovider.Provider
-	Timing   controllers.Timing
+	Timing   timing.Waits
 }
 
 // Register adds the controller to the manager.

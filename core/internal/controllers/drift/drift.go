@@ -7,6 +7,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -16,8 +18,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
@@ -26,7 +28,7 @@ type Controller struct {
 	Cluster  *cluster.Cluster
 	Provider cloudprovider.Provider
 	Labels   cloudprovider.Labels
-	Timing   controllers.Timing
+	Timing   timing.Waits
 	Workers  int
 	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
 	BeforeExpiry time.Duration

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -23,7 +25,7 @@ type Controller struct {
 	Cluster *cluster.Cluster
 	Events  *events.Recorder
 	History *history.Writer
-	Timing  controllers.Timing
+	Timing  timing.Waits
 	// InitializationTimeout counts from registration. 0 is none.
 	InitializationTimeout time.Duration
 	// Forceful has every claim deleted as soon as it is past its expireAfter.
@@ -38,7 +40,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 		Cluster: c.Cluster, Initialization: c.InitializationTimeout, NodeGone: c.Timing.NodeGone, ForcefulExpiry: c.Forceful, Complete: registration.Complete,
 	}
 	return controllers.Loop(mgr, c.Cluster, "nodeclaim.expiration", func(ctx context.Context) {
-		for controllers.Sleep(ctx, c.Timing.DisruptionPoll) {
+		for controllers.Sleep(ctx, c.Timing.Moves.Poll) {
 			c.pass(ctx)
 		}
 	})

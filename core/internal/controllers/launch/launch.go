@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,8 +22,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/pool"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
@@ -41,7 +43,7 @@ type Controller struct {
 	Labels   cloudprovider.Labels
 	Events   *events.Recorder
 	Health   *pool.Health
-	Timing   controllers.Timing
+	Timing   timing.Waits
 	// Workers should be many: each waits on the cloud, and a provider batches what waits together.
 	Workers int
 

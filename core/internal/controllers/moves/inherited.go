@@ -25,7 +25,7 @@ type reminder struct {
 // remind tells what waits in each pool that has inherited nodes, and what repacking it would save.
 func (c *Controller) remind(ctx context.Context, in disruption.Input) error {
 	pools := lo.Map(disruption.Waiting(in.Snapshot), func(pool *disruption.Inheritance, _ int) string { return fmt.Sprint(pool.Pool, " ", pool.Nodes) })
-	if gap := c.Clock.Since(c.reminded.at); gap < c.Timing.Reconsider || gap < reminderGap && slices.Equal(pools, c.reminded.pools) {
+	if gap := c.Clock.Since(c.reminded.at); gap < c.Timing.Moves.Reconsider || gap < reminderGap && slices.Equal(pools, c.reminded.pools) {
 		return nil
 	}
 	prospects, err := disruption.Prospects(ctx, c.quarantine.Screen(in))

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -40,7 +42,7 @@ type Controller struct {
 	Holds    *seating.Holds
 	Evictor  *eviction.Evictor
 	Settings disruption.Settings
-	Timing   controllers.Timing
+	Timing   timing.Waits
 	// Clock is the wall clock if nil.
 	Clock clock.PassiveClock
 	// Planned reports whether the nodes that expect pods have been nominated.
@@ -62,13 +64,11 @@ func (c *Controller) Register(mgr manager.Manager) error {
 	if c.Clock == nil {
 		c.Clock = clock.RealClock{}
 	}
-	t := c.Timing
+	t := c.Timing.Moves
+	t.Surge = c.Evictor.SurgeTimeout
 	c.driver = move.NewDriver(move.Config{
 		Cluster: api{c}, Evictor: evictor{c.Evictor}, Observer: newReporter(c), Buying: c.Buying,
-		Timing: move.Timing{
-			Poll: t.DisruptionPoll, Reconsider: t.Reconsider, TaintSettle: t.TaintSettle, Replacement: t.Replacement,
-			Surge: c.Evictor.SurgeTimeout, PodsReady: t.PodsReady, Trust: t.Trust, BackOff: t.BackOff,
-		},
+		Timing: t,
 		Input: func(snap *model.Snapshot, moves []*move.Move) disruption.Input {
 			return view.DisruptionInput(snap, view.Settings{Disruption: c.Settings}, moves)
 		},
@@ -83,7 +83,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 				c.driver.Changed()
 			}
 		})
-		for ok := true; ok; ok = controllers.Sleep(ctx, min(t.DisruptionPoll, maxTick)) {
+		for ok := true; ok; ok = controllers.Sleep(ctx, min(t.Poll, maxTick)) {
 			if err := c.tick(ctx); err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "disrupting nodes")
 			}

@@ -11,8 +11,8 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
@@ -26,7 +26,7 @@ func (r *reporter) Planned(ctx context.Context, snap *model.Snapshot, result *di
 	r.reportExpiry(ctx, snap, result.ExpiryHeld)
 	for _, m := range result.Moves {
 		if m.Cause.Saves() {
-			message := fmt.Sprintf("The node is %s, and goes if that still holds in %s", m.Cause, r.c.Timing.Reconsider)
+			message := fmt.Sprintf("The node is %s, and goes if that still holds in %s", m.Cause, r.c.Timing.Moves.Reconsider)
 			r.publish(events.Event{Reason: "ConsolidationCandidate", Message: message}, m.Remove...)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/removal"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
@@ -78,7 +78,7 @@ func (c *Controller) scale(ctx context.Context, pool string) (reason, message st
 		return "", "", c.shrink(ctx, snap, t)
 	case t.Launch > 0:
 		last := c.growths[t.Pool.UID]
-		if last.generation != t.Pool.Generation || c.Clock.Since(last.at) >= c.Timing.DisruptionPoll || t.Pool.Catalog != nil && !last.ready {
+		if last.generation != t.Pool.Generation || c.Clock.Since(last.at) >= c.Timing.Moves.Poll || t.Pool.Catalog != nil && !last.ready {
 			last.obstacle, err = c.grow(ctx, pool)
 			last.generation, last.at, last.ready = t.Pool.Generation, c.Clock.Now(), t.Pool.Catalog != nil
 			c.growths[t.Pool.UID] = last

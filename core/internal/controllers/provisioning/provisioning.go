@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -36,7 +38,7 @@ type Controller struct {
 	Events   *events.Recorder
 	Monitor  *monitor.Monitor
 	Settings view.Settings
-	Timing   controllers.Timing
+	Timing   timing.Waits
 	// Buying is held from a look at the pools' limits until the NodeClaims are created.
 	Buying sync.Locker
 	// Buffers is nil while the CapacityBuffer feature gate is off.
@@ -56,7 +58,7 @@ type Controller struct {
 // Register adds the controller to the manager.
 func (c *Controller) Register(mgr manager.Manager) error {
 	c.Provisioner = scaleup.New(scaleup.Config{
-		Settings: c.Settings, Replan: c.Timing.Replan, MinNomination: c.Timing.MinShield, NodeClaim: c.Cluster.Claim, Nominate: c.nominate,
+		Settings: c.Settings, Replan: c.Timing.Replan, MinNomination: c.Timing.MinNomination, NodeClaim: c.Cluster.Claim, Nominate: c.nominate,
 	})
 	c.woken, c.nominatedEvents = controllers.NewSignal(), rate.NewLimiter(5, 10)
 	return controllers.Loop(mgr, c.Cluster, "provisioner", c.run)

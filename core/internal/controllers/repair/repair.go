@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -29,7 +31,7 @@ type Controller struct {
 	Events   *events.Recorder
 	History  *history.Writer
 	Policies []cloudprovider.RepairPolicy
-	Timing   controllers.Timing
+	Timing   timing.Waits
 
 	// Only pass uses outages, and a restart ends their waits.
 	outages lifecycle.Outages
@@ -42,7 +44,7 @@ func (c *Controller) Register(mgr manager.Manager) error {
 	}
 	c.outages = lifecycle.Outages{}
 	return controllers.Loop(mgr, c.Cluster, "node.health", func(ctx context.Context) {
-		for controllers.Sleep(ctx, c.Timing.DisruptionPoll) {
+		for controllers.Sleep(ctx, c.Timing.Moves.Poll) {
 			c.pass(ctx)
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,8 +20,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cluster"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/conditions"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/events"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers/eviction"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
@@ -33,7 +35,7 @@ type Controller struct {
 	Client   client.Client
 	Provider cloudprovider.Provider
 	Events   *events.Recorder
-	Timing   controllers.Timing
+	Timing   timing.Waits
 	Workers  int
 	Evictor  *eviction.Evictor
 	Room     lifecycle.Room

@@ -1,18 +1,21 @@
-package controllers
+// Package timing holds the waits that no flag sets, for the controller and the simulator alike.
+package timing
 
 import (
 	"time"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 )
 
-// Timing holds the waits that no flag sets. [NewTiming] says why each has its value.
-type Timing struct {
+// Waits are the controller's waits. [Scaled] says why each has its value.
+type Waits struct {
 	// Replan is how often pods that are still pending are planned again.
 	Replan time.Duration
-	// MinShield is the least time for which a node that a pod is nominated to is not disrupted.
-	MinShield time.Duration
+	// MinNomination is the least time for which a node that a pod is nominated to is not disrupted.
+	MinNomination time.Duration
 
 	// Launch and Registration bound, from a NodeClaim's creation, how long each may take.
 	Launch, Registration time.Duration
@@ -28,19 +31,8 @@ type Timing struct {
 	// InstancePoll is how often a terminating instance is asked after.
 	InstancePoll time.Duration
 
-	// Reconsider is the wait between planning a consolidation and rechecking it to start it.
-	Reconsider time.Duration
-	// TaintSettle is the least wait between tainting a node and the last check of it.
-	TaintSettle time.Duration
-	// Replacement bounds the wait for a move's new nodes, and PodsReady that for a pod which
-	// drift has moved.
-	Replacement, PodsReady time.Duration
-	// Trust is how long into a move's drain its pods are taken to have a place.
-	Trust time.Duration
-	// BackOff is a pool's first back-off after a move has failed. A node's is twice as long.
-	BackOff time.Duration
-	// DisruptionPoll is how often nodes are looked over for removal.
-	DisruptionPoll time.Duration
+	// Moves lacks Surge, which is a setting.
+	Moves move.Timing
 	// DriftPoll is how often the provider is asked about an unchanged NodeClaim.
 	DriftPoll time.Duration
 
@@ -55,16 +47,16 @@ type Timing struct {
 	LeaseDuration, LeaseRenewal, LeaseRetry time.Duration
 }
 
-// DefaultTiming returns the waits of a real cluster.
-func DefaultTiming() Timing { return NewTiming(1) }
+// Default returns the waits of a real cluster.
+func Default() Waits { return Scaled(1) }
 
-// NewTiming returns the waits at a scale, which is above one only in tests.
-func NewTiming(scale timescale.Scale) Timing {
+// Scaled returns the waits at a scale, which is above one only in tests.
+func Scaled(scale timescale.Scale) Waits {
 	scaled := scale.Apply
-	return Timing{
+	return Waits{
 		// As long as the longest default batch, so that a nomination lasts until the next plan.
-		Replan:    scaled(10 * time.Second),
-		MinShield: scaled(10 * time.Second),
+		Replan:        scaled(10 * time.Second),
+		MinNomination: scaled(10 * time.Second),
 
 		// Karpenter's deadlines, to which its users have fitted their images' boot times.
 		Launch:       scaled(5 * time.Minute),
@@ -83,22 +75,24 @@ func NewTiming(scale timescale.Scale) Timing {
 			FirstBinding:    scaled(15 * time.Second),
 		},
 
-		// Each outlasts the lag of kube-scheduler's watch, and a binding that it has begun.
-		MinDrain:    scaled(5 * time.Second),
-		TaintSettle: scaled(2 * time.Second),
+		// It outlasts the lag of kube-scheduler's watch, and a binding that it has begun. So does TaintSettle.
+		MinDrain: scaled(5 * time.Second),
 
-		// One period of the HorizontalPodAutoscaler, which may want the room back.
-		Reconsider: scaled(15 * time.Second),
-		// Time for a slow boot or a large image. It is also a Deployment's default progress deadline.
-		Replacement: scaled(10 * time.Minute),
-		PodsReady:   scaled(10 * time.Minute),
-		// Twice a pod's default grace period.
-		Trust: scaled(time.Minute),
-		// About one boot, so that a pool which fails is not tried over and over.
-		BackOff: scaled(time.Minute),
+		Moves: move.Timing{
+			Poll:        scaled(5 * time.Second),
+			TaintSettle: scaled(2 * time.Second),
+			// One period of the HorizontalPodAutoscaler, which may want the room back.
+			Reconsider: scaled(15 * time.Second),
+			// Time for a slow boot or a large image. It is also a Deployment's default progress deadline.
+			Replacement: scaled(10 * time.Minute),
+			PodsReady:   scaled(10 * time.Minute),
+			// Twice a pod's default grace period.
+			Trust: scaled(time.Minute),
+			// About one boot, so that a pool which fails is not tried over and over.
+			BackOff: scaled(time.Minute),
+		},
 
 		// Short polls are those that hold up a removal, and long ones those that ask the cloud about every node.
-		DisruptionPoll:   scaled(5 * time.Second),
 		InstancePoll:     scaled(5 * time.Second),
 		DriftPoll:        scaled(5 * time.Minute),
 		Collection:       scaled(2 * time.Minute),
