@@ -66,7 +66,7 @@ func (s staticNodes) addTo(plan *provision.Plan) {
 	for i, placed := range plan.Order {
 		if node := byName[lo.FromPtr(placed.Existing).Name]; node != nil {
 			plan.Order[i].Existing, plan.Order[i].New, node.Pods = nil, node, append(node.Pods, placed.Share)
-			node.Requested.Add(placed.Pod.Class.Requests, placed.Count)
+			node.Requested.Add(placed.Pod.Group.Requests, placed.Count)
 		}
 	}
 	plan.Existing = slices.DeleteFunc(plan.Existing, func(e provision.ExistingNode) bool { return byName[e.Node.Name] != nil })

@@ -74,7 +74,7 @@ func Explain(ctx context.Context, in Input, namespace, name string) (*Explanatio
 		return nil, err
 	}
 	static.addTo(plan)
-	explanation := &Explanation{Workload: subject, Requests: pods[0].Class.Requests.List(), Pools: []PoolVerdict{}}
+	explanation := &Explanation{Workload: subject, Requests: pods[0].Group.Requests.List(), Pools: []PoolVerdict{}}
 	explanation.Summary, explanation.Unplaced = summarize(plan, pods)
 	for _, v := range verdicts {
 		steps := lo.Map(v.Steps, func(s explain.Step, _ int) Step { return Step(s) })

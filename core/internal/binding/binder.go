@@ -109,7 +109,7 @@ func soughtSeats(snap *model.Snapshot) sets.Set[string] {
 
 // seatable reports whether we know all that decides the pod's place, and its volumes exist.
 func seatable(snap *model.Snapshot, pod *model.Pod) bool {
-	return !pod.Class.Unmodelled && !pod.Class.ClaimsDevices && !slices.ContainsFunc(pod.VolumeClaims, func(name string) bool {
+	return !pod.Group.Unmodelled && !pod.Group.ClaimsDevices && !slices.ContainsFunc(pod.VolumeClaims, func(name string) bool {
 		pvc := snap.VolumeClaims[fit.PVCKey(pod, name)]
 		return pvc == nil || pvc.Spec.VolumeName == ""
 	})

@@ -55,7 +55,7 @@ var _ = Describe("Seating", func() {
 	// seat returns the pods bound to the node "new", by app, and what it then waits for.
 	seat := func(c Cluster) (Counts, binding.Wait) {
 		seating := binding.Seat(c.State().Snapshot(now), c.Policy, time.Minute, "new")
-		return lo.CountValuesBy(seating.Bindings, func(b binding.Binding) string { return b.Pod.Class.Labels["app"] }), seating.Waits["new"]
+		return lo.CountValuesBy(seating.Bindings, func(b binding.Binding) string { return b.Pod.Group.Labels["app"] }), seating.Waits["new"]
 	}
 
 	It("counts a bound pod against its seat, though it has gained its node's zone and region", func() {

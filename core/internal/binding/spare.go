@@ -16,7 +16,7 @@ import (
 // first. A later plan counts on that room for them, and they should not wait out a long hold for it.
 func (b *binder) admitSeatless(seats []string) {
 	seats = lo.Filter(seats, func(seat string, _ int) bool { return b.seatless(seat) })
-	cpu := func(seat string) int64 { return b.pods[seat][0].Pod.Class.Requests[corev1.ResourceCPU] }
+	cpu := func(seat string) int64 { return b.pods[seat][0].Pod.Group.Requests[corev1.ResourceCPU] }
 	slices.SortStableFunc(seats, func(x, y string) int { return cmp.Compare(cpu(y), cpu(x)) })
 	for _, seat := range seats {
 		for _, n := range b.held {
@@ -42,7 +42,7 @@ func (b *binder) canSpare(n *heldNode, g *fit.Group) bool {
 		case len(pending) > 0:
 			vector.AddTimes(reserved, pending[0].Group.Size, min(count, len(pending)+len(leaving)))
 		case len(leaving) > 0:
-			vector.AddTimes(reserved, b.Dimensions.Of(leaving[0].Class.Requests), min(count, len(leaving)))
+			vector.AddTimes(reserved, b.Dimensions.Of(leaving[0].Group.Requests), min(count, len(leaving)))
 		}
 	}
 	return b.HasRoomBeside(g, n.index, reserved)

@@ -74,7 +74,7 @@ func Resolve(b *v1beta1.CapacityBuffer, source runtime.Object) Resolution {
 		return Resolution{Reason: ResolutionFailed, Message: "the pod template has no containers"}
 	}
 	pod := model.NewPlaceholder(b.Namespace, b.Name, template)
-	switch n := count(&b.Spec, replicas, pod.Class.Requests); {
+	switch n := count(&b.Spec, replicas, pod.Group.Requests); {
 	case n == math.MaxInt64:
 		return Resolution{Reason: ResolutionFailed, Message: "spec.limits: the pod template requests none of these resources, so they give no number of placeholders"}
 	case n > mostPlaceholders:

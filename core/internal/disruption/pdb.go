@@ -11,10 +11,10 @@ func (r *review) covering(pod *model.Pod) []model.PDB {
 	if len(r.Snapshot.PDBs) == 0 || pod.Placeholder() {
 		return nil
 	}
-	found, known := r.covers[pod.Class]
+	found, known := r.covers[pod.Group]
 	if !known {
 		found = r.Snapshot.PDBs.Covering(pod.Object)
-		r.covers[pod.Class] = found
+		r.covers[pod.Group] = found
 	}
 	return found
 }

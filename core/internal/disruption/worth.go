@@ -15,7 +15,7 @@ import (
 //
 //	1 + priority / 2^25 + deletion cost / 2^27
 func podCost(pod *model.Pod) float64 {
-	weight := 1 + float64(pod.Class.Priority)/(1<<25)
+	weight := 1 + float64(pod.Group.Priority)/(1<<25)
 	if text, set := pod.Object.Annotations[corev1.PodDeletionCost]; set {
 		if deletionCost, err := strconv.ParseInt(text, 10, 32); err == nil {
 			weight += float64(deletionCost) / (1 << 27)

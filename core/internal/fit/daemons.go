@@ -30,7 +30,7 @@ type DaemonOverhead struct {
 
 func (p *Problem) addDaemons() {
 	for _, source := range p.Snapshot.Daemons {
-		if podGroup := source.Class; !podGroup.ClaimsDevices {
+		if podGroup := source.Group; !podGroup.ClaimsDevices {
 			p.Daemons = append(p.Daemons, &Daemon{
 				Daemon: source, size: p.Dimensions.Of(podGroup.Requests),
 				NodeSet: p.nodeSets.and(p.selected(podGroup), p.nodeSets.tolerating(podGroup.Tolerations, BlockingEffects...)),
@@ -46,7 +46,7 @@ func (p *Problem) addDaemons() {
 			if larger[before] == nil {
 				set := &DaemonOverhead{Daemons: append(slices.Clip(before.Daemons), d), Requested: model.Resources{}}
 				set.Requested.Add(before.Requested, 1)
-				set.Requested.Add(d.Class.Requests, 1)
+				set.Requested.Add(d.Group.Requests, 1)
 				larger[before] = set
 			}
 			p.overheads[i] = larger[before]
@@ -117,7 +117,7 @@ func dimensionsOf(requests []*request, daemons []*model.Daemon) vector.Dimension
 		}
 	}
 	for _, daemon := range daemons {
-		for name := range daemon.Class.Requests {
+		for name := range daemon.Group.Requests {
 			names[name] = true
 		}
 	}

@@ -29,13 +29,13 @@ func requestsOf(pods []*model.Pod, storage *storage, policy Policy) []*request {
 	known := map[key]*request{}
 	for _, pod := range pods {
 		v := storage.resolve(pod)
-		k := key{podGroup: pod.Class, volumes: v.key()}
-		defaulted := len(policy.DefaultSpreads) > 0 && len(pod.Class.Spreads) == 0
+		k := key{podGroup: pod.Group, volumes: v.key()}
+		defaulted := len(policy.DefaultSpreads) > 0 && len(pod.Group.Spreads) == 0
 		if defaulted {
 			k.owner = pod.Owner
 		}
 		if known[k] == nil {
-			known[k] = &request{Class: pod.Class, Volumes: v, Spreads: pod.Class.Spreads}
+			known[k] = &request{Class: pod.Group, Volumes: v, Spreads: pod.Group.Spreads}
 			if defaulted {
 				known[k].Spreads = defaultSpreads(storage.snap, pod, policy.DefaultSpreads)
 			}

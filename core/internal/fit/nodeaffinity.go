@@ -133,7 +133,7 @@ func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprov
 	}
 	// A label's value also decides which daemons take room on the node.
 	for _, d := range daemons {
-		demands.Alternatives = append(demands.Alternatives, alternativesOf(d.Class, keys)...)
+		demands.Alternatives = append(demands.Alternatives, alternativesOf(d.Group, keys)...)
 	}
 	demands.Alternatives = lo.UniqBy(demands.Alternatives, requirements.Set.String)
 	return demands

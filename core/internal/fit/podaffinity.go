@@ -86,13 +86,13 @@ func (p *Problem) noteAntiAffinities(groups []*Group) {
 		note(g.Class)
 	}
 	for _, d := range p.Daemons {
-		note(d.Class)
+		note(d.Group)
 	}
 	for _, pod := range p.nominated {
-		note(pod.Class)
+		note(pod.Group)
 	}
 	for _, node := range p.Existing {
-		for _, podGroup := range node.Repelling {
+		for _, podGroup := range node.AntiAffinityGroups {
 			note(podGroup)
 		}
 	}

@@ -35,12 +35,12 @@ func Copies(requests, allocatable, requested model.Resources) int {
 
 // HasRoom reports whether the node has the resources that the pod requests.
 func HasRoom(node *model.Node, pod *model.Pod) bool {
-	return Copies(pod.Class.Requests, node.Allocatable, node.Requested) > 0
+	return Copies(pod.Group.Requests, node.Allocatable, node.Requested) > 0
 }
 
 // HasRoomOn is [HasRoom] for the DaemonSet's pod. Unlike a State, it keeps no room for other daemon pods.
 func (d *Daemon) HasRoomOn(node *model.Node) bool {
-	return Copies(d.Class.Requests, node.Allocatable, node.Requested) > 0
+	return Copies(d.Group.Requests, node.Allocatable, node.Requested) > 0
 }
 
 // HasRoomBeside reports whether node i has room for one of the group's pods, and would still
@@ -67,10 +67,10 @@ func StartedFor(node *model.Node, pod *model.Pod) bool {
 	if node.Initialized {
 		return true
 	}
-	for name := range pod.Class.Requests {
+	for name := range pod.Group.Requests {
 		if offered := node.Object.Status.Allocatable[name]; offered.IsZero() {
 			return false
 		}
 	}
-	return Matches(node.Object, pod.Class)
+	return Matches(node.Object, pod.Group)
 }

@@ -196,7 +196,7 @@ func (p *Problem) addGroups(requests []*request) {
 	}
 	p.Groups = mergeGroups(groups, t.counters)
 	for _, d := range p.Daemons {
-		d.CountedBy = t.countersOf(d.Class)
+		d.CountedBy = t.countersOf(d.Group)
 		for _, c := range d.CountedBy {
 			c.Daemons = append(c.Daemons, d)
 		}

@@ -132,7 +132,7 @@ func (p *Problem) spreadsOf(r *request, action corev1.UnsatisfiableConstraintAct
 func defaultSpreads(snap *model.Snapshot, pod *model.Pod, defaults []corev1.TopologySpreadConstraint) []corev1.TopologySpreadConstraint {
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{}}
 	for key, service := range snap.Services {
-		if key.Namespace == pod.Class.Namespace && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(pod.Class.Labels)) {
+		if key.Namespace == pod.Group.Namespace && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(pod.Group.Labels)) {
 			maps.Copy(selector.MatchLabels, service.Spec.Selector)
 		}
 	}

@@ -80,7 +80,7 @@ func NewState(p *Problem) *State {
 	}
 	for _, pod := range p.nominated {
 		if i := slices.Index(p.Existing, p.Snapshot.Node(pod.Object.Status.NominatedNodeName)); i >= 0 {
-			s.expect(i, p.Dimensions.Of(pod.Class.Requests), p.topology.countersOf(pod.Class))
+			s.expect(i, p.Dimensions.Of(pod.Group.Requests), p.topology.countersOf(pod.Group))
 		}
 	}
 	s.settled, s.added = s.added, map[nodeCounter]int32{}
@@ -122,7 +122,7 @@ func (s *State) measure(i int) {
 
 // countPods counts each of the existing node's pods n times. known caches the counters of each pod group.
 func (s *State) countPods(i int, known map[*model.PodGroup][]*Counter, n int) {
-	for k, podGroup := range s.Existing[i].Classes {
+	for k, podGroup := range s.Existing[i].Groups {
 		pod := s.Existing[i].Pods[k]
 		counters, ok := known[podGroup]
 		if !ok {

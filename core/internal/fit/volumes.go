@@ -70,7 +70,7 @@ func newStorage(snap *model.Snapshot, pods []*model.Pod, nodes []*model.Node) *s
 
 // PVCKey is the key in Snapshot.VolumeClaims of one of the pod's PVCs.
 func PVCKey(pod *model.Pod, name string) types.NamespacedName {
-	return types.NamespacedName{Namespace: pod.Class.Namespace, Name: name}
+	return types.NamespacedName{Namespace: pod.Group.Namespace, Name: name}
 }
 
 func (s *storage) resolve(pod *model.Pod) volumes {

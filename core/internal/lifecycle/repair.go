@@ -21,8 +21,8 @@ func OverUnhealthyLimit(unhealthy, nodes int) bool {
 	return unhealthy > (MaxUnhealthyPercent*nodes+99)/100
 }
 
-// recoveryWait gives the last nodes to come back from an outage the time to do so.
-const recoveryWait = 5 * time.Minute
+// RecoveryWait gives the last nodes to come back from an outage the time to do so.
+const RecoveryWait = 5 * time.Minute
 
 // Repair is a node that has been unhealthy for too long.
 type Repair struct {
@@ -76,7 +76,7 @@ func (o Outages) Over(r Repair, now time.Time) bool {
 	if r.Blocked != nil {
 		o[r.Node.Pool] = now
 	}
-	return now.Sub(o[r.Node.Pool]) >= recoveryWait
+	return now.Sub(o[r.Node.Pool]) >= RecoveryWait
 }
 
 // diagnose reports whether the node shows a listed condition, and returns the one whose time ran out first.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -16,7 +15,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/vector"
 )
 
 // steadyMillicores is about what a small burstable type can sustain.
@@ -91,8 +89,7 @@ func (l *linter) replicas(s *service) int {
 
 // copies is how many of the service's pods the node has room for.
 func (s *service) copies(n node) int {
-	dims := vector.Dimensions(lo.Keys(s.requests))
-	return vector.Copies(dims.Of(s.requests), dims.Of(n.allocatable), math.MaxInt32)
+	return fit.Copies(s.requests, n.allocatable, nil)
 }
 
 // hosts returns the nodes that the service's pods could get from the heaviest pools that take them.

@@ -14,8 +14,8 @@ import (
 type Daemon struct {
 	Owner  Owner
 	Object *appsv1.DaemonSet
-	// Class is that of the next pod it will create, without the affinity to one node.
-	Class *PodGroup
+	// Group is that of the next pod it will create, without the affinity to one node.
+	Group *PodGroup
 	// HasPods is set if it has a pod, bound or not.
 	HasPods bool
 	// Waiting holds, by the name of the node that it is meant for, when each of its unbound pods was made.
@@ -36,25 +36,25 @@ var daemonTolerations = []corev1.Toleration{
 func daemonOf(set *appsv1.DaemonSet) *Daemon {
 	pod := PodFromTemplate(set.Namespace, set.Name, &set.Spec.Template)
 	pod.Spec.Tolerations = slices.Concat(pod.Spec.Tolerations, daemonTolerations)
-	return &Daemon{Owner: Owner{Kind: kindDaemonSet, Namespace: set.Namespace, Name: set.Name}, Object: set, Class: PodGroupOf(pod)}
+	return &Daemon{Owner: Owner{Kind: kindDaemonSet, Namespace: set.Namespace, Name: set.Name}, Object: set, Group: PodGroupOf(pod)}
 }
 
 // with returns a copy that takes its requests from the newest pod, which shows what admission did
 // to the template. If the template has changed since, the larger of the two counts.
 func (d Daemon) with(newest *Pod, unbound map[*Pod]struct{}) *Daemon {
-	set, group := d.Object, new(*d.Class)
+	set, group := d.Object, new(*d.Group)
 	group.Needs = new(*group.Needs)
 	if newest != nil {
-		requests := maps.Clone(newest.Class.Requests)
+		requests := maps.Clone(newest.Group.Requests)
 		if newest.Object.Labels["pod-template-generation"] != set.Annotations[appsv1.DeprecatedTemplateGeneration] {
 			for name, amount := range group.Requests {
 				requests[name] = max(requests[name], amount)
 			}
 		}
 		group.Requests = requests
-		group.Tolerations = slices.Concat(group.Tolerations, newest.Class.Tolerations)
+		group.Tolerations = slices.Concat(group.Tolerations, newest.Group.Tolerations)
 	}
-	d.Class, d.HasPods = group, newest != nil
+	d.Group, d.HasPods = group, newest != nil
 	d.Waiting = lo.MapEntries(unbound, func(pod *Pod, _ struct{}) (string, time.Time) {
 		return meantFor(pod.Object), pod.Object.CreationTimestamp.Time
 	})

@@ -32,7 +32,7 @@ func (n *Node) readDevices() {
 	n.Devices = DevicesOf(n.Object)
 	for name, count := range n.Devices {
 		n.Capacity[name], n.Allocatable[name] = count, count
-		if slices.ContainsFunc(n.Pods, func(pod *Pod) bool { return pod.Class.ClaimsDevices && !pod.Daemon() }) {
+		if slices.ContainsFunc(n.Pods, func(pod *Pod) bool { return pod.Group.ClaimsDevices && !pod.Daemon() }) {
 			n.Allocatable[name] = min(count, n.Requested[name])
 		}
 	}

@@ -42,15 +42,15 @@ func (s *Snapshot) WithNodeClaims(claims ...*v1.NodeClaim) *Snapshot {
 func (n *Node) WithPods(pods ...*Pod) *Node {
 	more := *n
 	more.Pods, more.Requested = slices.Concat(n.Pods, pods), maps.Clone(n.Requested)
-	more.Classes, more.Repelling = slices.Clip(n.Classes), slices.Clone(n.Repelling)
+	more.Groups, more.AntiAffinityGroups = slices.Clip(n.Groups), slices.Clone(n.AntiAffinityGroups)
 	for _, pod := range pods {
-		more.Requested.Add(pod.Class.Requests, pod.Count)
-		more.Classes = append(more.Classes, pod.Class)
-		if pod.Class.Affinity.PodAntiAffinity != nil {
-			more.Repelling = append(more.Repelling, pod.Class)
+		more.Requested.Add(pod.Group.Requests, pod.Count)
+		more.Groups = append(more.Groups, pod.Group)
+		if pod.Group.Affinity.PodAntiAffinity != nil {
+			more.AntiAffinityGroups = append(more.AntiAffinityGroups, pod.Group)
 		}
 	}
-	slices.SortFunc(more.Repelling, compareGroups)
+	slices.SortFunc(more.AntiAffinityGroups, compareGroups)
 	return &more
 }
 

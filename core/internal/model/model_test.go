@@ -64,7 +64,7 @@ var _ = Describe("A snapshot", func() {
 		Expect(before.Node("a").Requested).To(HaveKeyWithValue(corev1.ResourceCPU, BeEquivalentTo(500)))
 		Expect(before.Namespaces).To(BeEmpty())
 		Expect(after.Node("a").Requested).To(HaveKeyWithValue(corev1.ResourceCPU, BeEquivalentTo(1000)))
-		Expect(after.Node("a").Pods[0].Class).To(BeIdenticalTo(after.Node("a").Pods[1].Class))
+		Expect(after.Node("a").Pods[0].Group).To(BeIdenticalTo(after.Node("a").Pods[1].Group))
 		Expect(after.Node("b")).To(BeIdenticalTo(before.Node("b")))
 	})
 
@@ -109,7 +109,7 @@ var _ = Describe("A snapshot", func() {
 			running := pod("agent-1", "a")
 			running.Labels["pod-template-generation"] = generation
 			running.OwnerReferences = decode[corev1.Pod]("{metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: agent}]}}").OwnerReferences
-			Expect(snapshotOf(set, running).Daemons[0].Class.Requests[corev1.ResourceCPU]).To(BeEquivalentTo(want))
+			Expect(snapshotOf(set, running).Daemons[0].Group.Requests[corev1.ResourceCPU]).To(BeEquivalentTo(want))
 		},
 		Entry("by its newest pod, which shows what admission did", "2", 500),
 		Entry("by its template, limits standing in for requests, if that has grown since", "1", 800),

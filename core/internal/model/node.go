@@ -44,12 +44,12 @@ type Node struct {
 	// Pods are the unfinished pods bound to the node, in no order. Requested sums them.
 	Pods      []*Pod
 	Requested Resources
-	// Classes holds the pod group of each of Pods, so that a pass over them all stays in the cache.
-	Classes []*PodGroup
+	// Groups holds the pod group of each of Pods, so that a pass over them all stays in the cache.
+	Groups []*PodGroup
 	// Daemons are the DaemonSets that own some of Pods.
 	Daemons []Owner
-	// Repelling are the pod groups among Pods that have anti-affinity, sorted by key.
-	Repelling []*PodGroup
+	// AntiAffinityGroups are the pod groups among Pods that have anti-affinity, sorted by key.
+	AntiAffinityGroups []*PodGroup
 	// Seats counts, by Pod.Seat, the pods that the node was bought for and still awaits.
 	// It is empty once the node is initialized and not held.
 	Seats map[string]int
@@ -100,13 +100,13 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 		n.Seats = maps.Clone(n.Forecast.Seats)
 	}
 	for _, pod := range pods {
-		n.Requested.Add(pod.Class.Requests, pod.Count)
-		n.Classes, n.Edited = append(n.Classes, pod.Class), n.Edited || pod.edited()
+		n.Requested.Add(pod.Group.Requests, pod.Count)
+		n.Groups, n.Edited = append(n.Groups, pod.Group), n.Edited || pod.edited()
 		if pod.Daemon() {
 			n.Daemons = append(n.Daemons, pod.Owner)
 		}
-		if pod.Class.Affinity.PodAntiAffinity != nil {
-			n.Repelling = append(n.Repelling, pod.Class)
+		if pod.Group.Affinity.PodAntiAffinity != nil {
+			n.AntiAffinityGroups = append(n.AntiAffinityGroups, pod.Group)
 		}
 		if _, awaited := n.Seats[pod.Seat]; awaited {
 			n.Seats[pod.Seat]--
@@ -115,7 +115,7 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 	if object != nil {
 		n.readDevices()
 	}
-	slices.SortFunc(n.Repelling, compareGroups)
+	slices.SortFunc(n.AntiAffinityGroups, compareGroups)
 	maps.DeleteFunc(n.Seats, func(_ string, count int) bool { return count <= 0 })
 	return n
 }

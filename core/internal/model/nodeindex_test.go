@@ -41,7 +41,7 @@ func outline(snap *model.Snapshot) []string {
 		pods := lo.Map(n.Pods, func(pod *model.Pod, _ int) string { return pod.Object.ResourceVersion })
 		slices.Sort(pods)
 		return fmt.Sprintf("%s %p %p %p %v", n.Name, n.Object, n.Claim, n.CSINode, pods)
-	}), snap.Daemons[0].Class.Key)
+	}), snap.Daemons[0].Group.Key)
 }
 
 var _ = It("gives the snapshot that a new state would, whatever came, went or changed between snapshots", func() {

@@ -18,7 +18,7 @@ const (
 // Pod is an unfinished pod, several equal ones that do not exist yet, or the placeholders of a CapacityBuffer.
 type Pod struct {
 	Object *corev1.Pod
-	Class  *PodGroup
+	Group  *PodGroup
 	// Count is how many pods the record stands for. It is 1 for a pod that exists.
 	Count int
 	// Owner is the pod's controller, or else its first owner, if it has one.
@@ -39,7 +39,7 @@ type Pod struct {
 type Owner struct{ Kind, Namespace, Name string }
 
 func newPod(pod *corev1.Pod, group *PodGroup, count int) *Pod {
-	record := &Pod{Object: pod, Class: group, Count: count, Owner: ownerOf(pod), Workload: WorkloadOf(pod), Seat: group.seat}
+	record := &Pod{Object: pod, Group: group, Count: count, Owner: ownerOf(pod), Workload: WorkloadOf(pod), Seat: group.seat}
 	for i := range pod.Spec.Volumes {
 		switch volume := &pod.Spec.Volumes[i]; {
 		case volume.PersistentVolumeClaim != nil:

@@ -105,10 +105,10 @@ func (x *podIndex) remove(key types.NamespacedName) *Pod {
 	} else if pod.pending() {
 		x.left[pod] = true
 	}
-	shared := x.groups[pod.Class.Key]
+	shared := x.groups[pod.Group.Key]
 	shared.users--
 	if shared.users == 0 {
-		delete(x.groups, pod.Class.Key)
+		delete(x.groups, pod.Group.Key)
 	}
 	return pod
 }

@@ -26,7 +26,7 @@ import (
 const hard = "requiredDuringSchedulingIgnoredDuringExecution"
 
 func groupOf(spec string) *model.PodGroup {
-	return stateOf().AddReplicas(decode[corev1.Pod]("spec: {"+spec+"}"), 1).Class
+	return stateOf().AddReplicas(decode[corev1.Pod]("spec: {"+spec+"}"), 1).Group
 }
 
 var _ = DescribeTable("A constraint that kube-scheduler cannot parse",
@@ -164,7 +164,7 @@ var _ = Describe("A Deployment's pod", func() {
 			object.Generation = int64(generation)
 			snap := snapshotOf(object, decode[appsv1.Deployment](`{metadata: {namespace: default, name: web},
 				spec: {template: {spec: {containers: [{name: app, resources: {limits: {cpu: `+template+"}}}]}}}}"))
-			Expect(snap.Successor(snap.Pending[0]).Class.Requests[corev1.ResourceCPU]).To(BeEquivalentTo(want))
+			Expect(snap.Successor(snap.Pending[0]).Group.Requests[corev1.ResourceCPU]).To(BeEquivalentTo(want))
 		},
 		Entry("its template's, if it was shrunk in place", 2, "2", 2000),
 		Entry("its own, if it was enlarged", 2, "500m", 1000),

@@ -129,7 +129,7 @@ func (s *Snapshot) Successor(pod *Pod) *Pod {
 	if next.Spec.Resources != nil && template.Resources != nil {
 		next.Spec.Resources = &corev1.ResourceRequirements{Requests: larger(next.Spec.Resources.Requests, template.Resources.Requests)}
 	}
-	if maps.Equal(requestsOf(&next), pod.Class.Requests) {
+	if maps.Equal(requestsOf(&next), pod.Group.Requests) {
 		return pod
 	}
 	return newPod(pod.Object, withParsedConstraints(PodGroupOf(&next)), pod.Count)

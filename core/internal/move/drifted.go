@@ -3,6 +3,8 @@ package move
 import (
 	"slices"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,7 +20,7 @@ func avoidDrifted(snap *model.Snapshot, m *Move) (TaintDrifted, bool) {
 		return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
 	})
 	withRoom := lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
-		return node.Drifted() && schedulable(node) && slices.ContainsFunc(pods, func(pod *model.Pod) bool { return hasRoom(node, pod) })
+		return node.Drifted() && schedulable(node) && slices.ContainsFunc(pods, func(pod *model.Pod) bool { return fit.HasRoom(node, pod) })
 	})
 	// A replacement that is left empty proves nothing, and kube-scheduler prefers an empty node that is open.
 	takesAll := len(m.New) == 1 && lo.Sum(lo.Values(m.New[0].Seats)) >= len(pods)
@@ -34,17 +36,7 @@ func schedulable(node *model.Node) bool {
 }
 
 func fitsAny(nodes []*model.Node, pod *model.Pod) bool {
-	return slices.ContainsFunc(nodes, func(node *model.Node) bool { return hasRoom(node, pod) })
-}
-
-// hasRoom reports whether the node has the resources that the pod requests.
-func hasRoom(node *model.Node, pod *model.Pod) bool {
-	for name, amount := range pod.Class.Requests {
-		if node.Requested[name]+amount > node.Allocatable[name] {
-			return false
-		}
-	}
-	return true
+	return slices.ContainsFunc(nodes, func(node *model.Node) bool { return fit.HasRoom(node, pod) })
 }
 
 // Deferred returns those of the move's pods that should not be evicted yet. While its replacements are

@@ -23,7 +23,7 @@ func podsOf(milliCPU ...int64) []*model.Pod {
 	return lo.Map(milliCPU, func(cpu int64, i int) *model.Pod {
 		return &model.Pod{
 			Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(cpu, "-", i))}}, Count: 1, Seat: fmt.Sprint(cpu),
-			Class: &model.PodGroup{Needs: &model.Needs{Requests: model.Resources{corev1.ResourceCPU: cpu}, Affinity: &corev1.Affinity{}}},
+			Group: &model.PodGroup{Needs: &model.Needs{Requests: model.Resources{corev1.ResourceCPU: cpu}, Affinity: &corev1.Affinity{}}},
 		}
 	})
 }

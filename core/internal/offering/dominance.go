@@ -52,10 +52,10 @@ type criteria struct {
 func criteriaOf(snap *model.Snapshot) *criteria {
 	needs, resources, tests, domains := map[string]*model.Needs{}, model.Resources{}, map[string]requirements.Set{}, map[string]bool{}
 	for _, pod := range slices.Concat(snap.Pending, lo.FlatMap(snap.Nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })) {
-		needs[pod.Class.Hash] = pod.Class.Needs
+		needs[pod.Group.Hash] = pod.Group.Needs
 	}
 	for _, daemon := range snap.Daemons {
-		needs[daemon.Class.Hash] = daemon.Class.Needs
+		needs[daemon.Group.Hash] = daemon.Group.Needs
 	}
 	test := func(all ...v1.Requirement) {
 		for _, r := range all {

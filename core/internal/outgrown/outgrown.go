@@ -41,7 +41,7 @@ func Nodes(snap *model.Snapshot) map[*model.Node]model.Owner {
 			if demands[node] == nil {
 				demands[node] = model.Resources{}
 			}
-			demands[node].Add(d.Class.Requests, 1)
+			demands[node].Add(d.Group.Requests, 1)
 			if crowdedOut(d.Daemon, node) {
 				found[node] = d.Owner
 				// A DaemonSet that cannot create its pods would have none on a replacement either.
@@ -68,7 +68,7 @@ const (
 
 // crowdedOut reports whether one of our nodes lacks the DaemonSet's pod, and the room for it.
 func crowdedOut(d *model.Daemon, node *model.Node) bool {
-	requests := d.Class.Requests
+	requests := d.Group.Requests
 	if node.Claim == nil || !node.Initialized || slices.Contains(node.Daemons, d.Owner) || fit.Copies(requests, node.Allocatable, node.Requested) > 0 {
 		return false
 	}
@@ -81,7 +81,7 @@ func crowdedOut(d *model.Daemon, node *model.Node) bool {
 	for _, pod := range node.Pods {
 		// It may be a victim of the daemon pod's own preemption.
 		if pod.Terminating() {
-			staying.Add(pod.Class.Requests, -1)
+			staying.Add(pod.Group.Requests, -1)
 		}
 	}
 	return fit.Copies(requests, node.Allocatable, staying) == 0

@@ -229,7 +229,7 @@ func TypesOf(plan *provision.Plan) []string {
 func CountBy(plan *provision.Plan, key, app string) map[string]int {
 	counts := map[string]int{}
 	for _, placed := range plan.Order {
-		if app != "" && placed.Pod.Class.Labels["app"] != app {
+		if app != "" && placed.Pod.Group.Labels["app"] != app {
 			continue
 		}
 		switch {

@@ -55,7 +55,7 @@ func Replicas(ctx context.Context, snap *model.Snapshot, policy fit.Policy, pool
 func Successor(ctx context.Context, snap *model.Snapshot, policy fit.Policy, old *model.Node) (node *nodeclaim.Planned, why Obstacle, err error) {
 	load := model.Resources{}
 	for _, pod := range old.MovablePods() {
-		load.Add(pod.Class.Requests, pod.Count)
+		load.Add(pod.Group.Requests, pod.Count)
 	}
 	for _, requests := range []model.Resources{load, nil} {
 		for _, zone := range []string{old.Labels[corev1.LabelTopologyZone], ""} {

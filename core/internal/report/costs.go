@@ -75,9 +75,9 @@ func sharesBy(snap *model.Snapshot, key func(*model.Pod) string) []Share {
 	for _, node := range nodes {
 		price, tenants := statement.Share(node), movable(node)
 		idle := price * (1 - shareOf(node, node.Requested))
-		total := lo.SumBy(tenants, func(pod *model.Pod) float64 { return shareOf(node, pod.Class.Requests) })
+		total := lo.SumBy(tenants, func(pod *model.Pod) float64 { return shareOf(node, pod.Group.Requests) })
 		for _, pod := range node.Pods {
-			share, part := shareOf(node, pod.Class.Requests), 0.0
+			share, part := shareOf(node, pod.Group.Requests), 0.0
 			if pod.Movable() {
 				part = lo.Ternary(total > 0, share/total, 1/float64(len(tenants)))
 			}
@@ -107,7 +107,7 @@ func drawn(snap, other *model.Snapshot, mark func(node *Node, only bool)) []Node
 	return lo.Map(priced(snap), func(source *model.Node, _ int) Node {
 		node := Node{Name: source.Name, Pool: source.Pool, InstanceType: typeOf(source), Price: statement.Share(source)}
 		node.Pods = lo.Map(source.Pods, func(pod *model.Pod, _ int) Pod {
-			return Pod{pod.Object.Namespace, strings.TrimPrefix(workloadOf(pod), "/"), shareOf(source, pod.Class.Requests), pod.Daemon() || pod.Static()}
+			return Pod{pod.Object.Namespace, strings.TrimPrefix(workloadOf(pod), "/"), shareOf(source, pod.Group.Requests), pod.Daemon() || pod.Static()}
 		})
 		mark(&node, other.Node(source.Name) == nil)
 		return node

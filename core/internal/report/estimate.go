@@ -95,8 +95,8 @@ func (f *fleet) gauge(market *model.Snapshot, pool *model.Pool, nodes []*model.N
 		bare.Pools = []*model.Pool{pool}
 	}
 	// It needs only to know which resources count.
-	classes := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.PodGroup { return pod.Class })
-	probes := lo.UniqBy(classes, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Class.Requests))) })
+	classes := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.PodGroup { return pod.Group })
+	probes := lo.UniqBy(classes, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Group.Requests))) })
 	return whatif.New(&bare, f.settings.Policy, nil, []*model.Node{{Pods: probes}}).Bound
 }
 

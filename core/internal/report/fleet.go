@@ -79,14 +79,14 @@ func (f *fleet) launch(planned *nodeclaim.Planned) *model.Node {
 	manage(node, f.Snapshot)
 	overhead := maps.Clone(planned.Requested)
 	for _, share := range planned.Pods {
-		overhead.Add(share.Pod.Class.Requests, -share.Count)
+		overhead.Add(share.Pod.Group.Requests, -share.Count)
 	}
 	if maps.DeleteFunc(overhead, func(_ corev1.ResourceName, amount int64) bool { return amount <= 0 }); len(overhead) == 0 {
 		return node
 	}
 	return node.WithPods(&model.Pod{
 		Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}, Count: 1, Owner: model.Owner{Kind: "DaemonSet", Name: "daemons"},
-		Class: &model.PodGroup{Needs: &model.Needs{Requests: overhead, Affinity: &corev1.Affinity{}}},
+		Group: &model.PodGroup{Needs: &model.Needs{Requests: overhead, Affinity: &corev1.Affinity{}}},
 	})
 }
 

@@ -112,13 +112,13 @@ func (f *fleet) pins() []Pin {
 			causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods", byNothing})
 		}
 		for _, pod := range movable(node) {
-			if !lo.HasKey(alone, pod.Class) {
-				alone[pod.Class] = onePerNode(pod.Class)
+			if !lo.HasKey(alone, pod.Group) {
+				alone[pod.Group] = onePerNode(pod.Group)
 			}
-			if alone[pod.Class] {
+			if alone[pod.Group] {
 				hostsOf[workloadOf(pod)] = append(hostsOf[workloadOf(pod)], node)
 			}
-			if pod.Class.NodeSelector[corev1.LabelInstanceTypeStable] != "" {
+			if pod.Group.NodeSelector[corev1.LabelInstanceTypeStable] != "" {
 				causes = append(causes, cause{kindConstraint, workloadOf(pod), "its pods select one instance type", byNothing})
 			}
 		}

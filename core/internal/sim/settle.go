@@ -92,7 +92,7 @@ func (s *simulator) adopt(snap *model.Snapshot) {
 		// Admission may have added to what the template requests.
 		prototype.Spec.InitContainers, prototype.Spec.Overhead, prototype.Spec.Resources = nil, nil, nil
 		for i := range prototype.Spec.Containers {
-			prototype.Spec.Containers[i].Resources.Requests = lo.Ternary(i == 0, daemon.Class.Requests.List(), nil)
+			prototype.Spec.Containers[i].Resources.Requests = lo.Ternary(i == 0, daemon.Group.Requests.List(), nil)
 		}
 		s.kube.AddDaemonSet(daemon.Object, prototype)
 	}

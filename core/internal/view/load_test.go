@@ -109,14 +109,14 @@ var _ = Describe("Admission", func() {
 	It("changes a manifest's pod and daemon as an API server would, in a copy", func() {
 		pod := object[corev1.Pod]("web", spec)
 		snap := load(input(append(plugins, pod, object[appsv1.DaemonSet]("agent", "spec: {template: {"+spec+"}}"))...)).Snapshot
-		Expect(snap.Pending[0].Class).To(admitted)
-		Expect(snap.Daemons[0].Class).To(admitted)
+		Expect(snap.Pending[0].Group).To(admitted)
+		Expect(snap.Daemons[0].Group).To(admitted)
 		Expect(pod).To(Equal(object[corev1.Pod]("web", spec)))
 	})
 
 	It("leaves alone a pod that has met one", func() {
 		snap := load(input(append(plugins, object[corev1.Pod]("web", "metadata: {uid: a}, "+spec))...)).Snapshot
-		Expect(snap.Pending[0].Class.Requests).NotTo(HaveKey(corev1.ResourceCPU))
+		Expect(snap.Pending[0].Group.Requests).NotTo(HaveKey(corev1.ResourceCPU))
 	})
 })
 

@@ -122,7 +122,7 @@ func movablePods(nodes []*model.Node) []*model.Pod {
 
 func sizeOf(p *fit.Problem, pods []*model.Pod) []int64 {
 	return lo.Map(p.Dimensions, func(name corev1.ResourceName, _ int) int64 {
-		return lo.SumBy(pods, func(pod *model.Pod) int64 { return pod.Class.Requests[name] * int64(pod.Count) })
+		return lo.SumBy(pods, func(pod *model.Pod) int64 { return pod.Group.Requests[name] * int64(pod.Count) })
 	})
 }
 

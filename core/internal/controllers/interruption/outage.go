@@ -7,17 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
+
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
-
-// maxFailingPercent, rounded up to whole nodes, is that of node repair.
-const maxFailingPercent = 20
-
-// recoveryTime lets the last instances come back from an outage.
-const recoveryTime = 5 * time.Minute
 
 // outages remembers when too many nodes of a group, which is a pool or the cluster, last failed
 // the cloud's checks. The fault is then taken to lie with the checks or the network, where new
@@ -72,15 +68,15 @@ func (o *outages) update(sizes, failing map[string]int, now time.Time) map[strin
 	if o.last == nil {
 		o.last = map[string]time.Time{}
 	}
-	maps.DeleteFunc(o.last, func(_ string, at time.Time) bool { return now.Sub(at) >= recoveryTime })
+	maps.DeleteFunc(o.last, func(_ string, at time.Time) bool { return now.Sub(at) >= lifecycle.RecoveryWait })
 	causes := map[string]string{}
 	for group := range o.last {
-		causes[group] = fmt.Sprintf("more than %d%% of the nodes of %s were failing a moment ago", maxFailingPercent, group)
+		causes[group] = fmt.Sprintf("more than %d%% of the nodes of %s were failing a moment ago", lifecycle.MaxUnhealthyPercent, group)
 	}
 	for group, n := range failing {
-		if n > (maxFailingPercent*sizes[group]+99)/100 {
+		if lifecycle.OverUnhealthyLimit(n, sizes[group]) {
 			o.last[group] = now
-			causes[group] = fmt.Sprintf("%d of the %d nodes of %s are failing, which is more than %d%%", n, sizes[group], group, maxFailingPercent)
+			causes[group] = fmt.Sprintf("%d of the %d nodes of %s are failing, which is more than %d%%", n, sizes[group], group, lifecycle.MaxUnhealthyPercent)
 		}
 	}
 	return causes

@@ -108,7 +108,7 @@ func resourcesOf(node *model.Node) map[*metrics.Family]model.Resources {
 		own[corev1.ResourcePods] = 1
 		limits.Add(own, 1)
 		if pod.Daemon() {
-			daemonRequests.Add(pod.Class.Requests, 1)
+			daemonRequests.Add(pod.Group.Requests, 1)
 			daemonLimits.Add(own, 1)
 		}
 	}

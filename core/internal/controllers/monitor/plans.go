@@ -98,7 +98,7 @@ func zonesOf(snap *model.Snapshot) []string {
 
 // effectiveZone returns the one zone that the pod can run in, "flexible" or "none".
 func effectiveZone(snap *model.Snapshot, pod *model.Pod, zones []string) string {
-	selectors := []*corev1.NodeSelector{fit.SelectorOfLabels(pod.Class.NodeSelector), fit.RequiredNodeAffinity(pod.Class)}
+	selectors := []*corev1.NodeSelector{fit.SelectorOfLabels(pod.Group.NodeSelector), fit.RequiredNodeAffinity(pod.Group)}
 	for _, name := range pod.VolumeClaims {
 		if pvc := snap.VolumeClaims[fit.PVCKey(pod, name)]; pvc != nil && snap.Volumes[pvc.Spec.VolumeName] != nil {
 			selectors = append(selectors, lo.FromPtr(snap.Volumes[pvc.Spec.VolumeName].Spec.NodeAffinity).Required)

@@ -91,7 +91,7 @@ func without(snap *model.Snapshot, shown filter) *model.Snapshot {
 			return node
 		}
 		emptied := *node
-		emptied.Pods, emptied.Classes, emptied.Repelling = nil, nil, nil
+		emptied.Pods, emptied.Groups, emptied.AntiAffinityGroups = nil, nil, nil
 		refilled := emptied.WithPods(kept...)
 		refilled.Requested = node.Requested
 		return refilled

@@ -75,7 +75,7 @@ var _ = DescribeTable("When the planner of moves panics, the other nodes still g
 	Entry("on a pending pod", func(snap *model.Snapshot) bool { return len(snap.Pending) > 0 }, []string{"a1", "b1"}, nil),
 	Entry("on a bound pod, whose node is not taken for empty",
 		func(snap *model.Snapshot) bool {
-			return slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return len(node.Classes) > 0 })
+			return slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return len(node.Groups) > 0 })
 		},
 		[]string{"a1", "b1"}, map[string]string{"a2": "pod shop/bound"}),
 	Entry("on a pool's spec", func(snap *model.Snapshot) bool { return len(snap.Pool("b").Spec.Disruption.Budgets) > 0 },

@@ -26,7 +26,7 @@ func (w *Ward) Provision(ctx context.Context, snap *model.Snapshot, pods []*mode
 	try := func(shown filter) error {
 		// A plain pod goes with each try, so that a pool which fails with any pod is not taken for
 		// the first pod's fault.
-		plain := &model.Pod{Object: &corev1.Pod{}, Class: model.PodGroupOf(&corev1.Pod{}), Count: 1}
+		plain := &model.Pod{Object: &corev1.Pod{}, Group: model.PodGroupOf(&corev1.Pod{}), Count: 1}
 		_, err := provisionWith(func(s suspect) bool { return shown(s) || s == podSuspect(plain) }, snap, append([]*model.Pod{plain}, pods...), planner)
 		return err
 	}

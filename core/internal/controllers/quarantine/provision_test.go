@@ -28,7 +28,7 @@ var _ = Describe("When the engine panics", func() {
 		})}, 0
 		pods = lo.Times(50, func(i int) *model.Pod {
 			pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{"n": fmt.Sprint(i)}}}
-			return &model.Pod{Object: pod, Class: model.PodGroupOf(pod), Count: 1}
+			return &model.Pod{Object: pod, Group: model.PodGroupOf(pod), Count: 1}
 		})
 	})
 	// failing places every pod, unless it has some to plan and meets what it fails on.

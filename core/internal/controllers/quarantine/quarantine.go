@@ -48,7 +48,7 @@ func poolSuspect(pool *model.Pool) suspect {
 }
 
 func podSuspect(pod *model.Pod) suspect {
-	return suspect{namespace: pod.Class.Namespace, needs: pod.Class.Hash}
+	return suspect{namespace: pod.Group.Namespace, needs: pod.Group.Hash}
 }
 
 // filter reports whether the planner is shown a suspect.

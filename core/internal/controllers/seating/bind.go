@@ -38,7 +38,7 @@ func (c *Controller) bind(ctx context.Context, bindings []binding.Binding) (prog
 		}
 	}
 	ends := time.Now().Add(passLength)
-	for _, equals := range lo.PartitionBy(bindings, func(b binding.Binding) int32 { return b.Pod.Class.Priority }) {
+	for _, equals := range lo.PartitionBy(bindings, func(b binding.Binding) int32 { return b.Pod.Group.Priority }) {
 		for _, lane := range inLanes(equals) {
 			writes.Go(func() error {
 				for i := 0; i < len(lane) && !failed.Load() && time.Now().Before(ends); i++ {

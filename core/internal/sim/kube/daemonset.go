@@ -34,10 +34,10 @@ func (c *Cluster) startDaemons(snap *model.Snapshot, node *model.Node) {
 	}
 	requested := maps.Clone(node.Requested)
 	for _, daemon := range snap.Daemons {
-		if slices.Contains(node.Daemons, daemon.Owner) || !fit.Matches(node.Object, daemon.Class) || fit.Copies(daemon.Class.Requests, node.Allocatable, requested) == 0 {
+		if slices.Contains(node.Daemons, daemon.Owner) || !fit.Matches(node.Object, daemon.Group) || fit.Copies(daemon.Group.Requests, node.Allocatable, requested) == 0 {
 			continue
 		}
-		requested.Add(daemon.Class.Requests, 1)
+		requested.Add(daemon.Group.Requests, 1)
 		pod := new(*c.daemons[daemon.Owner])
 		pod.Spec.NodeName = node.Name
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: c.conditions(corev1.ConditionTrue)}

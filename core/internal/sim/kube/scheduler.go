@@ -40,7 +40,7 @@ func (c *Cluster) schedule() {
 	snap := c.State.Snapshot(c.Now())
 	pods := lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool { return retry || !pod.Unschedulable() })
 	slices.SortStableFunc(pods, func(a, b *model.Pod) int {
-		return cmp.Or(cmp.Compare(b.Class.Priority, a.Class.Priority), a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time))
+		return cmp.Or(cmp.Compare(b.Group.Priority, a.Group.Priority), a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time))
 	})
 	q.arrived = false
 	if retry {
@@ -113,8 +113,8 @@ func (r round) place(pod *model.Pod) bool {
 		totals[i] += r.Random.Float64()
 	}
 	best := s.nodes[slices.Index(totals, slices.Max(totals))]
-	best.cpu += pod.Class.Requests[corev1.ResourceCPU]
-	best.memory += pod.Class.Requests[corev1.ResourceMemory]
+	best.cpu += pod.Group.Requests[corev1.ResourceCPU]
+	best.memory += pod.Group.Requests[corev1.ResourceMemory]
 	s.siblings.add(pod.Object, best.Object)
 	r.filters.Bind(pod, best.Name)
 	r.Bind(pod.Object, best.Name)

@@ -95,7 +95,7 @@ func (s scoring) each(score func(*candidate) float64) []float64 {
 // shares returns how much of the node's CPU and memory would be requested with that many more of the pod.
 func (s scoring) shares(node *candidate, more int64) (cpu, memory float64) {
 	share := func(name corev1.ResourceName, requested int64) float64 {
-		return min(float64(requested+more*s.pod.Class.Requests[name])/float64(max(node.Allocatable[name], 1)), 1)
+		return min(float64(requested+more*s.pod.Group.Requests[name])/float64(max(node.Allocatable[name], 1)), 1)
 	}
 	return share(corev1.ResourceCPU, node.cpu), share(corev1.ResourceMemory, node.memory)
 }
@@ -115,14 +115,14 @@ func (s scoring) balancedAllocation(node *candidate) float64 {
 func (s scoring) taintToleration() []float64 {
 	untolerated := normalized(s.each(func(node *candidate) float64 {
 		return float64(lo.CountBy(node.Object.Spec.Taints, func(taint corev1.Taint) bool {
-			return taint.Effect == corev1.TaintEffectPreferNoSchedule && !model.Tolerates(s.pod.Class.Tolerations, &taint)
+			return taint.Effect == corev1.TaintEffectPreferNoSchedule && !model.Tolerates(s.pod.Group.Tolerations, &taint)
 		}))
 	}), 0)
 	return lo.Map(untolerated, func(share float64, _ int) float64 { return 1 - share })
 }
 
 func (s scoring) nodeAffinity() []float64 {
-	terms, err := nodeaffinity.NewPreferredSchedulingTerms(lo.FromPtr(s.pod.Class.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(lo.FromPtr(s.pod.Group.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
 	if err != nil {
 		return nil
 	}
@@ -139,8 +139,8 @@ func (s scoring) interPodAffinity() []float64 {
 			}
 		}
 	}
-	add(1, lo.FromPtr(s.pod.Class.Affinity.PodAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
-	add(-1, lo.FromPtr(s.pod.Class.Affinity.PodAntiAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
+	add(1, lo.FromPtr(s.pod.Group.Affinity.PodAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
+	add(-1, lo.FromPtr(s.pod.Group.Affinity.PodAntiAffinity).PreferredDuringSchedulingIgnoredDuringExecution)
 	return normalized(scores, slices.Min(scores))
 }
 
