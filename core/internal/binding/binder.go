@@ -57,7 +57,7 @@ func Seat(snap *model.Snapshot, policy fit.Policy, daemonStall time.Duration, no
 	b.heldAt = lo.KeyBy(b.held, func(n *heldNode) int { return n.index })
 	b.order = lo.Filter(Order(p.Existing), func(seats OrderedSeats, _ int) bool { return b.heldAt[seats.NodeIndex] != nil })
 
-	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(b.pods)), func(seat string) int32 { return b.pods[seat][0].Group.Class.Priority })
+	byPriority := lo.GroupBy(slices.Sorted(maps.Keys(b.pods)), func(seat string) int32 { return b.pods[seat][0].Group.PodGroup.Priority })
 	for _, priority := range slices.SortedFunc(maps.Keys(byPriority), func(x, y int32) int { return cmp.Compare(y, x) }) {
 		b.fill(priority)
 		b.admitStandby(byPriority[priority])
@@ -134,7 +134,7 @@ func (b *binder) fill(priority int32) {
 		for i := range b.order {
 			next := &b.order[i]
 			n := b.heldAt[next.NodeIndex]
-			for next.Count > 0 && len(b.pods[next.Seat]) > 0 && b.pods[next.Seat][0].Group.Class.Priority == priority && b.bind(n, next.Seat) {
+			for next.Count > 0 && len(b.pods[next.Seat]) > 0 && b.pods[next.Seat][0].Group.PodGroup.Priority == priority && b.bind(n, next.Seat) {
 				next.Count--
 				n.seats[next.Seat]--
 				b.seatsLeft[next.Seat]--
@@ -180,7 +180,7 @@ func (b *binder) bind(n *heldNode, seat string) bool {
 // awaitsBelow reports whether the node awaits a pod of a lower priority.
 func (b *binder) awaitsBelow(n *heldNode, priority int32) bool {
 	for seat := range n.seats {
-		if b.awaitsSeat(n, seat) && b.pods[seat][0].Group.Class.Priority < priority {
+		if b.awaitsSeat(n, seat) && b.pods[seat][0].Group.PodGroup.Priority < priority {
 			return true
 		}
 	}

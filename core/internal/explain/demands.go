@@ -45,7 +45,7 @@ func (q *inquiry) addPoolRequirements() {
 }
 
 func (q *inquiry) addTaints() {
-	taint, found := fit.Untolerated(q.pool.Spec.Template.Spec.Taints, q.group.Class.Tolerations, fit.BlockingEffects)
+	taint, found := fit.Untolerated(q.pool.Spec.Template.Spec.Taints, q.group.PodGroup.Tolerations, fit.BlockingEffects)
 	if found {
 		q.demands = append(q.demands, demand{
 			text: fmt.Sprintf("the pool's taint `%s`", taint.ToString()), allows: q.Offerings.None,
@@ -59,8 +59,8 @@ func (q *inquiry) addTaints() {
 
 func (q *inquiry) addSelectors() {
 	g := q.group
-	q.addSelector(NodeAffinity, "its node selector", fit.SelectorOfLabels(g.Class.NodeSelector))
-	q.addSelector(NodeAffinity, "its node affinity", fit.RequiredNodeAffinity(g.Class))
+	q.addSelector(NodeAffinity, "its node selector", fit.SelectorOfLabels(g.PodGroup.NodeSelector))
+	q.addSelector(NodeAffinity, "its node affinity", fit.RequiredNodeAffinity(g.PodGroup))
 	for _, place := range g.Volumes.Affinities {
 		q.addSelector(VolumeNodeAffinity, fmt.Sprintf("the volume of its claim `%s`", place.PVC), place.Selector)
 	}
@@ -189,7 +189,7 @@ func (q *inquiry) addRules(state *fit.State, stuck *fit.Group) {
 
 // whyClosed ends a sentence that begins with the rule's name.
 func (q *inquiry) whyClosed(state *fit.State, r *fit.Rule, domains fit.RuleDomains) string {
-	terms, _ := fit.PodAffinityTerms(q.group.Class, fit.Affinity)
+	terms, _ := fit.PodAffinityTerms(q.group.PodGroup, fit.Affinity)
 	nobody := r.Kind == fit.Affinity && state.Total(r.Counter) == 0 && !r.SelfMatch
 	switch key := r.Counter.TopologyKey; {
 	case nobody && len(terms) > 1:

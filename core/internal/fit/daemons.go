@@ -109,7 +109,7 @@ func (p *Problem) AbsentDaemons(index int) []*Daemon {
 func dimensionsOf(requests []*request, daemons []*model.Daemon) vector.Dimensions {
 	names := map[corev1.ResourceName]bool{corev1.ResourcePods: true}
 	for _, r := range requests {
-		for name := range r.Class.Requests {
+		for name := range r.PodGroup.Requests {
 			names[name] = true
 		}
 		for _, volume := range r.Volumes.attachments {

@@ -13,10 +13,10 @@ import (
 
 // request is the pods of one pod group whose volumes ask the same, before the offerings are known.
 type request struct {
-	Class   *model.PodGroup
-	Pods    []*model.Pod
-	Volumes volumes
-	Spreads []corev1.TopologySpreadConstraint
+	PodGroup *model.PodGroup
+	Pods     []*model.Pod
+	Volumes  volumes
+	Spreads  []corev1.TopologySpreadConstraint
 }
 
 func requestsOf(pods []*model.Pod, storage *storage, policy Policy) []*request {
@@ -35,7 +35,7 @@ func requestsOf(pods []*model.Pod, storage *storage, policy Policy) []*request {
 			k.owner = pod.Owner
 		}
 		if known[k] == nil {
-			known[k] = &request{Class: pod.Group, Volumes: v, Spreads: pod.Group.Spreads}
+			known[k] = &request{PodGroup: pod.Group, Volumes: v, Spreads: pod.Group.Spreads}
 			if defaulted {
 				known[k].Spreads = defaultSpreads(storage.snap, pod, policy.DefaultSpreads)
 			}
@@ -108,7 +108,7 @@ type Preference struct {
 }
 
 func (p *Problem) newGroup(r *request) *Group {
-	podGroup, sets := r.Class, p.nodeSets
+	podGroup, sets := r.PodGroup, p.nodeSets
 	g := &Group{request: r, Members: [][]*model.Pod{r.Pods}, Size: p.Dimensions.Of(podGroup.Requests), Refusal: r.Volumes.Refusal}
 	g.Count = lo.SumBy(r.Pods, func(pod *model.Pod) int { return pod.Count })
 	if podGroup.ClaimsDevices {
@@ -194,7 +194,7 @@ func (g *Group) AllRules() []Rule {
 
 // key is equal for groups that differ only in labels that no rule reads.
 func (g *Group) key() string {
-	key := []byte(g.Class.Hash + g.Volumes.key())
+	key := []byte(g.PodGroup.Hash + g.Volumes.key())
 	for _, r := range g.AllRules() {
 		key = binary.AppendUvarint(key, uint64(2*r.Counter.ID+lo.Ternary(r.SelfMatch, 1, 0)+1))
 	}

@@ -116,13 +116,13 @@ func TermsOf(selector *corev1.NodeSelector, keys cloudprovider.Labels) []require
 // labelDemandsOf collects what the pods ask of node labels, from which pools choose their custom labels.
 func labelDemandsOf(requests []*request, daemons []*model.Daemon, keys cloudprovider.Labels) *offering.LabelDemands {
 	demands := &offering.LabelDemands{TopologyKeys: map[string]bool{}}
-	for _, r := range lo.UniqBy(requests, func(r *request) string { return r.Class.Hash }) {
-		demands.Alternatives = append(demands.Alternatives, alternativesOf(r.Class, keys)...)
+	for _, r := range lo.UniqBy(requests, func(r *request) string { return r.PodGroup.Hash }) {
+		demands.Alternatives = append(demands.Alternatives, alternativesOf(r.PodGroup, keys)...)
 		for _, spread := range r.Spreads {
 			demands.TopologyKeys[spread.TopologyKey] = true
 		}
 		for _, kind := range []RuleKind{Affinity, AntiAffinity} {
-			required, preferred := PodAffinityTerms(r.Class, kind)
+			required, preferred := PodAffinityTerms(r.PodGroup, kind)
 			for _, term := range required {
 				demands.TopologyKeys[term.TopologyKey] = true
 			}

@@ -78,12 +78,12 @@ func (p *Problem) noteAntiAffinities(groups []*Group) {
 		}
 	}
 	for _, g := range groups {
-		for name, value := range g.Class.Labels {
+		for name, value := range g.PodGroup.Labels {
 			pendingLabels[[2]string{name, value}] = true
 		}
 	}
 	for _, g := range groups {
-		note(g.Class)
+		note(g.PodGroup)
 	}
 	for _, d := range p.Daemons {
 		note(d.Group)

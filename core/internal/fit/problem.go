@@ -188,11 +188,11 @@ func (p *Problem) addGroups(requests []*request) {
 
 	p.noteAntiAffinities(groups)
 	for _, g := range groups {
-		g.Rules = append(g.Rules, t.existingAntiAffinityRules(g.Class)...)
+		g.Rules = append(g.Rules, t.existingAntiAffinityRules(g.PodGroup)...)
 		g.constrain()
 	}
 	for _, g := range groups {
-		g.CountedBy = append(t.countersOf(g.Class), p.pvcCounters(g.Pods[0])...)
+		g.CountedBy = append(t.countersOf(g.PodGroup), p.pvcCounters(g.Pods[0])...)
 	}
 	p.Groups = mergeGroups(groups, t.counters)
 	for _, d := range p.Daemons {

@@ -46,7 +46,7 @@ func (n NodeRequest) Compile(snap *model.Snapshot, pool *model.Pool, policy Poli
 	zones := slices.Sorted(maps.Keys(n.ByZone))
 	requests := lo.Map(zones, func(zone string, _ int) *request {
 		selector := lo.OmitByValues(map[string]string{corev1.LabelTopologyZone: zone}, []string{""})
-		return &request{Class: &model.PodGroup{Needs: &model.Needs{Requests: room, NodeSelector: selector, Affinity: &corev1.Affinity{}}}}
+		return &request{PodGroup: &model.PodGroup{Needs: &model.Needs{Requests: room, NodeSelector: selector, Affinity: &corev1.Affinity{}}}}
 	})
 	p := Scope{Pools: []*model.Pool{pool}, Nodes: snap.Nodes, static: true}.newProblem(snap, nil, policy, ForPlanning)
 	p.addNodes(requests)
@@ -56,7 +56,7 @@ func (n NodeRequest) Compile(snap *model.Snapshot, pool *model.Pool, policy Poli
 	p.Groups = lo.Map(requests, func(r *request, i int) *Group {
 		g := &Group{
 			Index: i, request: r, Count: n.ByZone[zones[i]], Size: p.Dimensions.Of(room), FullSize: p.Dimensions.Of(room),
-			NodeSet: p.nodeSets.and(onlyNew, p.selected(r.Class)),
+			NodeSet: p.nodeSets.and(onlyNew, p.selected(r.PodGroup)),
 			Rules:   []Rule{{Kind: AntiAffinity, Counter: taken, SelfMatch: true}}, CountedBy: []*Counter{taken},
 		}
 		g.setFilters()

@@ -119,7 +119,7 @@ func (p *Problem) spreadsOf(r *request, action corev1.UnsatisfiableConstraintAct
 		if lo.FromPtr(c.NodeTaintsPolicy) == corev1.NodeInclusionPolicyHonor {
 			eligible = p.nodeSets.and(eligible, tolerated)
 		}
-		if rule, counts := p.topology.spreadRule(r.Class, c, eligible); counts {
+		if rule, counts := p.topology.spreadRule(r.PodGroup, c, eligible); counts {
 			preference.rules = []Rule{rule}
 		}
 		preferences = append(preferences, preference)

@@ -100,10 +100,10 @@ func Describe(p *fit.Problem, node *fit.NewNode, load []fit.Placement, restricti
 	delete(n.Labels, v1.LabelRegistered)
 	delete(n.Labels, v1.LabelInitialized)
 	for _, placed := range load {
-		n.minRequested.Add(placed.Group.Class.Requests, placed.Count)
+		n.minRequested.Add(placed.Group.PodGroup.Requests, placed.Count)
 		// A static pool's node is asked for room that no pod has taken yet.
 		if len(placed.Group.Pods) > 0 {
-			n.Requested.Add(placed.Group.Class.Requests, placed.Count)
+			n.Requested.Add(placed.Group.PodGroup.Requests, placed.Count)
 		}
 	}
 	for name := range daemons.Requested {

@@ -118,7 +118,7 @@ func (d *draft) order() []*fit.Group {
 	slices.SortStableFunc(groups, func(a, b *fit.Group) int {
 		return cmp.Or(
 			cmp.Compare(depth[a.Index], depth[b.Index]),
-			cmp.Compare(b.Class.Priority, a.Class.Priority),
+			cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority),
 			cmp.Compare(chance[a.Index], chance[b.Index]),
 			cmp.Compare(choices[a.Index], choices[b.Index]),
 			slices.Compare(b.Size, a.Size))

@@ -55,7 +55,7 @@ func improveExhaustively(ctx context.Context, start, best *Outcome) *Outcome {
 	}
 
 	rescues := 0
-	byPriority := func(a, b *fit.Group) int { return cmp.Compare(b.Class.Priority, a.Class.Priority) }
+	byPriority := func(a, b *fit.Group) int { return cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority) }
 	for _, g := range slices.SortedStableFunc(slices.Values(p.Groups), byPriority) {
 		for best.Left[g.Index] > 0 && len(podsOf(best)) < maxExhaustivePods && rescues < maxExhaustiveRescues && steps > 0 && ctx.Err() == nil && mayBeRescued(start.State, g) {
 			rescues++

@@ -123,7 +123,7 @@ func (s *launchOptions) waits(tiersOf [][]tierKey) []int {
 // item states the batch for the packer, without its offers. Rules on the hostname become ceilings on tags.
 func (b *batch) item() packer.Item {
 	first := b.members[0].Group
-	item := packer.Item{Count: b.count, Size: make([]int64, len(first.Size)), Priority: first.Class.Priority}
+	item := packer.Item{Count: b.count, Size: make([]int64, len(first.Size)), Priority: first.PodGroup.Priority}
 	tagged := func(c *fit.Counter) bool { return c.TopologyKey == nil && c.Kind != fit.Affinity }
 	indexOf := func(c *fit.Counter) int {
 		return slices.IndexFunc(item.Adds, func(t packer.Tag) bool { return t.ID == c.ID })

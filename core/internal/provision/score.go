@@ -75,7 +75,7 @@ func (o *Outcome) compareLeft(other *Outcome) int {
 	more := map[int32]int{}
 	for _, g := range o.State.Groups {
 		if difference := o.Left[g.Index] - other.Left[g.Index]; difference != 0 {
-			more[g.Class.Priority] += difference
+			more[g.PodGroup.Priority] += difference
 		}
 	}
 	maps.DeleteFunc(more, func(_ int32, difference int) bool { return difference == 0 })

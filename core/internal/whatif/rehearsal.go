@@ -101,7 +101,7 @@ func (r *rehearsal) queue(o order) []*fit.Group {
 
 // bulk is a pod's size as one number, with a CPU worth 4 GiB.
 func bulk(g *fit.Group) float64 {
-	return float64(g.Class.Requests[corev1.ResourceCPU])/1000 + float64(g.Class.Requests[corev1.ResourceMemory])/(4<<30)
+	return float64(g.PodGroup.Requests[corev1.ResourceCPU])/1000 + float64(g.PodGroup.Requests[corev1.ResourceMemory])/(4<<30)
 }
 
 // play schedules the queue, seats the pods that find no room, and at last releases the held nodes.
