@@ -48,7 +48,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^core/internal/(model|packer|scheduler|disruption)/[^/]+\.go$
+        path-except: ^core/internal/(binding|buffer|conditions|cordon|cost|disruption|explain|fit|lifecycle|model|move|nodeclaim|offering|outgrown|packer|provision|quota|report|scaleup|sim|sim/kube|sim/story|timing|trim|vector|view|whatif)/[^/]+\.go$
       - linters: [forbidigo, noctx]
         path: _test\.go$
       # Users' roles grant the core Events API only, and their alerts select on its source.
@@ -66,7 +66,7 @@ linters:
     ginkgolinter:
       forbid-focus-container: true
     staticcheck:
-      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/dovetail-autoscaler/dovetail/core/internal/plantest, github.com/dovetail-autoscaler/dovetail/core/internal/podtest]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -76,7 +76,12 @@ linters:
         - name: context-keys-type
         - name: dot-imports
           arguments:
-            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+            - allowed-packages:
+                - github.com/onsi/ginkgo/v2
+                - github.com/onsi/gomega
+                - github.com/onsi/gomega/gstruct
+                - github.com/dovetail-autoscaler/dovetail/core/internal/plantest
+                - github.com/dovetail-autoscaler/dovetail/core/internal/podtest
         - name: error-return
         - name: errorf
         - name: indent-error-flow
@@ -89,7 +94,7 @@ linters:
         - name: var-declaration
 
     # Imports run one way:
-    #   apis < requirements < cloudprovider < model < packer < scheduler < disruption < engine
+    #   apis < requirements < cloudprovider < model < the other pure packages < engine
     #        < cluster < controllers, operator, cli < app
     # In a lax rule the longer of the allowed and denied prefixes wins. Tests may import upward.
     depguard:
@@ -113,10 +118,7 @@ linters:
             - {pkg: github.com/dovetail-autoscaler/dovetail/providers, desc: the simulator and the end-to-end tests know the provider only as a binary}
         pure:
           files:
-            - "**/core/internal/model/*.go"
-            - "**/core/internal/packer/*.go"
-            - "**/core/internal/scheduler/*.go"
-            - "**/core/internal/disruption/*.go"
+            - "**/core/internal/{binding,buffer,cordon,cost,disruption,explain,fit,lifecycle,model,move,nodeclaim,offering,outgrown,packer,provision,quota,report,scaleup,sim,sim/kube,sim/story,timing,trim,vector,view,whatif}/*.go"
             - "!$test"
           deny:
             - {pkg: os, desc: the engine does no I/O}
@@ -130,6 +132,13 @@ linters:
             - {pkg: k8s.io/utils/clock, desc: the engine has no clock}
             - {pkg: k8s.io/client-go, desc: the engine has no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: the engine has no client}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cli, desc: a pure package imports only pure ones}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cluster, desc: a pure package imports only pure ones}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/controllers, desc: a pure package imports only pure ones}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/history, desc: a pure package imports only pure ones}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/manifest, desc: a pure package imports only pure ones}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/metrics, desc: a pure package imports only pure ones}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/operator, desc: a pure package imports only pure ones}
         apis:
           files: ["**/core/apis/**", "!$test"]
           list-mode: lax
@@ -167,56 +176,16 @@ linters:
             - *requirements
             - *cloudprovider
             - github.com/dovetail-autoscaler/dovetail/core/internal/validate
-            - &model github.com/dovetail-autoscaler/dovetail/core/internal/model
+            - github.com/dovetail-autoscaler/dovetail/core/internal/model
         packer:
           files: ["**/core/internal/packer/**", "!$test"]
           list-mode: lax
           deny: *upward
-          allow:
-            - *apis
-            - *requirements
-            - *cloudprovider
-            - *model
-            - &packer github.com/dovetail-autoscaler/dovetail/core/internal/packer
-        scheduler:
-          files: ["**/core/internal/scheduler/*.go", "!$test"]
-          list-mode: lax
-          deny: *upward
-          allow:
-            - *apis
-            - *requirements
-            - *cloudprovider
-            - *model
-            - *packer
-            - &scheduler github.com/dovetail-autoscaler/dovetail/core/internal/scheduler
-        disruption:
-          files: ["**/core/internal/disruption/**", "!$test"]
-          list-mode: lax
-          deny: *upward
-          allow:
-            - *apis
-            - *requirements
-            - *cloudprovider
-            - *model
-            - *packer
-            - *scheduler
-            - &disruption github.com/dovetail-autoscaler/dovetail/core/internal/disruption
         engine:
           files: ["**/core/engine/**", "!$test"]
-          list-mode: lax
-          deny: *upward
-          allow:
-            - *apis
-            - *requirements
-            - *cloudprovider
-            - *model
-            - *packer
-            - *scheduler
-            - *disruption
-            - github.com/dovetail-autoscaler/dovetail/core/internal/brake
-            - github.com/dovetail-autoscaler/dovetail/core/internal/buffer
-            - github.com/dovetail-autoscaler/dovetail/core/internal/move
-            - &engine github.com/dovetail-autoscaler/dovetail/core/engine
+          deny:
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/cluster, desc: the library needs no cluster}
+            - {pkg: github.com/dovetail-autoscaler/dovetail/core/internal/controllers, desc: imports run one way}
         cluster:
           files: ["**/core/internal/cluster/**", "!$test"]
           deny:

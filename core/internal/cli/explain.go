@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
@@ -102,10 +104,10 @@ func (r explainReport) text() string {
 		if len(pool.Steps) > 0 {
 			rows := [][]string{{"TYPES LEFT", "AFTER"}}
 			for _, step := range pool.Steps {
-				rows = append(rows, []string{english.Sprint(step.TypesLeft), step.Demand})
+				rows = append(rows, []string{render.English.Sprint(step.TypesLeft), step.Demand})
 			}
-			alignRight(rows, 0, 1)
-			writeTable(&out, "  ", rows)
+			render.AlignRight(rows, 0, 1)
+			render.WriteTable(&out, "  ", rows)
 		}
 		fmt.Fprintf(&out, "  %s %s\n", lo.Ternary(pool.Fits, "Best:", "Why:"), pool.Reason)
 		if pool.Fix != "" {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -29,13 +32,13 @@ Prices:  toy prices
 	})
 
 	It("sums up the cheapest rows of a long table, unless it is wide", func() {
-		report := planReport{Plan: &engine.Plan{}}
+		report := render.PlanReport{Plan: &engine.Plan{}}
 		for i := range 100 {
 			report.Nodes = append(report.Nodes, engine.Node{InstanceType: fmt.Sprint("type-", i), Price: float64(i), Pods: map[string]int{"a/b": 1}})
 		}
-		Expect(report.text(false)).To(And(ContainSubstring("type-71"), Not(ContainSubstring("type-70")),
+		Expect(report.Text(false)).To(And(ContainSubstring("type-71"), Not(ContainSubstring("type-70")),
 			MatchRegexp(`\(others\).* 71 +71 .* 2,485.000\nTotal +100 +100 .* 4,950.000\n`)))
-		Expect(strings.Count(report.text(true), "a/b (1)")).To(Equal(100))
+		Expect(strings.Count(report.Text(true), "a/b (1)")).To(Equal(100))
 	})
 
 	It("prints the plan and the reason when a pod has no place", func() {
@@ -97,7 +100,7 @@ Prices:  toy prices
 
 var _ = DescribeTable("a catalogue is refused",
 	func(old, replacement, message string) {
-		Expect(decodeCatalog(strings.NewReader(strings.Replace(toyCatalog, old, replacement, 1)), cloudprovider.Labels{}.Sold())).Error().To(MatchError(ContainSubstring(message)))
+		Expect(manifest.DecodeCatalog(strings.NewReader(strings.Replace(toyCatalog, old, replacement, 1)), cloudprovider.Labels{}.Sold())).Error().To(MatchError(ContainSubstring(message)))
 	},
 	Entry("if it is not JSON", `"large",`, `"large"`, "line 3"),
 	Entry("if it is empty", toyCatalog, "{}", "instanceTypes is missing"),

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // answer runs a command on standard input. A pod without a place is no error here.
@@ -47,13 +48,13 @@ func FuzzCatalog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		g, sold := NewWithT(t), cloudprovider.Labels{}.Sold()
 		g.Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
-		catalog, err := readCatalog(path, sold)
+		catalog, err := manifest.ReadCatalog(path, sold)
 		if err != nil {
 			g.Expect(err).To(MatchError(ContainSubstring(path)))
 			return
 		}
 		written := lo.Must(json.Marshal(catalog))
-		again, err := decodeCatalog(strings.NewReader(string(written)), sold)
+		again, err := manifest.DecodeCatalog(strings.NewReader(string(written)), sold)
 		g.Expect(lo.Must(json.Marshal(again)), err).To(MatchJSON(written))
 		g.Expect(answer(t, provider, Plan, deployment("web", 5, 1), "-o", "json", "--catalog", path)).To(ContainSubstring(`"cost"`))
 	})

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -67,9 +69,9 @@ The annotation ` + lifecycle.AnnotationRepack + `: "true" on a NodePool does the
 			released++
 		}
 		if launching > 0 {
-			warn(cmd, []string{"still launching, and left to wait: " + count(launching, "inherited node")})
+			warn(cmd, []string{"still launching, and left to wait: " + render.Count(launching, "inherited node")})
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), lo.Ternary(released > 0, count(released, "inherited node")+" may now be repacked.", "No inherited node was waiting."))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), lo.Ternary(released > 0, render.Count(released, "inherited node")+" may now be repacked.", "No inherited node was waiting."))
 		return err
 	}
 	return cmd
@@ -136,7 +138,7 @@ The cluster has no autoscaler from then until Karpenter starts.`,
 		if err != nil {
 			return err
 		}
-		h.Tell(fmt.Sprintf("A handback would stop Dovetail's controllers, and then make %s.", count(len(chores), "change")))
+		h.Tell(fmt.Sprintf("A handback would stop Dovetail's controllers, and then make %s.", render.Count(len(chores), "change")))
 		for _, chore := range chores {
 			h.Tell(chore.String())
 		}

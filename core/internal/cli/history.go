@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
@@ -71,8 +73,8 @@ func historyText(entries []history.Entry, wide bool) string {
 			e.Time.UTC().Format(time.RFC3339), e.ID, e.Cause, describe(e.Old), describe(e.New), fmt.Sprintf("%.4f", e.Saving), strconv.Itoa(e.Evictions), outcome,
 		})
 	}
-	alignRight(rows, 5, 7)
+	render.AlignRight(rows, 5, 7)
 	var out strings.Builder
-	writeTable(&out, "", rows)
+	render.WriteTable(&out, "", rows)
 	return out.String()
 }

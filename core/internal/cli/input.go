@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -200,9 +202,6 @@ func describe(requirements []v1.Requirement) string {
 		return "any instance type"
 	}
 	return strings.Join(lo.Map(requirements, func(r v1.Requirement, _ int) string {
-		return strings.TrimSpace(fmt.Sprintf("%s %s %s", shortName(r.Key), r.Operator, strings.Join(r.Values, ",")))
+		return strings.TrimSpace(fmt.Sprintf("%s %s %s", render.ShortName(r.Key), r.Operator, strings.Join(r.Values, ",")))
 	}), "; ")
 }
-
-// shortName drops the domain of a label or resource.
-func shortName(name string) string { return name[strings.LastIndex(name, "/")+1:] }

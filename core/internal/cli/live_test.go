@@ -40,7 +40,9 @@ var _ = Describe("on a live cluster", Ordered, ContinueOnFailure, func() {
 	pod := func(name, app, node string, cpu int) string {
 		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %s}}, spec: {nodeName: "%s", %s}}`, name, app, node, podSpec(cpu))
 	}
-	pods := func(p *engine.Plan) int { return fleet(p.Nodes).pods() }
+	pods := func(p *engine.Plan) int {
+		return lo.SumBy(p.Nodes, func(n engine.Node) int { return lo.Sum(lo.Values(n.Pods)) })
+	}
 
 	BeforeAll(func(ctx SpecContext) {
 		logs = GinkgoT().TempDir()

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 // catalogOrigin holds the flags that say where instance types and prices come from.
@@ -41,7 +42,7 @@ func (o *catalogOrigin) open(cmd *cobra.Command) (cloudprovider.CatalogFunc, err
 		return catalogOf, nil
 	case o.file != "":
 		// Read it while the manifests are being read.
-		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return readCatalog(o.file, o.provider.Labels.Sold()) })
+		read := sync.OnceValues(func() (*cloudprovider.Catalog, error) { return manifest.ReadCatalog(o.file, o.provider.Labels.Sold()) })
 		go func() { _, _ = read() }()
 		return func(cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) { return read() }, nil
 	}

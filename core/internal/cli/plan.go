@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/spf13/cobra"
 
-	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 )
 
@@ -15,12 +16,6 @@ cluster of your kubeconfig is read; with -f and --live, the manifests are laid o
 Nothing is ever changed. kubectl's connection flags, such as --as, work too.
 
 The exit status is 0 if every pod has a place, 2 if some have none, and 1 on an error.`
-
-// planReport is the JSON form of a plan.
-type planReport struct {
-	*engine.Plan
-	PriceSource string `json:"priceSource,omitempty"`
-}
 
 // Plan returns the command that says what would be launched.
 func Plan(provider Provider) *cobra.Command {
@@ -61,12 +56,12 @@ func Plan(provider Provider) *cobra.Command {
 		}
 		plan.Warnings = append(q.warnings, plan.Warnings...)
 		warn(cmd, plan.Warnings)
-		report := planReport{plan, q.priceSource()}
+		report := render.PlanReport{Plan: plan, PriceSource: q.priceSource()}
 		if output.value == "json" {
 			plan.Nodes, plan.Existing, plan.Unplaced = orEmpty(plan.Nodes), orEmpty(plan.Existing), orEmpty(plan.Unplaced)
 			err = writeJSON(cmd.OutOrStdout(), report)
 		} else {
-			_, err = io.WriteString(cmd.OutOrStdout(), report.text(output.value == "wide"))
+			_, err = io.WriteString(cmd.OutOrStdout(), report.Text(output.value == "wide"))
 		}
 		if err == nil && len(plan.Unplaced) > 0 {
 			return ErrUnplaced

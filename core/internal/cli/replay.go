@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -127,31 +129,33 @@ func clockTime(d time.Duration) string {
 
 func (r replayReport) text(wide bool) string {
 	var out strings.Builder
-	english.Fprintf(&out, "Simulated %s, with %.0f pods on %.0f nodes on average.\n\n", time.Duration(r.Seconds*float64(time.Second)), r.MeanPods, r.MeanNodes)
-	planned := english.Sprintf("$%.3f an hour", r.MeanPlannedCost)
+	render.English.Fprintf(&out, "Simulated %s, with %.0f pods on %.0f nodes on average.\n\n", time.Duration(r.Seconds*float64(time.Second)), r.MeanPods, r.MeanNodes)
+	planned := render.English.Sprintf("$%.3f an hour", r.MeanPlannedCost)
 	if r.MeanPlannedCost > 0 {
 		planned += fmt.Sprintf("; the bill differs from it by %+.1f%%", 100*(r.MeanCost/r.MeanPlannedCost-1))
 	}
-	moves := lo.Map(slices.Sorted(maps.Keys(r.Moves)), func(cause disruption.Cause, _ int) string { return english.Sprintf("%d %s", r.Moves[cause], cause) })
+	moves := lo.Map(slices.Sorted(maps.Keys(r.Moves)), func(cause disruption.Cause, _ int) string {
+		return render.English.Sprintf("%d %s", r.Moves[cause], cause)
+	})
 	rows := [][]string{
-		{"Bill:", english.Sprintf("$%.3f an hour, $%.2f in all", r.MeanCost, r.MeanCost*r.Seconds/time.Hour.Seconds())},
+		{"Bill:", render.English.Sprintf("$%.3f an hour, $%.2f in all", r.MeanCost, r.MeanCost*r.Seconds/time.Hour.Seconds())},
 		{"Fresh plan:", planned},
-		{"Evictions:", english.Sprintf("%d, or %.2f a pod", r.Evictions, float64(r.Evictions)/max(r.MeanPods, 1))},
-		{"Outages:", english.Sprint(r.Outages)},
-		{"Pending:", english.Sprintf("%.0f pod-seconds", r.PendingSeconds)},
-		{"Launches:", english.Sprint(r.Launches)},
-		{"Moves:", english.Sprintf("%s; %d rolled back", lo.CoalesceOrEmpty(strings.Join(moves, ", "), "none"), r.RolledBack)},
+		{"Evictions:", render.English.Sprintf("%d, or %.2f a pod", r.Evictions, float64(r.Evictions)/max(r.MeanPods, 1))},
+		{"Outages:", render.English.Sprint(r.Outages)},
+		{"Pending:", render.English.Sprintf("%.0f pod-seconds", r.PendingSeconds)},
+		{"Launches:", render.English.Sprint(r.Launches)},
+		{"Moves:", render.English.Sprintf("%s; %d rolled back", lo.CoalesceOrEmpty(strings.Join(moves, ", "), "none"), r.RolledBack)},
 	}
 	if r.PriceSource != "" {
 		rows = append(rows, []string{"Prices:", r.PriceSource})
 	}
-	writeTable(&out, "", rows)
+	render.WriteTable(&out, "", rows)
 	r.writeWorkloads(&out, wide)
 	if len(r.Unplaced) > 0 {
 		out.WriteString("\nNo place at the end:\n")
 	}
 	for _, u := range r.Unplaced {
-		fmt.Fprintf(&out, "  %s of %s: %s\n", count(u.Count, "pod"), u.Workload, u.Reason)
+		fmt.Fprintf(&out, "  %s of %s: %s\n", render.Count(u.Count, "pod"), u.Workload, u.Reason)
 	}
 	return out.String()
 }
@@ -162,13 +166,13 @@ func (r replayReport) writeWorkloads(out *strings.Builder, wide bool) {
 	}
 	rows := [][]string{{"WORKLOAD", "EVICTIONS", "OUTAGES"}}
 	for i, w := range r.Workloads {
-		if !wide && i == maxOtherRows {
-			rows = append(rows, []string{english.Sprintf("and %d more; see -o wide", len(r.Workloads)-i), "", ""})
+		if !wide && i == render.MaxOtherRows {
+			rows = append(rows, []string{render.English.Sprintf("and %d more; see -o wide", len(r.Workloads)-i), "", ""})
 			break
 		}
-		rows = append(rows, []string{w.Workload, english.Sprint(w.Evictions), english.Sprint(w.Outages)})
+		rows = append(rows, []string{w.Workload, render.English.Sprint(w.Evictions), render.English.Sprint(w.Outages)})
 	}
-	alignRight(rows, 1, len(rows[0]))
+	render.AlignRight(rows, 1, len(rows[0]))
 	out.WriteString("\n")
-	writeTable(out, "", rows)
+	render.WriteTable(out, "", rows)
 }

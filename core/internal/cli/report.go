@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -70,7 +72,7 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 		case "html":
 			return webpage.Write(cmd.OutOrStdout(), r)
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), savingsText(r, output.value == "wide", *htmlFile))
+		_, err = io.WriteString(cmd.OutOrStdout(), render.Savings(r, output.value == "wide", *htmlFile))
 		return err
 	}
 	return cmd
@@ -95,11 +97,11 @@ func (s *source) reportInput(q *question, in view.Input) (report.Input, error) {
 
 // progress names the step under way on standard error, once the work has proved to be long.
 type progress struct {
-	mu    sync.Mutex
-	step  string
+	mu   sync.Mutex
+	step string
 	// detail says how far the step has come, and is no cause to tell of it again.
 	detail string
-	ended bool
+	ended  bool
 }
 
 func startProgress(cmd *cobra.Command, first string) *progress {

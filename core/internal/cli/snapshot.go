@@ -11,6 +11,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -77,7 +80,7 @@ controller's settings are not the defaults, give them here too.`,
 		}); err != nil {
 			return err
 		}
-		cmd.PrintErrf("Saved %s to %s. It has their names and labels, so look before you share it.\n", count(saved, "object"), args[0])
+		cmd.PrintErrf("Saved %s to %s. It has their names and labels, so look before you share it.\n", render.Count(saved, "object"), args[0])
 		return nil
 	}
 	return cmd
@@ -216,7 +219,7 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 	}
 	catalogs := make([]*cloudprovider.Catalog, len(header.Catalogs))
 	for i, text := range header.Catalogs {
-		if catalogs[i], err = decodeCatalog(bytes.NewReader(text), s.provider.Labels.Sold()); errors.Is(err, errNoTypes) {
+		if catalogs[i], err = manifest.DecodeCatalog(bytes.NewReader(text), s.provider.Labels.Sold()); errors.Is(err, manifest.ErrNoTypes) {
 			catalogs[i] = &cloudprovider.Catalog{}
 		} else if err != nil {
 			return fmt.Errorf("the snapshot's catalogs[%d]: %w", i, err)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -94,7 +96,7 @@ running. Fill is what pods request of what is allocatable.`,
 
 // screen is where a status goes.
 type screen struct {
-	page
+	render.StatusPage
 	to   io.Writer
 	json bool
 	// terminal is nil if to is none.
@@ -102,9 +104,9 @@ type screen struct {
 }
 
 func newScreen(out io.Writer, format string) *screen {
-	s := &screen{to: out, json: format == "json", page: page{rows: lo.Ternary(format == "wide", 0, maxNodeRows)}}
+	s := &screen{to: out, json: format == "json", StatusPage: render.StatusPage{Rows: lo.Ternary(format == "wide", 0, render.MaxNodeRows)}}
 	if file, ok := out.(*os.File); ok && !s.json && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		s.terminal, s.bars, s.colours = file, true, os.Getenv("NO_COLOR") == ""
+		s.terminal, s.Bars, s.Colours = file, true, os.Getenv("NO_COLOR") == ""
 	}
 	return s
 }
@@ -113,7 +115,7 @@ func (s *screen) print(now *status.Status) error {
 	if s.json {
 		return writeJSON(s.to, now)
 	}
-	_, err := io.WriteString(s.to, s.draw(now))
+	_, err := io.WriteString(s.to, s.Draw(now))
 	return err
 }
 
@@ -149,9 +151,9 @@ func (s *screen) follow(ctx context.Context, now *status.Status, take func(conte
 
 // redraw writes over the last drawing line by line, which does not flicker.
 func (s *screen) redraw(now *status.Status) error {
-	lines := slices.Collect(strings.Lines(s.draw(now)))
+	lines := slices.Collect(strings.Lines(s.Draw(now)))
 	if _, height, err := term.GetSize(int(s.terminal.Fd())); err == nil && height > 2 && len(lines) >= height {
-		lines = append(lines[:height-2], s.paint(cell{"and more than fits the window", faint})+"\n")
+		lines = append(lines[:height-2], s.Faint("and more than fits the window"))
 	}
 	_, err := io.WriteString(s.to, "\x1b[H\x1b[K"+strings.Join(lines, "\x1b[K")+"\x1b[J")
 	return err

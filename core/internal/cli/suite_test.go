@@ -22,6 +22,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
 func TestCommands(t *testing.T) {
@@ -94,7 +95,7 @@ var toy = Provider{
 		return append(apis.CRDs(apis.Options{}), parse[apiextensionsv1.CustomResourceDefinition](toyCRD))
 	},
 	OfflineCatalog: func(request cloudprovider.CatalogRequest) (*cloudprovider.Catalog, error) {
-		catalog := lo.Must(decodeCatalog(strings.NewReader(toyCatalog), cloudprovider.Labels{}.Sold()))
+		catalog := lo.Must(manifest.DecodeCatalog(strings.NewReader(toyCatalog), cloudprovider.Labels{}.Sold()))
 		for _, instanceType := range catalog.InstanceTypes {
 			instanceType.DiskPrice = request.Class.(*ToyClass).DiskPrice
 		}

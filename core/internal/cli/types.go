@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -137,7 +139,7 @@ func filterCatalog(whole *cloudprovider.Catalog, patterns []string, selectorText
 		}
 	}
 	if len(catalog.InstanceTypes) == 0 {
-		return nil, fmt.Errorf("none of the %s matches", count(len(whole.InstanceTypes), "instance type"))
+		return nil, fmt.Errorf("none of the %s matches", render.Count(len(whole.InstanceTypes), "instance type"))
 	}
 	return catalog, nil
 }
@@ -167,9 +169,9 @@ func parseSelector(text string, catalog *cloudprovider.Catalog, keys cloudprovid
 	names := slices.Sorted(maps.Keys(known))
 	selector := labels.NewSelector()
 	for _, term := range terms {
-		key, ok := lo.Find(names, func(key string) bool { return key == keys.Canonical(term.Key()) || shortName(key) == term.Key() })
+		key, ok := lo.Find(names, func(key string) bool { return key == keys.Canonical(term.Key()) || render.ShortName(key) == term.Key() })
 		if !ok {
-			return nil, fmt.Errorf("there is no label %s; the labels are %s", term.Key(), strings.Join(lo.Map(names, func(key string, _ int) string { return shortName(key) }), ", "))
+			return nil, fmt.Errorf("there is no label %s; the labels are %s", term.Key(), strings.Join(lo.Map(names, func(key string, _ int) string { return render.ShortName(key) }), ", "))
 		}
 		whole, err := labels.NewRequirement(key, term.Operator(), term.ValuesUnsorted())
 		if err != nil {
@@ -210,7 +212,7 @@ func catalogText(catalog *cloudprovider.Catalog, sold []string) string {
 		var devices []string
 		for _, name := range slices.Sorted(maps.Keys(t.Allocatable)) {
 			if amount := t.Allocatable[name]; strings.Contains(string(name), "/") {
-				devices = append(devices, shortName(string(name))+"="+amount.String())
+				devices = append(devices, render.ShortName(string(name))+"="+amount.String())
 			}
 		}
 		rows = append(rows, slices.Concat([]string{
@@ -219,10 +221,10 @@ func catalogText(catalog *cloudprovider.Catalog, sold []string) string {
 			t.Allocatable.Pods().String(), strconv.Itoa(len(lo.UniqBy(t.Offerings, func(o cloudprovider.Offering) string { return o.Zone }))),
 		}, lo.Map(sold, func(capacityType string, _ int) string { return supply(offerings[capacityType]) }), []string{cmp.Or(strings.Join(devices, ","), "-")}))
 	}
-	alignRight(rows, 2, len(rows[0])-1)
+	render.AlignRight(rows, 2, len(rows[0])-1)
 	var out strings.Builder
-	writeTable(&out, "", rows)
-	fmt.Fprintf(&out, "\n%s. Resources are allocatable, and prices are the lowest for an hour.\n", count(len(catalog.InstanceTypes), "instance type"))
+	render.WriteTable(&out, "", rows)
+	fmt.Fprintf(&out, "\n%s. Resources are allocatable, and prices are the lowest for an hour.\n", render.Count(len(catalog.InstanceTypes), "instance type"))
 	if catalog.Source != "" {
 		fmt.Fprintf(&out, "Prices: %s.\n", catalog.Source)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
@@ -166,10 +168,10 @@ func (v *verdict) text() string {
 				rows = append(rows, []string{"", "", "Fix: " + f.Fix})
 			}
 		}
-		writeTable(&out, "  ", rows)
+		render.WriteTable(&out, "  ", rows)
 		out.WriteString("\n")
 	}
-	fmt.Fprintf(&out, "%s checked: %s, %s.", count(v.Objects, "object"), count(v.Errors, "error"), count(v.Warnings, "warning"))
+	fmt.Fprintf(&out, "%s checked: %s, %s.", render.Count(v.Objects, "object"), render.Count(v.Errors, "error"), render.Count(v.Warnings, "warning"))
 	if v.Skipped > 0 {
 		fmt.Fprintf(&out, " %d of other kinds passed over.", v.Skipped)
 	}

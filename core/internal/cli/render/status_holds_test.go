@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	. "github.com/onsi/ginkgo/v2"
@@ -9,10 +9,10 @@ import (
 
 var _ = It("A status page says what is wrong with a pool", func() {
 	s := &status.Status{Pools: []status.Pool{{Name: "main", Problems: []string{"expiry is held: new nodes do not join"}}}}
-	Expect((&page{}).draw(s)).To(MatchRegexp(`main .* expiry is held: new nodes do not join\n`))
+	Expect((&StatusPage{}).Draw(s)).To(MatchRegexp(`main .* expiry is held: new nodes do not join\n`))
 })
 
 var _ = It("A status page names the cause of an abandoned hold, and the way out", func() {
 	s := &status.Status{Nodes: []status.Node{{Name: "old", State: status.Ready}, {Name: "new", State: status.Abandoned}}}
-	Expect((&page{}).draw(s)).To(And(ContainSubstring("No controller is at work: one cordoned 1 new node"), ContainSubstring("kubectl uncordon new")))
+	Expect((&StatusPage{}).Draw(s)).To(And(ContainSubstring("No controller is at work: one cordoned 1 new node"), ContainSubstring("kubectl uncordon new")))
 })

@@ -1,4 +1,4 @@
-package cli
+package render
 
 import (
 	"regexp"
@@ -27,17 +27,17 @@ var _ = Describe("A status page", func() {
 	}}
 
 	It("lines up the same with colours as without, and has bars that never overflow", func() {
-		bare, coloured := (&page{bars: true}).draw(s), (&page{bars: true, colours: true}).draw(s)
+		bare, coloured := (&StatusPage{Bars: true}).Draw(s), (&StatusPage{Bars: true, Colours: true}).Draw(s)
 		Expect(regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(coloured, "")).To(And(Equal(bare), Not(Equal(coloured))))
 		Expect(bare).To(And(ContainSubstring("██░░░░░░  25%"), ContainSubstring("████████ 125%")))
 	})
 
 	It("is plain text when piped, whatever a note holds", func() {
-		Expect((&page{}).draw(s)).To(And(MatchRegexp(`^[ -~\n]*$`), ContainSubstring("a note [2J that shouts")))
+		Expect((&StatusPage{}).Draw(s)).To(And(MatchRegexp(`^[ -~\n]*$`), ContainSubstring("a note [2J that shouts")))
 	})
 
 	It("keeps the nodes that are changing when it is cut short", func() {
-		_, nodes, _ := strings.Cut((&page{rows: 1}).draw(s), "STATE\n")
+		_, nodes, _ := strings.Cut((&StatusPage{Rows: 1}).Draw(s), "STATE\n")
 		Expect(nodes).To(MatchRegexp(`^new .*Launching\nand 2 more; see -o wide\n$`))
 	})
 })

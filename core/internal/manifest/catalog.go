@@ -1,4 +1,4 @@
-package cli
+package manifest
 
 import (
 	"bytes"
@@ -29,15 +29,17 @@ const (
 	maxAmount       = 1 << 50
 )
 
-var errNoTypes = errors.New("instanceTypes is missing or empty")
+// ErrNoTypes is the error of a catalogue that is valid but empty.
+var ErrNoTypes = errors.New("instanceTypes is missing or empty")
 
-func readCatalog(path string, sold []string) (*cloudprovider.Catalog, error) {
+// ReadCatalog reads the file of the --catalog flag. sold are the capacity types that it may have.
+func ReadCatalog(path string, sold []string) (*cloudprovider.Catalog, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("--catalog: %w", err)
 	}
 	defer file.Close()
-	catalog, err := decodeCatalog(file, sold)
+	catalog, err := DecodeCatalog(file, sold)
 	if err != nil {
 		return nil, fmt.Errorf("--catalog %s: %w", path, err)
 	}
@@ -57,7 +59,8 @@ type catalogFile struct {
 	} `json:"instanceTypes"`
 }
 
-func decodeCatalog(source io.Reader, sold []string) (*cloudprovider.Catalog, error) {
+// DecodeCatalog reads a catalogue as JSON, and names the instance type and field of a fault.
+func DecodeCatalog(source io.Reader, sold []string) (*cloudprovider.Catalog, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxCatalogBytes+1))
 	if err != nil {
 		return nil, err
@@ -80,7 +83,7 @@ func decodeCatalog(source io.Reader, sold []string) (*cloudprovider.Catalog, err
 		return nil, unknown[0]
 	}
 	if len(file.InstanceTypes) == 0 {
-		return nil, errNoTypes
+		return nil, ErrNoTypes
 	}
 	seen := map[string]bool{}
 	for i := range file.InstanceTypes {
