@@ -19,9 +19,12 @@ const plannedMoments = 96
 func meanPlannedCost(ctx context.Context, tale *story.Story, in view.Input) (float64, error) {
 	in.Objects = slices.Concat(in.Objects, tale.Initial)
 	events, part := tale.Events, (tale.Length+tale.Tail)/plannedMoments
+	start := in.Now
 	var sum, price float64
 	for i, moment := 0, part/2; i < plannedMoments; i, moment = i+1, moment+part {
-		changed := i == 0
+		in.Now = start.Add(moment)
+		// A commitment may have ended.
+		changed := i == 0 || len(in.Settings.Commitments) > 0
 		for ; len(events) > 0 && events[0].At <= moment; events = events[1:] {
 			in.Objects, changed = wantedAfter(in.Objects, events[0]), true
 		}

@@ -131,6 +131,11 @@ func play(ctx context.Context, tale *story.Story, in view.Input, options Options
 		settings: in.Settings, timing: waits, bootSpread: tale.BootSpread,
 	})
 	s.enact(world, story.Event{Op: story.Create, Objects: initial})
+	// Commitments are billed with no node, and change the bill when they end.
+	s.tally.fleetChanged(s.snapshot())
+	for _, c := range in.Settings.Commitments {
+		s.kube.After(c.Expires.Sub(in.Now), func() { s.tally.fleetChanged(s.snapshot()) })
+	}
 	events := tale.Events
 	for played := time.Duration(0); played < tale.Length+tale.Tail; played += kube.Tick {
 		for ; len(events) > 0 && events[0].At <= played; events = events[1:] {
