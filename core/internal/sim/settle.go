@@ -1,16 +1,20 @@
 package sim
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim/kube"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
@@ -26,8 +30,9 @@ const (
 
 // Settling is a running cluster to be left alone until Dovetail finds no more moves.
 type Settling struct {
-	// Snapshot's pending pods and PodDisruptionBudgets are left out. A node is managed if it has a
-	// NodeClaim, which counts as long since initialized and is otherwise not read.
+	// Snapshot's pending pods and PodDisruptionBudgets are left out, as are NodeClaims without a node.
+	// A node is managed if it has a NodeClaim, which counts as long since initialized and is otherwise
+	// not read. None may be on its way out. One that reports no readiness is ready.
 	Snapshot *model.Snapshot
 	Settings view.Settings
 	// Exempt is as in disruption.Input, by node name.
@@ -58,7 +63,13 @@ func Settle(ctx context.Context, in Settling) ([]*model.Node, map[string]disrupt
 			return nil, nil, err
 		}
 	}
-	return s.snapshot().Nodes, stays, nil
+	return lo.Map(s.snapshot().Nodes, func(node *model.Node, _ int) *model.Node {
+		if given := in.Snapshot.Node(node.Name); given != nil {
+			node = new(*node)
+			node.Daemons = given.Daemons
+		}
+		return node
+	}), stays, nil
 }
 
 // noteStays gathers why nodes stay, over the plans since the cluster last changed, and reports
@@ -87,6 +98,7 @@ func (s *simulator) adopt(snap *model.Snapshot) {
 		pool.Spec.Template.Spec.ExpireAfter = v1.Never
 		s.kube.Put(pool)
 	}
+	nodes := lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool { return node.Object != nil })
 	for _, daemon := range snap.Daemons {
 		prototype := model.PodFromTemplate(daemon.Owner.Namespace, "", &daemon.Object.Spec.Template)
 		// Admission may have added to what the template requests.
@@ -94,11 +106,19 @@ func (s *simulator) adopt(snap *model.Snapshot) {
 		for i := range prototype.Spec.Containers {
 			prototype.Spec.Containers[i].Resources.Requests = lo.Ternary(i == 0, daemon.Group.Requests.List(), nil)
 		}
+		for _, node := range nodes {
+			if doesWithout(node, daemon) {
+				keepOff(&prototype.Spec, node.Name)
+			}
+		}
 		s.kube.AddDaemonSet(daemon.Object, prototype)
 	}
-	for _, record := range snap.Nodes {
+	for _, record := range nodes {
 		node := record.Object.DeepCopy()
 		node.Spec.ProviderID, node.Status.Allocatable = node.Name, record.Allocatable.List()
+		if !lo.SomeBy(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }) {
+			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue})
+		}
 		if record.Claim == nil {
 			delete(node.Labels, v1.LabelNodePool)
 		} else {
@@ -116,4 +136,23 @@ func (s *simulator) adopt(snap *model.Snapshot) {
 			}
 		}
 	}
+}
+
+// doesWithout reports whether the node lacks the daemon's pod, and is to keep no room for it. The
+// caller says so by listing the daemon among the node's.
+func doesWithout(node *model.Node, daemon *model.Daemon) bool {
+	return slices.Contains(node.Daemons, daemon.Owner) && fit.Matches(node.Object, daemon.Group) &&
+		!slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return pod.Owner == daemon.Owner })
+}
+
+// keepOff adds to the pod's required node affinity that it does not run on the node.
+func keepOff(spec *corev1.PodSpec, node string) {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	required := cmp.Or(spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
+	for i := range required.NodeSelectorTerms {
+		term := &required.NodeSelectorTerms[i]
+		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpNotIn, Values: []string{node}})
+	}
+	spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = required
 }

@@ -87,7 +87,7 @@ func newSimulator(cluster *kube.Cluster, c config) *simulator {
 			return in
 		},
 	})
-	cluster.Watch = s.notice
+	cluster.Watch, cluster.DefaultSpreads = s.notice, c.settings.Policy.DefaultSpreads
 	return s
 }
 

@@ -46,6 +46,8 @@ type Cluster struct {
 	Random *rand.Rand
 	// Watch is told of each change. before is nil for a new object, and after for one that has gone.
 	Watch func(before, after model.Object)
+	// DefaultSpreads, if any, take the place of kube-scheduler's own for pods that have none.
+	DefaultSpreads []corev1.TopologySpreadConstraint
 
 	objects map[key]model.Object
 	// podsOn holds the names of the pods on each node.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -41,7 +42,9 @@ func (c *Cluster) addRevision(d *deployment, prototype *corev1.Pod) {
 	d.revisions++
 	hash := "r" + strconv.Itoa(d.revisions)
 	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: d.object.Namespace, Name: d.object.Name + "-" + hash}}
-	set.Spec.Selector = metav1.CloneSelectorAndAddLabel(d.object.Spec.Selector, hashLabel, hash)
+	// A manifest that is only planned for may leave the selector out.
+	selector := cmp.Or(d.object.Spec.Selector, &metav1.LabelSelector{MatchLabels: prototype.Labels})
+	set.Spec.Selector = metav1.CloneSelectorAndAddLabel(selector, hashLabel, hash)
 	c.Create(set)
 	prototype.Name, prototype.GenerateName = "", set.Name+"-"
 	prototype.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}

@@ -49,7 +49,7 @@ func (c *Cluster) schedule() {
 	if len(pods) == 0 {
 		return
 	}
-	r := round{Cluster: c, filters: fit.NewScheduler(snap, pods, fit.Policy{}), siblings: map[model.Owner]*siblings{}}
+	r := round{Cluster: c, filters: fit.NewScheduler(snap, pods, fit.Policy{DefaultSpreads: c.DefaultSpreads}), siblings: map[model.Owner]*siblings{}}
 	for _, node := range snap.Nodes {
 		if node.Object != nil {
 			r.nodes = append(r.nodes, &candidate{node, node.Requested[corev1.ResourceCPU], node.Requested[corev1.ResourceMemory]})
@@ -96,7 +96,7 @@ func (r round) siblingsOf(workload model.Owner) *siblings {
 
 // place binds the pod to one of the nodes with the highest score, and reports whether any fits.
 func (r round) place(pod *model.Pod) bool {
-	s := scoring{pod: pod}
+	s := scoring{pod: pod, defaultSpreads: r.DefaultSpreads}
 	for tried := 0; tried < len(r.nodes) && len(s.nodes) < maxFeasible; tried++ {
 		r.queue.next = (r.queue.next + 1) % len(r.nodes)
 		if node := r.nodes[r.queue.next]; r.filters.Admits(pod, node.Name) {

@@ -98,6 +98,13 @@ var _ = Describe("kube-scheduler", func() {
 		Expect(c.nodesOf("web")).To(Equal([]string{"n", "n", "shunned"}))
 	})
 
+	It("keeps to the default constraints that it is given", func() {
+		c := newCluster(Node("a", "a", 16), Node("b", "b", 1))
+		c.DefaultSpreads = []corev1.TopologySpreadConstraint{{TopologyKey: ZoneKey, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule}}
+		c.run(Deployment("web", 4, "cpu: 1", ""))
+		Expect(c.nodesOf("web")).To(Equal([]string{"", "a", "a", "b"}))
+	})
+
 	It("breaks ties by chance", func() {
 		chosen := lo.Times(10, func(seed int) string {
 			c := seeded(uint64(seed), Node("1", "a", 2), Node("2", "a", 2))

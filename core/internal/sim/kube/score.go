@@ -23,9 +23,10 @@ type candidate struct {
 // scoring rates the nodes that a pod fits on. Each method is one of kube-scheduler's default
 // plugins, and gives each node from 0 to 1.
 type scoring struct {
-	pod      *model.Pod
-	nodes    []*candidate
-	siblings *siblings
+	pod            *model.Pod
+	nodes          []*candidate
+	siblings       *siblings
+	defaultSpreads []corev1.TopologySpreadConstraint
 }
 
 // siblings are the bound pods of a workload, the only ones that its pods' preferences are taken to select.
@@ -144,18 +145,23 @@ func (s scoring) interPodAffinity() []float64 {
 	return normalized(scores, slices.Min(scores))
 }
 
+// systemSpreads are kube-scheduler's defaults.
+var systemSpreads = []corev1.TopologySpreadConstraint{
+	{TopologyKey: corev1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: corev1.ScheduleAnyway},
+	{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: corev1.ScheduleAnyway},
+}
+
 // podTopologySpread scores by the ScheduleAnyway constraints, or for a pod with no constraint of any
-// kind by the system's defaults. With max and min taken over the nodes,
+// kind by the defaults, which select the pods of its revision. With max and min taken over the nodes,
 //
 //	crowding = sum over constraints of (matching pods in the domain * ln(domains + 2) + maxSkew - 1)
 //	score    = (max + min - crowding) / max
 func (s scoring) podTopologySpread() []float64 {
 	constraints := s.pod.Object.Spec.TopologySpreadConstraints
 	if len(constraints) == 0 {
-		revision := &metav1.LabelSelector{MatchLabels: lo.PickByKeys(s.pod.Object.Labels, []string{hashLabel})}
-		constraints = []corev1.TopologySpreadConstraint{
-			{TopologyKey: corev1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: revision},
-			{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: revision},
+		constraints = slices.Clone(lo.CoalesceSliceOrEmpty(s.defaultSpreads, systemSpreads))
+		for i := range constraints {
+			constraints[i].LabelSelector = &metav1.LabelSelector{MatchLabels: lo.PickByKeys(s.pod.Object.Labels, []string{hashLabel})}
 		}
 	}
 	crowding := make([]float64, len(s.nodes))

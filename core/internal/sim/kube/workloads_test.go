@@ -130,6 +130,12 @@ var _ = Describe("A ReplicaSet", func() {
 		Entry("was created last, if none is ready", edits{on("1"), createdAgo(time.Minute)}, edits{on("2"), createdAgo(time.Hour)}),
 	)
 
+	It("makes the one pod of a Deployment that has no selector, labels or replicas", func() {
+		c := newCluster(Node("n", "a", 2))
+		c.run(Decode[appsv1.Deployment]("{metadata: {namespace: default, name: web}, spec: {template: {spec: {containers: [{}]}}}}"))
+		Expect(c.nodesOf("web")).To(ConsistOf("n"))
+	})
+
 	It("replaces a pod that is released, and has one too many when it is given back", func() {
 		c := newCluster(Node("n", "a", 2))
 		c.deploy(Deployment("web", 1, "cpu: 1", ""), "10")
