@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -42,7 +43,7 @@ func Replay(provider Provider) *cobra.Command {
 		Long: `Simulate a cluster's life, and show the bill, evictions, waits and outages. A story is a YAML or
 JSON file that says which Deployments are created, scaled and rolled out, and when. The
 controller's own rules run on it, with the controller's flags, so a setting can be tried before
-a cluster lives with it. No cluster is contacted and no credentials are needed.
+a cluster lives with it. No cluster is contacted, and only --account needs credentials.
 The exit status is 0 if every pod has a place at the end, 2 if some have none, and 1 on an error.`,
 		Example: `  dovetail replay -f day.yaml
   dovetail replay -f day.yaml --eviction-cost 0.01 -o json`,
@@ -129,7 +130,8 @@ func clockTime(d time.Duration) string {
 
 func (r replayReport) text(wide bool) string {
 	var out strings.Builder
-	render.English.Fprintf(&out, "Simulated %s, with %.0f pods on %.0f nodes on average.\n\n", time.Duration(r.Seconds*float64(time.Second)), r.MeanPods, r.MeanNodes)
+	fmt.Fprintf(&out, "Simulated %s, with %s on %s on average.\n\n",
+		time.Duration(r.Seconds*float64(time.Second)), render.Count(int(math.Round(r.MeanPods)), "pod"), render.Count(int(math.Round(r.MeanNodes)), "node"))
 	planned := render.English.Sprintf("$%.3f an hour", r.MeanPlannedCost)
 	if r.MeanPlannedCost > 0 {
 		planned += fmt.Sprintf("; the bill differs from it by %+.1f%%", 100*(r.MeanCost/r.MeanPlannedCost-1))

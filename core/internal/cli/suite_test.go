@@ -115,7 +115,7 @@ type result struct {
 
 func run(stdin string, args ...string) result {
 	root := &cobra.Command{Use: "dovetail", SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(Plan(toy), Explain(toy), Catalog(toy), Savings(toy), Snapshot(toy))
+	root.AddCommand(Plan(toy), Explain(toy), Catalog(toy), Savings(toy), Snapshot(toy), Replay(toy))
 	var stdout, stderr strings.Builder
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&stdout)

@@ -21,6 +21,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/sim"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
 // planFor plans with a pool that is always there, and requires a plan whose figures are finite.
@@ -106,5 +109,41 @@ func FuzzCommitments(f *testing.F) {
 		again, err := read(`{"version":1,"commitments":` + string(written) + "}")
 		g.Expect(lo.Must(json.Marshal(again)), err).To(MatchJSON(written))
 		planFor(t, engine.Input{Commitments: commitments, Objects: []runtime.Object{pod}})
+	})
+}
+
+func FuzzStory(f *testing.F) {
+	for _, seed := range []string{
+		storyWith("{at: 5, op: scale, deployment: web, replicas: 1}", "{at: 2, op: roll, deployment: default/web, revision: a}"),
+		storyWith("{at: 0.1, op: create, objects: [" + asJSON(edit(web, "Deployment", "DaemonSet")) + "]}"),
+		storyWith("{at: 1, op: create, objects: [{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {selector: {}, minAvailable: 50%}}]}"),
+		storyWith("{at: 1, op: scale, deployment: web, replicas: 2147483647}"), storyWith("null"), asJSON(storyWith()), web,
+		edit(storyWith(), `"replicas":3`, `"strategy":{"rollingUpdate":{"maxSurge":"x","maxUnavailable":-1}}`),
+		"{seconds: 1e-9, tailSeconds: 1e300, bootSpreadSeconds: -1}", "seconds: 1\ninitial: [&a " + asJSON(web) + ", *a, null, " + list() + "]",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		g := NewWithT(t)
+		tale, _, err := readStory(t.Context(), text)
+		if err != nil {
+			g.Expect(err).To(MatchError(HavePrefix("standard input: ")))
+			return
+		}
+		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\ufeff") {
+			fromWindows, _, err := readStory(t.Context(), "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n"))
+			g.Expect(fromWindows, err).To(Equal(tale), "as Windows saves it")
+		}
+		// A long story is cut short here, and one that ignores that is caught as a hang.
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		result, err := sim.Replay(ctx, tale, view.Input{
+			Settings: view.Defaults(), Now: time.Unix(0, 0), Catalogs: map[string]*cloudprovider.Catalog{"general": plantest.Catalog()},
+		}, sim.Options{})
+		if err != nil {
+			g.Expect(err).To(MatchError(context.DeadlineExceeded))
+			return
+		}
+		g.Expect(json.Marshal(result)).Error().NotTo(HaveOccurred())
 	})
 }

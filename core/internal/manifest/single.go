@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
@@ -26,9 +28,10 @@ func readOneDocument(path string, stdin io.Reader, limit int64, shape string) ([
 	} else if err != nil {
 		return nil, err
 	}
-	documents, err := splitDocuments(nameOfFile(path), text)
+	documents, err := splitDocuments(path, text)
 	if err != nil {
-		return nil, err
+		// The caller names the file.
+		return nil, errors.Unwrap(err)
 	}
 	var values [][]byte
 	for _, doc := range documents {
@@ -42,6 +45,10 @@ func readOneDocument(path string, stdin io.Reader, limit int64, shape string) ([
 	}
 	if len(values) != 1 || values[0][0] != '{' {
 		return nil, errors.New("the file must hold one document, " + shape)
+	}
+	var head metav1.TypeMeta
+	if json.Unmarshal(values[0], &head) == nil && head.APIVersion != "" && head.Kind != "" {
+		return nil, fmt.Errorf("this is a %s; the file must hold a document %s", head.Kind, shape)
 	}
 	return values[0], nil
 }
