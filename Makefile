@@ -110,10 +110,11 @@ chart-crds: build
 	{ echo '# Written by `make generate`. Do not edit.' && bin/dovetail crds; } >charts/dovetail/crds/crds.yaml
 	cp charts/dovetail/crds/crds.yaml charts/dovetail-crd/files/crds.yaml
 
-bench: build ## Measure the cost, time and memory of offline plans
+bench: build ## Measure the cost, time and memory of offline plans, and replay a day
 	go run ./test/bench
 	go test -run '^$$' -bench . ./core/internal/provision/
 	go test -run '^$$' -bench . ./core/internal/cluster/
+	bin/dovetail replay -f test/bench/stories/day.json
 
 bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink|roll|replay BOOT_SPREAD=45s SEAT_PODS=false SEED=N DOVETAIL_BINARY=FILE]
 	@bin/local bench --scenario="$(SCENARIO)" --story="$(STORY)" --boot-spread="$(BOOT_SPREAD)" --seat-pods="$(SEAT_PODS)" --seed="$(SEED)"

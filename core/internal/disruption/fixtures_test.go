@@ -1,8 +1,6 @@
 package disruption_test
 
 import (
-	"fmt"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -73,7 +71,6 @@ func newPool() *v1.NodePool {
 type app struct {
 	name     string
 	template *corev1.Pod
-	replicas int
 	// maxUnavailable, if set, gives it a PDB.
 	maxUnavailable *int
 }
@@ -111,25 +108,6 @@ func overZones(p *corev1.Pod) {
 
 func selecting(key, value string) edit {
 	return func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{key: value} }
-}
-
-// addServices adds apps of mixed shapes, some spread over zones, one per host or pinned to a zone.
-func (w *world) addServices(count, maxReplicas int) {
-	for range count {
-		cpu := []int64{100, 250, 250, 500, 500, 1000, 2000}[w.random.IntN(7)]
-		a := newApp(fmt.Sprintf("svc-%04d", len(w.apps)), cpu, cpu<<w.random.IntN(4))
-		a.replicas = 1 + w.random.IntN(maxReplicas)
-		switch w.random.IntN(10) {
-		case 0, 1, 2:
-			overZones(a.template)
-		case 3:
-			podtest.OnePerHost(a.template)
-			a.replicas = min(a.replicas, 5)
-		case 4:
-			selecting(corev1.LabelTopologyZone, zones[w.random.IntN(3)])(a.template)
-		}
-		w.apps = append(w.apps, a)
-	}
 }
 
 var now = podtest.Now

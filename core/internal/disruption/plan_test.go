@@ -79,6 +79,19 @@ var _ = Describe("Consolidation", func() {
 		Expect(result.Stays).To(BeEmpty())
 	})
 
+	It("gives equal moves for equal inputs", func() {
+		plans := lo.Times(2, func(int) *disruption.Result {
+			w := newWorld(1, catalogOf(families...))
+			for i := range int64(20) {
+				w.add("m5.2xlarge", slices.Concat(times(2, web), cpus(500+200*i)), zones[i%3])
+			}
+			w.budget("30%")
+			return w.plan()
+		})
+		Expect(told(plans[0])).To(And(Not(BeEmpty()), Equal(told(plans[1]))))
+		Expect(plans[0].Stays).To(Equal(plans[1].Stays))
+	})
+
 	It("makes one oversized node several small ones", func() {
 		w.add("m5.4xlarge", times(3, newApp("api", 2900, 100)))
 		Expect(told(w.plan())).To(ConsistOf(BeElementOf("Underutilized: m5.4xlarge > m5.2xlarge m5.xlarge", "Underutilized: m5.4xlarge > m5.xlarge m5.xlarge m5.xlarge")))
@@ -100,23 +113,6 @@ var _ = Describe("Consolidation", func() {
 		w.add("m5.xlarge", cpus(2900, podtest.Protected("true")))
 		m := w.add("m5.xlarge", slices.Concat(cpus(2000), cpus(1000)))
 		Expect(w.stay(m).Code).To(Equal(disruption.NoSaving))
-	})
-
-	It("seats whichever of a move's pods kube-scheduler leaves over", func() {
-		w.add("m5.large", cpus(900, podtest.Protected("true")))
-		m := w.add("m5.4xlarge", slices.Concat(cpus(1000), cpus(1001)))
-		w.begin(w.plan().Moves[0])
-		w.join(w.machines[2])
-		small, large := w.on(m)[0], w.on(m)[1]
-		w.remove(large)
-		w.create(large.app)
-		w.schedule()
-		w.remove(small)
-		successor := w.create(small.app)
-		w.schedule()
-		Expect(successor.on).To(BeNil())
-		w.seat()
-		Expect(successor.on).To(BeIdenticalTo(w.machines[2]))
 	})
 
 	It("keeps a node whose pod could run nowhere else", func() {

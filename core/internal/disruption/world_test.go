@@ -1,9 +1,7 @@
 package disruption_test
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -19,14 +17,13 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/binding"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
 
-// world is a simulated cluster with one pool and a fake clock. Its kube-scheduler shares no
-// code with the planner's.
+// world builds a cluster with one pool, as the planner's input. Nothing happens in it but what a test
+// does: whatever takes time is tested in package sim.
 type world struct {
 	now       time.Time
 	random    *rand.Rand
@@ -42,33 +39,21 @@ type world struct {
 
 	// in has the settings and the moves under way.
 	in disruption.Input
-	// decide stands in for the planner, if set.
-	decide func(disruption.Input) []*disruption.Move
-	// onMoves sees each pass's moves before they start, and onEvict each eviction.
-	onMoves func([]*disruption.Move)
-	onEvict func(*replica)
-	tally
 }
 
 type machine struct {
 	claim *v1.NodeClaim
-	// node is nil until readyAt.
+	// node is nil until it joins, as of readyAt.
 	node    *corev1.Node
 	readyAt time.Time
-	price   float64
 	typ     *cloudprovider.InstanceType
-
-	free, whole model.Resources
-	counts      map[*app]int
-	daemonPods  []*corev1.Pod
 }
 
 type replica struct {
-	app      *app
-	pod      *corev1.Pod
-	requests model.Resources
-	on       *machine
-	boundAt  time.Time
+	app     *app
+	pod     *corev1.Pod
+	on      *machine
+	boundAt time.Time
 }
 
 func newWorld(seed uint64, catalog *cloudprovider.Catalog) *world {
@@ -123,10 +108,7 @@ func (w *world) launch(claim *v1.NodeClaim, choice cloudprovider.Choice, readyAt
 	claim.Name = w.name("node")
 	claim.UID, claim.Labels = types.UID(claim.Name), lo.Assign(claim.Labels, choice.Type.NodeLabels(&choice.Offering))
 	claim.Status = v1.NodeClaimStatus{ProviderID: claim.Name, Capacity: choice.Type.Capacity, Allocatable: choice.Type.Allocatable}
-	m := &machine{
-		claim: claim, readyAt: readyAt, price: choice.Offering.Price + choice.Type.DiskPrice, typ: choice.Type,
-		free: model.ResourcesOf(choice.Type.Allocatable), whole: model.ResourcesOf(choice.Type.Allocatable), counts: map[*app]int{},
-	}
+	m := &machine{claim: claim, readyAt: readyAt, typ: choice.Type}
 	w.machines = append(w.machines, m)
 	w.state.Set(claim)
 	return m
@@ -147,8 +129,6 @@ func (w *world) join(m *machine) {
 	for _, set := range w.daemons {
 		pod := model.PodFromTemplate(set.Namespace, w.name(set.Name), &set.Spec.Template)
 		pod.OwnerReferences, pod.Spec.NodeName = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: set.Name}}, name
-		m.free.Add(model.PodGroupOf(pod).Requests, -1)
-		m.daemonPods = append(m.daemonPods, pod)
 		w.state.Set(pod)
 	}
 }
@@ -196,7 +176,6 @@ func (w *world) run(a *app, m *machine) *replica {
 	if len(w.replicas[a]) == 0 && !slices.Contains(w.apps, a) {
 		w.apps = append(w.apps, a)
 	}
-	a.replicas++
 	r := w.create(a)
 	if m != nil {
 		w.bind(r, m)
@@ -207,7 +186,7 @@ func (w *world) run(a *app, m *machine) *replica {
 func (w *world) create(a *app) *replica {
 	pod := *a.template
 	pod.Namespace, pod.Name, pod.CreationTimestamp = "shop", w.name(a.name), metav1.NewTime(w.now)
-	r := &replica{app: a, pod: &pod, requests: model.PodGroupOf(&pod).Requests}
+	r := &replica{app: a, pod: &pod}
 	w.replicas[a] = append(w.replicas[a], r)
 	w.state.Set(r.pod)
 	return r
@@ -217,101 +196,22 @@ func (w *world) bind(r *replica, m *machine) {
 	pod := *r.pod
 	pod.Spec.NodeName = m.node.Name
 	r.pod, r.on, r.boundAt = &pod, m, w.now
-	m.free.Add(r.requests, -1)
-	m.counts[r.app]++
 	w.podEvents[m.claim.Name] = w.now
 	w.state.Set(r.pod)
 }
 
 func (w *world) remove(r *replica) {
 	if m := r.on; m != nil {
-		m.free.Add(r.requests, 1)
-		m.counts[r.app]--
 		w.podEvents[m.claim.Name] = w.now
 	}
 	w.replicas[r.app] = lo.Without(w.replicas[r.app], r)
 	w.state.Delete(r.pod)
 }
 
-// scale makes or deletes pods as a ReplicaSet does: pending ones go first, then those on the
-// nodes with most of their kind, then the newest.
-func (w *world) scale() {
-	for _, a := range w.apps {
-		for len(w.replicas[a]) < a.replicas {
-			w.create(a)
-		}
-		crowd := func(r *replica) int {
-			if r.on == nil {
-				return math.MaxInt
-			}
-			return r.on.counts[a]
-		}
-		if surplus := len(w.replicas[a]) - a.replicas; surplus > 0 {
-			order := w.shuffled(w.replicas[a])
-			slices.SortStableFunc(order, func(x, y *replica) int { return cmp.Or(cmp.Compare(crowd(y), crowd(x)), y.boundAt.Compare(x.boundAt)) })
-			for _, r := range order[:surplus] {
-				w.remove(r)
-			}
-		}
-	}
-}
-
-func (w *world) shuffled(replicas []*replica) []*replica {
-	order := slices.Clone(replicas)
-	w.random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	return order
-}
-
 func (w *world) on(m *machine) []*replica {
 	return lo.FlatMap(w.apps, func(a *app, _ int) []*replica {
 		return lo.Filter(w.replicas[a], func(r *replica, _ int) bool { return r.on == m })
 	})
-}
-
-func (w *world) pending() []*replica { return w.on(nil) }
-
-// schedule binds the pending pods, in any order, by kube-scheduler's filters and default scores.
-func (w *world) schedule() {
-	for progress := true; progress; {
-		progress = false
-		for _, r := range w.shuffled(w.pending()) {
-			if m := w.bestFor(r); m != nil {
-				w.bind(r, m)
-				progress = true
-			}
-		}
-	}
-}
-
-func (w *world) bestFor(r *replica) (best *machine) {
-	spec, byZone, most := &r.pod.Spec, map[string]int{}, 0
-	selected := lo.Filter(w.machines, func(m *machine, _ int) bool {
-		return m.node != nil && maps.Equal(lo.PickByKeys(m.node.Labels, lo.Keys(spec.NodeSelector)), spec.NodeSelector)
-	})
-	for _, m := range selected {
-		byZone[m.node.Labels[corev1.LabelTopologyZone]] += m.counts[r.app]
-		most = max(most, m.counts[r.app])
-	}
-	bestScore := math.Inf(-1)
-	for _, m := range selected {
-		share := func(name corev1.ResourceName) float64 {
-			return float64(m.free[name]-r.requests[name]) / float64(m.whole[name])
-		}
-		cpu, memory := share(corev1.ResourceCPU), share(corev1.ResourceMemory)
-		if m.node.Spec.Unschedulable || model.Tainted(m.node) || min(cpu, memory, share(corev1.ResourcePods)) < 0 ||
-			spec.Affinity != nil && m.counts[r.app] > 0 ||
-			len(spec.TopologySpreadConstraints) > 0 && byZone[m.node.Labels[corev1.LabelTopologyZone]] > lo.Min(lo.Values(byZone)) {
-			continue
-		}
-		score := (cpu+memory)/2 - math.Abs(cpu-memory)/2 + w.random.Float64()/100
-		if len(spec.TopologySpreadConstraints) == 0 {
-			score -= 2 * float64(m.counts[r.app]) / float64(most+4)
-		}
-		if score > bestScore {
-			best, bestScore = m, score
-		}
-	}
-	return best
 }
 
 func (w *world) nominate(m *machine) { w.state.Nominate(m.claim.Name, w.now.Add(time.Minute)) }
@@ -325,22 +225,9 @@ func (w *world) machine(name string) *machine {
 	return m
 }
 
-func (w *world) held() []*machine {
-	return lo.Filter(w.machines, func(m *machine, _ int) bool { return m.node != nil && m.node.Spec.Unschedulable })
-}
-
-func (w *world) seat() {
-	pending := lo.KeyBy(w.pending(), func(r *replica) string { return r.pod.Name })
-	if held := lo.Map(w.held(), func(m *machine, _ int) string { return m.node.Name }); len(held) > 0 && len(pending) > 0 {
-		for _, b := range binding.Seat(w.snapshot(), w.in.Policy, time.Minute, held...).Bindings {
-			w.bind(pending[b.Pod.Object.Name], w.machine(b.Node))
-		}
-	}
-}
-
 func (w *world) buy(n *nodeclaim.Planned) *machine {
 	claim := n.Claim()
-	return w.launch(claim, nodeclaim.Choices(claim, w.catalog, w.snapshot().Labels)[0], w.now.Add(step))
+	return w.launch(claim, nodeclaim.Choices(claim, w.catalog, w.snapshot().Labels)[0], w.now.Add(time.Minute))
 }
 
 func (w *world) begin(move *disruption.Move) disruption.Underway {
@@ -353,6 +240,5 @@ func (w *world) begin(move *disruption.Move) disruption.Underway {
 		u.Add = append(u.Add, w.buy(n).claim.Name)
 	}
 	w.in.Underway = append(w.in.Underway, u)
-	w.moves++
 	return u
 }
