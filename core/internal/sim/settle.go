@@ -32,7 +32,7 @@ const (
 type Settling struct {
 	// Snapshot's pending pods and PodDisruptionBudgets are left out, as are NodeClaims without a node.
 	// A node is managed if it has a NodeClaim, which counts as long since initialized and is otherwise
-	// not read. None may be on its way out. One that reports no readiness is ready.
+	// not read. None may be on its way out. A node or pod that reports no readiness is ready.
 	Snapshot *model.Snapshot
 	Settings view.Settings
 	// Exempt is as in disruption.Input, by node name.
@@ -75,8 +75,12 @@ func Settle(ctx context.Context, in Settling) ([]*model.Node, map[string]disrupt
 // noteStays gathers why nodes stay, over the plans since the cluster last changed, and reports
 // whether they are done. One plan weighs only some of a large cluster's nodes.
 func noteStays(stays map[string]disruption.Stay, in disruption.Input, result *disruption.Result) bool {
+	starting := func(pod *model.Pod) bool {
+		minReady := lo.FromPtr(lo.FromPtr(in.Snapshot.Workloads[pod.Workload]).Deployment).Spec.MinReadySeconds
+		return in.Snapshot.Now.Sub(pod.Object.CreationTimestamp.Time) < time.Duration(minReady)*time.Second+settlePoll/2
+	}
 	changing := lo.SomeBy(in.Snapshot.Nodes, func(node *model.Node) bool {
-		return node.Claim != nil && (node.Departing || node.Held || !node.Initialized || in.Snapshot.Nominated(node.Name))
+		return slices.ContainsFunc(node.Pods, starting) || node.Claim != nil && (node.Departing || node.Held || !node.Initialized || in.Snapshot.Nominated(node.Name))
 	})
 	if changing || len(result.Moves) > 0 {
 		clear(stays)
@@ -132,10 +136,21 @@ func (s *simulator) adopt(snap *model.Snapshot) {
 		}
 		for _, pod := range record.Pods {
 			if !pod.Placeholder() {
-				s.kube.Adopt(pod.Object)
+				s.kube.Adopt(readyUnlessSaid(pod.Object))
 			}
 		}
 	}
+}
+
+// readyUnlessSaid returns a pod without a Ready condition as one that has long been ready. Its
+// successor will be, and beside that it would count as a replica that is down.
+func readyUnlessSaid(pod *corev1.Pod) *corev1.Pod {
+	if lo.SomeBy(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }) {
+		return pod
+	}
+	ready := *pod
+	ready.Status.Conditions = append(slices.Clip(pod.Status.Conditions), corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
+	return &ready
 }
 
 // doesWithout reports whether the node lacks the daemon's pod, and is to keep no room for it. The

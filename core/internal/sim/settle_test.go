@@ -33,6 +33,9 @@ func settle(in sim.Settling) ([]*model.Node, map[string]disruption.Stay) {
 
 var _ = Describe("Settling", func() {
 	two := func() Replicas { return replicas("web", 2, "400m", "") }
+	unreported := func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{} }
+	slow := Deployment("web", 2, "cpu: 400m", "")
+	slow.Spec.MinReadySeconds = 120
 	agentOn := func(requests string) Replicas {
 		return Pods("agent", 1, requests, "").With(func(pod *corev1.Pod) {
 			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent"}}
@@ -66,6 +69,12 @@ var _ = Describe("Settling", func() {
 			fleet(pool("", onlyM), machine("1", "m4", two())).Plus(Bought("other", "default", "m8"), Bought("idle", "", "m2")), HostKey, "other", "idle"),
 		Entry("and buys nothing for a pending pod, nor heeds a PDB",
 			fleet(pool("", onlyM), machine("1", "m8", two())).And(replicas("pending", 1, "30", "")).Plus(PDB("web", "maxUnavailable: 0")), InstanceTypeKey, "m2"),
+		Entry("and takes pods that report no readiness to be ready",
+			fleet(pool("budgets: [{nodes: '1'}]", onlyM), machine("1", "m8", two().With(unreported)), machine("2", "m8", two().With(unreported))), InstanceTypeKey, "m2"),
+		Entry("and waits for their successors to become available",
+			fleet(pool("budgets: [{nodes: '1'}]", onlyM),
+				machine("1", "m8", replicas("web", 1, "400m", "", podtest.OfDeployment("web"))), machine("2", "m8", replicas("web", 1, "400m", "", podtest.OfDeployment("web"))),
+			).Plus(slow), InstanceTypeKey, "m2"),
 		Entry("and lets no node expire",
 			fleet(Pool("default", "", "expireAfter: 1s, "+Requiring(onlyM)), machine("1", "m2", two())), HostKey, "1"),
 	)
