@@ -26,6 +26,9 @@ const (
 	settlePoll = 30 * time.Second
 	// maxSettle ends a simulation in which moves keep being rolled back. It is 2,880 plans.
 	maxSettle = 24 * time.Hour
+	// maxBackOffPlans bounds the plans that only wait for a back-off to end. It outlasts a node's first
+	// three, of 2, 4 and 8 minutes. A node whose move fails more often than that stays.
+	maxBackOffPlans = 30
 )
 
 // Settling is a running cluster to be left alone until Dovetail finds no more moves.
@@ -42,19 +45,26 @@ type Settling struct {
 }
 
 // Settle returns the nodes that remain, and by node name why they do. Nodes never expire or drift,
-// and every evicted pod is replaced by a copy that is ready at once.
+// no pause holds, and every evicted pod is replaced by a copy that is ready at once.
 func Settle(ctx context.Context, in Settling) ([]*model.Node, map[string]disruption.Stay, error) {
 	waits := timing.Default()
 	waits.Moves.Poll, waits.Moves.Reconsider = settlePoll, 0
-	stays, settled := map[string]disruption.Stay{}, false
+	stays, settled, backOffPlans := map[string]disruption.Stay{}, false, 0
 	s := newSimulator(kube.New(in.Snapshot.Surroundings(), in.Snapshot.Now, in.Seed), config{
 		settings: in.Settings, timing: waits, exempt: in.Exempt,
 		planner: func(ctx context.Context, input disruption.Input) (*disruption.Result, error) {
 			result, err := disruption.Plan(ctx, input)
-			if err == nil {
-				settled = noteStays(stays, input, result)
+			if err != nil {
+				return nil, err
 			}
-			return result, err
+			settled = noteStays(stays, input, result)
+			backingOff := lo.SomeBy(lo.Values(stays), func(stay disruption.Stay) bool { return stay.Code == disruption.BackOff })
+			if settled && backingOff && backOffPlans < maxBackOffPlans {
+				backOffPlans++
+				settled = false
+				clear(stays)
+			}
+			return result, nil
 		},
 	})
 	s.adopt(in.Snapshot)
@@ -97,6 +107,11 @@ func noteStays(stays map[string]disruption.Stay, in disruption.Input, result *di
 
 // adopt puts the snapshot's pools, DaemonSets, nodes and bound pods in the cluster.
 func (s *simulator) adopt(snap *model.Snapshot) {
+	if source := snap.Namespaces[model.PauseNamespace]; source != nil {
+		unpaused := *source
+		unpaused.Annotations = nil
+		s.kube.Put(&unpaused)
+	}
 	for _, source := range snap.Pools {
 		pool := source.DeepCopy()
 		pool.Spec.Template.Spec.ExpireAfter = v1.Never

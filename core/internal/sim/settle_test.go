@@ -75,6 +75,10 @@ var _ = Describe("Settling", func() {
 			fleet(pool("budgets: [{nodes: '1'}]", onlyM),
 				machine("1", "m8", replicas("web", 1, "400m", "", podtest.OfDeployment("web"))), machine("2", "m8", replicas("web", 1, "400m", "", podtest.OfDeployment("web"))),
 			).Plus(slow), InstanceTypeKey, "m2"),
+		Entry("and goes on in a pause",
+			fleet(pool("", onlyM), machine("1", "m8", two())).Plus(&corev1.Namespace{
+				ObjectMeta: metav1.ObjectMeta{Name: model.PauseNamespace, Annotations: map[string]string{model.PauseKey("default"): ""}},
+			}), InstanceTypeKey, "m2"),
 		Entry("and lets no node expire",
 			fleet(Pool("default", "", "expireAfter: 1s, "+Requiring(onlyM)), machine("1", "m2", two())), HostKey, "1"),
 	)
