@@ -69,6 +69,8 @@ type Node struct {
 	Broken bool
 	// Edited is set when some of Pods may differ from their successors.
 	Edited bool
+	// Surging is set when some of Pods are released from their ReplicaSets.
+	Surging bool
 }
 
 // IsTransientTaint reports whether the taint is one that a healthy node sheds as it starts.
@@ -102,6 +104,7 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 	for _, pod := range pods {
 		n.Requested.Add(pod.Group.Requests, pod.Count)
 		n.Groups, n.Edited = append(n.Groups, pod.Group), n.Edited || pod.edited()
+		n.Surging = n.Surging || Released(pod.Object)
 		if pod.Daemon() {
 			n.Daemons = append(n.Daemons, pod.Owner)
 		}

@@ -72,8 +72,7 @@ func isLeftover(node *model.Node) bool {
 		return false
 	}
 	return hasTaint(node.Object, model.DisruptedTaint) || metav1.HasAnnotation(node.Claim.ObjectMeta, Annotation) ||
-		meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDisruptionReason) != nil ||
-		slices.ContainsFunc(node.Pods, func(pod *model.Pod) bool { return model.Released(pod.Object) })
+		meta.FindStatusCondition(node.Claim.Status.Conditions, v1.ConditionDisruptionReason) != nil || node.Surging
 }
 
 // unmark withdraws every mark and restores released pods, unless the node turns out to be deleting.

@@ -196,6 +196,8 @@ func (r *relaxation) solve(tolerance float64, steps int, guess []float64) {
 	rates := make([][]float64, len(r.kinds))
 	var lp fractional
 	var candidates []candidate
+	// Few kinds give a column that is worth keeping.
+	var scratch column
 	for values := guess; r.values == nil || m.steps < steps && r.bound < m.cost()*(1-tolerance); values = nil {
 		current := m.values()
 		if values == nil {
@@ -209,8 +211,9 @@ func (r *relaxation) solve(tolerance float64, steps int, guess []float64) {
 			candidates = r.candidates(k, values, candidates[:0])
 			top = max(top, lp.solve(candidates, kind.room)/kind.price)
 			rates[k] = append(rates[k][:0], lp.rates...)
-			if c := columnOf(kind, candidates); c.worth(current) > c.price*(1+tolerance/2) {
-				m.columns = append(m.columns, c)
+			scratch.fill(kind, candidates)
+			if scratch.worth(current) > scratch.price*(1+tolerance/2) {
+				m.columns = append(m.columns, columnOf(kind, candidates))
 			}
 			m.steps += 16*len(candidates) + 50
 		}
@@ -260,14 +263,19 @@ func (r *relaxation) candidates(kind int, values []float64, out []candidate) []c
 	return out
 }
 
-func columnOf(o *offer, candidates []candidate) column {
-	c := column{offer: o, price: o.price}
-	for _, chosen := range candidates {
-		if chosen.count > 1e-12 {
+func columnOf(o *offer, candidates []candidate) (c column) {
+	c.fill(o, candidates)
+	return c
+}
+
+// fill makes the column that of the chosen candidates, in the memory that it has.
+func (c *column) fill(o *offer, candidates []candidate) {
+	c.offer, c.price, c.rows, c.counts = o, o.price, c.rows[:0], c.counts[:0]
+	for i := range candidates {
+		if chosen := &candidates[i]; chosen.count > 1e-12 {
 			c.rows, c.counts = append(c.rows, chosen.ref), append(c.counts, chosen.count)
 		}
 	}
-	return c
 }
 
 // itemValues shares each row's value out among its items.

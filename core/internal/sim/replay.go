@@ -35,13 +35,28 @@ const idleRest = time.Minute
 type Options struct {
 	// Seed decides boot times, and all that Kubernetes leaves to chance.
 	Seed uint64
+	// PlanInterval is the least time between two plans of moves. 0 means PlanIntervalFor the story.
+	PlanInterval time.Duration
 	// Progress, if set, is told how much of the story has been played, once a simulated minute.
 	Progress func(played time.Duration)
+}
+
+// PlanIntervalFor returns the controller's own interval between plans of moves, unless that would
+// make more than maxPlans in the story. Those plans are most of a replay's work.
+//
+//	interval = length / maxPlans, but at least the controller's 5 s and at most idleRest
+//
+// So a story of up to 2 hours is played exactly, and a day with a plan each minute.
+func PlanIntervalFor(tale *story.Story) time.Duration {
+	const maxPlans = 1440
+	return lo.Clamp(((tale.Length + tale.Tail) / maxPlans).Round(time.Second), timing.Default().Moves.Poll, idleRest)
 }
 
 // Result is what a story cost. Means are over its whole time, with its tail. Daemon pods count for nothing.
 type Result struct {
 	Seconds float64 `json:"seconds"`
+	// PlanIntervalSeconds is Options.PlanInterval as it was used.
+	PlanIntervalSeconds float64 `json:"planIntervalSeconds"`
 	// MeanCost is by the hour, from each instance's launch to its end.
 	MeanCost float64 `json:"meanCost"`
 	// MeanPlannedCost is that of a fresh plan for the wanted replicas on an empty cluster.
@@ -84,6 +99,7 @@ func Replay(ctx context.Context, tale *story.Story, in view.Input, options Optio
 	if err != nil {
 		return nil, err
 	}
+	options.PlanInterval = cmp.Or(options.PlanInterval, PlanIntervalFor(tale))
 	group, ctx := errgroup.WithContext(ctx)
 	var planned float64
 	group.Go(func() (err error) {
@@ -98,7 +114,7 @@ func Replay(ctx context.Context, tale *story.Story, in view.Input, options Optio
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	result.MeanPlannedCost = planned
+	result.MeanPlannedCost, result.PlanIntervalSeconds = planned, options.PlanInterval.Seconds()
 	return result, nil
 }
 
@@ -126,7 +142,7 @@ func play(ctx context.Context, tale *story.Story, in view.Input, options Options
 		return nil, err
 	}
 	waits := timing.Default()
-	waits.Moves.Idle = idleRest
+	waits.Moves.Poll, waits.Moves.Idle = options.PlanInterval, idleRest
 	s := newSimulator(kube.New(world.State, in.Now, options.Seed), config{
 		settings: in.Settings, timing: waits, bootSpread: tale.BootSpread,
 	})
