@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,8 @@ import (
 
 // defaultStart is a Monday's midnight, so that a story meets budgets' schedules the same way in every run.
 var defaultStart = time.Date(2027, time.January, 4, 0, 0, 0, 0, time.UTC)
+
+const replayGCPercent = 400
 
 // replayReport is the JSON form of a replay.
 type replayReport struct {
@@ -61,7 +64,13 @@ The exit status is 0 if every pod has a place at the end, 2 if some have none, a
 	output := addChoice(cmd, "output", "o", "format (wide lists every workload)", "table", "wide", "json")
 	seed := flags.Uint64("seed", 1, "decides boot times, and all that Kubernetes leaves to chance")
 	start := flags.Time("start", defaultStart, []string{time.RFC3339, time.DateOnly}, "when the story begins, for budgets' schedules and commitments' terms")
+	interval := flags.Duration("plan-interval", 0, "least time between plans of moves; the controller's is 5s, and 0 lengthens that for a story of over 2 hours, to at most 1m")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *interval < 0 {
+			return fmt.Errorf("--plan-interval is %s; it must not be negative", *interval)
+		}
+		// The heap is small and nearly all garbage, so that collecting it less often saves a sixth of the time.
+		defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
 		steps := startProgress(cmd, "Reading the story")
 		defer steps.stop()
 		tale, q, err := s.loadStory(cmd, *start)
@@ -70,7 +79,7 @@ The exit status is 0 if every pod has a place at the end, 2 if some have none, a
 		}
 		warn(cmd, q.warnings)
 		steps.begin("Replaying")
-		result, err := sim.Replay(cmd.Context(), tale, q.Input, sim.Options{Seed: *seed, Progress: func(played time.Duration) {
+		result, err := sim.Replay(cmd.Context(), tale, q.Input, sim.Options{Seed: *seed, PlanInterval: *interval, Progress: func(played time.Duration) {
 			steps.reached(fmt.Sprintf(": %s of %s", clockTime(played), clockTime(tale.Length+tale.Tail)))
 		}})
 		if err != nil {
