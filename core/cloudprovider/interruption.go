@@ -30,7 +30,8 @@ type Interruption struct {
 	ProviderID string
 	Kind       InterruptionKind
 	// Deadline is when the cloud takes an instance that it is [Reclaiming]. If it is zero, the
-	// [Traits.Notice] of the instance's capacity type counts from the first report.
+	// [Traits.Notice] of the instance's capacity type counts from the first report. If that
+	// is unknown too, the node is drained at the usual pace.
 	Deadline time.Time
 	// Reason, in CamelCase, and Message are those of the event on the NodeClaim and its Node.
 	Reason, Message string

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -127,8 +128,16 @@ func edited[T client.Object](object T, edit func(T)) (T, bool) {
 
 // Refresh returns the API server's version of a claim, node or pool, and takes it into the view.
 func Refresh[T client.Object](ctx context.Context, c *Cluster, object T) (T, error) {
+	err := c.writes.send(ctx, object, func() (err error) {
+		object, err = refreshNow(ctx, c, object)
+		return err
+	})
+	return object, err
+}
+
+func refreshNow[T client.Object](ctx context.Context, c *Cluster, object T) (T, error) {
 	live := empty(object)
-	err := c.writes.send(ctx, object, func() error { return c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live) })
+	err := c.config.Live.Get(ctx, client.ObjectKeyFromObject(object), live)
 	if err == nil && live.GetUID() != object.GetUID() {
 		err = apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
 	}
@@ -143,7 +152,7 @@ func Refresh[T client.Object](ctx context.Context, c *Cluster, object T) (T, err
 }
 
 // Delete deletes a claim or node, but not a later one of the same name. It is no error if
-// the object has gone.
+// the object has gone. It does not wait in the write queue, since the node may have seconds to live.
 func (c *Cluster) Delete(ctx context.Context, object client.Object) error {
 	if object.GetDeletionTimestamp() != nil {
 		return nil
@@ -152,8 +161,25 @@ func (c *Cluster) Delete(ctx context.Context, object client.Object) error {
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return err
 	}
-	_, err = Refresh(ctx, c, object)
-	return client.IgnoreNotFound(err)
+	// The deletion stands whether or not this read fails, and the watch will show it.
+	_, _ = refreshNow(ctx, c, object)
+	return nil
+}
+
+// SetDeadline sets the NodeClaim's annotation to the time, unless it holds an earlier one. Like
+// Delete it does not wait in the write queue, and it takes no lock that the drain's writes could break.
+func (c *Cluster) SetDeadline(ctx context.Context, claim *v1.NodeClaim, annotation string, deadline time.Time) error {
+	claim = latest(c, claim)
+	if held, err := time.Parse(time.RFC3339, claim.Annotations[annotation]); err == nil && !held.After(deadline) {
+		return nil
+	}
+	next := claim.DeepCopy()
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, annotation, deadline.UTC().Format(time.RFC3339))
+	if err := c.config.Client.Patch(ctx, next, client.MergeFrom(claim), client.FieldOwner(FieldManager)); err != nil {
+		return fmt.Errorf("setting the deadline of NodeClaim %s: %w", claim.Name, err)
+	}
+	c.observed(next)
+	return nil
 }
 
 // Bind puts a pending pod on a node. The pod takes up room there from before the request is

@@ -46,7 +46,14 @@ type countKey struct {
 
 // baseline is how a workload stood at its last eviction, until it is whole again. The gap before a
 // successor is made must not pass for a smaller workload, nor hide how many were missing already.
-type baseline struct{ wanted, excused int }
+type baseline struct {
+	wanted, excused int
+	// unplaced is how many had no place when a drain began. It outlasts a change of the workload's size.
+	unplaced int
+}
+
+// unplacedOf is unplaced for a workload that now wants that many. A scale-down takes the pods without a node first.
+func (b baseline) unplacedOf(wanted int) int { return b.unplaced - max(b.wanted-wanted, 0) }
 
 // Standing returns how the pod's workload stands. It is empty for a pod that serves nothing.
 func (p Pacer) Standing(pod *corev1.Pod) Standing {
@@ -89,7 +96,7 @@ func (p Pacer) Choose(siblings []*corev1.Pod) (chosen, survivors []*corev1.Pod) 
 	if !slices.ContainsFunc(chosen, Serves) || s.Wanted == 0 {
 		return chosen, nil
 	}
-	p.setBaseline(name, s)
+	p.setBaseline(name, s, 0)
 	return chosen, lo.Values(s.Available)
 }
 
@@ -108,16 +115,15 @@ func (p Pacer) excuseUnplaced(d Drain, pods []*corev1.Pod) {
 	}
 	for _, pod := range lo.UniqBy(pods, model.WorkloadOf) {
 		if unplaced := d.Room.Unplaced(pod); unplaced > 0 {
-			s := p.standing(pod, p.count(p.keyOf(pod)))
-			s.Excused = max(s.Excused, unplaced)
-			p.setBaseline(model.WorkloadOf(pod), s)
+			p.setBaseline(model.WorkloadOf(pod), p.standing(pod, p.count(p.keyOf(pod))), unplaced)
 		}
 	}
 }
 
 // setBaseline needs the memory's lock. The record outlasts the wait for one successor.
-func (p Pacer) setBaseline(name model.Owner, s Standing) {
-	p.Memory.baselines.set(name, baseline{s.Wanted, s.Excused}, p.Now, 2*p.SuccessorTimeout)
+func (p Pacer) setBaseline(name model.Owner, s Standing, unplaced int) {
+	before, _ := p.Memory.baselines.get(name, p.Now)
+	p.Memory.baselines.set(name, baseline{s.Wanted, s.Excused, max(before.unplacedOf(s.Wanted), unplaced)}, p.Now, 2*p.SuccessorTimeout)
 }
 
 // standing needs the memory's lock. It alone says which replicas are excused:
@@ -139,9 +145,10 @@ func (p Pacer) standing(pod *corev1.Pod, count Replicas) Standing {
 	if p.MustGoSince.IsZero() {
 		return s
 	}
-	s.Excused = count.DownBefore(p.MustGoSince.Add(-p.SuccessorTimeout))
+	down := s.Wanted - len(s.Available)
+	s.Excused = max(count.DownBefore(p.MustGoSince.Add(-p.SuccessorTimeout)), min(before.unplacedOf(s.Wanted), down))
 	if s.Wanted == before.wanted {
-		s.Excused = max(s.Excused, min(before.excused, s.Wanted-len(s.Available)))
+		s.Excused = max(s.Excused, min(before.excused, down))
 	}
 	return s
 }

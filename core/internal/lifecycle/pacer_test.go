@@ -71,6 +71,8 @@ var _ = DescribeTable("Of a workload with 6 of its 10 replicas, the excused are"
 	Entry("none for a saving after that either", 0, quiet, evictsOne, forSaving),
 	Entry("none once it has been scaled since", 0, quiet, evictsOne, func(c *cluster) { c.deployment.Spec.Replicas = new(int32(12)) }),
 	Entry("those that had no place when the drain began", 3, beginsWithUnplaced(3)),
+	Entry("those of them that a scale-down has left", 3, beginsWithUnplaced(4), func(c *cluster) { c.deployment.Spec.Replicas = new(int32(9)) }),
+	Entry("still those after a scale-up", 4, beginsWithUnplaced(4), func(c *cluster) { c.deployment.Spec.Replicas = new(int32(12)) }),
 	Entry("not those that have none later", 1, beginsWithUnplaced(1), beginsWithUnplaced(4)),
 	Entry("no more than are still down", 2, beginsWithUnplaced(4), func(c *cluster) { c.run("other", web(6), web(7)) }),
 	Entry("none once it has been whole", 0, beginsWithUnplaced(4), func(c *cluster) {

@@ -100,7 +100,7 @@ func register(ctx context.Context, mgr manager.Manager, opts *Options, provider 
 			Forceful: settings.ForcefulExpiry,
 		}).Register(mgr),
 		(&repair.Controller{Cluster: view, Events: recorder, History: past, Policies: repairPolicies(ctx, opts, cloud), Timing: timing}).Register(mgr),
-		(&interruption.Controller{Cluster: view, Events: recorder, Labels: provider.Labels, Clock: clock.RealClock{}}).Register(mgr, cloud),
+		(&interruption.Controller{Cluster: view, Cache: mgr.GetCache(), Events: recorder, Labels: provider.Labels, Clock: clock.RealClock{}}).Register(mgr, cloud),
 		(&termination.Controller{
 			Cluster: view, Client: mgr.GetClient(), Provider: measured, Events: recorder, Timing: timing, Workers: opts.workers(100),
 			Evictor: evictor, Room: provisioner, LoadBalancerWait: settings.LoadBalancerWait,

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,9 +27,11 @@ import (
 // Controller is safe for concurrent use.
 type Controller struct {
 	Cluster *cluster.Cluster
-	Events  *events.Recorder
-	Labels  cloudprovider.Labels
-	Clock   clock.PassiveClock
+	// Cache holds the NodeClaims.
+	Cache  client.Reader
+	Events *events.Recorder
+	Labels cloudprovider.Labels
+	Clock  clock.PassiveClock
 
 	outages outages
 }
@@ -49,11 +50,33 @@ func (c *Controller) Report(ctx context.Context, notices ...cloudprovider.Interr
 	blocked := c.outages.blocked(notices, c.Cluster.Claims, c.Clock.Now())
 	var errs []error
 	for _, notice := range notices {
-		for _, claim := range c.Cluster.ClaimsWithID(notice.ProviderID) {
+		claims, err := c.claimsWithID(ctx, notice.ProviderID)
+		errs = append(errs, err)
+		for _, claim := range claims {
 			errs = append(errs, client.IgnoreNotFound(c.act(ctx, claim, notice, blocked[notice.ProviderID])))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// claimsWithID falls back on the cache, which the provider goes by and the view follows. A notice
+// that finds no NodeClaim is not repeated.
+func (c *Controller) claimsWithID(ctx context.Context, providerID string) ([]*v1.NodeClaim, error) {
+	if claims := c.Cluster.ClaimsWithID(providerID); len(claims) > 0 {
+		return claims, nil
+	}
+	var list v1.NodeClaimList
+	if err := c.Cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		if claim := &list.Items[i]; providerID != "" && claim.Status.ProviderID == providerID {
+			if _, err := cluster.Refresh(ctx, c.Cluster, claim); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+		}
+	}
+	return c.Cluster.ClaimsWithID(providerID), nil
 }
 
 // act deals with one notice. blocked, if set, says why the node must stay though it has failed.
@@ -70,14 +93,15 @@ func (c *Controller) act(ctx context.Context, claim *v1.NodeClaim, notice cloudp
 	case cloudprovider.Failed:
 		return c.removeFailed(ctx, claim, notice, blocked)
 	case cloudprovider.Maintenance:
-		return c.remove(ctx, claim, notice, removal.Interrupted)
+		return c.remove(ctx, claim, notice, removal.Interrupted, time.Time{})
 	case cloudprovider.ReservationEnding:
-		return c.remove(ctx, claim, notice, removal.ReservationEnding)
+		return c.remove(ctx, claim, notice, removal.ReservationEnding, time.Time{})
 	case cloudprovider.Reclaiming:
-		if notice.Deadline.IsZero() {
-			notice.Deadline = now.Add(c.Labels.NodeTraits(claim.Labels).Notice)
+		// With no deadline and no known period, the node is drained at the usual pace.
+		if period := c.Labels.NodeTraits(claim.Labels).Notice; notice.Deadline.IsZero() && period > 0 {
+			notice.Deadline = now.Add(period)
 		}
-		return c.removeBy(ctx, claim, notice, removal.Interrupted, cloudprovider.AnnotationReclaimedAt, notice.Deadline)
+		return c.remove(ctx, claim, notice, removal.Interrupted, notice.Deadline)
 	case cloudprovider.Stopped, cloudprovider.Terminated:
 		// Registration gives up within seconds a NodeClaim whose instance died booting, and with the cloud's reason.
 		if notice.Kind == cloudprovider.Terminated && !meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionRegistered) {
@@ -85,10 +109,10 @@ func (c *Controller) act(ctx context.Context, claim *v1.NodeClaim, notice cloudp
 		}
 		// We ended the instance ourselves, after its drain.
 		if meta.IsStatusConditionTrue(claim.Status.Conditions, v1.ConditionInstanceTerminating) {
-			return c.remove(ctx, claim, notice, removal.Interrupted)
+			return c.remove(ctx, claim, notice, removal.Interrupted, time.Time{})
 		}
 		// Its pods still show as ready, and must neither wait for room nor be counted on.
-		return c.removeBy(ctx, claim, notice, removal.Interrupted, cloudprovider.AnnotationReclaimedAt, now)
+		return c.remove(ctx, claim, notice, removal.Interrupted, now)
 	}
 	return fmt.Errorf("the notice about NodeClaim %s is of the unknown kind %q", claim.Name, notice.Kind)
 }
@@ -98,7 +122,7 @@ func (c *Controller) act(ctx context.Context, claim *v1.NodeClaim, notice cloudp
 func (c *Controller) removeFailed(ctx context.Context, claim *v1.NodeClaim, notice cloudprovider.Interruption, blocked string) error {
 	if blocked == "" {
 		// Its kubelet may never confirm an eviction, so the drain gets no time.
-		err := c.removeBy(ctx, claim, notice, removal.Impaired, v1.AnnotationTerminationTimestamp, c.Clock.Now())
+		err := c.remove(ctx, claim, notice, removal.Impaired, c.Clock.Now())
 		if !errors.Is(err, removal.ErrPaused) {
 			return err
 		}
@@ -108,40 +132,27 @@ func (c *Controller) removeFailed(ctx context.Context, claim *v1.NodeClaim, noti
 	return nil
 }
 
-// removeBy removes the NodeClaim, and sets the annotation to the deadline unless it holds an earlier one.
-func (c *Controller) removeBy(ctx context.Context, claim *v1.NodeClaim, notice cloudprovider.Interruption, cause removal.Cause, annotation string, deadline time.Time) error {
-	if err := c.remove(ctx, claim, notice, cause); err != nil {
-		return err
+// remove deletes the NodeClaim. The deadline of its drain may be zero.
+func (c *Controller) remove(ctx context.Context, claim *v1.NodeClaim, notice cloudprovider.Interruption, cause removal.Cause, deadline time.Time) error {
+	annotation := cloudprovider.AnnotationReclaimedAt
+	if cause == removal.Impaired {
+		annotation = v1.AnnotationTerminationTimestamp
 	}
-	// The deadline comes second. Left on a NodeClaim that stays, it would cut some later drain short.
-	_, err := cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-		if held, err := time.Parse(time.RFC3339, claim.Annotations[annotation]); err != nil || held.After(deadline) {
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, annotation, deadline.UTC().Format(time.RFC3339))
-		}
-	})
-	if err != nil {
-		return fmt.Errorf("setting the deadline of NodeClaim %s: %w", claim.Name, err)
-	}
-	return nil
-}
-
-func (c *Controller) remove(ctx context.Context, claim *v1.NodeClaim, notice cloudprovider.Interruption, cause removal.Cause) error {
-	err := removal.Remover{Cluster: c.Cluster, Events: c.Events}.Remove(ctx, removal.Request{
+	return removal.Remover{Cluster: c.Cluster, Events: c.Events}.Remove(ctx, removal.Request{
 		NodeClaim: claim, Cause: cause, Metric: notice.MetricReason, Detail: "The node is being drained and replaced",
+		Deadline: deadline, DeadlineAnnotation: annotation,
+		Removed: func() {
+			event := events.Event{Reason: notice.Reason, Message: notice.Message, Warning: true}
+			if cause == removal.ReservationEnding {
+				c.Events.Publish(claim, event)
+			} else {
+				c.publish(claim, event)
+			}
+			if notice.OnRemoval != nil {
+				notice.OnRemoval()
+			}
+		},
 	})
-	if err != nil || claim.DeletionTimestamp != nil {
-		return err
-	}
-	event := events.Event{Reason: notice.Reason, Message: notice.Message, Warning: true}
-	if cause == removal.ReservationEnding {
-		c.Events.Publish(claim, event)
-	} else {
-		c.publish(claim, event)
-	}
-	if notice.OnRemoval != nil {
-		notice.OnRemoval()
-	}
-	return nil
 }
 
 // publish puts the event on the NodeClaim and on its Node.

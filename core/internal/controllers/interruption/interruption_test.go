@@ -55,7 +55,7 @@ func newWorld() *world {
 	w := &world{Client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(pauses).Build(), clock: clocktesting.NewFakeClock(noon), events: record.NewFakeRecorder(100)}
 	w.controller = &interruption.Controller{
 		Cluster: cluster.New(cluster.Config{Client: w, Live: w, ClassKind: schema.GroupKind{Group: "toy.example", Kind: "ToyClass"}}),
-		Events:  events.NewRecorder(w.events), Clock: w.clock,
+		Cache:   w, Events: events.NewRecorder(w.events), Clock: w.clock,
 		Labels: cloudprovider.Labels{CapacityTraits: map[string]cloudprovider.Traits{"borrowed": {Notice: 30 * time.Second}}},
 	}
 	return w
@@ -112,6 +112,21 @@ var _ = Describe("A notice", func() {
 	BeforeEach(func() { w = newWorld() })
 	const reclaimedAt = cloudprovider.AnnotationReclaimedAt
 	registered := []string{v1.ConditionRegistered}
+
+	It("is acted on though the view has yet to learn of the NodeClaim's instance", func(ctx context.Context) {
+		w.addNode(ctx, "ours", "own")
+		w.controller.Cluster = cluster.New(cluster.Config{Client: w, Live: w, ClassKind: schema.GroupKind{Group: "toy.example", Kind: "ToyClass"}})
+		Expect(w.controller.Report(ctx, w.notice(cloudprovider.Reclaiming, "ours"))).To(Succeed())
+		Expect(w.claim(ctx).DeletionTimestamp).NotTo(BeNil())
+	})
+
+	It("of reclaiming sets no deadline if nothing says how long is left", func(ctx context.Context) {
+		w.addNode(ctx, "ours", "own")
+		w.controller.Labels = cloudprovider.Labels{}
+		Expect(w.controller.Report(ctx, w.notice(cloudprovider.Reclaiming, "ours"))).To(Succeed())
+		Expect(w.claim(ctx).DeletionTimestamp).NotTo(BeNil())
+		Expect(w.claim(ctx).Annotations).To(BeEmpty())
+	})
 
 	DescribeTable("has the NodeClaim deleted once, in a pause too and however often it comes,",
 		func(ctx context.Context, kind cloudprovider.InterruptionKind, conditions []string, annotations map[string]string) {

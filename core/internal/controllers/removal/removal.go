@@ -14,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -55,6 +56,11 @@ type Request struct {
 	Metric string
 	// Condition is the type of the node's bad condition, for Unhealthy.
 	Condition string
+	// Deadline, if set, is when the drain must end. It is written to DeadlineAnnotation.
+	Deadline           time.Time
+	DeadlineAnnotation string
+	// Removed, if set, is called once the NodeClaim has been deleted by this request.
+	Removed func()
 	// MoveID and MoveCause are those of the move, for Moved.
 	MoveID    string
 	MoveCause disruption.Cause
@@ -74,7 +80,7 @@ func (r Remover) Remove(ctx context.Context, req Request) error {
 		}
 	}
 	if claim.DeletionTimestamp != nil {
-		return nil
+		return r.setDeadline(ctx, req)
 	}
 	// These come first: the watch may show the deletion, and the drain begin, before the call returns.
 	evictions := lo.CountBy(r.Cluster.PodsOn(claim.Status.NodeName), model.Movable)
@@ -86,8 +92,20 @@ func (r Remover) Remove(ctx context.Context, req Request) error {
 	if err := r.Cluster.Delete(ctx, claim); err != nil {
 		return fmt.Errorf("deleting NodeClaim %s: %w", claim.Name, err)
 	}
+	// The deadline comes second. Left on a NodeClaim that stays, it would cut some later drain short.
+	err := r.setDeadline(ctx, req)
+	if req.Removed != nil {
+		req.Removed()
+	}
 	r.report(ctx, req, p, evictions)
-	return nil
+	return err
+}
+
+func (r Remover) setDeadline(ctx context.Context, req Request) error {
+	if req.Deadline.IsZero() {
+		return nil
+	}
+	return client.IgnoreNotFound(r.Cluster.SetDeadline(ctx, req.NodeClaim, req.DeadlineAnnotation, req.Deadline))
 }
 
 func (r Remover) checkPauses(ctx context.Context, claim *v1.NodeClaim) error {
@@ -121,6 +139,9 @@ func (r Remover) report(ctx context.Context, req Request, p policy, evictions in
 		fields = append(fields, "move", id, "cause", req.Cause, "detail", req.Detail)
 	default:
 		fields = append(fields, "cause", req.Cause, "detail", req.Detail)
+	}
+	if req.Metric != "" {
+		fields = append(fields, "reason", req.Metric, "providerID", claim.Status.ProviderID)
 	}
 	if p.fault {
 		log.FromContext(ctx).Error(errors.New(req.Detail), p.log, fields...)

@@ -12,7 +12,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/timing"
 
 	"github.com/samber/lo"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -74,14 +73,8 @@ func (c *Controller) remove(ctx context.Context, r lifecycle.Repair) error {
 	}) {
 		return err
 	}
-	claim := r.Node.Claim
-	remover := removal.Remover{Cluster: c.Cluster, Events: c.Events, History: c.History}
-	if err := remover.Remove(ctx, removal.Request{NodeClaim: claim, Cause: removal.Unhealthy, Detail: r.Detail, Condition: string(r.Condition)}); err != nil {
-		return removal.IgnorePaused(err)
-	}
-	// The deadline comes second. Left on a claim whose node recovered, it would cut some later drain short.
-	_, err = cluster.Patch(ctx, c.Cluster, claim, func(claim *v1.NodeClaim) {
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1.AnnotationTerminationTimestamp, time.Now().UTC().Format(time.RFC3339))
-	})
-	return err
+	return removal.IgnorePaused(removal.Remover{Cluster: c.Cluster, Events: c.Events, History: c.History}.Remove(ctx, removal.Request{
+		NodeClaim: r.Node.Claim, Cause: removal.Unhealthy, Detail: r.Detail, Condition: string(r.Condition),
+		Deadline: time.Now(), DeadlineAnnotation: v1.AnnotationTerminationTimestamp,
+	}))
 }

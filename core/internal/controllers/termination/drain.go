@@ -84,9 +84,14 @@ func (c *Controller) take(ctx context.Context, d lifecycle.Drain, step lifecycle
 		}
 		return err
 	case lifecycle.GiveBack:
-		if eviction.Restore(ctx, c.Client, pod) != nil {
+		// A pod that cannot be given back must not hold the node for longer than its surge could have.
+		err := eviction.Restore(ctx, c.Client, pod)
+		if err != nil && lifecycle.SurgeFailure(pod, time.Now()) != nil {
+			c.Evictor.Evict(ctx, pod)
+		} else if err != nil {
 			c.Evictor.EvictChosen(ctx, []*corev1.Pod{pod}, time.Time{})
 		}
+		return err
 	case lifecycle.AwaitWork:
 		c.Evictor.FailedDraining(d.Node, pod, "it "+step.Reason.Message)
 	case lifecycle.AwaitTurn:
