@@ -68,7 +68,7 @@ type Offering struct {
 // whose allotments have the same name draw on the same one, whatever their pool or class.
 type Allotment struct {
 	// Label is the key, among the offering's labels, whose value names the allotment.
-	// A claim is pinned to that value.
+	// A NodeClaim is pinned to that value.
 	Label string `json:"label"`
 	// Left is how many more instances it has room for, less any launched since it was read.
 	Left int64 `json:"left"`

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// AnnotationReclaimedAt, on a claim, holds the RFC 3339 time at which the cloud will take its
+// AnnotationReclaimedAt, on a NodeClaim, holds the RFC 3339 time at which the cloud will take its
 // instance, drained or not. Core sets it for an [Interruption].
 const AnnotationReclaimedAt = "dovetail.sh/reclaimed-at"
 

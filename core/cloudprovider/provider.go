@@ -5,8 +5,8 @@
 //  1. Describe itself in an app.Definition, which needs no credentials.
 //  2. Keep a Ready condition in the status of each of its node classes.
 //  3. Answer [Provider.Catalog] for a class with what can be launched, and at what price.
-//  4. Launch at most one instance per claim, however often [Provider.Launch] is repeated.
-//  5. Make each node join with its claim's taints and the unregistered taint, and with
+//  4. Launch at most one instance per NodeClaim, however often [Provider.Launch] is repeated.
+//  5. Make each node join with its NodeClaim's taints and the unregistered taint, and with
 //     the provider ID that Launch returned.
 //
 // Package conformance tests a provider against this contract. Packages batch and unavailable hold
@@ -37,14 +37,14 @@ type NodeClass interface {
 }
 
 // Provider launches and ends machines. Its methods are called concurrently and must
-// not change the claims and classes passed to them.
+// not change the NodeClaims and classes passed to them.
 type Provider interface {
 	// Catalog returns what the class can launch. It is called before every plan, so it
 	// should answer from memory, with an unchanged Version while nothing has changed. What has
 	// run out stays listed, as Unavailable: a node whose offering has gone is drifted.
 	Catalog(ctx context.Context, class NodeClass) (*Catalog, error)
 
-	// Launch starts the claim's instance, or returns the one that an earlier call started.
+	// Launch starts the NodeClaim's instance, or returns the one that an earlier call started.
 	// It returns an [InsufficientCapacityError] or a [ClassNotReadyError] only when it is
 	// certain that no instance was started; any other error is retried.
 	Launch(ctx context.Context, request LaunchRequest) (*Instance, error)
@@ -60,7 +60,7 @@ type Provider interface {
 	// Delete asks for the instance to end. It is repeated until it returns [ErrNotFound].
 	Delete(ctx context.Context, providerID string) error
 
-	// Drifted returns why a launched claim no longer matches its class, as a CamelCase
+	// Drifted returns why a launched NodeClaim no longer matches its class, as a CamelCase
 	// condition reason, or "" if it still does.
 	Drifted(ctx context.Context, claim *v1.NodeClaim, class NodeClass) (string, error)
 }
@@ -70,7 +70,7 @@ type LaunchRequest struct {
 	Claim *v1.NodeClaim
 	Class NodeClass
 
-	// Choices are the available offerings that satisfy the claim, best first: in the order
+	// Choices are the available offerings that satisfy the NodeClaim, best first: in the order
 	// of their [Traits], then by rank, with the planned zone winning ties.
 	// It can be empty only when Recorded is set.
 	Choices []Choice
@@ -79,24 +79,24 @@ type LaunchRequest struct {
 	// unknown: adopt the instance that it started, or else repeat it unchanged.
 	Recorded *LaunchRecord
 
-	// Record stores a launch on the claim, replacing the last one; nil clears it. Call it
+	// Record stores a launch on the NodeClaim, replacing the last one; nil clears it. Call it
 	// before asking the cloud, and do not ask if it fails.
 	Record func(ctx context.Context, record *LaunchRecord) error
 }
 
-// Choice is one way to satisfy a claim.
+// Choice is one way to satisfy a NodeClaim.
 type Choice struct {
 	Type     *InstanceType
 	Offering Offering
 }
 
 // LaunchRecord is written before a launch is made, so that a restart cannot repeat or
-// lose it. It is stored as JSON in an annotation of the claim.
+// lose it. It is stored as JSON in an annotation of the NodeClaim.
 type LaunchRecord struct {
 	// ID is unique to the attempt. Instances carry it from creation as Instance.LaunchID.
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
-	// Claims names every claim that shares the call. Record it on them all before the call; if
+	// Claims names every NodeClaim that shares the call. Record it on them all before the call; if
 	// a crash cuts that short, the rest are given it before any launch is resumed.
 	Claims []string `json:"claims,omitempty"`
 	// Parameters is whatever the provider needs to repeat the same call.
@@ -116,7 +116,7 @@ type Instance struct {
 	// Labels hold at least the instance type, zone and capacity type. Launch returns every
 	// label of the type and the offering.
 	Labels map[string]string
-	// Annotations, Capacity and Allocatable are set by Launch, and copied to the claim.
+	// Annotations, Capacity and Allocatable are set by Launch, and copied to the NodeClaim.
 	Annotations map[string]string
 	Capacity    corev1.ResourceList
 	Allocatable corev1.ResourceList

@@ -173,7 +173,7 @@ func (p *provider) Delete(ctx context.Context, providerID string) error {
 
 func (p *provider) Drifted(_ context.Context, claim *v1.NodeClaim, class cloudprovider.NodeClass) (string, error) {
 	spec, pods := specOf(class), claim.Status.Capacity.Pods()
-	// What the claim does not say is no evidence of drift.
+	// What the NodeClaim does not say is no evidence of drift.
 	switch {
 	case claim.Status.ImageID != "" && claim.Status.ImageID != spec.Image:
 		return "ImageDrifted", nil

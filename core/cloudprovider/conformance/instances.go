@@ -26,7 +26,7 @@ var instanceRules = []rule{
 		c.launch(ctx, w.provider)
 		Expect(c.recorded()).To(HaveField("ID", Not(BeEmpty())))
 		w.restart(ctx)
-		// Without either, garbage collection would end an instance before its claim could name it.
+		// Without either, garbage collection would end an instance before its NodeClaim could name it.
 		Expect(w.provider.List(ctx)).To(ConsistOf(And(HaveField("LaunchID", c.recorded().ID), HaveField("LaunchTime", Not(BeZero())))))
 	}},
 	{"lists all of the cluster's instances", func(ctx context.Context, w *world) {

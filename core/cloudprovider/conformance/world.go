@@ -111,7 +111,7 @@ func (w *world) launch(ctx context.Context) string {
 	return w.newClaim().launch(ctx, w.provider).ProviderID
 }
 
-// launchedClaim returns a claim that has been given its instance.
+// launchedClaim returns a NodeClaim that has been given its instance.
 func (w *world) launchedClaim(ctx context.Context) *v1.NodeClaim {
 	ginkgo.GinkgoHelper()
 	c := w.newClaim()

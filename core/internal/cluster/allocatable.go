@@ -121,7 +121,7 @@ func (s loweredAllocatable) apply(class string, catalog *cloudprovider.Catalog) 
 // raisedMemory holds the least memory that the nodes of each class and type have reported. Providers
 // estimate memory low, since they cannot know what a kernel will keep.
 //
-// A key's amount is the overhead that the claim predicted: capacity less allocatable. That changes
+// A key's amount is the overhead that the NodeClaim predicted: capacity less allocatable. That changes
 // with the class's kubelet settings, and is the same whether or not the estimate had been raised.
 type raisedMemory map[prediction]observation
 

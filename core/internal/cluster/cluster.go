@@ -5,7 +5,7 @@
 // The caller's duties, in order:
 //
 //  1. Add the [Cluster] to the manager, and wait for [Cluster.WaitForSync] before reading.
-//  2. Write claims, nodes, pools and bindings only through this package, so that the next
+//  2. Write NodeClaims, nodes, pools and bindings only through this package, so that the next
 //     read sees the write.
 //  3. Leave unchanged every object that it returns.
 package cluster
@@ -51,7 +51,7 @@ type Config struct {
 	WatchOverlays bool
 }
 
-// Cluster is safe for concurrent use. Pools and claims of another provider's class kind are
+// Cluster is safe for concurrent use. Pools and NodeClaims of another provider's class kind are
 // not in it. A restart loses the nominations, the pod event times and what was learned of
 // allocatable from nodes that have gone.
 type Cluster struct {
@@ -131,7 +131,7 @@ func (c *Cluster) Claims() []*v1.NodeClaim {
 	return lo.Filter(list[*v1.NodeClaim](c), func(claim *v1.NodeClaim, _ int) bool { return claim.UID != "" })
 }
 
-// ClaimsOfPool returns the pool's claims, in no order.
+// ClaimsOfPool returns the pool's NodeClaims, in no order.
 func (c *Cluster) ClaimsOfPool(pool string) []*v1.NodeClaim {
 	return lo.Filter(c.Claims(), func(claim *v1.NodeClaim, _ int) bool { return claim.Labels[v1.LabelNodePool] == pool })
 }
@@ -153,7 +153,7 @@ func (c *Cluster) Class(name string) cloudprovider.NodeClass {
 	return class
 }
 
-// ClaimsWithID returns the claims that name the instance. More than one is a user's mistake.
+// ClaimsWithID returns the NodeClaims that name the instance. More than one is a user's mistake.
 func (c *Cluster) ClaimsWithID(providerID string) []*v1.NodeClaim {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -262,7 +262,7 @@ func (x index[T]) put(field string, object T, present bool) {
 	}
 }
 
-// Objects returns every pod, node, claim, pool and class, in no order.
+// Objects returns every pod, node, NodeClaim, pool and class, in no order.
 func (c *Cluster) Objects() []client.Object {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -33,7 +33,7 @@ func (c *Cluster) Overlays() []*model.Overlay {
 	return c.state.Overlays()
 }
 
-// CatalogFor returns the class's catalogue, with overlays applied to the instance types that the claim lists.
+// CatalogFor returns the class's catalogue, with overlays applied to the instance types that the NodeClaim lists.
 func (c *Cluster) CatalogFor(ctx context.Context, class cloudprovider.NodeClass, claim *v1.NodeClaim) (model.Overlaid, error) {
 	catalog, err := c.Catalog(ctx, class)
 	if err != nil || !c.config.WatchOverlays {

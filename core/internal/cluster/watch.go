@@ -24,7 +24,7 @@ import (
 
 const upkeepInterval = 10 * time.Second
 
-// Change is a pod, node, claim, pool or class before and after a change. Old is nil for one
+// Change is a pod, node, NodeClaim, pool or class before and after a change. Old is nil for one
 // that is new to the subscriber, and New for one that has gone.
 type Change struct{ Old, New client.Object }
 
@@ -108,7 +108,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 	return nil
 }
 
-// catchUp reads the claims afresh, since a standby's watch may lack the last leader's last writes.
+// catchUp reads the NodeClaims afresh, since a standby's watch may lack the last leader's last writes.
 func (c *Cluster) catchUp(ctx context.Context) error {
 	var claims v1.NodeClaimList
 	if err := c.config.Live.List(ctx, &claims); err != nil {

@@ -26,11 +26,11 @@ const writeTimeout = 20 * time.Second
 
 var conflictBackoff = wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor: 2, Jitter: 0.5}
 
-// CreateClaim names the claim from its GenerateName and creates it. If the outcome is
-// unknown, the claim counts as existing until the API server says otherwise.
+// CreateClaim names the NodeClaim from its GenerateName and creates it. If the outcome is
+// unknown, the NodeClaim counts as existing until the API server says otherwise.
 func (c *Cluster) CreateClaim(ctx context.Context, claim *v1.NodeClaim) (*v1.NodeClaim, error) {
 	claim = claim.DeepCopy()
-	// The name is chosen here, since a lost reply would leave no way to ask for the claim.
+	// The name is chosen here, since a lost reply would leave no way to ask for the NodeClaim.
 	// It must fit in a label's value, as tags and hostnames are made from it.
 	claim.Name = claim.GenerateName[:min(len(claim.GenerateName), 58)] + rand.String(5)
 	created := claim.DeepCopy()
@@ -68,7 +68,7 @@ func latest[T client.Object](c *Cluster, object T) T {
 	return object
 }
 
-// Patch writes what edit changes in a claim, node or pool, if anything, and returns the result.
+// Patch writes what edit changes in a NodeClaim, node or pool, if anything, and returns the result.
 //
 // The write is made under an optimistic lock. edit is run on the latest version known, and after
 // a conflict again on the API server's, so it must check its own preconditions. An object that
@@ -126,7 +126,7 @@ func edited[T client.Object](object T, edit func(T)) (T, bool) {
 	return next, !equality.Semantic.DeepEqual(object, next)
 }
 
-// Refresh returns the API server's version of a claim, node or pool, and takes it into the view.
+// Refresh returns the API server's version of a NodeClaim, node or pool, and takes it into the view.
 func Refresh[T client.Object](ctx context.Context, c *Cluster, object T) (T, error) {
 	err := c.writes.send(ctx, object, func() (err error) {
 		object, err = refreshNow(ctx, c, object)
@@ -151,7 +151,7 @@ func refreshNow[T client.Object](ctx context.Context, c *Cluster, object T) (T, 
 	return live, nil
 }
 
-// Delete deletes a claim or node, but not a later one of the same name. It is no error if
+// Delete deletes a NodeClaim or node, but not a later one of the same name. It is no error if
 // the object has gone. It does not wait in the write queue, since the node may have seconds to live.
 func (c *Cluster) Delete(ctx context.Context, object client.Object) error {
 	if object.GetDeletionTimestamp() != nil {

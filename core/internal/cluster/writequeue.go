@@ -19,16 +19,16 @@ const (
 	minWritesEach = 4
 )
 
-// urgency orders the writes of claims, which are most of the API server's work in a large launch.
+// urgency orders the writes of NodeClaims, which are most of the API server's work in a large launch.
 type urgency int
 
 const (
-	// creating comes first, so that a plan's claims reach the provider together and share its calls.
+	// creating comes first, so that a plan's NodeClaims reach the provider together and share its calls.
 	creating urgency = iota
 	// launching is a write that an instance waits for. The rest can be made while it boots.
 	launching
-	// following takes a launched claim further. It comes before noting so that the first nodes to
-	// join get their pods without waiting for every other claim to learn of its instance.
+	// following takes a launched NodeClaim further. It comes before noting so that the first nodes to
+	// join get their pods without waiting for every other NodeClaim to learn of its instance.
 	following
 	noting
 	urgencies
@@ -51,7 +51,7 @@ type writeQueue struct {
 	waiting  [urgencies]linked.List // of channels, each closed to let its write through
 }
 
-// send makes a request about the object. Only claims queue: a new node's other writes each follow one of theirs.
+// send makes a request about the object. Only NodeClaims queue: a new node's other writes each follow one of theirs.
 func (q *writeQueue) send(ctx context.Context, object client.Object, request func() error) error {
 	if claim, ok := object.(*v1.NodeClaim); ok {
 		return q.pass(ctx, urgencyOf(claim), request)

@@ -1,5 +1,5 @@
 // Package controllers holds what the controllers in its folders share: how they are woken
-// by the cluster's view, and how long they wait.
+// by the cluster's view.
 package controllers
 
 import (

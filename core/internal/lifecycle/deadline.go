@@ -12,12 +12,12 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// minDrain is the least that must be left of an expired claim's grace period for its deadline to
+// minDrain is the least that must be left of an expired NodeClaim's grace period for its deadline to
 // stand. In less, pods with the default grace period could not be evicted in more than a turn or two.
 const minDrain = 2 * time.Minute
 
-// Deadline returns when the drain of a deleting claim must end, or zero if it need not or the claim
-// is nil. One that is recorded on the claim stands, whoever recorded it.
+// Deadline returns when the drain of a deleting NodeClaim must end, or zero if it need not or the NodeClaim
+// is nil. One that is recorded on the NodeClaim stands, whoever recorded it.
 func Deadline(claim *v1.NodeClaim) time.Time {
 	if claim == nil {
 		return time.Time{}
@@ -29,7 +29,7 @@ func Deadline(claim *v1.NodeClaim) time.Time {
 	if !bounded || claim.DeletionTimestamp == nil {
 		return time.Time{}
 	}
-	// A move deletes an expired claim a little after its expiry, or ahead of it, and the deadline
+	// A move deletes an expired NodeClaim a little after its expiry, or ahead of it, and the deadline
 	// stays where it was. If a pause has all but used the period up, its pods get it afresh.
 	expired := conditionOf(claim, v1.ConditionDisruptionReason).Reason == CauseExpired
 	if end, _ := EndsBy(claim); expired && end.Sub(claim.DeletionTimestamp.Time) >= min(period, minDrain) {
@@ -59,7 +59,7 @@ func GraceUntil(pod *corev1.Pod, deadline, now time.Time) int64 {
 	return max(int64(deadline.Sub(now).Seconds()), 1)
 }
 
-// reclaimTime returns when the cloud takes the instance of the claim, which may be nil.
+// reclaimTime returns when the cloud takes the instance of the NodeClaim, which may be nil.
 func reclaimTime(claim *v1.NodeClaim) (time.Time, bool) {
 	at, err := time.Parse(time.RFC3339, lo.FromPtr(claim).Annotations[cloudprovider.AnnotationReclaimedAt])
 	return at, err == nil
@@ -78,7 +78,7 @@ func graceOf(pod *corev1.Pod) time.Duration {
 	return time.Duration(min(lo.FromPtrOr(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), maxSeconds)) * time.Second
 }
 
-// endsAnyway reports whether a pod on the node of a claim, which may be nil, is about to end whether or
+// endsAnyway reports whether a pod on the node of a NodeClaim, which may be nil, is about to end whether or
 // not its workload can spare it. No other pod is evicted on the strength of such a one.
 func endsAnyway(pod *corev1.Pod, claim *v1.NodeClaim, within time.Duration, now time.Time) bool {
 	if claim == nil || claim.DeletionTimestamp == nil {

@@ -21,7 +21,7 @@ const (
 	ReasonRequirementsDrifted  = "RequirementsDrifted"
 	ReasonInstanceTypeNotFound = "InstanceTypeNotFound"
 	ReasonExpiring             = "Expiring"
-	// ReasonNodeClassDrift is what a provider answers when a claim's hash differs from its class's.
+	// ReasonNodeClassDrift is what a provider answers when a NodeClaim's hash differs from its class's.
 	ReasonNodeClassDrift = "NodeClassDrift"
 )
 
@@ -31,36 +31,36 @@ func Edited(reason string) bool {
 	return reason == ReasonNodePoolDrifted || reason == ReasonNodeClassDrift
 }
 
-// catalogGrace spares a young claim from a catalogue that is briefly incomplete.
+// catalogGrace spares a young NodeClaim from a catalogue that is briefly incomplete.
 const catalogGrace = time.Hour
 
 // classSettles is how long after a takeover a class's status may still be the last controller's.
 const classSettles = time.Minute
 
-// Drift works out the Drifted condition of claims. It is safe for concurrent use.
+// Drift works out the Drifted condition of NodeClaims. It is safe for concurrent use.
 type Drift struct {
 	Labels cloudprovider.Labels
-	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
+	// BeforeExpiry is how long before its expiry a NodeClaim counts as drifted, at most.
 	BeforeExpiry time.Duration
 
-	// matched holds the names of the waiting inherited claims that a whole check has found up to
+	// matched holds the names of the waiting inherited NodeClaims that a whole check has found up to
 	// date. A restart forgets them, which only makes their next drift wait.
 	matched sync.Map
 }
 
-// ClassDrift returns why a claim differs from what its node class would build now, or "". known
+// ClassDrift returns why a NodeClaim differs from what its node class would build now, or "". known
 // is false if the class cannot say.
 type ClassDrift func() (reason string, known bool, err error)
 
-// Comparable reports whether the claim can be checked against its pool, which may be nil. Until a
-// pool is restamped, its claims' conditions are evidence of what had drifted.
+// Comparable reports whether the NodeClaim can be checked against its pool, which may be nil. Until a
+// pool is restamped, its NodeClaims' conditions are evidence of what had drifted.
 func Comparable(claim *v1.NodeClaim, pool *v1.NodePool) bool {
 	return pool != nil && pool.Annotations[v1.AnnotationNodePoolHashVersion] == HashVersion && !Foreign(claim.Annotations) &&
 		v1.Unreadable(pool) == nil && v1.Unreadable(claim) == nil
 }
 
-// Check returns the reason of the claim's Drifted condition, or "" if it is to have none. The class
-// is asked only if neither the pool nor the claim's age gives one.
+// Check returns the reason of the NodeClaim's Drifted condition, or "" if it is to have none. The class
+// is asked only if neither the pool nor the NodeClaim's age gives one.
 func (d *Drift) Check(claim *v1.NodeClaim, pool *v1.NodePool, class ClassDrift, now time.Time) (string, error) {
 	if reason := poolDrift(claim, pool, d.Labels); reason != "" {
 		return reason, nil
@@ -82,7 +82,7 @@ func (d *Drift) Check(claim *v1.NodeClaim, pool *v1.NodePool, class ClassDrift, 
 	return reason, nil
 }
 
-// Message returns the message that goes with the reason. It marks the drift that an inherited claim
+// Message returns the message that goes with the reason. It marks the drift that an inherited NodeClaim
 // shows at its first whole check. That may come long after the takeover, if the class was not
 // ready or the cloud could not be read.
 func (d *Drift) Message(claim *v1.NodeClaim, reason string, now time.Time) string {
@@ -96,10 +96,10 @@ func (d *Drift) Message(claim *v1.NodeClaim, reason string, now time.Time) strin
 	return lo.Ternary(matched, "", NeverMatched)
 }
 
-// Forget drops what is known of a claim that is going.
+// Forget drops what is known of a NodeClaim that is going.
 func (d *Drift) Forget(claim string) { d.matched.Delete(claim) }
 
-// ExpiringFrom returns when the claim starts to count as drifted for its age, so that it is
+// ExpiringFrom returns when the NodeClaim starts to count as drifted for its age, so that it is
 // usually replaced while budgets and protections still have their say. That is BeforeExpiry ahead
 // of its expiry, but within the last tenth of its life.
 func (d *Drift) ExpiringFrom(claim *v1.NodeClaim) (time.Time, bool) {
@@ -107,7 +107,7 @@ func (d *Drift) ExpiringFrom(claim *v1.NodeClaim) (time.Time, bool) {
 	return at.Add(-min(d.BeforeExpiry, at.Sub(claim.CreationTimestamp.Time)/10)), ever
 }
 
-// lastClassDrift returns the claim's present reason of drift, if it came from its class.
+// lastClassDrift returns the NodeClaim's present reason of drift, if it came from its class.
 func lastClassDrift(claim *v1.NodeClaim) string {
 	reason := conditionOf(claim, v1.ConditionDrifted).Reason
 	if reason == ReasonNodePoolDrifted || reason == ReasonRequirementsDrifted || reason == ReasonExpiring {
@@ -116,7 +116,7 @@ func lastClassDrift(claim *v1.NodeClaim) string {
 	return reason
 }
 
-// poolDrift returns why a launched claim no longer matches its pool, or "".
+// poolDrift returns why a launched NodeClaim no longer matches its pool, or "".
 func poolDrift(claim *v1.NodeClaim, pool *v1.NodePool, labels cloudprovider.Labels) string {
 	hash := claim.Annotations[v1.AnnotationNodePoolHash]
 	if hash != "" && claim.Annotations[v1.AnnotationNodePoolHashVersion] == HashVersion && hash != hashOf(pool) {
@@ -129,7 +129,7 @@ func poolDrift(claim *v1.NodeClaim, pool *v1.NodePool, labels cloudprovider.Labe
 	return ""
 }
 
-// LeftCatalog reports whether the claim's offering is no longer sold. One that is out of
+// LeftCatalog reports whether the NodeClaim's offering is no longer sold. One that is out of
 // stock still is, and an empty catalogue proves nothing.
 func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, labels cloudprovider.Labels, now time.Time) bool {
 	if now.Sub(claim.CreationTimestamp.Time) < catalogGrace || len(catalog.InstanceTypes) == 0 {
@@ -145,12 +145,12 @@ func LeftCatalog(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, labels clo
 	})
 }
 
-// Expiring reports whether the claim has drifted only by its age.
+// Expiring reports whether the NodeClaim has drifted only by its age.
 func Expiring(claim *v1.NodeClaim) bool {
 	return conditionOf(claim, v1.ConditionDrifted).Reason == ReasonExpiring
 }
 
-// DriftedSince returns when the node's claim was found to have drifted, or zero.
+// DriftedSince returns when the node's NodeClaim was found to have drifted, or zero.
 func DriftedSince(node *model.Node) time.Time {
 	return conditionOf(node.Claim, v1.ConditionDrifted).LastTransitionTime.Time
 }

@@ -64,8 +64,8 @@ func (p Pacing) HandOver(snap *model.Snapshot, pods []*corev1.Pod, started time.
 	return h
 }
 
-// OutOfTime reports whether an expired claim's handover, begun at that time, must give way to the
-// drain for the claim's deadline to be kept. A deadline that had passed by then is lost already.
+// OutOfTime reports whether an expired NodeClaim's handover, begun at that time, must give way to the
+// drain for the NodeClaim's deadline to be kept. A deadline that had passed by then is lost already.
 func OutOfTime(claim *v1.NodeClaim, started, now time.Time) bool {
 	end, bounded := EndsBy(claim)
 	return bounded && started.Before(end.Add(-minDrain)) && !now.Before(end.Add(-minDrain-time.Minute))

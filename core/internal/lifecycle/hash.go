@@ -58,8 +58,8 @@ func Stamp(pool *v1.NodePool) map[string]string {
 	return map[string]string{v1.AnnotationNodePoolHash: hashOf(pool), v1.AnnotationNodePoolHashVersion: HashVersion}
 }
 
-// Restamp returns the annotations that bring a claim of another hash version under ours,
-// while the pool still carries its old ones. A claim whose template had been edited keeps its
+// Restamp returns the annotations that bring a NodeClaim of another hash version under ours,
+// while the pool still carries its old ones. A NodeClaim whose template had been edited keeps its
 // hash, and so stays drifted; no other starts to. Other drift ends when its cause does.
 func Restamp(claim *v1.NodeClaim, pool *v1.NodePool) map[string]string {
 	hash, poolHash := claim.Annotations[v1.AnnotationNodePoolHash], pool.Annotations[v1.AnnotationNodePoolHash]

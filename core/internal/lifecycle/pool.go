@@ -36,7 +36,7 @@ func Stopped(pool *v1.NodePool) *Reason {
 
 // NewNodesBroken says what is known to be wrong with the nodes that the pool launches.
 // NodeRegistrationHealthy stays False for several launches after a fault, so one of the pool's
-// claims that has registered since counts for more.
+// NodeClaims that has registered since counts for more.
 func NewNodesBroken(pool *v1.NodePool, claims []*v1.NodeClaim) *Reason {
 	joining := ifFalse(pool, v1.ConditionNodeRegistrationHealthy, RegistrationFails)
 	since := lo.FromPtr(meta.FindStatusCondition(pool.Status.Conditions, v1.ConditionNodeRegistrationHealthy)).LastTransitionTime
@@ -67,7 +67,7 @@ func ifFalse(pool *v1.NodePool, kind string, code Code) *Reason {
 	return nil
 }
 
-// conditionOf returns the zero condition if the claim has none of that type.
+// conditionOf returns the zero condition if the NodeClaim has none of that type.
 func conditionOf(claim *v1.NodeClaim, kind string) metav1.Condition {
 	return lo.FromPtr(meta.FindStatusCondition(claim.Status.Conditions, kind))
 }

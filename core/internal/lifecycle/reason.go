@@ -44,7 +44,7 @@ const (
 	TooManyUnhealthy  Code = "TooManyUnhealthy"
 )
 
-// Why a claim's time is up.
+// Why a NodeClaim's time is up.
 const (
 	Expired        Code = CauseExpired
 	NodeGone       Code = "NodeGone"

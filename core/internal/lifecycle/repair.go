@@ -37,7 +37,7 @@ type Repair struct {
 // Repairs returns the managed nodes that are due for repair. One that is being deleted is
 // among them until the deadline of its drain has come.
 func Repairs(snap *model.Snapshot, policies []cloudprovider.RepairPolicy) []Repair {
-	// The whole cluster is under "", which is also the pool of a claim that has none.
+	// The whole cluster is under "", which is also the pool of a NodeClaim that has none.
 	sizes, unhealthy := map[string]int{}, map[string]int{}
 	var repairs []Repair
 	for _, node := range snap.Nodes {

@@ -27,7 +27,7 @@ func Proof(pool string, nodes, added []*model.Node, moved func(*model.Pod) bool)
 }
 
 // Proves reports whether a replacement that has worked, or nil, still vouches for the pool's new
-// nodes. It does not once it has drifted, nor for a change that came after it: claims are marked
+// nodes. It does not once it has drifted, nor for a change that came after it: NodeClaims are marked
 // one by one, and its own turn may be the last.
 func Proves(proof *v1.NodeClaim, pool string, nodes []*model.Node) bool {
 	if proof == nil || isTrue(proof, v1.ConditionDrifted) && !Expiring(proof) {

@@ -23,32 +23,32 @@ type Inventory interface {
 	Pool(name string) *v1.NodePool
 }
 
-// Timeouts finds the claims whose time is up and which no move can replace: those past their
+// Timeouts finds the NodeClaims whose time is up and which no move can replace: those past their
 // expireAfter that have no pool or no working node, and those whose node has not initialized or
 // has vanished. No budget applies, but a pause does.
 type Timeouts struct {
 	Cluster Inventory
 	// Initialization counts from registration. 0 is none.
 	Initialization time.Duration
-	// NodeGone is how long a registered claim may be without its Node.
+	// NodeGone is how long a registered NodeClaim may be without its Node.
 	NodeGone time.Duration
-	// ForcefulExpiry has every claim deleted as soon as it is past its expireAfter.
+	// ForcefulExpiry has every NodeClaim deleted as soon as it is past its expireAfter.
 	ForcefulExpiry bool
 	// Complete reports whether a node lacks nothing to be initialized.
 	Complete func(*corev1.Node, *v1.NodeClaim) bool
 
-	// nodeless holds since when each registered claim has had no Node. Only Due writes it, and a
+	// nodeless holds since when each registered NodeClaim has had no Node. Only Due writes it, and a
 	// restart starts the wait again.
 	nodeless map[types.UID]time.Time
 }
 
-// Timeout is a claim whose time is up.
+// Timeout is a NodeClaim whose time is up.
 type Timeout struct {
 	Claim  *v1.NodeClaim
 	Reason *Reason
 }
 
-// Due returns the claims to delete now, and those that only a pause keeps. Claims that hold pods
+// Due returns the NodeClaims to delete now, and those that only a pause keeps. NodeClaims that hold pods
 // go one at a time in each pool: even a node that never initialized may be doing useful work, and
 // a takeover may find many.
 func (t *Timeouts) Due(pauses model.Pauses, now time.Time) (due, paused []Timeout) {
@@ -77,7 +77,7 @@ func (t *Timeouts) Due(pauses model.Pauses, now time.Time) (due, paused []Timeou
 	return due, paused
 }
 
-// Check says why the claim's time is up. Ask it again of a fresh copy before deleting the claim.
+// Check says why the NodeClaim's time is up. Ask it again of a fresh copy before deleting the NodeClaim.
 func (t *Timeouts) Check(claim *v1.NodeClaim, now time.Time) *Reason {
 	switch since, gone := t.nodeless[claim.UID]; {
 	case claim.DeletionTimestamp != nil || v1.Unreadable(claim) != nil:

@@ -55,7 +55,7 @@ func MindsWork(pod *corev1.Pod, pool *v1.NodePool) bool {
 	return pod.DeletionTimestamp == nil && pod.Annotations[AnnotationSafeToEvict] != "true" && (pool == nil || pool.Annotations[AnnotationProtectWork] != "false")
 }
 
-// drainSparesWork reports whether the drain of the claim, which may be nil, leaves irreplaceable
+// drainSparesWork reports whether the drain of the NodeClaim, which may be nil, leaves irreplaceable
 // pods until its deadline, as it does those with do-not-disrupt. A move's does, if it has a deadline.
 func drainSparesWork(claim *v1.NodeClaim) bool {
 	return claim != nil && isTrue(claim, v1.ConditionDisruptionReason) && !Deadline(claim).IsZero()

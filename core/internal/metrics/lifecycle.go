@@ -13,7 +13,7 @@ const hour, day = 3600, 24 * 3600
 
 var disruptionLabels = []string{"reason", "nodepool", "capacity_type", "consolidation_policy", "termination_mode"}
 
-// Claims and nodes, as they come and go.
+// NodeClaims and nodes, as they come and go.
 var (
 	ClaimsCreated = Counter("karpenter_nodeclaims_created_total",
 		"NodeClaims created. The reason is provisioned, or that of the move which needed a replacement.", "reason", "nodepool", "min_values_relaxed")

@@ -16,11 +16,9 @@ import (
 // avoidDrifted keeps a roll's pods off other drifted nodes, from which they would be evicted again
 // and where they would show nothing about the new ones. It reports whether there is anything to do.
 func avoidDrifted(snap *model.Snapshot, m *Move) (TaintDrifted, bool) {
-	pods := lo.FlatMap(m.Old, func(node *model.Node, _ int) []*model.Pod {
-		return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
-	})
+	pods := lo.FlatMap(m.Old, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })
 	withRoom := lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool {
-		return node.Drifted() && schedulable(node) && slices.ContainsFunc(pods, func(pod *model.Pod) bool { return fit.HasRoom(node, pod) })
+		return node.Drifted() && schedulable(node) && slices.ContainsFunc(pods, func(pod *model.Pod) bool { return mayTake(node, pod) })
 	})
 	// A replacement that is left empty proves nothing, and kube-scheduler prefers an empty node that is open.
 	takesAll := len(m.New) == 1 && lo.Sum(lo.Values(m.New[0].Seats)) >= len(pods)
@@ -36,7 +34,12 @@ func schedulable(node *model.Node) bool {
 }
 
 func fitsAny(nodes []*model.Node, pod *model.Pod) bool {
-	return slices.ContainsFunc(nodes, func(node *model.Node) bool { return fit.HasRoom(node, pod) })
+	return slices.ContainsFunc(nodes, func(node *model.Node) bool { return mayTake(node, pod) })
+}
+
+// mayTake is cheap enough for every tick, and so leaves out what depends on other pods.
+func mayTake(node *model.Node, pod *model.Pod) bool {
+	return fit.HasRoom(node, pod) && fit.Matches(node.Object, pod.Group)
 }
 
 // Deferred returns those of the move's pods that should not be evicted yet. While its replacements are

@@ -68,6 +68,13 @@ var _ = DescribeTable("A pod that would land on a drifted node is deferred",
 	Entry("but not for one that is left to the drain, which would never come", podsOf(little, large), nil, 1, false),
 )
 
+var _ = It("A pod is not deferred for a drifted node whose taint it does not tolerate", func() {
+	snap, m := rolling(Evicting, podsOf(little), nil)
+	taints := &snap.Nodes[0].Object.Spec.Taints
+	*taints = append(*taints, corev1.Taint{Key: "example.com/dedicated", Effect: corev1.TaintEffectNoSchedule})
+	Expect(Deferred(snap, m)).To(BeEmpty())
+})
+
 var _ = DescribeTable("Provisioning sees a replacement's room as taken",
 	func(step Step, onOld, pending []*model.Pod, milliCPU int, seats map[string]int) {
 		snap, m := rolling(step, onOld, pending)

@@ -204,7 +204,7 @@ func checkCRDs(mgr manager.Manager, kinds ...client.Object) error {
 	return nil
 }
 
-// checkClassLabel catches a definition under which the API server would refuse every claim.
+// checkClassLabel catches a definition under which the API server would refuse every NodeClaim.
 func checkClassLabel(mgr manager.Manager, provider Provider) error {
 	gvk, err := apiutil.GVKForObject(provider.NodeClass, mgr.GetScheme())
 	if err != nil {

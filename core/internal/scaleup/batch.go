@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	// hurryWindow gathers the claims that one failed call gives up, so that their pods are
+	// hurryWindow gathers the NodeClaims that one failed call gives up, so that their pods are
 	// packed together.
 	hurryWindow = 250 * time.Millisecond
 	// After hurryBurst hurried batches, most wait hurryGap instead. A pool whose every
-	// launch fails at once would otherwise make claims as fast as the API server takes them.
+	// launch fails at once would otherwise make NodeClaims as fast as the API server takes them.
 	hurryBurst = 20
 	hurryGap   = 3 * time.Second
 )

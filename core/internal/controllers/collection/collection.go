@@ -1,4 +1,5 @@
 // Package collection removes NodeClaims whose instance or pool has gone, and instances that no NodeClaim names.
+// Such an instance is an orphan.
 package collection
 
 import (

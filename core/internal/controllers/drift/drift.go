@@ -23,14 +23,14 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
-// Controller compares claims with their pools and classes.
+// Controller compares NodeClaims with their pools and classes.
 type Controller struct {
 	Cluster  *cluster.Cluster
 	Provider cloudprovider.Provider
 	Labels   cloudprovider.Labels
 	Timing   timing.Waits
 	Workers  int
-	// BeforeExpiry is how long before its expiry a claim counts as drifted, at most.
+	// BeforeExpiry is how long before its expiry a NodeClaim counts as drifted, at most.
 	BeforeExpiry time.Duration
 
 	drift lifecycle.Drift
@@ -70,7 +70,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	pool := c.Cluster.Pool(claim.Labels[v1.LabelNodePool])
 	if !lifecycle.Comparable(claim, pool) {
-		// Only an edit can mend it, and an edit brings the claim back.
+		// Only an edit can mend it, and an edit brings the NodeClaim back.
 		return 0, nil
 	}
 	now := time.Now()

@@ -47,12 +47,12 @@ type Config struct {
 type Evictor struct {
 	Config
 	Memory   lifecycle.Memory
-	attempts *controllers.Pacer
+	attempts *controllers.Retries
 }
 
 // New returns an Evictor that has evicted nothing.
 func New(config Config) *Evictor {
-	return &Evictor{Config: config, attempts: controllers.NewPacer(100*time.Millisecond, 10*time.Second)}
+	return &Evictor{Config: config, attempts: controllers.NewRetries(100*time.Millisecond, 10*time.Second)}
 }
 
 // Pacer returns the rules for one look at the cluster as it is now. See Pacer.MustGoSince.
@@ -192,7 +192,7 @@ func (e *Evictor) FailedDraining(node *corev1.Node, pod *corev1.Pod, why string)
 	})
 }
 
-// CountDrained counts a pod that has been taken off the node of the claim, which may be nil.
+// CountDrained counts a pod that has been taken off the node of the NodeClaim, which may be nil.
 func CountDrained(claim *v1.NodeClaim) {
 	reason := "Forceful Termination"
 	if claim != nil && conditions.OfClaim(claim).IsTrue(v1.ConditionDisruptionReason) {

@@ -1,4 +1,4 @@
-// Package expiry deletes the claims that lifecycle.Timeouts finds.
+// Package expiry deletes the NodeClaims that lifecycle.Timeouts finds.
 package expiry
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 )
 
-// Controller looks at all claims at once, since those with pods take turns.
+// Controller looks at all NodeClaims at once, since those with pods take turns.
 type Controller struct {
 	Cluster *cluster.Cluster
 	Events  *events.Recorder
@@ -28,7 +28,7 @@ type Controller struct {
 	Timing  timing.Waits
 	// InitializationTimeout counts from registration. 0 is none.
 	InitializationTimeout time.Duration
-	// Forceful has every claim deleted as soon as it is past its expireAfter.
+	// Forceful has every NodeClaim deleted as soon as it is past its expireAfter.
 	Forceful bool
 
 	timeouts lifecycle.Timeouts

@@ -32,10 +32,10 @@ const (
 // started. It kept no record, so any instance will do that the NodeClaim could have led to.
 type adoptions struct {
 	mu sync.Mutex
-	// began and dealtAt are the times of the first look and the last.
-	began, dealtAt time.Time
-	// dealt is never revised, since a NodeClaim may be half-way through taking its instance.
-	dealt map[types.UID]*cloudprovider.Instance
+	// began and matchedAt are the times of the first look and the last.
+	began, matchedAt time.Time
+	// matched is never revised, since a NodeClaim may be half-way through taking its instance.
+	matched map[types.UID]*cloudprovider.Instance
 }
 
 // cutShort reports whether another controller may have started an instance that the NodeClaim does not name.
@@ -54,37 +54,37 @@ func (c *Controller) adopt(ctx context.Context, claim *v1.NodeClaim) (*cloudprov
 	a := &c.adoptions
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.dealt == nil {
-		a.began, a.dealt = time.Now(), map[types.UID]*cloudprovider.Instance{}
+	if a.matched == nil {
+		a.began, a.matched = time.Now(), map[types.UID]*cloudprovider.Instance{}
 	}
-	if a.dealt[claim.UID] == nil && time.Since(a.dealtAt) > adoptionPoll/2 {
-		if err := c.deal(ctx); err != nil && ctx.Err() == nil {
+	if a.matched[claim.UID] == nil && time.Since(a.matchedAt) > adoptionPoll/2 {
+		if err := c.match(ctx); err != nil && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "looking for the instances that the last controller started")
 		}
-		a.dealtAt = time.Now()
+		a.matchedAt = time.Now()
 	}
-	if instance := a.dealt[claim.UID]; instance != nil {
+	if instance := a.matched[claim.UID]; instance != nil {
 		log.FromContext(ctx).Info("adopting an instance that the last controller started", "providerID", instance.ProviderID)
 		return instance, 0
 	}
 	return nil, lo.Clamp(time.Until(a.began.Add(c.Timing.Adoption)), 0, adoptionPoll)
 }
 
-func (c *Controller) deal(ctx context.Context) error {
+func (c *Controller) match(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	instances, err := c.Provider.List(ctx)
 	if err != nil {
 		return fmt.Errorf("listing instances: %w", err)
 	}
-	dealt := c.adoptions.dealt
-	taken := lo.KeyBy(lo.Values(dealt), func(instance *cloudprovider.Instance) string { return instance.ProviderID })
+	matched := c.adoptions.matched
+	taken := lo.KeyBy(lo.Values(matched), func(instance *cloudprovider.Instance) string { return instance.ProviderID })
 	instances = lo.Filter(instances, func(instance *cloudprovider.Instance, _ int) bool {
 		id := instance.ProviderID
 		return instance.LaunchID == "" && !instance.Terminating && taken[id] == nil && len(c.Cluster.ClaimsWithID(id)) == 0 &&
 			lo.NoneBy(c.Cluster.NodesWithID(id), func(node *corev1.Node) bool { return node.Labels[v1.LabelRegistered] == "true" })
 	})
-	claims := lo.Filter(c.Cluster.Claims(), func(claim *v1.NodeClaim, _ int) bool { return cutShort(claim) && dealt[claim.UID] == nil })
+	claims := lo.Filter(c.Cluster.Claims(), func(claim *v1.NodeClaim, _ int) bool { return cutShort(claim) && matched[claim.UID] == nil })
 	if len(instances) == 0 {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (c *Controller) deal(ctx context.Context) error {
 		}
 	}
 	for i, instance := range match(options) {
-		dealt[claims[i].UID] = instance
+		matched[claims[i].UID] = instance
 	}
 	return nil
 }

@@ -1,5 +1,9 @@
 // Package launch gives each NodeClaim one instance. It owns a NodeClaim until the NodeClaim has a
 // provider ID, through deletion too, so that a launch and its undoing never overlap.
+//
+// A launch is recorded on its NodeClaims before the provider is called. To settle it is to repeat that
+// call after a restart, which starts no second instance. To adopt is to give a NodeClaim the instance
+// that another controller started for it and never wrote down.
 package launch
 
 import (
@@ -126,7 +130,7 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 		return nil, err
 	}
 	if err := v1.Unreadable(claim); err != nil && recorded == nil {
-		return nil, fmt.Errorf("the claim cannot be read: %w", err)
+		return nil, fmt.Errorf("the NodeClaim cannot be read: %w", err)
 	}
 	ref := claim.Spec.NodeClassRef
 	class := c.Cluster.Class(ref.Name)
@@ -147,7 +151,7 @@ func (c *Controller) attempt(ctx context.Context, claim *v1.NodeClaim) (*cloudpr
 		request.Choices = affordable(claim, nodeclaim.Choices(claim, overlaid.Catalog, c.Labels))
 	}
 	if len(request.Choices) == 0 && recorded == nil {
-		return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("no offering in stock meets the claim's requirements and requests")}
+		return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("no offering in stock meets the NodeClaim's requirements and requests")}
 	}
 	instance, err := c.Provider.Launch(ctx, request)
 	if err != nil {
@@ -188,11 +192,11 @@ func (c *Controller) launched(ctx context.Context, claim *v1.NodeClaim, instance
 	if apierrors.IsNotFound(err) {
 		// Someone took the finalizer off during the launch.
 		if err := c.Provider.Delete(ctx, instance.ProviderID); err != nil && !errors.Is(err, cloudprovider.ErrNotFound) {
-			log.FromContext(ctx).Error(err, "leaving the instance of a vanished claim to garbage collection", "providerID", instance.ProviderID)
+			log.FromContext(ctx).Error(err, "leaving the instance of a vanished NodeClaim to garbage collection", "providerID", instance.ProviderID)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("writing instance %s to its claim: %w", instance.ProviderID, err)
+		return fmt.Errorf("writing instance %s to its NodeClaim: %w", instance.ProviderID, err)
 	}
 	log.FromContext(ctx).Info("launched nodeclaim", "providerID", instance.ProviderID, "instanceType", claim.Labels[corev1.LabelInstanceTypeStable],
 		"zone", claim.Labels[corev1.LabelTopologyZone], "capacityType", claim.Labels[v1.LabelCapacityType])
@@ -258,7 +262,7 @@ func (c *Controller) abandon(ctx context.Context, claim *v1.NodeClaim) error {
 			return c.launched(ctx, claim, instance)
 		case noInstance(err) || errors.Is(err, errDeleting):
 		case time.Since(claim.DeletionTimestamp.Time) < c.Timing.Launch:
-			return errors.New("settling the launch of a deleted claim: " + err.Error())
+			return errors.New("settling the launch of a deleted NodeClaim: " + err.Error())
 		default:
 			log.FromContext(ctx).Error(err, "leaving a launch that cannot be settled to garbage collection")
 		}

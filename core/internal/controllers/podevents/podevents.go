@@ -70,7 +70,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	recorded := claim.Status.LastPodEventTime.Time
 	latest := lo.Latest(recorded, event.Truncate(time.Second))
 	due, needed := writeDue(recorded, latest, lo.Ternary(ever, at, time.Time{}))
-	// Most calls change nothing, and a patch finds that out only by copying the claim.
+	// Most calls change nothing, and a patch finds that out only by copying the NodeClaim.
 	if current && !needed {
 		return lo.Min(waits), nil
 	}
@@ -89,7 +89,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 }
 
 // writeDue returns when the latest pod event needs a write of its own, if it does. consolidatableAt
-// is zero for a claim that never will be.
+// is zero for a NodeClaim that never will be.
 func writeDue(recorded, latest, consolidatableAt time.Time) (due time.Time, needed bool) {
 	due = recorded.Add(writeGap)
 	switch {

@@ -1,4 +1,7 @@
 // Package registration follows a launched NodeClaim until its node is initialized.
+//
+// A node is registered once it has joined and has the NodeClaim's labels and taints. It is initialized
+// once it is Ready, has shed its startup taints and reports the resources that were requested.
 package registration
 
 import (
@@ -63,7 +66,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	case len(nodes) == 1:
 		return 0, c.initialize(ctx, claim, nodes[0])
 	}
-	return 0, c.notInitialized(ctx, claim, "NodeNotFound", fmt.Sprintf("%d nodes have the claim's provider ID", len(nodes)))
+	return 0, c.notInitialized(ctx, claim, "NodeNotFound", fmt.Sprintf("%d nodes have the NodeClaim's provider ID", len(nodes)))
 }
 
 func (c *Controller) await(ctx context.Context, claim *v1.NodeClaim, nodes []*corev1.Node) (time.Duration, error) {
@@ -83,7 +86,7 @@ func (c *Controller) await(ctx context.Context, claim *v1.NodeClaim, nodes []*co
 		case len(nodes) == 0:
 			set.Put(v1.ConditionRegistered, metav1.ConditionUnknown, "NodeNotFound", "the node has not joined the cluster")
 		default:
-			set.Put(v1.ConditionRegistered, metav1.ConditionFalse, "MultipleNodesFound", fmt.Sprintf("%d nodes have the claim's provider ID", len(nodes)))
+			set.Put(v1.ConditionRegistered, metav1.ConditionFalse, "MultipleNodesFound", fmt.Sprintf("%d nodes have the NodeClaim's provider ID", len(nodes)))
 		}
 	})
 	return left, err

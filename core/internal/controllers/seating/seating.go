@@ -5,14 +5,15 @@ package seating
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/samber/lo"
+	"github.com/samber/lo/parallel"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -114,12 +115,13 @@ func (c *Controller) pass(ctx context.Context, marked []*corev1.Node) {
 		log.FromContext(ctx).Error(err, "leaving the held nodes to kube-scheduler after a fault in Dovetail; please report it")
 		writes.Release = marked
 	}
-	controllers.Each(ctx, writes.Release, "lifting our cordon", func(ctx context.Context, node *corev1.Node) error {
-		if _, err := cluster.Patch(ctx, c.Cluster, node, binding.Release); err != nil {
-			return fmt.Errorf("releasing node %s: %w", node.Name, err)
+	// All at once, since no pod is bound and no hold renewed meanwhile.
+	parallel.ForEach(writes.Release, func(node *corev1.Node, _ int) {
+		if _, err := cluster.Patch(ctx, c.Cluster, node, binding.Release); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "lifting our cordon", "Node", node.Name)
+			return
 		}
 		log.FromContext(ctx).V(1).Info("released node", "Node", node.Name)
-		return nil
 	})
 	// Renewals in excess are left to the next pass, so that they do not hold up the bindings.
 	controllers.Each(ctx, lo.Slice(writes.Renew, 0, concurrentWrites), "renewing a hold", func(ctx context.Context, node *corev1.Node) error {

@@ -28,7 +28,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 )
 
-// Controller finalizes nodes, and claims that have launched.
+// Controller finalizes nodes, and NodeClaims that have launched.
 type Controller struct {
 	Cluster *cluster.Cluster
 	// Client deletes pods, and reads volumes from the cache.
@@ -42,14 +42,14 @@ type Controller struct {
 	// LoadBalancerWait is the least time from a node's exclusion from load balancers to the end of its instance.
 	LoadBalancerWait time.Duration
 
-	deletions *controllers.Pacer
-	polls     *controllers.Pacer
+	deletions *controllers.Retries
+	polls     *controllers.Retries
 }
 
 // Register adds the controller to the manager.
 func (c *Controller) Register(ctx context.Context, mgr manager.Manager) error {
-	c.deletions = controllers.NewPacer(100*time.Millisecond, 10*time.Second)
-	c.polls = controllers.NewPacer(c.Timing.InstancePoll, c.Timing.InstancePoll)
+	c.deletions = controllers.NewRetries(100*time.Millisecond, 10*time.Second)
+	c.polls = controllers.NewRetries(c.Timing.InstancePoll, c.Timing.InstancePoll)
 	return errors.Join(
 		indexAttachments(ctx, mgr.GetFieldIndexer()),
 		controllers.Queue{Name: "node.termination", Kind: "Node", Workers: c.Workers, Keys: c.nodeKeys, Reconcile: c.finalizeNode}.Register(mgr, c.Cluster),
@@ -64,7 +64,7 @@ func finalizing(object client.Object) bool {
 	return object.GetDeletionTimestamp() != nil && controllerutil.ContainsFinalizer(object, v1.TerminationFinalizer)
 }
 
-// withMove adds to the logs the ID of the move that removes the claim, which may be nil.
+// withMove adds to the logs the ID of the move that removes the NodeClaim, which may be nil.
 func withMove(ctx context.Context, claim *v1.NodeClaim) context.Context {
 	if record, found := move.Of(claim); found {
 		return log.IntoContext(ctx, log.FromContext(ctx).WithValues("move", record.ID))
@@ -107,7 +107,7 @@ func (c *Controller) finalizeClaim(ctx context.Context, name string) (time.Durat
 	if wait, err := c.endInstance(ctx, claim, claim.Status.ProviderID); wait > 0 || err != nil {
 		return wait, err
 	}
-	// Someone else's finalizer keeps the Node, whose going brings the claim back.
+	// Someone else's finalizer keeps the Node, whose going brings the NodeClaim back.
 	if len(c.Cluster.NodesWithID(claim.Status.ProviderID)) > 0 {
 		return 0, nil
 	}
@@ -141,7 +141,7 @@ func (c *Controller) nodesOf(ctx context.Context, claim *v1.NodeClaim) ([]*corev
 }
 
 // endInstance asks for the instance to end. It returns when to ask again, or 0 once the
-// instance has gone. The claim may be nil.
+// instance has gone. The NodeClaim may be nil.
 func (c *Controller) endInstance(ctx context.Context, claim *v1.NodeClaim, providerID string) (time.Duration, error) {
 	if wait := c.polls.Left(providerID); wait > 0 {
 		return wait, nil
@@ -157,7 +157,7 @@ func (c *Controller) endInstance(ctx context.Context, claim *v1.NodeClaim, provi
 	return wait, c.setCondition(ctx, claim, v1.ConditionInstanceTerminating, metav1.ConditionTrue, "", "")
 }
 
-// setCondition does nothing without a claim.
+// setCondition does nothing without a NodeClaim.
 func (c *Controller) setCondition(ctx context.Context, claim *v1.NodeClaim, kind string, status metav1.ConditionStatus, reason, message string) error {
 	if claim == nil {
 		return nil

@@ -28,7 +28,7 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, claim *v1.Nod
 		known := conditions.OfClaim(claim).Get(v1.ConditionDrained)
 		if known == nil {
 			c.announce(ctx, node, claim, deadline)
-			// The claim's change brings the next step at once.
+			// The NodeClaim's change brings the next step at once.
 			return drainPoll, c.setCondition(ctx, claim, v1.ConditionDrained, metav1.ConditionUnknown, "Draining", "")
 		}
 		began, drained = known.LastTransitionTime.Time, known.Status == metav1.ConditionTrue

@@ -81,7 +81,7 @@ func (c *Controller) finalizeNode(ctx context.Context, name string) (time.Durati
 }
 
 // vacate moves the node's pods and volumes off it. It returns when to look again, or 0 once
-// the instance may end. The claim may be nil.
+// the instance may end. The NodeClaim may be nil.
 func (c *Controller) vacate(ctx context.Context, node *corev1.Node, claim *v1.NodeClaim) (time.Duration, error) {
 	if c.instanceLost(ctx, node) {
 		return 0, nil

@@ -84,7 +84,7 @@ func (d *Doctor) checkAutoscalers(ctx context.Context) {
 		stop := fmt.Sprintf("kubectl -n %s scale deployment %s --replicas=0", deployment.Namespace, deployment.Name)
 		switch {
 		case runs("karpenter/controller"), runs("karpenter:"), runs("karpenter@"):
-			d.report(problem, "Deployment "+name+" runs Karpenter, which acts on the same pools and terminates instances that it finds without a claim",
+			d.report(problem, "Deployment "+name+" runs Karpenter, which acts on the same pools and terminates instances that it finds without a NodeClaim",
 				"give that Deployment Dovetail's image, or "+stop)
 		case runs("cluster-autoscaler"):
 			d.report(warning, "Deployment "+name+" runs Cluster Autoscaler, so a pending pod may get a node from each", stop)

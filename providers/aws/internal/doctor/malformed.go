@@ -11,7 +11,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 )
 
-// checkReadable names the pools and claims that the controller sets aside. Classes have their own sections.
+// checkReadable names the pools and NodeClaims that the controller sets aside. Classes have their own sections.
 func (d *Doctor) checkReadable(ctx context.Context) {
 	for _, of := range []struct {
 		kind string
@@ -38,7 +38,7 @@ func (d *Doctor) readable(kind string, object client.Object) bool {
 	if err != nil {
 		fix := "kubectl edit " + strings.ToLower(kind) + " " + object.GetName()
 		if kind == "NodeClaim" {
-			fix += " --subresource=status. Its spec cannot change: for a fault there, delete the claim, which replaces its node"
+			fix += " --subresource=status. Its spec cannot change: for a fault there, delete the NodeClaim, which replaces its node"
 		}
 		d.report(problem, kind+" "+object.GetName()+" cannot be read, so it is set aside: "+err.Error(), fix)
 	}

@@ -52,8 +52,8 @@ func Stamp(hash string) map[string]string {
 	return map[string]string{awsv1.AnnotationHash: hash, awsv1.AnnotationHashVersion: HashVersion}
 }
 
-// Restamp returns the annotations that bring a claim hashed in another way under HashVersion,
-// or nil if it needs none. The class must still carry the other way's annotations. A claim
+// Restamp returns the annotations that bring a NodeClaim hashed in another way under HashVersion,
+// or nil if it needs none. The class must still carry the other way's annotations. A NodeClaim
 // whose class had been edited keeps its old hash, and so stays drifted; any other is taken to match.
 func Restamp(claim *v1.NodeClaim, class *awsv1.EC2NodeClass, hash string) map[string]string {
 	old, version := claim.Annotations[awsv1.AnnotationHash], claim.Annotations[awsv1.AnnotationHashVersion]
@@ -68,7 +68,7 @@ func Restamp(claim *v1.NodeClaim, class *awsv1.EC2NodeClass, hash string) map[st
 	return Stamp(hash)
 }
 
-// Detector compares claims with their classes.
+// Detector compares NodeClaims with their classes.
 type Detector struct {
 	CABundle string
 	// TypeLabels returns an instance type's labels, or nil if it is unknown.
@@ -80,11 +80,11 @@ type Detector struct {
 	IgnoreReservations bool
 }
 
-// Reason returns why the claim has drifted, or "". What is not known, on either side, is not
-// drift: a claim's fields are written in several steps, and a selector may match nothing for a while.
+// Reason returns why the NodeClaim has drifted, or "". What is not known, on either side, is not
+// drift: a NodeClaim's fields are written in several steps, and a selector may match nothing for a while.
 func (d *Detector) Reason(ctx context.Context, claim *v1.NodeClaim, class *awsv1.EC2NodeClass) (string, error) {
 	// The hash is taken from the spec and not from the class's annotation, which lags behind it.
-	// A claim that is yet to be restamped is judged as it will be, so that its condition stands.
+	// A NodeClaim that is yet to be restamped is judged as it will be, so that its condition stands.
 	wanted, stamp := Hash(class, d.CABundle), claim.Annotations
 	if restamp := Restamp(claim, class, wanted); restamp != nil {
 		stamp = restamp

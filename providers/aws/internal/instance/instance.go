@@ -92,7 +92,7 @@ func (i *Instance) ended() bool { return i.State == types.InstanceStateNameTermi
 // Neutral describes the instance in the terms that every cloud shares.
 func (i *Instance) Neutral() *cloudprovider.Instance {
 	labels := lo.PickByKeys(i.Tags, []string{tags.NodePool, tags.NodeClass})
-	// A claim without a pool is launched with an empty pool tag, which IAM demands.
+	// A NodeClaim without a pool is launched with an empty pool tag, which IAM demands.
 	labels = lo.OmitByValues(labels, []string{""})
 	labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelTopologyZone], labels[v1.LabelCapacityType] = i.Type, i.Zone, i.CapacityType
 	return &cloudprovider.Instance{
@@ -111,7 +111,7 @@ func IDOf(providerID string) string {
 }
 
 // parseProviderID calls a malformed ID not found: no instance has it, and any other error would be
-// retried for ever. An instance that the claim once named is then collected as an orphan.
+// retried for ever. An instance that the NodeClaim once named is then collected as an orphan.
 func parseProviderID(providerID string) (string, error) {
 	parts := providerIDSyntax.FindStringSubmatch(providerID)
 	if parts == nil {

@@ -50,7 +50,7 @@ type Instances struct {
 	Cluster string
 	Clock   clock.PassiveClock
 	Scale   timescale.Scale
-	// LaunchTime returns when a claim says that its instance was launched, or the zero time.
+	// LaunchTime returns when a NodeClaim says that its instance was launched, or the zero time.
 	// It stands in for the launches that a restart has forgotten.
 	LaunchTime func(ctx context.Context, providerID string) (time.Time, error)
 
@@ -91,7 +91,7 @@ func (s *Instances) lastSeen(id string) (sighting, bool) {
 	return last, ok
 }
 
-// Expected reports whether the instance is this cluster's and was launched so lately that its claim may not name it yet.
+// Expected reports whether the instance is this cluster's and was launched so lately that its NodeClaim may not name it yet.
 func (s *Instances) Expected(id string) bool {
 	last, ok := s.lastSeen(id)
 	return ok && !last.ended() && s.owns(last.Instance) && s.isNew(last.LaunchTime)

@@ -42,7 +42,7 @@ type Live struct {
 	Groups       *placementgroup.Groups
 	// Pools returns the cluster's pools from memory.
 	Pools func() []*v1.NodePool
-	// DedicatedWanted reports, from memory, whether a pod or claim asks for dedicated tenancy.
+	// DedicatedWanted reports, from memory, whether a pod or NodeClaim asks for dedicated tenancy.
 	DedicatedWanted func() bool
 	// KeepUnpriced lists what has no known price as unavailable. Left out, it would drift its
 	// nodes whenever the controller started, since prices are read in the background.

@@ -27,7 +27,7 @@ const (
 	usualSpotRank = 0.5
 	// reservedRank puts what is already paid for ahead of all else, smaller types first.
 	reservedRank = 1e-7
-	// dedicatedMarkup is an estimate. It also keeps a claim that allows both tenancies on the default one.
+	// dedicatedMarkup is an estimate. It also keeps a NodeClaim that allows both tenancies on the default one.
 	dedicatedMarkup = 1.1
 
 	tenancyDefault   = "default"

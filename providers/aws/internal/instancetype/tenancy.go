@@ -11,7 +11,7 @@ import (
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 )
 
-// Dedicated offerings slow every plan, so a catalogue lists them only while a pool, pod or claim asks.
+// Dedicated offerings slow every plan, so a catalogue lists them only while a pool, pod or NodeClaim asks.
 
 // wantDedicated reports whether one of the class's pools asks for dedicated tenancy.
 func wantDedicated(class *awsv1.EC2NodeClass, pools []*v1.NodePool) bool {
@@ -35,7 +35,7 @@ func PodWantsDedicated(pod *corev1.PodSpec) bool {
 		slices.ContainsFunc(affinity.PreferredDuringSchedulingIgnoredDuringExecution, func(t corev1.PreferredSchedulingTerm) bool { return asks(t.Preference) })
 }
 
-// ClaimWantsDedicated reports whether the claim requires dedicated tenancy.
+// ClaimWantsDedicated reports whether the NodeClaim requires dedicated tenancy.
 func ClaimWantsDedicated(claim *v1.NodeClaim) bool {
 	return slices.ContainsFunc(claim.Spec.Requirements, onlyDedicated)
 }

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// annotationRebalance holds when a claim was marked for replacement, in RFC 3339.
+	// annotationRebalance holds when a NodeClaim was marked for replacement, in RFC 3339.
 	annotationRebalance = "dovetail.sh/rebalance-recommended"
 	// avoidFor keeps a replacement out of the pool that is being reclaimed.
 	avoidFor = 3 * time.Minute
@@ -42,16 +42,16 @@ type Handler struct {
 	Client client.Client
 	Clock  clock.PassiveClock
 	Scale  timescale.Scale
-	// ClaimOf returns the claim that has the instance's provider ID, or nil.
+	// ClaimOf returns the NodeClaim that has the instance's provider ID, or nil.
 	ClaimOf      func(ctx context.Context, instanceID string) (*v1.NodeClaim, error)
 	Instances    *instance.Instances
 	Unavailable  *unavailable.Cache
 	Reservations *reservation.Book
-	// ReplaceOnRebalance has a rebalance recommendation mark the claim, for Drifted to report.
+	// ReplaceOnRebalance has a rebalance recommendation mark the NodeClaim, for Drifted to report.
 	ReplaceOnRebalance bool
 }
 
-// Drifted returns a reason if the claim is to be replaced ahead of an interruption, or "".
+// Drifted returns a reason if the NodeClaim is to be replaced ahead of an interruption, or "".
 func (h *Handler) Drifted(claim *v1.NodeClaim) string {
 	if h.ReplaceOnRebalance && metav1.HasAnnotation(claim.ObjectMeta, annotationRebalance) {
 		return "RebalanceRecommended"

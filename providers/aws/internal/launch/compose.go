@@ -19,7 +19,7 @@ import (
 const (
 	// maxTemplates is CreateFleet's limit.
 	maxTemplates = 50
-	// parallelCreates keeps a claim's first launch quick without emptying EC2's request bucket at once.
+	// parallelCreates keeps a NodeClaim's first launch quick without emptying EC2's request bucket at once.
 	parallelCreates = 4
 )
 

@@ -20,19 +20,19 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instance"
 )
 
-// outcomeTTL outlasts the retries of a claim that has yet to take its share.
+// outcomeTTL outlasts the retries of a NodeClaim that has yet to take its share.
 const outcomeTTL = 15 * time.Minute
 
 // outcome is the certain result of a recorded call.
 type outcome struct {
 	order  *order
 	claims []string
-	// instances are all that the call started, by ID. There may be fewer than claims.
+	// instances are all that the call started, by ID. There may be fewer than NodeClaims.
 	instances []*instance.Instance
 	refusals  []refusal
 }
 
-// shareOf returns the instance at the claim's place in the record, if there is one and it is
+// shareOf returns the instance at the NodeClaim's place in the record, if there is one and it is
 // alive. Every process that knows the outcome therefore deals the instances alike.
 func (o outcome) shareOf(claim string) *instance.Instance {
 	i := slices.Index(o.claims, claim)
@@ -81,7 +81,7 @@ func (l *Launcher) launchTogether(ctx context.Context, lists []shortlist) []batc
 	return results
 }
 
-// resume finds out what became of a recorded call, once for all the claims that share it.
+// resume finds out what became of a recorded call, once for all the NodeClaims that share it.
 func (l *Launcher) resume(ctx context.Context, record *cloudprovider.LaunchRecord) (outcome, error) {
 	known, err, _ := l.resuming.Do(record.ID, func() (any, error) {
 		if known, ok := l.outcomes.Get(record.ID); ok {

@@ -1,4 +1,4 @@
-// Package launch starts a claim's instance with CreateFleet, at most once whatever fails.
+// Package launch starts a NodeClaim's instance with CreateFleet, at most once whatever fails.
 // designs/launches.md gives the reasoning.
 package launch
 
@@ -41,7 +41,7 @@ const maxOrders = 5
 // templateBackoff lets EC2 admit to a new launch template.
 var templateBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: maxOrders}
 
-// DefaultBatching keeps a record, which names every claim in its call, to a few kilobytes.
+// DefaultBatching keeps a record, which names every NodeClaim in its call, to a few kilobytes.
 var DefaultBatching = batch.Limits{Name: "create_fleet", Idle: 50 * time.Millisecond, Timeout: 500 * time.Millisecond, Size: 100, InFlight: 16}
 
 // API is the part of EC2 that launches.
@@ -49,7 +49,7 @@ type API interface {
 	CreateFleet(context.Context, *ec2.CreateFleetInput, ...func(*ec2.Options)) (*ec2.CreateFleetOutput, error)
 }
 
-// Launcher is safe for concurrent use on different claims.
+// Launcher is safe for concurrent use on different NodeClaims.
 type Launcher struct {
 	API          API
 	Templates    *launchtemplate.Templates
@@ -62,7 +62,7 @@ type Launcher struct {
 	Scale        timescale.Scale
 	Batching     batch.Limits
 	Reservations *reservation.Book
-	// ClaimOf returns the claim that has the instance's provider ID, or nil.
+	// ClaimOf returns the NodeClaim that has the instance's provider ID, or nil.
 	ClaimOf func(ctx context.Context, instanceID string) (*v1.NodeClaim, error)
 	// Warn publishes an event.
 	Warn func(claim *v1.NodeClaim, reason, message string)
@@ -133,10 +133,10 @@ func (l *Launcher) Launch(ctx context.Context, class *awsv1.EC2NodeClass, reques
 	case len(shortages) > 0:
 		return nil, &cloudprovider.InsufficientCapacityError{Err: summarize(shortages)}
 	}
-	return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("none of the claim's offerings is available")}
+	return nil, &cloudprovider.InsufficientCapacityError{Err: errors.New("none of the NodeClaim's offerings is available")}
 }
 
-// take returns the claim's share of an outcome. If there is none, it clears the claim's record.
+// take returns the NodeClaim's share of an outcome. If there is none, it clears the NodeClaim's record.
 func (l *Launcher) take(ctx context.Context, class *awsv1.EC2NodeClass, request cloudprovider.LaunchRequest, result outcome) (*cloudprovider.Instance, error) {
 	if share := result.shareOf(request.Claim.Name); share != nil {
 		// Places shift if a call is settled so late that EC2 has forgotten an instance that ended.
@@ -214,7 +214,7 @@ func (l *Launcher) learn(ctx context.Context, result outcome) {
 // describe adds what the catalogue and the order know to what EC2 said of the instance.
 func (l *Launcher) describe(class *awsv1.EC2NodeClass, choices []cloudprovider.Choice, o *order, launched *instance.Instance) (*cloudprovider.Instance, error) {
 	if o.CapacityType == v1.CapacityTypeOnDemand {
-		// An open reservation may have absorbed it, which makes it no less on-demand to its claim.
+		// An open reservation may have absorbed it, which makes it no less on-demand to its NodeClaim.
 		launched = new(*launched)
 		launched.CapacityType = o.CapacityType
 	}

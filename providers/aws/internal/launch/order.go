@@ -23,7 +23,7 @@ const (
 	prioritizedVersion = 3
 )
 
-// order is one CreateFleet call. It is stored on claims as a launch's parameters, so it is
+// order is one CreateFleet call. It is stored on NodeClaims as a launch's parameters, so it is
 // compact, and the call is made from nothing else.
 type order struct {
 	Version      int                      `json:"version"`

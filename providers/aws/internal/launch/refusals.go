@@ -80,7 +80,7 @@ func (r refusal) shortage(p place, o *order) (unavailable.Scope, time.Duration) 
 }
 
 // confine marks the refusals of unknown cause that only some places met. One odd type would
-// otherwise fail every call for spot, and keep the claim from falling back.
+// otherwise fail every call for spot, and keep the NodeClaim from falling back.
 func confine(refusals []refusal, o *order, launchedAny bool) {
 	if !launchedAny && !slices.ContainsFunc(refusals, refusal.isShortage) {
 		return
@@ -135,7 +135,7 @@ var reasonsByCode = map[string]string{
 	"InternalError":          "InternalError",
 }
 
-// reason is the refusal's name on a claim's Launched condition.
+// reason is the refusal's name on a NodeClaim's Launched condition.
 func (r refusal) reason() string {
 	for _, pair := range reasonsByMessage {
 		if strings.Contains(r.message, pair[0]) {
@@ -169,7 +169,7 @@ func isRejection(err error) bool {
 	return response.HTTPStatusCode() >= http.StatusBadRequest && response.HTTPStatusCode() < http.StatusInternalServerError
 }
 
-// retriable gives an error the reason that is shown on the claim.
+// retriable gives an error the reason that is shown on the NodeClaim.
 func retriable(err error) error {
 	if errors.Is(err, userdata.ErrTooLarge) {
 		return &cloudprovider.LaunchError{Reason: "UserDataSizeLimitExceeded", Err: err}
@@ -180,8 +180,8 @@ func retriable(err error) error {
 // summarize names each code once: a fleet repeats its errors for every override.
 func summarize(refusals []refusal) error {
 	if len(refusals) == 0 {
-		return errors.New("EC2 launched no instance for the claim and gave no reason")
+		return errors.New("EC2 launched no instance for the NodeClaim and gave no reason")
 	}
 	distinct := lo.UniqBy(refusals, func(r refusal) string { return r.code })
-	return fmt.Errorf("EC2 launched no instance for the claim: %s", strings.Join(lo.Map(distinct, func(r refusal, _ int) string { return r.Error() }), "; "))
+	return fmt.Errorf("EC2 launched no instance for the NodeClaim: %s", strings.Join(lo.Map(distinct, func(r refusal, _ int) string { return r.Error() }), "; "))
 }

@@ -18,7 +18,7 @@ import (
 
 const maxTypes = 60
 
-// shortlist is what one claim would have one call offer.
+// shortlist is what one NodeClaim would have one call offer.
 type shortlist struct {
 	class   *awsv1.EC2NodeClass
 	request cloudprovider.LaunchRequest

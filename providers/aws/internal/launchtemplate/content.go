@@ -20,10 +20,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/userdata"
 )
 
-// resourceEnclaveSlots, if a claim's pods request it, turns on Nitro Enclaves.
+// resourceEnclaveSlots, if a NodeClaim's pods request it, turns on Nitro Enclaves.
 const resourceEnclaveSlots corev1.ResourceName = "eks.amazonaws.com/nip-slots"
 
-// Variant is what differs between the templates of one claim, since a fleet cannot override it.
+// Variant is what differs between the templates of one NodeClaim, since a fleet cannot override it.
 type Variant struct {
 	CapacityType string
 	ImageID      string
@@ -33,7 +33,7 @@ type Variant struct {
 	Placement Placement
 }
 
-// UserData returns the text that the claim's instance boots with.
+// UserData returns the text that the NodeClaim's instance boots with.
 func (t *Templates) UserData(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (string, error) {
 	cluster := userdata.Cluster{Name: t.Cluster.Name, Endpoint: t.Cluster.Endpoint, CABundle: t.Cluster.CABundle, DNS: t.Cluster.DNS, IPv6: t.Cluster.IPv6()}
 	if family.Of(&class.Spec).Name == awsv1.AMIFamilyAL2023 {
@@ -56,7 +56,7 @@ func (t *Templates) UserData(ctx context.Context, class *awsv1.EC2NodeClass, cla
 	return text, err
 }
 
-// Content returns what the claim's template holds.
+// Content returns what the NodeClaim's template holds.
 func (t *Templates) Content(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (*types.RequestLaunchTemplateData, error) {
 	userData, err := t.UserData(ctx, class, claim, variant)
 	if err != nil {

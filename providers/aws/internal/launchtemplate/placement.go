@@ -47,8 +47,8 @@ func PlacementOf(offering *cloudprovider.Offering) Placement {
 	return p
 }
 
-// Place returns the placement of the best choice, and the choices that share it. A claim that
-// may take several partitions is given one by its name, so that claims spread over them.
+// Place returns the placement of the best choice, and the choices that share it. A NodeClaim that
+// may take several partitions is given one by its name, so that NodeClaims spread over them.
 func Place(claim *v1.NodeClaim, choices []cloudprovider.Choice) (Placement, []cloudprovider.Choice) {
 	if len(choices) == 0 {
 		return Placement{}, nil

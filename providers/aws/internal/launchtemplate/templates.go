@@ -58,14 +58,14 @@ type Templates struct {
 	created sync.Map
 }
 
-// Tags returns, in a new map, the tags of everything made for the claim.
+// Tags returns, in a new map, the tags of everything made for the NodeClaim.
 func (t *Templates) Tags(class *awsv1.EC2NodeClass, claim *v1.NodeClaim) map[string]string {
 	all := tags.ForClass(t.Cluster.Name, class)
 	all[tags.NodePool] = claim.Labels[v1.LabelNodePool]
 	return all
 }
 
-// Ensure returns the name of a template for the claim, making it if need be.
+// Ensure returns the name of a template for the NodeClaim, making it if need be.
 func (t *Templates) Ensure(ctx context.Context, class *awsv1.EC2NodeClass, claim *v1.NodeClaim, variant Variant) (string, error) {
 	data, err := t.Content(ctx, class, claim, variant)
 	if err != nil {

@@ -85,7 +85,7 @@ func (s *Sweeper) unused(ctx context.Context) ([]string, error) {
 	}), nil
 }
 
-// usedIn returns the profiles that claims name, and every class but one.
+// usedIn returns the profiles that NodeClaims name, and every class but one.
 func usedIn(ctx context.Context, reader client.Reader, except string) (sets.Set[string], error) {
 	var classes awsv1.EC2NodeClassList
 	var claims v1.NodeClaimList

@@ -31,7 +31,7 @@ import (
 const (
 	statusPoll   = time.Minute
 	profileSweep = 30 * time.Minute
-	// byInstance indexes claims by their instance's ID.
+	// byInstance indexes NodeClaims by their instance's ID.
 	byInstance = "instanceID"
 )
 
@@ -94,7 +94,7 @@ func (p *provider) watchFleet(ctx context.Context, mgr manager.Manager, cfg aws.
 	return errors.Join(failures...)
 }
 
-// instanceIDs leaves out the claims of other providers, such as EKS Auto Mode, whose instances are EC2's too.
+// instanceIDs leaves out the NodeClaims of other providers, such as EKS Auto Mode, whose instances are EC2's too.
 func instanceIDs(object client.Object) []string {
 	claim, ok := object.(*v1.NodeClaim)
 	if !ok || claim.Spec.NodeClassRef.Group != awsv1.Group || claim.Spec.NodeClassRef.Kind != awsv1.Kind {

@@ -135,7 +135,7 @@ func setUp(ctx context.Context, mgr manager.Manager, flags options) (cloudprovid
 	return p, p.watchFleet(ctx, mgr, cfg, flags, classes.Profiles)
 }
 
-// launchTime reads an instance's launch time from its claim.
+// launchTime reads an instance's launch time from its NodeClaim.
 func launchTime(cache client.Reader) func(context.Context, string) (time.Time, error) {
 	return func(ctx context.Context, providerID string) (time.Time, error) {
 		var claims v1.NodeClaimList

@@ -14,10 +14,10 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/providers/aws/internal/instancetype"
 )
 
-// byTenancy indexes the pods and claims that ask for dedicated tenancy, and no others.
+// byTenancy indexes the pods and NodeClaims that ask for dedicated tenancy, and no others.
 const byTenancy, dedicated = "tenancy", "dedicated"
 
-// watchTenancy returns a function that reports whether any pod or claim asks for dedicated tenancy.
+// watchTenancy returns a function that reports whether any pod or NodeClaim asks for dedicated tenancy.
 func watchTenancy(ctx context.Context, objects cache.Cache) (func() bool, error) {
 	err := errors.Join(objects.IndexField(ctx, &corev1.Pod{}, byTenancy, tenancyOf), objects.IndexField(ctx, &v1.NodeClaim{}, byTenancy, tenancyOf))
 	return func() bool {

@@ -36,7 +36,7 @@ import (
 )
 
 const (
-	// claimPoll is how often a class that is being deleted looks for its claims.
+	// claimPoll is how often a class that is being deleted looks for its NodeClaims.
 	claimPoll = 5 * time.Second
 	// maxBackoff bounds the wait for a fixed permission to be noticed.
 	maxBackoff = time.Minute
@@ -46,7 +46,7 @@ const (
 // Reconciler resolves classes. It runs on one goroutine.
 type Reconciler struct {
 	Client client.Client
-	// Reader bypasses the cache. A stale class would undo a newer status, and a missed claim
+	// Reader bypasses the cache. A stale class would undo a newer status, and a missed NodeClaim
 	// would lose its profile or its drift.
 	Reader   client.Reader
 	Recorder record.EventRecorder
@@ -128,7 +128,7 @@ func (r *Reconciler) reconcile(ctx context.Context, class *awsv1.EC2NodeClass) (
 	return ctrl.Result{RequeueAfter: wait}, nil
 }
 
-// stamp writes the finalizer and the hash. Claims hashed in another way are restamped first,
+// stamp writes the finalizer and the hash. NodeClaims hashed in another way are restamped first,
 // since that needs the class's old annotations.
 func (r *Reconciler) stamp(ctx context.Context, class *awsv1.EC2NodeClass) error {
 	hash := drift.Hash(class, r.CABundle)
@@ -160,7 +160,7 @@ func (r *Reconciler) finalize(ctx context.Context, class *awsv1.EC2NodeClass) (c
 	if !controllerutil.ContainsFinalizer(class, awsv1.TerminationFinalizer) {
 		return ctrl.Result{}, nil
 	}
-	// The cache is enough to wait by, but only the API server can say that no claim is left.
+	// The cache is enough to wait by, but only the API server can say that no NodeClaim is left.
 	for _, reader := range []client.Reader{r.Client, r.Reader} {
 		claims, err := claimsOf(ctx, reader, class)
 		if err != nil {

@@ -24,7 +24,7 @@ import (
 
 const poll = time.Minute
 
-// Reconciler watches the claims whose capacity type is reserved.
+// Reconciler watches the NodeClaims whose capacity type is reserved.
 type Reconciler struct {
 	Client   client.Client
 	Instance func(ctx context.Context, providerID string) (*instance.Instance, error)
@@ -41,7 +41,7 @@ func isReserved(claim client.Object) bool {
 	return claim.GetLabels()[v1.LabelCapacityType] == v1.CapacityTypeReserved
 }
 
-// Reconcile looks at one claim's reservation.
+// Reconcile looks at one NodeClaim's reservation.
 func (r *Reconciler) Reconcile(ctx context.Context, claim *v1.NodeClaim) (ctrl.Result, error) {
 	ref := claim.Spec.NodeClassRef
 	if !isReserved(claim) || !claim.DeletionTimestamp.IsZero() || claim.Status.ProviderID == "" || ref.Group != awsv1.Group || ref.Kind != awsv1.Kind {
@@ -58,7 +58,7 @@ func (r *Reconciler) follow(ctx context.Context, claim *v1.NodeClaim) error {
 	if claim.Labels[awsv1.LabelCapacityReservationType] == reservation.TypeBlock || claim.Labels[awsv1.LabelCapacityReservationInterruptible] == "true" {
 		return nil
 	}
-	// Until the node has registered, its labels may yet be written from the claim's old ones.
+	// Until the node has registered, its labels may yet be written from the NodeClaim's old ones.
 	if claim.Status.NodeName == "" {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (r *Reconciler) follow(ctx context.Context, claim *v1.NodeClaim) error {
 	if err != nil || running.ReservationID != "" || running.State != types.InstanceStateNameRunning {
 		return err
 	}
-	// The node goes first, since a relabelled claim is not looked at again.
+	// The node goes first, since a relabelled NodeClaim is not looked at again.
 	var node corev1.Node
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); err != nil {
 		return err

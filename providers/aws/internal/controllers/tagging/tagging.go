@@ -1,5 +1,5 @@
-// Package tagging names a claim's instance once its node has registered. The node's name is
-// not known at launch, and a launch's tags must suit every claim that shares the call.
+// Package tagging names a NodeClaim's instance once its node has registered. The node's name is
+// not known at launch, and a launch's tags must suit every NodeClaim that shares the call.
 package tagging
 
 import (
@@ -48,7 +48,7 @@ func needsTags(claim *v1.NodeClaim) bool {
 		(claim.Annotations[awsv1.AnnotationTagged] != "true" || claim.Annotations[awsv1.AnnotationClusterNameTagged] != "true")
 }
 
-// Reconcile tags one claim's instance and notes on the claim that it has.
+// Reconcile tags one NodeClaim's instance and notes on the NodeClaim that it has.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	claim := &v1.NodeClaim{}
 	if err := r.Client.Get(ctx, request.NamespacedName, claim); err != nil || !needsTags(claim) {

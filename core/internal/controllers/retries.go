@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Pacer spaces out the calls about one thing, however often events wake its controller.
-type Pacer struct {
+// Retries space out the calls about one thing, however often events wake its controller.
+type Retries struct {
 	gaps  wait.Backoff
 	tries *cache.Expiring
 }
@@ -19,12 +19,12 @@ type try struct {
 	gaps wait.Backoff
 }
 
-// NewPacer returns a pacer whose gaps double from first to longest.
-func NewPacer(first, longest time.Duration) *Pacer {
-	return &Pacer{gaps: wait.Backoff{Duration: first, Factor: 2, Steps: math.MaxInt, Cap: longest}, tries: cache.NewExpiring()}
+// NewRetries returns retries whose gaps double from first to longest.
+func NewRetries(first, longest time.Duration) *Retries {
+	return &Retries{gaps: wait.Backoff{Duration: first, Factor: 2, Steps: math.MaxInt, Cap: longest}, tries: cache.NewExpiring()}
 }
 
-func (p *Pacer) last(key string) try {
+func (p *Retries) last(key string) try {
 	if stored, found := p.tries.Get(key); found {
 		return stored.(try)
 	}
@@ -32,10 +32,10 @@ func (p *Pacer) last(key string) try {
 }
 
 // Left returns how long until the next call is due, or 0.
-func (p *Pacer) Left(key string) time.Duration { return max(time.Until(p.last(key).next), 0) }
+func (p *Retries) Left(key string) time.Duration { return max(time.Until(p.last(key).next), 0) }
 
 // Tried notes a call and returns the gap until the next. A key that is left alone for a minute starts again.
-func (p *Pacer) Tried(key string) time.Duration {
+func (p *Retries) Tried(key string) time.Duration {
 	gaps := p.last(key).gaps
 	gap := gaps.Step()
 	p.tries.Set(key, try{time.Now().Add(gap), gaps}, p.gaps.Cap+time.Minute)
