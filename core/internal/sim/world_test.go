@@ -35,6 +35,8 @@ type world struct {
 	plans  int
 	// changed is when any object last did, and scaled when a Deployment last was.
 	changed, scaled time.Time
+	// homeless names the pods that were evicted with nowhere to go.
+	homeless []string
 }
 
 func newWorld(seed uint64, state *model.State) *world {
