@@ -14,8 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
@@ -155,9 +153,6 @@ func (c *Cluster) store(key objectKey, object client.Object) Change {
 	}
 	c.objects[key.kind][key.name] = object
 	c.index(object, true)
-	if node, ok := object.(*corev1.Node); ok {
-		object = withoutLostHold(node)
-	}
 	c.state.Set(object)
 	return change
 }
@@ -173,17 +168,6 @@ func (c *Cluster) index(object client.Object, present bool) {
 		c.claimsByID.put(o.Status.ProviderID, o, present)
 		c.learn(o.Status.ProviderID)
 	}
-}
-
-// withoutLostHold shows the engine a cordon that someone else has taken over as theirs.
-func withoutLostHold(node *corev1.Node) *corev1.Node {
-	if _, marked := node.Annotations[model.AnnotationHeldUntil]; !marked || !cordon.ByOthers(node) {
-		return node
-	}
-	shown := *node
-	shown.Annotations = maps.Clone(node.Annotations)
-	delete(shown.Annotations, model.AnnotationHeldUntil)
-	return &shown
 }
 
 func withNodeName(pod *corev1.Pod, node string) *corev1.Pod {

@@ -5,6 +5,7 @@
 package cordon
 
 import (
+	"bytes"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,9 +31,13 @@ func Lift(node *corev1.Node, mark string) {
 	delete(node.Annotations, mark)
 }
 
-// ByOthers reports whether the API server credits anyone but us with the node's cordon. The node
-// must be stripped, as a snapshot's are, to the managed fields that own spec.unschedulable.
+// ByOthers reports whether the API server credits anyone but us with the node's cordon.
 func ByOthers(node *corev1.Node) bool {
 	return node.Spec.Unschedulable &&
-		slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != FieldManager })
+		slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != FieldManager && Owns(entry) })
+}
+
+// Owns reports whether the manager has set spec.unschedulable. The cache keeps only such entries, without their fields.
+func Owns(entry metav1.ManagedFieldsEntry) bool {
+	return entry.FieldsV1 == nil || bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
 }

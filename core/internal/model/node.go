@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -153,7 +155,7 @@ func (n *Node) readObject() {
 	n.Name = object.Name
 	n.Deleting = n.Deleting || object.DeletionTimestamp != nil
 	_, marked := object.Annotations[AnnotationHeldUntil]
-	n.Held = marked && object.Spec.Unschedulable
+	n.Held = marked && object.Spec.Unschedulable && !cordon.ByOthers(object)
 	maps.Copy(n.Labels, object.Labels)
 	// A node that has yet to register is still counted through its claim.
 	if n.Claim == nil && !hasTaint(object.Spec.Taints, v1.TaintKeyUnregistered) {

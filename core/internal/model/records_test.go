@@ -69,7 +69,7 @@ var _ = It("A placeholder yields to every pod, and a pod that a buffer owns is n
 	state := stateOf(placeholder.Object)
 	state.SetPlaceholders([]*model.Pod{placeholder})
 	snap := state.Snapshot(noon)
-	Expect(snap.Placeholders).To(ConsistOf(And(HaveField("Placeholder()", true), HaveField("Class.Priority", int32(math.MinInt32)), HaveField("VolumeClaims", BeEmpty()))))
+	Expect(snap.Placeholders).To(ConsistOf(And(HaveField("Placeholder()", true), HaveField("Group.Priority", int32(math.MinInt32)), HaveField("VolumeClaims", BeEmpty()))))
 	Expect(snap.Pending).To(ConsistOf(HaveField("Placeholder()", false)))
 })
 
@@ -190,7 +190,7 @@ var _ = Describe("A what-if leaves the snapshot alone, and shows", func() {
 	})
 	It("further pods on a node, with their requests and anti-affinity", func() {
 		Expect(snap.Node("b").WithCopies(snap.Pending[0], 2)).To(And(
-			HaveField("Requested", HaveKeyWithValue(corev1.ResourceCPU, int64(1500))), HaveField("Repelling", HaveLen(2))))
+			HaveField("Requested", HaveKeyWithValue(corev1.ResourceCPU, int64(1500))), HaveField("AntiAffinityGroups", HaveLen(2))))
 	})
 })
 

@@ -1,8 +1,9 @@
 package trim
 
 import (
-	"bytes"
 	"crypto/sha256"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cordon"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -94,7 +95,7 @@ func shared[T interface{ Marshal() ([]byte, error) }](recent *lru.Cache, own T) 
 func cordonOwners(managers []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
 	var owners []metav1.ManagedFieldsEntry
 	for _, entry := range managers {
-		if entry.FieldsV1 == nil || bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`)) {
+		if cordon.Owns(entry) {
 			owners = append(owners, metav1.ManagedFieldsEntry{Manager: entry.Manager})
 		}
 	}

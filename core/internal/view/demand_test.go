@@ -83,7 +83,7 @@ var _ = DescribeTableSubtree("A pod on a deleting node,", func(which view.Pendin
 	It("needs room for what it had before it was shrunk in place", func() {
 		pod.Generation = 2
 		web := object[appsv1.Deployment]("web", "metadata: {uid: web}, spec: {"+strings.Replace(oneCPU, "cpu: 1", "cpu: 3", 1)+"}")
-		Expect(demand(which, node, claim, pod, web)).To(ConsistOf(HaveField("Class.Requests", HaveKeyWithValue(corev1.ResourceCPU, int64(3000)))))
+		Expect(demand(which, node, claim, pod, web)).To(ConsistOf(HaveField("Group.Requests", HaveKeyWithValue(corev1.ResourceCPU, int64(3000)))))
 	})
 },
 	Entry("for the controller,", view.Refused),
