@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -135,7 +136,7 @@ var _ = Describe("A holder", func() {
 			bound, writes := pass(second)
 			Expect(bound).To(BeZero())
 			Expect(writes.Renew).To(BeEmpty())
-			Expect(len(writes.Release) > 0).To(Equal(released))
+			Expect(writes.Release).To(HaveLen(lo.Ternary(released, 1, 0)))
 		},
 		Entry("releases the node with seating off", 0, true, func() { holder.Enabled = false }),
 		Entry("releases one that someone has uncordoned", 0, true, func() { node.Spec.Unschedulable = false }),

@@ -41,7 +41,7 @@ type NodeRequest struct {
 // Compile states the request as a problem with a group for each zone. Such a group has no pods:
 // its Count is of nodes, each new and taken whole. The pool's taints and its own limits play no part.
 func (n NodeRequest) Compile(snap *model.Snapshot, pool *model.Pool, policy Policy) *Problem {
-	room := model.Resources(lo.OmitByValues(n.Room, []int64{0}))
+	room := lo.OmitByValues(n.Room, []int64{0})
 	room[corev1.ResourcePods] = max(room[corev1.ResourcePods], 1)
 	zones := slices.Sorted(maps.Keys(n.ByZone))
 	requests := lo.Map(zones, func(zone string, _ int) *request {

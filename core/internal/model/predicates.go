@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
+	"github.com/go-logr/logr" //nolint:depguard // Kubernetes' matching of tolerations asks for a logger, and gets one that discards.
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,7 +41,7 @@ var _ = Describe("A full node without its daemon pod", func() {
 				pod.CreationTimestamp, pod.OwnerReferences = created, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent"}}
 			})
 			c := Given(AnyPool(), DaemonSet("agent", f.requests, ""), node, claim).And(f.web, daemonPod)
-			Expect(len(outgrown.Nodes(c.State().Snapshot(now))) > 0).To(Equal(want))
+			Expect(outgrown.Nodes(c.State().Snapshot(now))).To(HaveLen(lo.Ternary(want, 1, 0)))
 		},
 		Entry("at once if the pod has grown", true, func(f *fixture) { f.age, f.requests = 0, "cpu: 2" }),
 		Entry("after five minutes if it lost its room", true, func(f *fixture) { f.age = 5 * time.Minute }),

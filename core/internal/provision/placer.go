@@ -59,7 +59,7 @@ func (a domainScore) compare(b domainScore) int {
 }
 
 func (d *draft) newPlacer(c *fit.Constraints) *placer {
-	pl := &placer{draft: d, Constraints: c, onNode: fit.Filter{Group: c.Group, NodeSet: c.NodeSet}, promised: d.State.PromisedDomains(c, d.buyable)}
+	pl := &placer{draft: d, Constraints: c, onNode: fit.Filter{Group: c.Group, NodeSet: c.NodeSet}, promised: d.PromisedDomains(c, d.buyable)}
 	launchable := d.Launchable(c, d.buyable)
 	for _, r := range c.Rules {
 		if r.Counter.TopologyKey == nil {

@@ -2,6 +2,7 @@ package status_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,7 +35,7 @@ var now = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 // pool is one that a controller has found ready.
 func pool(spec string, conditions ...metav1.Condition) *v1.NodePool {
 	p := Pool("default", spec, "")
-	p.UID, p.Status.Conditions = "1", append(conditions, metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionTrue})
+	p.UID, p.Status.Conditions = "1", slices.Concat(conditions, []metav1.Condition{{Type: v1.ConditionReady, Status: metav1.ConditionTrue}})
 	return p
 }
 

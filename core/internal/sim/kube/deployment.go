@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -65,7 +66,7 @@ func (c *Cluster) rollOut(d *deployment) {
 	}
 	current := lo.LastOrEmpty(d.sets)
 	old := lo.Filter(d.sets, func(set *replicaSet, _ int) bool { return set != current && set.replicas+len(set.pods) > 0 })
-	d.sets = append(old, current)
+	d.sets = slices.Concat(old, []*replicaSet{current})
 	wanted := int(lo.FromPtrOr(d.object.Spec.Replicas, 1))
 	if d.object.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && len(old) > 0 {
 		for _, set := range d.sets {
