@@ -22,7 +22,7 @@ var _ = Describe("Seating", func() {
 	const tolerant = "tolerations: [{key: " + startup + ", operator: Exists}]"
 	type change = func(*corev1.Node, *v1.NodeClaim)
 
-	// bought returns a held, initialized node of 4 CPUs with seats for the pods, and its claim.
+	// bought returns a held, initialized node of 4 CPUs with seats for the pods, and its NodeClaim.
 	bought := func(name, zone string, seats Replicas, changes ...change) []runtime.Object {
 		forecast := model.Forecast{Seats: map[string]int{}, Daemons: model.Resources{"cpu": 1000, "pods": 1}}
 		for _, pod := range Given().And(seats).State().Snapshot(now).Pending {

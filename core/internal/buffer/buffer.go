@@ -18,8 +18,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 )
 
-// mostPlaceholders bounds one buffer, so that a slip of the finger cannot stall every plan.
-const mostPlaceholders = 10_000
+// maxPlaceholders bounds one buffer, so that a slip of the finger cannot stall every plan.
+const maxPlaceholders = 10_000
 
 // Reasons of the ReadyForProvisioning condition.
 const (
@@ -77,8 +77,8 @@ func Resolve(b *v1beta1.CapacityBuffer, source runtime.Object) Resolution {
 	switch n := count(&b.Spec, replicas, pod.Group.Requests); {
 	case n == math.MaxInt64:
 		return Resolution{Reason: ResolutionFailed, Message: "spec.limits: the pod template requests none of these resources, so they give no number of placeholders"}
-	case n > mostPlaceholders:
-		return Resolution{Reason: ResolutionFailed, Message: fmt.Sprintf("it comes to %d placeholders, and the limit is %d", n, mostPlaceholders)}
+	case n > maxPlaceholders:
+		return Resolution{Reason: ResolutionFailed, Message: fmt.Sprintf("it comes to %d placeholders, and the limit is %d", n, maxPlaceholders)}
 	default:
 		pod.Count = int(n)
 		return Resolution{Reason: Resolved, Placeholders: pod, Generation: generation}

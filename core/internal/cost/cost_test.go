@@ -78,6 +78,13 @@ var _ = It("A NodeClaim that is not launched is quoted as it was planned", func(
 	Expect(quote).To(And(HaveField("Type.Name", "m8"), HaveField("Offering.Zone", "b")))
 })
 
+var _ = It("A node with no capacity type is quoted as the provider's first", func() {
+	snap := Given(AnyPool(), Bought("n", "", "m4", v1.LabelCapacityType, "")).Selling(Catalog("leased", "spare")).State().Snapshot(time.Time{})
+	snap.Labels.CapacityTypes = []string{"leased", "spare"}
+	quote, _ := cost.NewPriceList(snap).Nearest(snap.Nodes[0])
+	Expect(quote.Offering).To(HaveField("CapacityType", "leased"))
+})
+
 var _ = DescribeTable("A catalogue lists",
 	func(catalog *cloudprovider.Catalog, instanceType string, want bool) {
 		_, listed := cost.Listed(catalog, Bought("n", "", instanceType).Labels)

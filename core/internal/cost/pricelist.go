@@ -88,13 +88,14 @@ func (l *PriceList) Own(node *model.Node) (Quote, bool) {
 }
 
 // Nearest also looks in other pools' catalogues, and then in other zones. A NodeClaim that is not
-// launched is taken as planned, and a node that does not say how it was bought as on-demand.
+// launched is taken as planned, and a node that does not say how it was bought as of the provider's
+// first capacity type.
 func (l *PriceList) Nearest(node *model.Node) (Quote, bool) {
 	key := lookupOf(node.Labels)
 	if f := node.Forecast; !node.Launched && f.InstanceType != "" {
 		key = lookup{instanceType: f.InstanceType, zone: f.Zone, capacityType: f.CapacityType}
 	}
-	key.capacityType = cmp.Or(key.capacityType, v1.CapacityTypeOnDemand)
+	key.capacityType = cmp.Or(key.capacityType, l.snap.Labels.Sold()[0])
 	for _, anyZone := range []bool{false, true} {
 		key.anyZone = anyZone
 		if quote, ok := l.find(l.snap.Pool(node.Pool), key); ok {
@@ -134,7 +135,7 @@ func (key lookup) in(typ *cloudprovider.InstanceType) (quote Quote, found bool) 
 	for i := range typ.Offerings {
 		o := &typ.Offerings[i]
 		matches := (key.anyZone || o.Zone == key.zone) && o.CapacityType == key.capacityType
-		// Of several that match, the cheapest claims the least saving.
+		// Of several that match, the cheapest shows the least saving.
 		if matches && (!found || o.Price < quote.Offering.Price) {
 			quote, found = Quote{typ, o}, true
 		}

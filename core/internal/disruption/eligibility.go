@@ -167,8 +167,8 @@ func (r *review) paused(pool string) bool {
 	return !r.repacking && r.Snapshot.Pauses.Holds(pool)
 }
 
-// ConsolidatableAt returns when the claim's pods will have been unchanged for its pool's
-// consolidateAfter. lastEvent is a pod event that the claim may not record yet. ok is false
+// ConsolidatableAt returns when the NodeClaim's pods will have been unchanged for its pool's
+// consolidateAfter. lastEvent is a pod event that the NodeClaim may not record yet. ok is false
 // if the time never comes, or cannot be told yet.
 func ConsolidatableAt(claim *v1.NodeClaim, pool *v1.NodePool, lastEvent time.Time) (at time.Time, ok bool) {
 	initialized := meta.FindStatusCondition(claim.Status.Conditions, v1.ConditionInitialized)

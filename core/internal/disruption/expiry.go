@@ -119,7 +119,7 @@ func (p *pass) holdsExpiry(node *model.Node, stay Stay) bool {
 	return stay.Wanted == CauseExpired && (failed || slices.Contains([]Code{CannotLaunch, NoRoom, ShortOfReplicas, Unreadable}, stay.Code))
 }
 
-// Backlog says what is to become of the pool's overdue and drifted claims, in a sentence each.
+// Backlog says what is to become of the pool's overdue and drifted NodeClaims, in a sentence each.
 func Backlog(pool *v1.NodePool, claims []*v1.NodeClaim, now time.Time) []string {
 	var overdue, drifted int
 	for _, claim := range claims {

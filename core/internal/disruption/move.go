@@ -22,11 +22,11 @@ const (
 type Input struct {
 	Snapshot *model.Snapshot
 	Settings
-	// Exempt holds, by claim name, the caller's own reasons why a node may not go for any cause.
+	// Exempt holds, by NodeClaim name, the caller's own reasons why a node may not go for any cause.
 	Exempt map[string]Stay
 	// Deferred is Exempt for a short while. No move starts on such a node, and one that has started goes on.
 	Deferred map[string]Stay
-	// BackOff holds, by claim name, the time until which a node whose move failed is left alone.
+	// BackOff holds, by NodeClaim name, the time until which a node whose move failed is left alone.
 	BackOff map[string]time.Time
 	// Rolls says, by pool name, how the replacement of drifted nodes is going.
 	Rolls map[string]Roll
@@ -95,9 +95,9 @@ func (c Cause) Label() string {
 	return string(c.Reason())
 }
 
-// Overrides reports whether the cause goes ahead of the protection of the claim's pods, which then
+// Overrides reports whether the cause goes ahead of the protection of the NodeClaim's pods, which then
 // only delays the drain. Expiry does, and so does drift where a grace period bounds that delay. A
-// claim that has merely come near its expiry still owes its pods their time.
+// NodeClaim that has merely come near its expiry still owes its pods their time.
 func (c Cause) Overrides(claim *v1.NodeClaim) bool {
 	_, bounded := claim.Spec.TerminationGracePeriod.Duration()
 	return c == CauseExpired || bounded && c == CauseDrifted && !lifecycle.Expiring(claim)
@@ -113,9 +113,9 @@ func (c Cause) Rolls() bool { return c == CauseDrifted || c == CauseExpired }
 // Move removes some nodes, once it has added others.
 type Move struct {
 	Cause Cause
-	// Remove are sorted by name. Each has a Claim and an Object.
+	// Remove are sorted by name. Each has its Claim and Object set.
 	Remove []*model.Node
-	// Add have seats for the pods. For consolidation, their claims admit no offering above
+	// Add have seats for the pods. For consolidation, their NodeClaims admit no offering above
 	// their Ceiling, and the ceilings sum to less than the price of Remove, but for replacements
 	// in an idle reservation.
 	Add []*nodeclaim.Planned
@@ -126,11 +126,11 @@ type Move struct {
 	Evictions int
 }
 
-// Underway is a move that has started, as its claims record it.
+// Underway is a move that has started, as its NodeClaims record it.
 type Underway struct {
 	ID    string
 	Cause Cause
-	// Remove and Add are names of claims.
+	// Remove and Add are names of NodeClaims.
 	Remove, Add []string
 	// Saving is by the hour, as it was planned.
 	Saving float64

@@ -17,7 +17,7 @@ import (
 type review struct {
 	Input
 	now time.Time
-	// replacing maps the claims that moves under way have added to the IDs of those moves.
+	// replacing maps the NodeClaims that moves under way have added to the IDs of those moves.
 	replacing  map[string]string
 	usage      map[string]Usage
 	allowances map[allowanceKey]allowance
@@ -29,7 +29,7 @@ type review struct {
 	// handingOver is set to judge a move that has begun to surge or evict. PDBs' counts are in
 	// flux then, so the move waits for them.
 	handingOver bool
-	// expired names the claims that are to be replaced for their age, and departures holds departing, by pool.
+	// expired names the NodeClaims that are to be replaced for their age, and departures holds departing, by pool.
 	expired    map[string]bool
 	departures map[string]int
 	// faults holds broken, by pool.
@@ -46,7 +46,7 @@ type review struct {
 }
 
 // newReview sees the nodes of moves under way as departing, whether or not their taints show
-// yet. It sees the spared claims as staying, unless they are being deleted.
+// yet. It sees the spared NodeClaims as staying, unless they are being deleted.
 func newReview(in Input, spared ...string) *review {
 	r := &review{
 		Input: in, now: in.Snapshot.Now, cluster: lifecycle.ClusterOf(in.Snapshot), replacing: map[string]string{}, allowances: map[allowanceKey]allowance{},

@@ -20,7 +20,7 @@ import (
 // Tally is how a static pool stands against its replicas.
 type Tally struct {
 	Pool *model.Pool
-	// Members are the claims that count. A replacement does once the node that it replaces is deleting.
+	// Members are the NodeClaims that count. A replacement does once the node that it replaces is deleting.
 	Members []*model.Node
 	// Short is how many nodes are lacking, and Launch how many of them limits.nodes allows.
 	Short, Launch int

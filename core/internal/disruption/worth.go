@@ -24,13 +24,13 @@ func podCost(pod *model.Pod) float64 {
 	return lo.Clamp(weight, -10, 10)
 }
 
-// disturbance sums the costs of the node's movable pods, each taken as at least floor.
-func disturbance(node *model.Node, floor float64) float64 {
+// disturbance sums the costs of the node's movable pods, each taken as at least minCost.
+func disturbance(node *model.Node, minCost float64) float64 {
 	// Whole millionths add up the same in any order.
 	var sum int64
 	for _, pod := range node.Pods {
 		if pod.Movable() {
-			sum += int64(max(podCost(pod), floor)*1e6) * int64(pod.Count)
+			sum += int64(max(podCost(pod), minCost)*1e6) * int64(pod.Count)
 		}
 	}
 	return float64(sum) / 1e6

@@ -24,7 +24,7 @@ func volumeClaim(name, spec string) *corev1.PersistentVolumeClaim {
 	return Decode[corev1.PersistentVolumeClaim](fmt.Sprintf("{metadata: {namespace: default, name: %s}, spec: {%s}}", name, spec))
 }
 
-// boundVolume returns a claim and its volume, which has the node affinity given.
+// boundVolume returns a PersistentVolumeClaim and its volume, which has the node affinity given.
 func boundVolume(name string, expressions ...string) []runtime.Object {
 	claim := volumeClaim(name, "volumeName: "+name)
 	claim.Annotations = map[string]string{"pv.kubernetes.io/bind-completed": "yes"}
@@ -41,7 +41,7 @@ func mounting(claims ...string) string {
 	})...)
 }
 
-// withOwnVolumes returns a cluster with that many pods, each with an unbound claim of its own.
+// withOwnVolumes returns a cluster with that many pods, each with an unbound PersistentVolumeClaim of its own.
 func withOwnVolumes(c Cluster, count int) Cluster {
 	for _, pod := range Web(count, "volumes: [{name: data, ephemeral: {}}]") {
 		c = c.Plus(pod, volumeClaim(pod.Name+"-data", "storageClassName: disks"))

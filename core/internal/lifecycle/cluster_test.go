@@ -78,6 +78,15 @@ func (c *cluster) AwaitsRoom(*corev1.Pod) bool { return c.awaitsRoom }
 func (c *cluster) Stranded(*corev1.Pod) bool   { return c.stranded }
 func (c *cluster) Unplaced(*corev1.Pod) int    { return c.unplaced }
 
+// pdbsOf indexes the budgets as a snapshot does.
+func pdbsOf(budgets ...policyv1.PodDisruptionBudget) model.PDBs {
+	state := model.NewState(cloudprovider.Labels{})
+	for _, budget := range budgets {
+		state.Set(&budget)
+	}
+	return state.PDBs()
+}
+
 func (c *cluster) pacer() lifecycle.Pacer {
 	state := model.NewState(cloudprovider.Labels{})
 	state.Set(c.pool)
@@ -90,7 +99,7 @@ func (c *cluster) pacer() lifecycle.Pacer {
 		state.Set(p)
 	}
 	return lifecycle.Pacer{
-		Pacing: c.Pacing, Cluster: lifecycle.ClusterOf(state.Snapshot(c.now)), PDBs: model.NewPDBs(c.pdbs), Memory: &c.memory, Now: c.now, MustGoSince: c.mustGoSince,
+		Pacing: c.Pacing, Cluster: lifecycle.ClusterOf(state.Snapshot(c.now)), PDBs: pdbsOf(c.pdbs...), Memory: &c.memory, Now: c.now, MustGoSince: c.mustGoSince,
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 
 var _ = DescribeTable("Voluntary disruption",
 	func(p *corev1.Pod, want string, budgets ...policyv1.PodDisruptionBudget) {
-		Expect(lifecycle.Blocker(&corev1.Node{}, []*corev1.Pod{p}, model.NewPDBs(budgets), now).String()).To(MatchRegexp(want))
+		Expect(lifecycle.Blocker(&corev1.Node{}, []*corev1.Pod{p}, pdbsOf(budgets...), now).String()).To(MatchRegexp(want))
 	},
 	Entry("is blocked by a protected daemon pod", pod("p", daemon, podtest.Protected("true")), "shop/p has the"),
 	Entry("is not blocked by a protected pod that has finished", pod("p", finished, podtest.Protected("true")), "^$"),
@@ -30,7 +30,7 @@ var _ = DescribeTable("Voluntary disruption",
 	Entry("is not blocked by such a PDB if the rest of its selector rules the pod out", pod("p"), "^$", garbled(map[string]string{"app": "other"})),
 	Entry("is blocked by a spent PDB", pod("p"), "shop/guard allows no", pdb(0, policyv1.PodDisruptionBudgetSpec{})),
 	Entry("is not blocked by a PDB with room", pod("p"), "^$", pdb(1, policyv1.PodDisruptionBudgetSpec{})),
-	Entry("is blocked by two PDBs", pod("p"), "more than one", pdb(1, policyv1.PodDisruptionBudgetSpec{}), pdb(1, policyv1.PodDisruptionBudgetSpec{})),
+	Entry("is blocked by two PDBs", pod("p"), "more than one", pdb(1, policyv1.PodDisruptionBudgetSpec{}), renamed(pdb(1, policyv1.PodDisruptionBudgetSpec{}))),
 	Entry("is not blocked by an unready pod that may always go", pod("p"), "^$", pdb(0, policyv1.PodDisruptionBudgetSpec{UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow)})),
 	Entry("is not blocked by the PDB of a pod that no drain evicts", pod("p", static), "^$", pdb(0, policyv1.PodDisruptionBudgetSpec{})),
 )
@@ -50,7 +50,7 @@ var _ = DescribeTable("Room is launched for a pod on a deleting node",
 		budget := policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}, Status: status}
 		budget.Spec.Selector = &metav1.LabelSelector{}
 		claim := &v1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}}
-		snap := &model.Snapshot{Now: now, PDBs: model.NewPDBs([]policyv1.PodDisruptionBudget{budget})}
+		snap := &model.Snapshot{Now: now, PDBs: pdbsOf(budget)}
 		Expect(lifecycle.NeedsRoom(snap, &model.Node{Claim: claim}, &model.Pod{Object: p})).To(Equal(want))
 	},
 	Entry("while its PDB only paces the drain", web(0), refusing(time.Minute, 3, 2), nil, true),
@@ -84,3 +84,8 @@ var _ = DescribeTable("A drain is stuck",
 	Entry("not while another can still go", time.Minute, false, web(0, podtest.Protected("true")), web(1)),
 	Entry("after an hour, whatever is left", 61*time.Minute, true, web(1)),
 )
+
+func renamed(budget policyv1.PodDisruptionBudget) policyv1.PodDisruptionBudget {
+	budget.Name += "-too"
+	return budget
+}

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// AnnotationForecast, on a claim, holds the offering and pods that it was planned for, as versioned JSON.
+	// AnnotationForecast, on a NodeClaim, holds the offering and pods that it was planned for, as versioned JSON.
 	AnnotationForecast = "dovetail.sh/forecast"
-	// AnnotationLaunch, on a claim, holds a launch whose outcome is not yet known, as versioned JSON.
+	// AnnotationLaunch, on a NodeClaim, holds a launch whose outcome is not yet known, as versioned JSON.
 	AnnotationLaunch = "dovetail.sh/launch"
 	// AnnotationHeldUntil, on a node, marks its cordon as a hold.
 	AnnotationHeldUntil = v1.AnnotationHeldUntil
@@ -22,7 +22,7 @@ const (
 
 const forecastVersion = 1
 
-// Forecast is what a claim was bought for. Later plans leave those pods where they are,
+// Forecast is what a NodeClaim was bought for. Later plans leave those pods where they are,
 // which packing the same room a second time would not.
 type Forecast struct {
 	Version      int    `json:"version"`
@@ -50,7 +50,7 @@ func (f Forecast) Encode() string {
 	return string(lo.Must(json.Marshal(f)))
 }
 
-// ForecastOf returns the claim's forecast. It is only advice, so one that is missing or
+// ForecastOf returns the NodeClaim's forecast. It is only advice, so one that is missing or
 // cannot be read is empty.
 func ForecastOf(claim *v1.NodeClaim) Forecast {
 	var f Forecast

@@ -26,7 +26,7 @@ func DevicesOf(node *corev1.Node) Resources {
 	})
 }
 
-// readDevices counts the devices as the node's own. A pod with a resource claim may hold any
+// readDevices counts the devices as the node's own. A pod with a ResourceClaim may hold any
 // number of them, so beside one none is taken to be free.
 func (n *Node) readDevices() {
 	n.Devices = DevicesOf(n.Object)

@@ -16,14 +16,14 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
-// DriftedTaint steers a roll's pods away from the nodes that are still to be replaced. It is a
+// DriftedTaint keeps a roll's pods off the nodes that are still to be replaced. It is a
 // hint for kube-scheduler alone, and no reason to buy a node.
 var DriftedTaint = corev1.Taint{Key: "dovetail.sh/drifted", Effect: corev1.TaintEffectPreferNoSchedule}
 
-// Node is a machine that exists or is on its way: a Node, a claim, or the pair.
+// Node is a machine that exists or is on its way: a Node, a NodeClaim, or the pair.
 // Until it is initialized, its fields say what it is expected to become.
 type Node struct {
-	// Name is the Node's, or the claim's while there is no Node.
+	// Name is the Node's, or the NodeClaim's while there is no Node.
 	Name string
 	// Object is nil until the machine has joined.
 	Object *corev1.Node
@@ -55,7 +55,7 @@ type Node struct {
 	// Seats counts, by Pod.Seat, the pods that the node was bought for and still awaits.
 	// It is empty once the node is initialized and not held.
 	Seats map[string]int
-	// Forecast is the claim's, for as long as Seats may have entries.
+	// Forecast is the NodeClaim's, for as long as Seats may have entries.
 	Forecast Forecast
 
 	// Launched is false while the cloud has yet to choose the type and zone.
@@ -63,11 +63,11 @@ type Node struct {
 	Initialized bool
 	// Held is set while we keep the node cordoned to seat its pods.
 	Held bool
-	// Deleting is set when the Node or the claim is being deleted.
+	// Deleting is set when the Node or the NodeClaim is being deleted.
 	Deleting bool
 	// Departing is set when the node is deleting, or has been chosen for disruption.
 	Departing bool
-	// Broken is set when an initialized node is not ready.
+	// Broken is set when an initialized node is not ready, or has lost its Node.
 	Broken bool
 	// Edited is set when some of Pods may differ from their successors.
 	Edited bool
@@ -157,7 +157,7 @@ func (n *Node) readObject() {
 	_, marked := object.Annotations[AnnotationHeldUntil]
 	n.Held = marked && object.Spec.Unschedulable && !cordon.ByOthers(object)
 	maps.Copy(n.Labels, object.Labels)
-	// A node that has yet to register is still counted through its claim.
+	// A node that has yet to register is still counted through its NodeClaim.
 	if n.Claim == nil && !hasTaint(object.Spec.Taints, v1.TaintKeyUnregistered) {
 		n.Pool = object.Labels[v1.LabelNodePool]
 	}
@@ -188,7 +188,7 @@ func (n *Node) awaitsRemoval(taint corev1.Taint) bool {
 		slices.ContainsFunc(n.Claim.Spec.StartupTaints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
-// reported returns the node's own figures. Until it is initialized, the claim's stand in
+// reported returns the node's own figures. Until it is initialized, the NodeClaim's stand in
 // for those that it lacks.
 func (n *Node) reported(list corev1.ResourceList, expected Resources) Resources {
 	amounts := ResourcesOf(list)
@@ -202,7 +202,7 @@ func (n *Node) reported(list corev1.ResourceList, expected Resources) Resources 
 	return amounts
 }
 
-// Drifted reports whether the node's claim has been found to have drifted.
+// Drifted reports whether the node's NodeClaim has been found to have drifted.
 func (n *Node) Drifted() bool {
 	return n.Claim != nil && meta.IsStatusConditionTrue(n.Claim.Status.Conditions, v1.ConditionDrifted)
 }

@@ -14,13 +14,13 @@ import (
 // nodeIndex keeps the node records in order between snapshots. A large cluster is looked at several
 // times a second, and few of its nodes change in between.
 type nodeIndex struct {
-	// slots is nil once a node or claim has come, gone or changed its provider ID.
+	// slots is nil once a node or NodeClaim has come, gone or changed its provider ID.
 	slots   []*nodeSlot
 	byNode  map[string]*nodeSlot
 	byClaim map[string][]*nodeSlot
 }
 
-// nodeSlot names a node, a claim or the pair. Its record is nil once any of it has changed.
+// nodeSlot names a node, a NodeClaim or the pair. Its record is nil once any of it has changed.
 type nodeSlot struct {
 	node, claim string
 	record      *Node
@@ -49,7 +49,7 @@ func (r *nodeIndex) replaceClaim(name string, before, after *v1.NodeClaim) {
 	}
 }
 
-// pair matches nodes with claims by provider ID, and keeps the records of the pairs that stand.
+// pair matches nodes with NodeClaims by provider ID, and keeps the records of the pairs that stand.
 func (r *nodeIndex) pair(nodes map[string]*corev1.Node, claims map[string]*v1.NodeClaim) {
 	byProviderID := make(map[string]string, len(claims))
 	for name, claim := range claims {

@@ -24,15 +24,6 @@ type PDB struct {
 	Fault error
 }
 
-// NewPDBs indexes the budgets.
-func NewPDBs(budgets []policyv1.PodDisruptionBudget) PDBs {
-	pdbs := PDBs{}
-	for i := range budgets {
-		pdbs[budgets[i].Namespace] = append(pdbs[budgets[i].Namespace], newPDB(&budgets[i]))
-	}
-	return pdbs
-}
-
 func newPDB(budget *policyv1.PodDisruptionBudget) PDB {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	if err != nil {

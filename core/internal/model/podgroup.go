@@ -41,7 +41,7 @@ type Needs struct {
 	HostPorts   []corev1.ContainerPort
 	Priority    int32
 
-	// ClaimsDevices is set for a pod with resource claims.
+	// ClaimsDevices is set for a pod with ResourceClaims.
 	ClaimsDevices bool
 	// Unmodelled is set when more decides the pod's place than we know of, such as another
 	// scheduler or an inline disk. Such a pod gets capacity, but is never seated.

@@ -7,6 +7,7 @@ import (
 	"github.com/go-logr/logr" //nolint:depguard // Kubernetes' matching of tolerations asks for a logger, and gets one that discards.
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -113,4 +114,15 @@ func ProtectionOf(pod *corev1.Pod, now time.Time) Protection {
 	}
 	until := pod.Status.StartTime.Add(period)
 	return Protection{Active: now.Before(until), Until: until}
+}
+
+// SelectsOwnKind reports whether an affinity term of a pod with that namespace and those labels
+// selects the pod's own replicas. As anti-affinity, such a term allows one of them in each domain.
+// A namespace selector is taken to match, since the namespace's labels are not at hand.
+func SelectsOwnKind(term corev1.PodAffinityTerm, namespace string, podLabels map[string]string) bool {
+	if term.NamespaceSelector == nil && len(term.Namespaces) > 0 && !slices.Contains(term.Namespaces, namespace) {
+		return false
+	}
+	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+	return err == nil && selector.Matches(labels.Set(podLabels))
 }

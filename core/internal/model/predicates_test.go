@@ -109,9 +109,9 @@ var _ = Describe("A snapshot's PDBs", func() {
 
 	It("hold, by the readable part of a faulty selector, pods that the Eviction API would let go", func() {
 		const fault = "matchExpressions: [{key: a, operator: In, values: ['not a value']}]"
-		pdbs := model.NewPDBs([]policyv1.PodDisruptionBudget{
-			*budget("web", "selector: {matchLabels: {app: web}, "+fault+"}"), *budget("db", "selector: {matchLabels: {app: db}, "+fault+"}"),
-		})
+		pdbs := stateOf(
+			budget("web", "selector: {matchLabels: {app: web}, "+fault+"}"), budget("db", "selector: {matchLabels: {app: db}, "+fault+"}"),
+		).PDBs()
 		Expect(pdbs.Covering(web)).To(ConsistOf(And(HaveField("Name", "web"), HaveField("Fault", HaveOccurred()))))
 		Expect(pdbs.Covers(web)).To(BeFalse())
 	})
@@ -176,4 +176,16 @@ var _ = DescribeTable("A pod event is noted",
 	Entry("not again once it is terminating", "spec: {nodeName: a}, metadata: {"+terminating+"}", "", false),
 	Entry("not for any other change", "spec: {nodeName: a}", "spec: {nodeName: a}, status: {phase: Running}", false),
 	Entry("not for a daemon pod", "", "spec: {nodeName: a}, "+ownedPod("apps/v1", "DaemonSet", ""), false),
+)
+
+var _ = DescribeTable("An affinity term selects its pod's own kind",
+	func(term string, want bool) {
+		Expect(model.SelectsOwnKind(*decode[corev1.PodAffinityTerm](term), "shop", map[string]string{"app": "web"})).To(Equal(want))
+	},
+	Entry("by its labels", "{labelSelector: {matchLabels: {app: web}}}", true),
+	Entry("not by other labels", "{labelSelector: {matchLabels: {app: db}}}", false),
+	Entry("not without a selector", "{}", false),
+	Entry("if it lists the pod's namespace", "{labelSelector: {}, namespaces: [bank, shop]}", true),
+	Entry("not if it lists only others", "{labelSelector: {}, namespaces: [bank]}", false),
+	Entry("if a namespace selector may add the pod's", "{labelSelector: {}, namespaces: [bank], namespaceSelector: {}}", true),
 )

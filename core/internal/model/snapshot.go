@@ -10,6 +10,9 @@
 //   - A placeholder is the room that a CapacityBuffer keeps for one pod.
 //   - A nomination says that pods are expected on a node.
 //   - A pause stops removals in a pool or the whole cluster.
+//   - A node is Deleting once its Node or its NodeClaim is being deleted, which cannot be undone.
+//   - A node is Departing if it is Deleting, or has [DisruptedTaint]. One with only the taint may yet stay.
+//   - A node is Broken if it was initialized, and its Node is now gone or not ready.
 //
 // The caller must change neither an object that it has given to a State, nor anything in a snapshot.
 //
@@ -45,7 +48,7 @@ type Snapshot struct {
 
 	// Pools are sorted by descending weight, then by descending name.
 	Pools []*Pool
-	// Nodes are the nodes and the claims without one, sorted by name.
+	// Nodes are the nodes and the NodeClaims without one, sorted by name.
 	Nodes []*Node
 	// Pending are the pods that have no node and could be given one, sorted by namespace
 	// and name. Daemon pods and gated pods are left out.
@@ -88,7 +91,7 @@ func (p *Pool) Weight() int32 {
 	return *p.Spec.Weight
 }
 
-// Node returns the node, or the claim without a node, of that name, or nil.
+// Node returns the node, or the NodeClaim without a node, of that name, or nil.
 func (s *Snapshot) Node(name string) *Node {
 	i, found := slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
 	if !found {

@@ -300,7 +300,7 @@ func (r *relaxation) itemValues() map[*item]float64 {
 }
 
 // appraise gives each item its value and each offer its rates. Values that leave out per-bin
-// limits steer better, but the limits make the truer bound.
+// limits guide better, but the limits make the truer bound.
 func (s *stage) appraise() {
 	r := s.relax(valueTolerance)
 	// The bound only ends a search early, and that for a few items is short anyway.

@@ -25,13 +25,13 @@ type Outcome struct {
 	Unplaced  []*corev1.Pod
 }
 
-// Purchase is a claim and what it becomes.
+// Purchase is a NodeClaim and what it becomes.
 type Purchase struct {
 	Claim *v1.NodeClaim
 	cloudprovider.Choice
 }
 
-// Step puts a pod on a node. A new node has the name of its claim.
+// Step puts a pod on a node. A new node has the name of its NodeClaim.
 type Step struct {
 	Pod  *corev1.Pod
 	Node string
@@ -127,8 +127,8 @@ func (c *Cluster) Replay(purchases []Purchase, steps []Step) error {
 	return nil
 }
 
-// CheckClaims fails if a claim could become a node that its pool does not allow, or if
-// the claims could together pass a limit.
+// CheckClaims fails if a NodeClaim could become a node that its pool does not allow, or if
+// the NodeClaims could together pass a limit.
 func (c *Cluster) CheckClaims(purchases []Purchase) error {
 	largest := map[string][][]*cloudprovider.InstanceType{}
 	for _, p := range purchases {

@@ -161,7 +161,7 @@ func portsClash(one, other *corev1.Pod) bool {
 	return false
 }
 
-// claimNames lists the pod's volume claims. No two namespaces have one of the same name.
+// claimNames lists the pod's PersistentVolumeClaims. No two namespaces have one of the same name.
 func claimNames(pod *corev1.Pod, _ int) (names []string) {
 	for i := range pod.Spec.Volumes {
 		names = append(names, pod.Spec.Volumes[i].PersistentVolumeClaim.ClaimName)
@@ -238,12 +238,12 @@ func antiAffinityTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
 
 func (w *World) keepsAway(pod *corev1.Pod, host *Host) bool {
 	for _, there := range w.Hosts {
-		repels := func(owner, other *corev1.Pod) bool {
+		excludes := func(owner, other *corev1.Pod) bool {
 			return slices.ContainsFunc(antiAffinityTerms(owner), func(term corev1.PodAffinityTerm) bool {
 				return together(host, there, term.TopologyKey) && w.names(owner, term, other)
 			})
 		}
-		if slices.ContainsFunc(there.Pods, func(other *corev1.Pod) bool { return repels(pod, other) || repels(other, pod) }) {
+		if slices.ContainsFunc(there.Pods, func(other *corev1.Pod) bool { return excludes(pod, other) || excludes(other, pod) }) {
 			return false
 		}
 	}

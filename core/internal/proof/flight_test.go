@@ -32,7 +32,7 @@ func running(pod *corev1.Pod, node string) *corev1.Pod {
 	return bound
 }
 
-// settled plans again while the claims are in flight, with half the seeds as other offerings
+// settled plans again while the NodeClaims are in flight, with half the seeds as other offerings
 // than the planned ones. If alone is set, only their own pods are still pending.
 func settled(stage func(proof.Purchase) *v1.NodeClaim, alone bool) property {
 	return func(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
@@ -60,7 +60,7 @@ func settled(stage func(proof.Purchase) *v1.NodeClaim, alone bool) property {
 			err = errors.New("it launches more")
 		case len(again.Unplaced) > left:
 			err = errors.New("it leaves more pods out")
-		// Claims do not record when the pods for older nodes have their turns.
+		// NodeClaims do not record when the pods for older nodes have their turns.
 		case len(existing) == 0:
 			err = c.Replay(purchases, again.Steps)
 		}

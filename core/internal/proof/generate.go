@@ -52,7 +52,7 @@ var (
 	// Small has every feature.
 	Small = Size{Types: 21, Pools: 3, Nodes: 4, Workloads: 7, Replicas: 7, Pods: 40}
 	// Tiny is within reach of brute force, which does not know minValues. Its catalogue is
-	// too short for a spot claim to keep 15 types.
+	// too short for a spot NodeClaim to keep 15 types.
 	Tiny = Size{Types: 5, Pools: 2, Nodes: 2, Workloads: 3, Replicas: 3, Pods: 5, Without: []string{"minValues"}}
 	// TinyByPrice also lacks all that outranks price.
 	TinyByPrice = Size{Types: 5, Pools: 2, Nodes: 2, Workloads: 3, Replicas: 3, Pods: 5,

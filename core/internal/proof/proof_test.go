@@ -49,7 +49,7 @@ func trials(size proof.Size, seeds []int) func() []trial {
 }
 
 var (
-	// The listed seeds meet rare cases: the order of seating (84, 133), a claim that could add a
+	// The listed seeds meet rare cases: the order of seating (84, 133), a NodeClaim that could add a
 	// domain to a spread (85), minValues against several terms or a spread (139, 186, 589, 738),
 	// and a daemon that selects on a custom label (1316).
 	small       = trials(proof.Small, proof.Seeds(35, 84, 85, 133, 139, 186, 589, 738))

@@ -61,7 +61,7 @@ func validWhateverLaunches(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome
 	return c.Replay(otherwise(c, o.Purchases), o.Steps)
 }
 
-// otherwise has every claim become any one of the offerings that it admits.
+// otherwise has every NodeClaim become any one of the offerings that it admits.
 func otherwise(c *proof.Cluster, purchases []proof.Purchase) []proof.Purchase {
 	random := rand.New(rand.NewPCG(uint64(c.Seed), 2))
 	return lo.Map(purchases, func(p proof.Purchase, _ int) proof.Purchase {

@@ -298,7 +298,7 @@ func (g *generator) volumeMaker(template *corev1.Pod) func(pod, zone string) []c
 	}
 }
 
-// Provision binds the claim to a new volume in the zone, and returns the volume.
+// Provision binds the PersistentVolumeClaim to a new volume in the zone, and returns the volume.
 func Provision(claim *corev1.PersistentVolumeClaim, zone string) *corev1.PersistentVolume {
 	name := "volume-" + claim.Name
 	claim.Spec.VolumeName, claim.Status.Phase = name, corev1.ClaimBound

@@ -56,7 +56,7 @@ func (w *World) Bind(pod *corev1.Pod, host *Host) error {
 	return nil
 }
 
-// Launch returns what the claim becomes through the choice, once it is initialized.
+// Launch returns what the NodeClaim becomes through the choice, once it is initialized.
 func (c *Cluster) Launch(claim *v1.NodeClaim, choice cloudprovider.Choice) *Host {
 	labels := choice.Type.NodeLabels(&choice.Offering)
 	maps.Copy(labels, claim.Labels)
@@ -67,7 +67,7 @@ func (c *Cluster) Launch(claim *v1.NodeClaim, choice cloudprovider.Choice) *Host
 	return host
 }
 
-// Admitted lists the offerings in stock that meet the claim's requirements.
+// Admitted lists the offerings in stock that meet the NodeClaim's requirements.
 func (c *Cluster) Admitted(claim *v1.NodeClaim) (choices []cloudprovider.Choice) {
 	for _, t := range c.Catalog.InstanceTypes {
 		for _, offering := range t.Offerings {

@@ -10,7 +10,7 @@
 //
 //  1. A draft settles all that depends on the order of placement, such as the zone of each pod of a spread.
 //  2. The packer chooses nodes for the draft.
-//  3. A replay puts the result to [fit.State.Admit], and only what it admits counts.
+//  3. A check puts the result to [fit.State.Admit], and only what it admits counts.
 //
 // The result is an [Outcome]. Of those that place the most pods, the one with the best [Score] is the plan.
 //

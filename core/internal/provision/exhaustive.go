@@ -356,7 +356,7 @@ func (a *arranger) verify(cost float64) {
 	if !ok {
 		return
 	}
-	if o := replay(a.start, order); !o.breaksRestrictions() {
+	if o := check(a.start, order); !o.breaksRestrictions() {
 		o.strategy.relaxed = a.relaxed
 		a.found, a.cost = o, cost*worthwhile
 	}

@@ -41,10 +41,10 @@ func (o *Outcome) onNewNodes() []int {
 	return counts
 }
 
-// replay puts the proposal to the test on a fork of the start. All its new nodes are there from
+// check puts the proposal to the test on a fork of the start. All its new nodes are there from
 // the beginning, since each may add a domain to a spread. A node that gets no pod is dropped,
 // and the rest is tested again without it.
-func replay(start *Outcome, proposal []fit.Placement) *Outcome {
+func check(start *Outcome, proposal []fit.Placement) *Outcome {
 	for {
 		o := &Outcome{State: start.State.Fork(), Left: slices.Clone(start.Left), spending: start.spending, thinned: map[*fit.NewNode]bool{}}
 		nodeIndexes := map[*fit.NewNode]int{}
@@ -148,7 +148,7 @@ func (o *Outcome) shrink(start *Outcome) *Outcome {
 	for i := range proposal {
 		proposal[i].New = lo.ValueOr(smaller, proposal[i].New, proposal[i].New)
 	}
-	return replay(start, proposal)
+	return check(start, proposal)
 }
 
 // Restrictions keeps the NodeClaims out of domains that have no node, where a spread has more than

@@ -114,10 +114,10 @@ var _ = DescribeTable("Choosing among pools and labels",
 )
 
 var _ = DescribeTable("Limits",
-	func(limits string, c Cluster, placed int, mostCPUs int) {
+	func(limits string, c Cluster, placed int, maxCPUs int) {
 		plan := c.Plus(Pool("default", "limits: "+limits, "")).Plan()
 		Expect(lo.Sum(lo.Values(CountBy(plan, ZoneKey, "")))).To(Equal(placed))
-		Expect(CPUsOf(plan)).To(BeNumerically("<=", mostCPUs))
+		Expect(CPUsOf(plan)).To(BeNumerically("<=", maxCPUs))
 		for _, u := range plan.Unplaced {
 			Expect(u.Reason).To(ContainSubstring("limit"))
 		}
@@ -231,7 +231,7 @@ var _ = Describe("Provision", func() {
 		Expect(again.Unplaced).To(BeEmpty())
 	})
 
-	It("deals equal pods of different workloads to each node in turn", func() {
+	It("gives equal pods of different workloads to each node in turn", func() {
 		plan := Given(Pool("default", "", Requiring(Is(CPUKey, "In", "4")))).And(Pods("one", 4, "cpu: 1", ""), Pods("two", 4, "cpu: 1", "")).Plan()
 		Expect(lo.Values(CountBy(plan, HostKey, "one"))).To(ConsistOf(2, 2))
 	})

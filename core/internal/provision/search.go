@@ -99,7 +99,7 @@ func mayMatter(p *fit.Problem, s strategy) bool {
 }
 
 // attempt places pods in rounds. A round may leave some out, through a limit or a rule that
-// only the replay sees, and the next starts from the nodes that it bought.
+// only the check sees, and the next starts from the nodes that it bought.
 func attempt(ctx context.Context, start *Outcome, s strategy) *Outcome {
 	best := start
 	for range maxRounds {
@@ -123,7 +123,7 @@ func attempt(ctx context.Context, start *Outcome, s strategy) *Outcome {
 	return &result
 }
 
-// round drafts, packs and replays the pods that the previous outcome left out.
+// round drafts, packs and checks the pods that the previous outcome left out.
 func round(ctx context.Context, start, previous *Outcome, s strategy) *Outcome {
 	best, wanted := previous, previous.Left
 	for range maxDrafts {
@@ -132,11 +132,11 @@ func round(ctx context.Context, start, previous *Outcome, s strategy) *Outcome {
 		if len(proposal) == 0 {
 			break
 		}
-		next := replay(start, slices.Concat(previous.placements, proposal)).shrink(start)
+		next := check(start, slices.Concat(previous.placements, proposal)).shrink(start)
 		if next.compareLeft(best) < 0 {
 			best = next
 		}
-		// If a limit cut a spread unevenly, the replay has thrown more out. Ask for only as
+		// If a limit cut a spread unevenly, the check has thrown more out. Ask for only as
 		// many pods as were packed, which the draft will spread evenly.
 		packed := make([]int, len(wanted))
 		for _, placed := range proposal {

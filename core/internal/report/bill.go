@@ -12,9 +12,9 @@ func bill(snap *model.Snapshot) float64 { return statementOf(snap).Total(priced(
 
 func statementOf(snap *model.Snapshot) cost.Statement { return cost.StatementOf(snap, snap.Nodes) }
 
-// leastBill turns a bound at list prices into one on the bill, by letting each commitment cover
+// minBill turns a bound at list prices into one on the bill, by letting each commitment cover
 // the dearest usage that it could.
-func leastBill(snap *model.Snapshot, least float64) float64 {
+func minBill(snap *model.Snapshot, least float64) float64 {
 	if len(snap.Commitments) == 0 {
 		return max(least, 0)
 	}

@@ -84,7 +84,7 @@ func unpinned(f *fleet) scenario {
 		return &node
 	}))
 	f.Snapshot = withPools(f.Snapshot, func(pool *model.Pool) {
-		if policyOf(pool.NodePool, v1.DisruptionReasonEmpty) != "" || policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized) != "" {
+		if barOf(pool.NodePool, v1.DisruptionReasonEmpty) != noBar || barOf(pool.NodePool, v1.DisruptionReasonUnderutilized) != noBar {
 			pool.Annotations, pool.Spec.Disruption = nil, v1.Disruption{Budgets: defaultBudgets}
 		}
 	})

@@ -141,7 +141,7 @@ func (c *cluster) adopt(snap *model.Snapshot) {
 		}
 		node.Pool, node.Allocatable = "", node.Requested
 		c.unpriced = append(c.unpriced, Unpriced{
-			Name: node.Name, InstanceType: typeOf(&node), Pods: len(movable(&node)), Reason: whyUnpriced(node.Labels),
+			Name: node.Name, InstanceType: typeOf(&node), Pods: len(node.MovablePods()), Reason: whyUnpriced(node.Labels),
 		})
 	}
 }
@@ -175,9 +175,7 @@ func poolOf(node *model.Node) string { return node.Pool }
 func typeOf(node *model.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }
 
 func movable(nodes ...*model.Node) []*model.Pod {
-	return lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod {
-		return lo.Filter(node.Pods, func(pod *model.Pod, _ int) bool { return pod.Movable() })
-	})
+	return lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })
 }
 
 // priced returns the nodes that the report's figures cover.

@@ -73,7 +73,7 @@ func sharesBy(snap *model.Snapshot, key func(*model.Pod) string) []Share {
 		shares[name] = Share{name, s.Pods + pods, s.Cost + used + idle, s.IdleCost + idle}
 	}
 	for _, node := range nodes {
-		price, tenants := statement.Share(node), movable(node)
+		price, tenants := statement.Share(node), node.MovablePods()
 		idle := price * (1 - shareOf(node, node.Requested))
 		total := lo.SumBy(tenants, func(pod *model.Pod) float64 { return shareOf(node, pod.Group.Requests) })
 		for _, pod := range node.Pods {

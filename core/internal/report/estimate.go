@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// mostRepacks bounds the tries, each without the nodes that the last found to be stuck.
-	mostRepacks = 3
+	// maxRepacks bounds the tries, each without the nodes that the last found to be stuck.
+	maxRepacks = 3
 	// fullest is how full consolidation gets a pool by removing nodes alone.
 	fullest = 0.85
 )
@@ -48,7 +48,7 @@ func (f *fleet) estimate(ctx context.Context) error {
 			picked = append(picked, disruption.Wasteful(pool.NodePool, nodes, candidates, prices, f.gauge(market, pool, nodes), f.settings.EvictionCost)...)
 		}
 	}
-	for try := 0; try < mostRepacks && len(picked) > 0; try++ {
+	for try := 0; try < maxRepacks && len(picked) > 0; try++ {
 		pods := movable(picked...)
 		rest := f.withNodes(f.without(picked))
 		rest.Pools = market.Pools
@@ -95,8 +95,8 @@ func (f *fleet) gauge(market *model.Snapshot, pool *model.Pool, nodes []*model.N
 		bare.Pools = []*model.Pool{pool}
 	}
 	// It needs only to know which resources count.
-	classes := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.PodGroup { return pod.Group })
-	probes := lo.UniqBy(classes, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Group.Requests))) })
+	onePerGroup := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.PodGroup { return pod.Group })
+	probes := lo.UniqBy(onePerGroup, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Group.Requests))) })
 	return whatif.New(&bare, f.settings.Policy, nil, []*model.Node{{Pods: probes}}).Bound
 }
 
@@ -125,13 +125,13 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	slices.SortStableFunc(candidates, func(a, b *model.Node) int { return cmp.Compare(use[a], use[b]) })
 	prices := listPrices(f.Snapshot)
 	picked := lo.Filter(candidates, func(node *model.Node, _ int) bool {
-		if prices[node.Name] < f.settings.EvictionCost*float64(len(movable(node))) {
+		if prices[node.Name] < f.settings.EvictionCost*float64(len(node.MovablePods())) {
 			return false
 		}
 		fits := lo.EveryBy([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, func(name corev1.ResourceName) bool {
 			return room[node.Pool][name] >= int64(fullest*float64(node.Allocatable[name]))
 		})
-		if fits = fits || len(movable(node)) == 0; fits {
+		if fits = fits || len(node.MovablePods()) == 0; fits {
 			for name, amount := range node.Allocatable {
 				room[node.Pool][name] -= int64(fullest * float64(amount))
 			}

@@ -7,8 +7,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
@@ -49,58 +47,82 @@ func (c *cluster) pinned() map[string][]cause {
 	in := c.rules
 	in.Snapshot = c.today
 	pinned := map[string][]cause{}
-	for node, holds := range disruption.Protections(in) {
-		pinned[node.Name] = lo.Uniq(lo.FlatMap(holds, func(hold disruption.Protection, _ int) []cause { return causesOf(node, hold) }))
+	for node, protections := range disruption.Protections(in) {
+		pinned[node.Name] = lo.Uniq(lo.FlatMap(protections, func(protection disruption.Protection, _ int) []cause { return causesOf(node, protection) }))
 	}
 	byPool := lo.GroupBy(priced(c.today), poolOf)
 	for _, pool := range c.today.Pools {
-		ifEmpty, ifUsed := policyOf(pool.NodePool, v1.DisruptionReasonEmpty), policyOf(pool.NodePool, v1.DisruptionReasonUnderutilized)
+		bars := map[v1.DisruptionReason]poolBar{
+			v1.DisruptionReasonEmpty:         barOf(pool.NodePool, v1.DisruptionReasonEmpty),
+			v1.DisruptionReasonUnderutilized: barOf(pool.NodePool, v1.DisruptionReasonUnderutilized),
+		}
 		for _, node := range byPool[pool.Name] {
-			switch why := lo.Ternary(disruption.Empty(node), ifEmpty, ifUsed); {
+			reason := lo.Ternary(disruption.Empty(node), v1.DisruptionReasonEmpty, v1.DisruptionReasonUnderutilized)
+			switch {
 			case controlPlane(node.Labels):
 				pinned[node.Name] = []cause{{kindUnmanaged, "control plane", "its nodes are never removed", byNothing}}
 			case c.mixed && c.inferred[pool.Name]:
 				pinned[node.Name] = append(pinned[node.Name], cause{kindUnmanaged, pool.Name, "its nodes are in no NodePool", byAdopting})
 			case pool.Spec.Replicas != nil:
 				pinned[node.Name] = append(pinned[node.Name], cause{kindPolicy, "NodePool " + pool.Name, "it is static", byNothing})
-			case why != "":
-				pinned[node.Name] = append(pinned[node.Name], cause{kindPolicy, "NodePool " + pool.Name, why, byUnpinning})
+			case bars[reason] != noBar:
+				pinned[node.Name] = append(pinned[node.Name], cause{kindPolicy, "NodePool " + pool.Name, bars[reason].describe(reason), byUnpinning})
 			}
 		}
 	}
 	return pinned
 }
 
-func causesOf(node *model.Node, hold disruption.Protection) []cause {
+func causesOf(node *model.Node, protection disruption.Protection) []cause {
 	switch {
-	case hold.Pod == nil:
-		return []cause{{kindAnnotation, "node " + node.Name, "it has " + hold.Annotation, byUnpinning}}
-	case hold.Harm == disruption.SingleReplica:
-		return []cause{{kindConstraint, workloadOf(hold.Pod), "its only replica cannot run twice, so moving it is an outage", byUnpinning}}
-	case hold.Harm == disruption.LosesWork:
-		return []cause{{kindConstraint, workloadOf(hold.Pod), "evicting its pods would lose their work", byUnpinning}}
-	case hold.Annotation != "":
-		return []cause{{kindAnnotation, workloadOf(hold.Pod), "its pods have " + hold.Annotation, byUnpinning}}
+	case protection.Pod == nil:
+		return []cause{{kindAnnotation, "node " + node.Name, "it has " + protection.Annotation, byUnpinning}}
+	case protection.Harm == disruption.SingleReplica:
+		return []cause{{kindConstraint, workloadOf(protection.Pod), "its only replica cannot run twice, so moving it is an outage", byUnpinning}}
+	case protection.Harm == disruption.LosesWork:
+		return []cause{{kindConstraint, workloadOf(protection.Pod), "evicting its pods would lose their work", byUnpinning}}
+	case protection.Annotation != "":
+		return []cause{{kindAnnotation, workloadOf(protection.Pod), "its pods have " + protection.Annotation, byUnpinning}}
 	}
-	reason := lo.Ternary(len(hold.PDBs) > 1, "it shares pods with another, so they cannot be evicted", "it allows no eviction")
-	causes := make([]cause, len(hold.PDBs))
-	for i, budget := range hold.PDBs {
+	reason := lo.Ternary(len(protection.PDBs) > 1, "it shares pods with another, so they cannot be evicted", "it allows no eviction")
+	causes := make([]cause, len(protection.PDBs))
+	for i, budget := range protection.PDBs {
 		causes[i] = cause{kindPDB, budget.Namespace + "/" + budget.Name, reason, byUnpinning}
 	}
 	return causes
 }
 
-// policyOf says what in a dynamic pool rules out consolidation for that reason at every hour, or "".
-func policyOf(pool *v1.NodePool, reason v1.DisruptionReason) string {
+// poolBar is what in a dynamic pool rules out consolidation at every hour.
+type poolBar int
+
+const (
+	noBar poolBar = iota
+	barNever
+	barWhenEmpty
+	barBudgets
+)
+
+func barOf(pool *v1.NodePool, reason v1.DisruptionReason) poolBar {
 	switch settings := pool.Spec.Disruption; {
 	case settings.ConsolidateAfter == v1.Never:
-		return "it has consolidateAfter: Never"
+		return barNever
 	case reason == v1.DisruptionReasonUnderutilized && settings.ConsolidationPolicy == v1.ConsolidationPolicyWhenEmpty:
-		return "it has consolidationPolicy: WhenEmpty"
+		return barWhenEmpty
 	case bestAllowance(pool, reason, 1) == 0:
+		return barBudgets
+	}
+	return noBar
+}
+
+func (b poolBar) describe(reason v1.DisruptionReason) string {
+	switch b {
+	case barNever:
+		return "it has consolidateAfter: Never"
+	case barWhenEmpty:
+		return "it has consolidationPolicy: WhenEmpty"
+	default:
 		return "its budgets never let a node go as " + string(reason)
 	}
-	return ""
 }
 
 // pins ranks what keeps the settled fleet's nodes, by the idle room on them.
@@ -111,7 +133,7 @@ func (f *fleet) pins() []Pin {
 		if pod := f.stuck[node.Name]; pod != nil {
 			causes = append(causes, cause{kindConstraint, workloadOf(pod), "no other node, old or new, can take its pods", byNothing})
 		}
-		for _, pod := range movable(node) {
+		for _, pod := range node.MovablePods() {
 			if !lo.HasKey(alone, pod.Group) {
 				alone[pod.Group] = onePerNode(pod.Group)
 			}
@@ -145,10 +167,9 @@ func (f *fleet) pins() []Pin {
 	return pins
 }
 
-func onePerNode(class *model.PodGroup) bool {
-	terms, _ := fit.PodAffinityTerms(class, fit.AntiAffinity)
-	return len(class.HostPorts) > 0 || slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		return term.TopologyKey == corev1.LabelHostname && err == nil && selector.Matches(labels.Set(class.Labels))
+func onePerNode(group *model.PodGroup) bool {
+	terms, _ := fit.PodAffinityTerms(group, fit.AntiAffinity)
+	return len(group.HostPorts) > 0 || slices.ContainsFunc(terms, func(term corev1.PodAffinityTerm) bool {
+		return term.TopologyKey == corev1.LabelHostname && model.SelectsOwnKind(term, group.Namespace, group.Labels)
 	})
 }

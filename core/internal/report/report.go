@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
@@ -41,7 +42,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(runtime.GOMAXPROCS(0), 2))
 	group.Go(func() error {
-		r.Bound = leastBill(c.today, provision.LowerBound(&fresh, movable(priced(c.today)...), c.rules.Policy))
+		r.Bound = minBill(c.today, provision.LowerBound(&fresh, movable(priced(c.today)...), c.rules.Policy))
 		return nil
 	})
 	in.Progress("Settling the fleet")
@@ -147,4 +148,24 @@ func (c *cluster) compare(r *Report, settled *fleet) {
 	pinned := func(node *Node) bool { return len(settled.pinned[node.Name]) > 0 || settled.stuck[node.Name] != nil }
 	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Gone, node.Pinned = only, !only && pinned(node) })
 	r.After = drawn(settled.Snapshot, c.today, func(node *Node, only bool) { node.New, node.Pinned = only, pinned(node) })
+}
+
+// caveats returns what a reader must know before quoting the totals.
+func (c *cluster) caveats(r *Report, settled *model.Snapshot) []string {
+	caveats := []string{}
+	if r.Method == Estimated && r.SettledCost < r.CurrentCost {
+		caveats = append(caveats, "The savings are estimates, made to err on the low side. --method=simulated runs every move, slowly.")
+	}
+	guessed := func(snap *model.Snapshot) int {
+		list := cost.NewPriceList(snap)
+		return lo.CountBy(priced(snap), func(node *model.Node) bool {
+			quote, known := list.Own(node)
+			return known && snap.Labels.NodeTraits(node.Labels).Interruptible && cost.RankingOf(quote.Offering) == cost.ByGuess
+		})
+	}
+	if now, then := guessed(c.today), guessed(settled); now+then > 0 {
+		caveats = append(caveats, fmt.Sprintf("Spot prices are not known, so spot nodes (%d now, %d settled) count at the on-demand price, "+
+			"which overstates their cost and any saving on them. --account reads the real prices.", now, then))
+	}
+	return caveats
 }

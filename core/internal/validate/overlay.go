@@ -14,8 +14,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 )
 
-// mostFigure keeps sums of prices finite.
-const mostFigure = 1e9
+// maxFigure keeps sums of prices finite.
+const maxFigure = 1e9
 
 // Overlay checks an overlay. One that fails is not used.
 func Overlay(o *v1alpha1.NodeOverlay) error {
@@ -31,7 +31,7 @@ func Overlay(o *v1alpha1.NodeOverlay) error {
 		if text == nil {
 			return
 		}
-		if figure, err := strconv.ParseFloat(strings.TrimSuffix(*text, "%"), 64); err != nil || !(math.Abs(figure) <= mostFigure) {
+		if figure, err := strconv.ParseFloat(strings.TrimSuffix(*text, "%"), 64); err != nil || !(math.Abs(figure) <= maxFigure) {
 			errs = append(errs, field.Invalid(spec.Child(name), *text, "must be a number of at most 1000000000"))
 		}
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 )
 
-// mostReplicas is beyond any cluster, and stops a slip of the finger from launching without end.
-const mostReplicas = 100_000
+// maxReplicas is beyond any cluster, and stops a slip of the finger from launching without end.
+const maxReplicas = 100_000
 
 // Pool checks a pool, which an older schema may have admitted, for a provider that sells the given
 // capacity types: none means on-demand, spot and reserved. A pool that fails is not used. Equal
@@ -29,7 +29,7 @@ func Pool(p *v1.NodePool, capacityTypes []string) error {
 	}
 	capacityTypes = cloudprovider.Labels{CapacityTypes: capacityTypes}.Sold()
 	template, path := &p.Spec.Template, field.NewPath("spec", "template")
-	// The name becomes a label's value on every claim and node.
+	// The name becomes a label's value on every NodeClaim and node.
 	errs := invalid(field.NewPath("metadata", "name"), p.Name, validation.IsValidLabelValue)
 	for _, key := range slices.Sorted(maps.Keys(template.Metadata.Labels)) {
 		at := path.Child("metadata", "labels").Key(key)
@@ -42,8 +42,8 @@ func Pool(p *v1.NodePool, capacityTypes []string) error {
 	if err := apivalidation.ValidateAnnotationsSize(template.Metadata.Annotations); err != nil {
 		errs = append(errs, field.TooLong(path.Child("metadata", "annotations"), "", apivalidation.TotalAnnotationSizeLimitB))
 	}
-	if n := lo.FromPtr(p.Spec.Replicas); n < 0 || n > mostReplicas {
-		errs = append(errs, field.Invalid(field.NewPath("spec", "replicas"), n, fmt.Sprintf("must be from 0 to %d", mostReplicas)))
+	if n := lo.FromPtr(p.Spec.Replicas); n < 0 || n > maxReplicas {
+		errs = append(errs, field.Invalid(field.NewPath("spec", "replicas"), n, fmt.Sprintf("must be from 0 to %d", maxReplicas)))
 	}
 	errs = append(errs, invalid(path.Child("spec", "nodeClassRef", "name"), template.Spec.NodeClassRef.Name, validation.IsValidLabelValue)...)
 	errs = append(errs, span(template.Spec.ExpireAfter, path.Child("spec", "expireAfter"), "", v1.Never)...)

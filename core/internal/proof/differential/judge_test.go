@@ -188,7 +188,7 @@ func (j *judge) place(ctx context.Context, step proof.Step) (err error) {
 	return err
 }
 
-// provision plays the CSI driver for the pod's unbound claims.
+// provision plays the CSI driver for the pod's unbound PersistentVolumeClaims.
 func (j *judge) provision(ctx context.Context, pod *corev1.Pod, nodeName string) {
 	for _, volume := range pod.Spec.Volumes {
 		claim, node := &corev1.PersistentVolumeClaim{}, &corev1.Node{}

@@ -15,13 +15,13 @@ import (
 
 const (
 	// Each pod is drawn for fleets up to this size.
-	mostDetailedNodes, mostDetailedPods = 120, 4000
+	maxDetailedNodes, maxDetailedPods = 120, 4000
 	// hues is how many namespaces get a colour of their own. The style sheet has them, and then
 	// one for the other namespaces and one for daemons.
 	hues                = 7
 	otherHue, daemonHue = hues, hues + 1
-	// A box's side is in CSS pixels, and has a label from leastLabelled up.
-	leastSide, leastLabelled, mostSide = 3, 62, 170
+	// A box's side is in CSS pixels, and has a label from minLabelled up.
+	minSide, minLabelled, maxSide = 3, 62, 170
 )
 
 // panel is a fleet, by pool.
@@ -90,11 +90,11 @@ func (p palette) legend() []swatch {
 // panels draws both fleets to one scale.
 func (p palette) panels(r *report.Report) (before, after panel, detailed bool) {
 	all := slices.Concat(r.Before, r.After)
-	detailed = max(len(r.Before), len(r.After)) <= mostDetailedNodes && r.Pods <= mostDetailedPods
+	detailed = max(len(r.Before), len(r.After)) <= maxDetailedNodes && r.Pods <= maxDetailedPods
 	// A panel grows slowly with the fleet, so that 10 nodes and 2,000 both fit a screen or two.
 	area := lo.Clamp(45_000*math.Pow(float64(len(r.Before)), 0.25), 60_000, 260_000)
 	dearest := lo.Max(lo.Map(all, func(node report.Node, _ int) float64 { return node.Price }))
-	scale := min(area/max(r.CurrentCost, 1e-9), mostSide*mostSide/max(dearest, 1e-9))
+	scale := min(area/max(r.CurrentCost, 1e-9), maxSide*maxSide/max(dearest, 1e-9))
 	draw := func(title string, cost float64, nodes []report.Node) panel {
 		out := panel{Title: title, Nodes: len(nodes), Cost: cost}
 		for name, own := range lo.GroupBy(nodes, func(node report.Node) string { return node.Pool }) {
@@ -104,7 +104,7 @@ func (p palette) panels(r *report.Report) (before, after panel, detailed bool) {
 			out.Pools = append(out.Pools, group{
 				Name: name, Cost: lo.SumBy(own, func(node report.Node) float64 { return node.Price }),
 				Boxes: lo.Map(own, func(node report.Node, _ int) box {
-					return p.box(node, max(math.Sqrt(scale*node.Price), leastSide), detailed)
+					return p.box(node, max(math.Sqrt(scale*node.Price), minSide), detailed)
 				}),
 			})
 		}
@@ -128,7 +128,7 @@ func (p palette) box(node report.Node, side float64, detailed bool) box {
 	if b.Style = template.CSS(fmt.Sprintf("--side:%.1f;--fill:%.0f%%", side, 100*used(node))); !detailed {
 		return b
 	}
-	if side >= leastLabelled {
+	if side >= minLabelled {
 		b.Label = node.InstanceType
 	}
 	// Daemons come first, and then the namespaces as in the legend.

@@ -17,8 +17,8 @@ import (
 
 const (
 	hoursPerMonth = 730
-	// mostRows is how long a table gets before the rest is summed up.
-	mostRows = 12
+	// maxRows is how long a table gets before the rest is summed up.
+	maxRows = 12
 )
 
 var (
@@ -62,9 +62,9 @@ func Write(out io.Writer, r *report.Report) error {
 		"colour": colours.ofName,
 		"usage":  topUsage,
 		"shares": topShares,
-		"pins":   func() []report.Pin { return lo.Slice(r.Pins, 0, mostRows) },
-		"nodes":  func() []report.Unpriced { return lo.Slice(r.Unpriced, 0, mostRows) },
-		"rest":   func() []report.Unpriced { return lo.Drop(r.Unpriced, mostRows) },
+		"pins":   func() []report.Pin { return lo.Slice(r.Pins, 0, maxRows) },
+		"nodes":  func() []report.Unpriced { return lo.Slice(r.Unpriced, 0, maxRows) },
+		"rest":   func() []report.Unpriced { return lo.Drop(r.Unpriced, maxRows) },
 	}).Parse(markup)
 	if err != nil {
 		return err
@@ -84,24 +84,24 @@ func ratio(part, whole float64) float64 {
 func others(n int) string { return english.Sprintf("%d others", n) }
 
 func topUsage(all []report.Usage) []report.Usage {
-	if len(all) <= mostRows {
+	if len(all) <= maxRows {
 		return all
 	}
-	rest := report.Usage{Name: others(len(all) - mostRows + 1)}
-	for _, u := range all[mostRows-1:] {
+	rest := report.Usage{Name: others(len(all) - maxRows + 1)}
+	for _, u := range all[maxRows-1:] {
 		rest.Nodes, rest.Cost, rest.IdleCost = rest.Nodes+u.Nodes, rest.Cost+u.Cost, rest.IdleCost+u.IdleCost
 		rest.CPU, rest.IdleCPU, rest.Memory, rest.IdleMemory = rest.CPU+u.CPU, rest.IdleCPU+u.IdleCPU, rest.Memory+u.Memory, rest.IdleMemory+u.IdleMemory
 	}
-	return append(all[:mostRows-1:mostRows-1], rest)
+	return append(all[:maxRows-1:maxRows-1], rest)
 }
 
 func topShares(all []report.Share) []report.Share {
-	if len(all) <= mostRows {
+	if len(all) <= maxRows {
 		return all
 	}
-	rest := report.Share{Name: others(len(all) - mostRows + 1)}
-	for _, s := range all[mostRows-1:] {
+	rest := report.Share{Name: others(len(all) - maxRows + 1)}
+	for _, s := range all[maxRows-1:] {
 		rest.Pods, rest.Cost, rest.IdleCost = rest.Pods+s.Pods, rest.Cost+s.Cost, rest.IdleCost+s.IdleCost
 	}
-	return append(all[:mostRows-1:mostRows-1], rest)
+	return append(all[:maxRows-1:maxRows-1], rest)
 }

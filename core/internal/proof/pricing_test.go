@@ -84,7 +84,7 @@ func pooled(c *proof.Cluster) (nodes []*corev1.Node, price float64) {
 	return nodes, price
 }
 
-// withinClusterLimits has every claim become the largest, and the dearest, offering that it admits.
+// withinClusterLimits has every NodeClaim become the largest, and the dearest, offering that it admits.
 func withinClusterLimits(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) error {
 	if len(o.Purchases) == 0 {
 		return errVacuous
@@ -96,9 +96,9 @@ func withinClusterLimits(c *proof.Cluster, _ *provision.Plan, o *proof.Outcome) 
 		price += slices.Max(lo.Map(admitted, func(x cloudprovider.Choice, _ int) float64 { return x.Offering.Price + x.Type.DiskPrice }))
 		cpus += slices.Max(lo.Map(admitted, func(x cloudprovider.Choice, _ int) int64 { return x.Type.Capacity.Cpu().Value() }))
 	}
-	count, mostNodes := len(nodes)+len(o.Purchases), c.Limits[v1.ResourceNodes]
-	if price > c.CostLimit+rounding || cpus > c.Limits.Cpu().Value() || int64(count) > mostNodes.Value() {
-		return fmt.Errorf("%d nodes could have %d CPUs and cost %g, against limits of %s, %s and %g", count, cpus, price, &mostNodes, c.Limits.Cpu(), c.CostLimit)
+	count, maxNodes := len(nodes)+len(o.Purchases), c.Limits[v1.ResourceNodes]
+	if price > c.CostLimit+rounding || cpus > c.Limits.Cpu().Value() || int64(count) > maxNodes.Value() {
+		return fmt.Errorf("%d nodes could have %d CPUs and cost %g, against limits of %s, %s and %g", count, cpus, price, &maxNodes, c.Limits.Cpu(), c.CostLimit)
 	}
 	return nil
 }
