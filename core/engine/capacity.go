@@ -16,11 +16,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/move"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
-
-// BufferSuffix ends the workload name of a CapacityBuffer's placeholders.
-const BufferSuffix = view.BufferSuffix
 
 // maxNodes is the most nodes that Kubernetes supports in a cluster.
 const maxNodes = 5000
@@ -31,7 +27,7 @@ type staticNodes []lo.Entry[string, *nodeclaim.Planned]
 // growStatic plans those nodes, and puts them in the snapshot as room for pods.
 func (w *world) growStatic(ctx context.Context) (static staticNodes, err error) {
 	for _, t := range disruption.Tallies(w.Snapshot, move.Underway(move.Gather(w.Snapshot.Nodes))) {
-		if t.Pool.Catalog == nil || lifecycle.GateOff(t.Pool.NodePool) {
+		if t.Pool.Catalog == nil || !w.in.Settings.StaticCapacity || lifecycle.GateOff(t.Pool.NodePool) {
 			continue
 		}
 		if t.Surplus > 0 {
@@ -44,7 +40,7 @@ func (w *world) growStatic(ctx context.Context) (static staticNodes, err error) 
 		} else if t.Launch > maxNodes-len(static) {
 			return nil, fmt.Errorf("NodePool %s: spec.replicas brings the static nodes to launch to more than %d, the most that one plan takes", t.Pool.Name, maxNodes)
 		}
-		nodes, why, err := provision.Replicas(ctx, w.Snapshot, w.policy, t.Pool, t.Launch)
+		nodes, why, err := provision.Replicas(ctx, w.Snapshot, w.in.Settings.Policy, t.Pool, t.Launch)
 		if err != nil {
 			return nil, err
 		} else if why.Code != "" {
@@ -82,7 +78,7 @@ func (s staticNodes) addTo(plan *provision.Plan) {
 func scaleDown(in *disruption.Input) (moves []Move) {
 	prices := cost.NewPriceList(in.Snapshot)
 	for _, t := range disruption.Tallies(in.Snapshot, in.Underway) {
-		if t.Surplus == 0 || in.Snapshot.Pauses.Holds(t.Pool.Name) || lifecycle.GateOff(t.Pool.NodePool) {
+		if t.Surplus == 0 || !in.StaticCapacity || in.Snapshot.Pauses.Holds(t.Pool.Name) || lifecycle.GateOff(t.Pool.NodePool) {
 			continue
 		}
 		var names []string

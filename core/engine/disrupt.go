@@ -22,27 +22,6 @@ import (
 // ErrNoNode is wrapped by ExplainNode's error for a name that no node or claim has.
 var ErrNoNode = errors.New("there is no node or NodeClaim")
 
-// DisruptionSettings mirror the controller's. The zero value is the default.
-type DisruptionSettings struct {
-	// EvictionCost, if set, is what evicting one pod is taken to cost.
-	EvictionCost *float64
-	// SpotToSpot lets consolidation replace spot nodes with spot nodes.
-	SpotToSpot bool
-	// IgnoreAutoscalerAnnotations stops Cluster Autoscaler's annotations from blocking consolidation.
-	IgnoreAutoscalerAnnotations bool
-	// A one-replica Deployment is taken to surge unless it says otherwise. With SurgeOnlyIfAsked it
-	// must ask to, unless SurgeSingleReplicas is set as well.
-	SurgeSingleReplicas bool
-	SurgeOnlyIfAsked    bool
-	// OutageCost, if set, is the hourly saving for which a single replica that cannot surge is evicted.
-	OutageCost *float64
-	// SuccessorTimeout, if set, is how long a drain waits for a workload to gain a ready pod. With 0,
-	// only PodDisruptionBudgets pace a drain.
-	SuccessorTimeout *time.Duration
-	// ForcefulExpiry has a node deleted as soon as it expires, so no move replaces it.
-	ForcefulExpiry bool
-}
-
 // Disruption is the moves that would start now. More may follow once they are done.
 type Disruption struct {
 	Moves []Move `json:"moves"`
@@ -95,19 +74,18 @@ type NodeExplanation struct {
 	Warnings []string  `json:"warnings,omitempty"`
 }
 
-// Disrupt plans the removal and replacement of nodes. It reads PodDisruptionBudgets too, and
-// takes a node's drift from its claim's conditions.
-func Disrupt(ctx context.Context, in Input, settings DisruptionSettings) (*Disruption, error) {
-	w, err := load(in, settings)
+// Disrupt is the function [Disrupt].
+func (q Question) Disrupt(ctx context.Context) (*Disruption, error) {
+	w, err := load(q.in)
 	if err != nil {
 		return nil, err
 	}
 	return w.disrupt(ctx, "")
 }
 
-// ExplainNode says why the node, or the claim, of that name stays or what will happen to it.
-func ExplainNode(ctx context.Context, in Input, settings DisruptionSettings, name string) (*NodeExplanation, error) {
-	w, err := load(in, settings)
+// ExplainNode is the function [ExplainNode].
+func (q Question) ExplainNode(ctx context.Context, name string) (*NodeExplanation, error) {
+	w, err := load(q.in)
 	if err != nil {
 		return nil, err
 	}
@@ -172,8 +150,6 @@ func staying(node *model.Node, stay Stay) string {
 func (w *world) disrupt(ctx context.Context, focus string) (*Disruption, error) {
 	input := w.DisruptionInput()
 	input.Focus = focus
-	// A static pool's own status tells if the feature gate is off.
-	input.StaticCapacity = true
 	surplus := scaleDown(&input)
 	result, err := disruption.Plan(ctx, input)
 	if err != nil {

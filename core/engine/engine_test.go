@@ -169,3 +169,16 @@ var _ = Describe("Explain", func() {
 		Expect(engine.Explain(context.Background(), in, "shop", "absent")).Error().To(MatchError(ContainSubstring("shop/absent")))
 	})
 })
+
+var _ = It("A node comes with its NodeClaim only if the input asks", func(ctx SpecContext) {
+	in := read("\n{apiVersion: v1, kind: Pod, metadata: {name: api}, spec: {containers: [{name: main, image: api}]}}")
+	Expect(lo.Must(engine.Provision(ctx, in)).Nodes).To(ConsistOf(HaveField("NodeClaim", BeNil())))
+	in.NodeClaims = true
+	plan := lo.Must(engine.Provision(ctx, in))
+	Expect(plan.Nodes).To(ConsistOf(HaveField("NodeClaim.GenerateName", "general-")))
+	Expect(engine.Provision(ctx, in)).To(BeComparableTo(plan))
+})
+
+var _ = It("An error names a setting in words, since the library has no flags", func(ctx SpecContext) {
+	Expect(engine.Provision(ctx, engine.Input{CostLimit: -1})).Error().To(MatchError("the cost limit is -1; it must be a number of 0 or more"))
+})

@@ -89,6 +89,7 @@ items:
   - {apiVersion: v1, kind: Pod, metadata: {name: api}, spec: {containers: [{name: main, image: api, resources: {requests: {cpu: 2}}}]}}
   - {apiVersion: v1, kind: Pod, metadata: {name: db}, spec: {containers: [{name: main, image: db, resources: {requests: {cpu: 8}}}]}}
   - {apiVersion: v1, kind: Pod, metadata: {name: solver}, spec: {containers: [{name: main, image: solver, resources: {requests: {cpu: 12}}}]}}`)
+	in.NodeClaims = true
 	plan, err := engine.Provision(context.Background(), in)
 	if err != nil {
 		log.Fatal(err)
@@ -98,7 +99,7 @@ items:
 			fmt.Println(placed.Pod, "goes to", placed.Existing)
 			continue
 		}
-		claim := placed.New.NodeClaim()
+		claim := placed.New.NodeClaim
 		fmt.Printf("%s gets NodeClaim %s..., which asks for %s CPUs\n", placed.Pod, claim.GenerateName, claim.Spec.Resources.Requests.Cpu())
 	}
 	for _, unplaced := range plan.Unplaced {

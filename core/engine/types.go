@@ -1,66 +1,10 @@
 package engine
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/nodeclaim"
 )
-
-// Input is a cluster, real or imagined.
-type Input struct {
-	// Objects are typed Kubernetes objects, defaulted as the API server would. Other kinds
-	// than these are passed over: NodePool, NodeClaim, NodeOverlay, CapacityBuffer,
-	// PodTemplate, Node, Pod, DaemonSet, Deployment,
-	// ReplicaSet, ReplicationController, StatefulSet, Job, CronJob, Namespace, Service,
-	// PriorityClass, RuntimeClass, LimitRange, PersistentVolumeClaim, PersistentVolume,
-	// StorageClass, CSINode and PodDisruptionBudget.
-	//
-	// A workload stands for those of its replicas that are not among the Pods, and every
-	// Pod without a node is planned for.
-	Objects []runtime.Object
-	// Live says that Objects hold all of a running cluster's workloads and pods. A workload that
-	// has a UID then stands for no further replicas.
-	Live bool
-	// Catalogs says what each NodePool can launch, by pool name. A pool without one is not used.
-	Catalogs map[string]*cloudprovider.Catalog
-	// Labels are the provider's label keys.
-	Labels cloudprovider.Labels
-	// Now is the time of the snapshot.
-	Now time.Time
-
-	// Commitments are paid for already, and are applied to the nodes in this order.
-	Commitments []cloudprovider.Commitment
-	// ClusterLimits cap the summed capacity of all pools' nodes. The name "nodes" caps their number.
-	ClusterLimits corev1.ResourceList
-	// CostLimit, if positive, caps the hourly price of all pools' nodes, before commitments.
-	CostLimit float64
-
-	// IgnorePreferences plans as if no pod had preferred affinities or ScheduleAnyway spreads.
-	IgnorePreferences bool
-	// RelaxMinValues lowers a pool's minValues for a pod that could not otherwise be placed.
-	RelaxMinValues bool
-	// DefaultSpreads apply to pods with no spread of their own, as kube-scheduler's
-	// defaultConstraints do.
-	DefaultSpreads []corev1.TopologySpreadConstraint
-}
-
-// NewInput returns an input in which every NodePool launches from the catalogue. It takes the
-// objects of a manifest.Result as they are. Set Labels and Now, and any limits, on what it returns.
-func NewInput[T runtime.Object](objects []T, catalog *cloudprovider.Catalog) Input {
-	in := Input{Objects: make([]runtime.Object, len(objects)), Catalogs: map[string]*cloudprovider.Catalog{}}
-	for i, object := range objects {
-		in.Objects[i] = object
-		if pool, ok := in.Objects[i].(*v1.NodePool); ok {
-			in.Catalogs[pool.Name] = catalog
-		}
-	}
-	return in
-}
 
 // Plan is what would be launched. Prices are hourly. A workload is named "namespace/name";
 // a Pod goes by its controller's name if that is in the input, and otherwise by its own. A
@@ -102,17 +46,9 @@ type Node struct {
 	Labels      map[string]string   `json:"labels"`
 	// Alternatives counts the other instance types that the claim would accept in a shortage.
 	Alternatives int `json:"alternatives"`
-
-	planned *nodeclaim.Planned
-}
-
-// NodeClaim returns a new NodeClaim that asks for the node. It is what the controller would create,
-// but for its name, its finalizer and its pool's hash. It is nil for a node that was decoded from JSON.
-func (n Node) NodeClaim() *v1.NodeClaim {
-	if n.planned == nil {
-		return nil
-	}
-	return n.planned.Claim()
+	// NodeClaim is set if the input asks for NodeClaims. It is what the controller would create, but
+	// for its name, its finalizer and its pool's hash.
+	NodeClaim *v1.NodeClaim `json:"-"`
 }
 
 // Placement puts pods on a node. One of Existing and New is set.

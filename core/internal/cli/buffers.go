@@ -25,25 +25,16 @@ func (c *connection) readUnder(ctx context.Context, changes []manifest.Object, q
 	if err != nil {
 		return nil, err
 	}
-	reader, _, err := c.reader(scheme)
-	if err != nil {
-		return nil, err
-	}
 	present = slices.DeleteFunc(present, func(o manifest.Object) bool {
 		b, isBuffer := o.(*v1beta1.CapacityBuffer)
-		switch {
-		case !isBuffer:
-			return false
-		case len(b.Status.Conditions) == 0:
+		unused := isBuffer && len(b.Status.Conditions) == 0
+		if unused {
 			q.warnf("the cluster's CapacityBuffer %s/%s is not used: it has no status, so the CapacityBuffer feature gate is taken to be off", b.Namespace, b.Name)
-		case c.watches != nil && b.Spec.ScalableRef != nil:
-			q.warnf("CapacityBuffer %s/%s is left out, since an observer keeps no workload's pod template", b.Namespace, b.Name)
-		default:
-			return false
 		}
-		return true
+		return unused
 	})
 	objects := overlay(present, changes)
+	var refused []manifest.Object
 	for _, object := range objects {
 		b, ok := object.(*v1beta1.CapacityBuffer)
 		if !ok {
@@ -53,9 +44,14 @@ func (c *connection) readUnder(ctx context.Context, changes []manifest.Object, q
 		if source == nil || lo.SomeBy(changes, func(o manifest.Object) bool { return buffer.IsSource(source, o) }) {
 			continue
 		}
-		if err := reader.Get(ctx, client.ObjectKeyFromObject(source), source); apierrors.IsNotFound(err) {
+		switch err := c.get(ctx, source); {
+		case apierrors.IsNotFound(err):
 			continue
-		} else if err != nil {
+		case apierrors.IsForbidden(err):
+			q.warnf("CapacityBuffer %s/%s is left out: %v", b.Namespace, b.Name, err)
+			refused = append(refused, b)
+			continue
+		case err != nil:
 			return nil, fmt.Errorf("reading the pod template of CapacityBuffer %s/%s: %w", b.Namespace, b.Name, err)
 		}
 		resolution := buffer.Resolve(b, source)
@@ -69,5 +65,20 @@ func (c *connection) readUnder(ctx context.Context, changes []manifest.Object, q
 		b.Spec = v1beta1.CapacityBufferSpec{PodTemplateRef: &v1beta1.LocalObjectRef{Name: template.Name}, Replicas: new(int32(lo.FromPtr(resolution.Placeholders).Count))}
 		objects = append(objects, template)
 	}
-	return objects, nil
+	return lo.Without(objects, refused...), nil
+}
+
+// get asks the API server itself. Watches keep no workload's pod template, and one of PodTemplates
+// would need permission to list them all.
+func (c *connection) get(ctx context.Context, object manifest.Object) error {
+	name := client.ObjectKeyFromObject(object)
+	key := fmt.Sprintf("%T %s", object, name)
+	if err := c.forbidden[key]; err != nil {
+		return err
+	}
+	err := c.api.Get(ctx, name, object)
+	if apierrors.IsForbidden(err) {
+		c.forbidden[key] = err
+	}
+	return err
 }

@@ -1,5 +1,11 @@
 // Package cli holds the commands that ask the engine questions and print its answers.
 // Only pause, resume, repack and handback change a cluster.
+//
+//   - A source is a command's flags that say what to read: files, a cluster, a catalogue and settings.
+//   - A question is what was read, with the warnings that go with any answer to it.
+//   - A connection is the way to a cluster, and a look is one reading of all of it.
+//   - A follower looks again and again, through watches.
+//   - A change is a manifest that is laid over a cluster, or over a snapshot of one.
 package cli
 
 import (
@@ -15,6 +21,7 @@ import (
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
@@ -36,10 +43,16 @@ type Provider struct {
 	Survey         cloudprovider.Survey
 }
 
+// newScheme returns a scheme of Kubernetes' kinds, core's and any more.
+func newScheme(more ...func(*runtime.Scheme) error) (*runtime.Scheme, error) {
+	scheme, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apis.AddToScheme)
+	builder.Register(more...)
+	return scheme, builder.AddToScheme(scheme)
+}
+
 // reading returns the options with which the command reads manifests.
 func (p Provider) reading(cmd *cobra.Command) (manifest.Options, error) {
-	scheme := runtime.NewScheme()
-	err := errors.Join(apis.AddToScheme(scheme), p.AddToScheme(scheme))
+	scheme, err := newScheme(p.AddToScheme)
 	return manifest.Options{CRDs: p.CRDs(), Scheme: scheme, CapacityTypes: p.Labels.CapacityTypes, Stdin: cmd.InOrStdin()}, err
 }
 

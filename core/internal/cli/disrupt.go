@@ -18,7 +18,6 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
@@ -50,13 +49,13 @@ type disruptionReport struct {
 }
 
 func planDisruption(cmd *cobra.Command, q *question, output string) error {
-	plan, err := ask.Disrupt(cmd.Context(), q.Input)
+	plan, err := engine.Ask(q.Input).Disrupt(cmd.Context())
 	if err != nil {
 		return err
 	}
 	plan.Warnings = append(q.warnings, plan.Warnings...)
 	warn(cmd, plan.Warnings)
-	report := disruptionReport{plan, q.priceSource()}
+	report := disruptionReport{plan, q.PriceSource()}
 	if output == "json" {
 		return writeJSON(cmd.OutOrStdout(), report)
 	}
@@ -149,7 +148,7 @@ controller's settings are not the defaults, give them here too.`,
 	}
 	source := newSource(cmd, provider)
 	source.addDisruptionFlags(cmd)
-	source.cluster.needsPDBs = true
+	source.cluster.judgesEvictions = true
 	output := addChoice(cmd, "output", "o", "format", "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		q, err := source.load(cmd)
@@ -157,7 +156,7 @@ controller's settings are not the defaults, give them here too.`,
 			return err
 		}
 		report := nodeReport{now: q.Now}
-		report.NodeExplanation, err = ask.ExplainNode(cmd.Context(), q.Input, args[0])
+		report.NodeExplanation, err = engine.Ask(q.Input).ExplainNode(cmd.Context(), args[0])
 		if live, _ := source.cluster.wanted(len(source.files) > 0); live && errors.Is(err, engine.ErrNoNode) {
 			report, err = source.cluster.recall(cmd.Context(), args[0], err)
 		} else if live && err == nil && lo.FromPtr(report.Stay).Code == string(disruption.Leaving) {
@@ -182,11 +181,10 @@ controller's settings are not the defaults, give them here too.`,
 
 // recall looks up a node that is missing in the cluster's history.
 func (c *connection) recall(ctx context.Context, name string, missing error) (nodeReport, error) {
-	reader, _, err := c.reader(clientgoscheme.Scheme)
-	if err != nil {
+	if err := c.connect(clientgoscheme.Scheme); err != nil {
 		return nodeReport{}, err
 	}
-	entries, err := history.Load(ctx, reader)
+	entries, err := history.Load(ctx, c.api)
 	if err != nil {
 		return nodeReport{}, fmt.Errorf("%w, and the history is not at hand: %w", missing, err)
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 )
 
 // explainReport is the JSON form of an explanation.
@@ -55,7 +54,7 @@ workload in the manifests.
 		if !qualified {
 			namespace, name = q.namespace, args[0]
 		}
-		explanation, err := ask.Explain(cmd.Context(), q.Input, namespace, name)
+		explanation, err := engine.Ask(q.Input).Explain(cmd.Context(), namespace, name)
 		if err != nil {
 			return err
 		}

@@ -2,17 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
@@ -37,16 +33,11 @@ type follower struct {
 }
 
 func newFollower(provider Provider) *follower {
-	return &follower{source: source{provider: provider, origin: &catalogOrigin{provider: provider}, cluster: connection{needsPDBs: true}, settings: cmdline.NewFlags()}}
-}
-
-func (f *follower) newScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), apis.AddToScheme(scheme), f.provider.AddToScheme(scheme))
+	return &follower{source: source{provider: provider, origin: &catalogOrigin{provider: provider}, cluster: connection{judgesEvictions: true}, settings: cmdline.NewFlags()}}
 }
 
 func (f *follower) look(ctx context.Context) (*question, error) {
-	scheme, err := f.newScheme()
+	scheme, err := newScheme(f.provider.AddToScheme)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +58,7 @@ func (f *follower) watch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scheme, err := f.newScheme()
+	scheme, err := newScheme(f.provider.AddToScheme)
 	if err != nil {
 		return err
 	}
@@ -78,7 +69,7 @@ func (f *follower) watch(ctx context.Context) error {
 	}
 	go func() { _ = watches.Start(ctx) }()
 	watches.WaitForCacheSync(ctx)
-	f.cluster.watches, f.cluster.host = unpaged{watches}, config.Host
+	f.cluster.watches = unpaged{watches}
 	return nil
 }
 
@@ -98,7 +89,7 @@ func Observed(provider Provider) observer.Source {
 	f := newFollower(provider)
 	f.catalogOf = provider.OfflineCatalog
 	var due time.Time
-	return func(ctx context.Context, watches client.Reader, host string) (*observer.Sight, error) {
+	return func(ctx context.Context, cluster observer.Cluster) (*observer.Sight, error) {
 		if provider.AccountCatalog != nil && time.Now().After(due) {
 			logger := log.FromContext(ctx)
 			if catalogOf, err := provider.AccountCatalog(ctx, func(err error) { logger.V(1).Info(err.Error()) }); err == nil {
@@ -108,7 +99,8 @@ func Observed(provider Provider) observer.Source {
 				due = time.Now().Add(accountRetry)
 			}
 		}
-		f.cluster.watches, f.cluster.host = unpaged{watches}, host
+		f.cluster.api, f.cluster.watches = cluster.API, unpaged{cluster.Watches}
+		f.cluster.host, f.cluster.gatedOff = cluster.Host, cluster.GatedOff
 		q, err := f.look(ctx)
 		if err != nil {
 			return nil, err

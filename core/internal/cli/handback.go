@@ -10,7 +10,6 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -105,8 +104,9 @@ The cluster has no autoscaler from then until Karpenter starts.`,
 		if h.Timeout <= 0 || h.Lease == "" {
 			return errors.New("--timeout must be positive, and --leader-election-name must not be empty")
 		}
-		ctx, scheme := cmd.Context(), runtime.NewScheme()
-		if err := provider.AddToScheme(scheme); err != nil {
+		ctx := cmd.Context()
+		scheme, err := newScheme(provider.AddToScheme)
+		if err != nil {
 			return err
 		}
 		kind, err := apiutil.GVKForObject(provider.NodeClass, scheme)

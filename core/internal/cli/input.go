@@ -2,22 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
@@ -54,21 +49,21 @@ type question struct {
 	// defaultPool is among the objects if the input has no pool.
 	defaultPool *v1.NodePool
 	catalogOf   cloudprovider.CatalogFunc
-	replay      replay
+	saved       saved
 }
 
 func (q *question) warnf(format string, args ...any) {
 	q.warnings = append(q.warnings, fmt.Sprintf(format, args...))
 }
 
-// priceSource says where the prices come from.
-func (q *question) priceSource() string {
-	sources := lo.Compact(lo.MapToSlice(q.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
-	slices.Sort(sources)
-	if slices.ContainsFunc(q.Objects, func(o runtime.Object) bool { _, ok := o.(*v1alpha1.NodeOverlay); return ok }) {
-		sources = append(sources, "NodeOverlays applied")
-	}
-	return strings.Join(slices.Compact(sources), "; ")
+func (q *question) priceSource() string { return q.PriceSource() }
+
+// resolve returns the settings that the flags give. A command has no feature gates: a static
+// pool's own status tells if the controller's is off.
+func (s *source) resolve() (view.Settings, error) {
+	settings, err := s.settings.Resolve()
+	settings.StaticCapacity = true
+	return settings, err
 }
 
 // load gathers the input. It gives up as soon as the context ends, even while blocked on a read.
@@ -95,30 +90,29 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		return nil, err
 	}
 
-	scheme := runtime.NewScheme()
-	if err := errors.Join(apis.AddToScheme(scheme), s.provider.AddToScheme(scheme)); err != nil {
+	options, err := s.provider.reading(cmd)
+	if err != nil {
 		return nil, err
 	}
-	var objects []manifest.Object
+	options.Namespace, options.Trim, options.Unrelated = q.namespace, s.cluster.shorten, q.saved.notice
+	read := &manifest.Result{}
 	if len(s.files) > 0 {
-		read, err := manifest.Read(ctx, s.files, manifest.Options{
-			CRDs: s.provider.CRDs(), Scheme: scheme, CapacityTypes: s.provider.Labels.CapacityTypes, Namespace: q.namespace, Stdin: cmd.InOrStdin(),
-			Trim: s.cluster.shorten, Unrelated: q.replay.notice,
-		})
+		read, err = manifest.Read(ctx, s.files, options)
 		if err != nil {
 			return nil, err
 		}
 		// An empty pipe usually means that the command before it failed.
-		if len(read.Objects) == 0 && q.replay.header == nil {
+		if len(read.Objects) == 0 && q.saved.header == nil {
 			warn(cmd, read.Warnings)
 			return nil, fmt.Errorf("found no pools, workloads or nodes in %s", strings.Join(s.files, ", "))
 		}
-		objects, q.warnings = read.Objects, read.Warnings
 	}
-	if q.replay.header != nil {
-		err = s.restore(cmd, q, live)
+	objects, scheme := read.Objects, options.Scheme
+	q.warnings = read.Warnings
+	if q.saved.header != nil {
+		err = s.restore(cmd, q, read, live)
 	} else {
-		q.Settings, err = s.settings.Resolve()
+		q.Settings, err = s.resolve()
 	}
 	if err != nil {
 		return nil, err
@@ -150,7 +144,7 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 		ref := &defaultPool.Spec.Template.Spec.NodeClassRef
 		if len(classes) == 1 {
 			ref.Name = lo.Keys(classes)[0]
-		} else if classes[ref.Name] == nil && q.replay.pools[defaultPool.Name] == nil {
+		} else if classes[ref.Name] == nil && q.saved.pools[defaultPool.Name] == nil {
 			classes[ref.Name] = defaultClass
 		}
 		pools, q.Objects = append(pools, defaultPool), append(q.Objects, defaultPool)
@@ -174,7 +168,7 @@ func (s *source) addObjects(q *question, objects []manifest.Object, scheme *runt
 			continue
 		}
 		class := classes[ref.Name]
-		if saved := q.replay.pools[pool.Name]; class == nil && saved != nil {
+		if saved := q.saved.pools[pool.Name]; class == nil && saved != nil {
 			q.Catalogs[pool.Name] = saved
 			continue
 		} else if class == nil {

@@ -32,7 +32,7 @@ var _ = Describe("A look at a cluster", func() {
 			trim.ForCache(object)
 		}
 		f.catalogOf = toy.OfflineCatalog
-		f.cluster.watches = fake.NewClientBuilder().WithScheme(lo.Must(f.newScheme())).WithObjects(objects...).WithInterceptorFuncs(interceptor.Funcs{
+		f.cluster.watches = fake.NewClientBuilder().WithScheme(lo.Must(newScheme(toy.AddToScheme))).WithObjects(objects...).WithInterceptorFuncs(interceptor.Funcs{
 			List: func(ctx context.Context, api client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 				if reflect.TypeOf(list) == reflect.TypeOf(forbidden) {
 					return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no role"))
@@ -40,6 +40,7 @@ var _ = Describe("A look at a cluster", func() {
 				return api.List(ctx, list, options...)
 			},
 		}).Build()
+		f.cluster.api = f.cluster.watches
 		return f
 	}
 	snapshotOf := func(ctx context.Context, f *follower) *model.Snapshot {
@@ -72,10 +73,45 @@ var _ = Describe("A look at a cluster", func() {
 		}
 	})
 
-	It("needs PDBs only for a question about disruption", func(ctx SpecContext) {
-		f := over(&policyv1.PodDisruptionBudgetList{})
-		Expect(f.look(ctx)).Error().To(MatchError(ContainSubstring("forbidden")))
-		f.cluster.needsPDBs = false
-		Expect(f.look(ctx)).Error().NotTo(HaveOccurred())
+	DescribeTable("needs, only for a question about disruption,",
+		func(ctx SpecContext, kind client.ObjectList) {
+			f := over(kind)
+			Expect(f.look(ctx)).Error().To(MatchError(ContainSubstring("forbidden")))
+			f.cluster.judgesEvictions = false
+			Expect(f.look(ctx)).Error().NotTo(HaveOccurred())
+		},
+		Entry("PDBs", &policyv1.PodDisruptionBudgetList{}),
+		Entry("Deployments", &appsv1.DeploymentList{}),
+	)
+
+	bufferOf := func(source string) client.Object {
+		return parse[v1beta1.CapacityBuffer]("{metadata: {name: spare}, spec: {replicas: 2, " + source + "}, status: {conditions: [{type: Provisioning}]}}")
+	}
+
+	It("takes a buffer's workload from the API server, since watches keep no template", func(ctx SpecContext) {
+		web := parse[appsv1.Deployment]("{metadata: {name: web}, spec: {template: {spec: {" + podSpec(1) + "}}}}")
+		f := over(nil, web.DeepCopy(), bufferOf("scalableRef: {apiGroup: apps, kind: Deployment, name: web}"))
+		f.cluster.api = fake.NewFakeClient(web)
+		Expect(snapshotOf(ctx, f).Placeholders).To(ConsistOf(HaveField("Group.Requests", HaveKeyWithValue(corev1.ResourceCPU, int64(1000)))))
+	})
+
+	It("warns each time of a buffer whose template it may not read, and asks once", func(ctx SpecContext) {
+		f, asked := over(nil, bufferOf("podTemplateRef: {name: shape}")), 0
+		f.cluster.api = interceptor.NewClient(fake.NewFakeClient(), interceptor.Funcs{
+			Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+				asked++
+				return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no role"))
+			},
+		})
+		for range 2 {
+			Expect(lo.Must(f.look(ctx)).warnings).To(ContainElement(ContainSubstring("spare is left out: forbidden")))
+		}
+		Expect(asked).To(Equal(1))
+	})
+
+	It("does not list a kind whose feature gate is off", func(ctx SpecContext) {
+		f := over(&v1beta1.CapacityBufferList{})
+		f.cluster.gatedOff = []model.Use{model.Buffers}
+		Expect(lo.Must(f.look(ctx)).warnings).NotTo(ContainElement(ContainSubstring("CapacityBuffer")))
 	})
 })

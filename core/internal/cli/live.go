@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,15 +42,19 @@ type connection struct {
 	live bool
 	// kubectlFlags are those that set overrides.
 	kubectlFlags *pflag.FlagSet
-	// needsPDBs is set for questions about disruption. Others go on without permission to list them.
-	needsPDBs bool
-	// forbidden holds the kinds that could not be listed. A watch of one would never fill.
+	// judgesEvictions is set for questions about disruption, which need PDBs and Deployments.
+	// Others go on without permission to list them.
+	judgesEvictions bool
+	// gatedOff are the uses whose kinds are not read.
+	gatedOff []model.Use
+	// forbidden holds the refusals of kinds and of single objects, which are not asked for again.
+	// A watch of such a kind would never fill.
 	forbidden map[string]error
 	// trim is set to keep of each object only what a snapshot does, which takes far less memory.
 	trim bool
-	// watches, if set, are read in place of the API server at host.
-	watches client.Reader
-	host    string
+	// api asks the API server at host. Lists are read from watches instead, if they are set.
+	api, watches client.Reader
+	host         string
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
@@ -96,35 +101,41 @@ func configError(err error) error {
 	return err
 }
 
-func (c *connection) reader(scheme *runtime.Scheme) (reader client.Reader, host string, err error) {
-	if c.watches != nil {
-		return c.watches, c.host, nil
+// newClient returns a client whose requests end after the timeout, unless the config has its own.
+func newClient(config *rest.Config, scheme *runtime.Scheme, timeout time.Duration) (client.Client, error) {
+	config.QPS, config.Burst = 50, 100
+	config.Timeout = cmp.Or(config.Timeout, timeout)
+	log.SetLogger(logr.Discard())
+	config.Wrap(tolerant.Transport(scheme))
+	kube, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+	}
+	return kube, nil
+}
+
+func (c *connection) connect(scheme *runtime.Scheme) error {
+	if c.api != nil {
+		return nil
 	}
 	config, err := c.Config().ClientConfig()
 	if err != nil {
-		return nil, "", configError(err)
+		return configError(err)
 	}
-	config.QPS, config.Burst = 50, 100
-	config.Timeout = cmp.Or(config.Timeout, time.Minute)
-	log.SetLogger(logr.Discard())
-	config.Wrap(tolerant.Transport(scheme))
-	if reader, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
-		return nil, "", fmt.Errorf("connecting to %s: %w", config.Host, err)
-	}
-	return reader, config.Host, nil
+	c.host = config.Host
+	c.api, err = newClient(config, scheme, time.Minute)
+	return err
 }
 
 // read lists the cluster's objects, and tells the question that they are a whole cluster's. It
 // goes on without a kind that it may not list, unless no answer could be trusted then.
 func (c *connection) read(ctx context.Context, q *question, scheme *runtime.Scheme, class cloudprovider.NodeClass) ([]manifest.Object, error) {
-	if err := clientgoscheme.AddToScheme(scheme); err != nil {
+	if err := c.connect(scheme); err != nil {
 		return nil, err
 	}
-	reader, host, err := c.reader(scheme)
-	if err != nil {
-		return nil, err
-	}
-	kinds := model.KindsFor(model.Placement, model.Eviction, model.Overlays, model.Selectors, model.Admission, model.Buffers)
+	reader := cmp.Or(c.watches, c.api)
+	uses := []model.Use{model.Placement, model.Eviction, model.Overlays, model.Selectors, model.Admission, model.Buffers}
+	kinds := model.KindsFor(lo.Without(uses, c.gatedOff...)...)
 	lists, refusals := make([][]manifest.Object, len(kinds)+1), make([]error, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
@@ -133,7 +144,8 @@ func (c *connection) read(ctx context.Context, q *question, scheme *runtime.Sche
 			if err = c.forbidden[kind.Kind]; err == nil {
 				lists[i], err = list(ctx, reader, scheme, kind.New(), c.shorten)
 			}
-			needed := kind.Use == model.Placement || kind.Kind == "PodDisruptionBudget" && c.needsPDBs
+			// Without its Deployment, a single replica would be judged unable to surge.
+			needed := kind.Use == model.Placement || c.judgesEvictions && (kind.Kind == "PodDisruptionBudget" || kind.Kind == "Deployment")
 			if apierrors.IsForbidden(err) && !needed {
 				refusals[i] = err
 				return nil
@@ -146,9 +158,9 @@ func (c *connection) read(ctx context.Context, q *question, scheme *runtime.Sche
 		return err
 	})
 	if err := group.Wait(); err != nil {
-		return nil, fmt.Errorf("reading the cluster at %s: %w", host, err)
+		return nil, fmt.Errorf("reading the cluster at %s: %w", c.host, err)
 	}
-	c.forbidden = map[string]error{}
+	c.forbidden = lo.CoalesceMapOrEmpty(c.forbidden)
 	for i, err := range refusals {
 		if err != nil {
 			c.forbidden[kinds[i].Kind] = err
@@ -210,14 +222,18 @@ func overlay(present, changes []manifest.Object) []manifest.Object {
 		return ok
 	})
 	for _, change := range changes {
-		switch change.(type) {
-		case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet, *corev1.ReplicationController, *batchv1.Job, *batchv1.CronJob:
-			// The engine takes a workload with a UID to have made its pods already, but this
-			// may be an edited copy of the cluster's.
-			change.SetUID("")
-		}
+		markChanged(change)
 	}
 	return append(present, changes...)
+}
+
+// markChanged clears a workload's UID. One with a UID is taken to have made its pods already, but
+// a change may be an edited copy of the cluster's.
+func markChanged(change manifest.Object) {
+	switch change.(type) {
+	case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet, *corev1.ReplicationController, *batchv1.Job, *batchv1.CronJob:
+		change.SetUID("")
+	}
 }
 
 // inherit keeps what applying a manifest would leave alone: the object's identity and

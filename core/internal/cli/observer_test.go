@@ -25,11 +25,11 @@ var _ = It("An observer tells what it would save on nodes that have no claim", f
  status: {conditions: [{type: Ready, status: "True"}], capacity: {cpu: "8", memory: 32Gi, pods: "10"}, allocatable: {cpu: "8", memory: 32Gi, pods: "10"}}}`)
 	pod := parse[corev1.Pod](`{metadata: {name: web, namespace: default, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: web, controller: true}]},
  spec: {nodeName: grouped, ` + podSpec(2) + `}, status: {phase: Running}}`)
-	watches := fake.NewClientBuilder().WithScheme(lo.Must(newFollower(toy).newScheme())).WithObjects(node, pod).Build()
+	watches := fake.NewClientBuilder().WithScheme(lo.Must(newScheme(toy.AddToScheme))).WithObjects(node, pod).Build()
 	lines := gbytes.NewBuffer()
 	life, stop := context.WithCancel(log.IntoContext(ctx, funcr.New(func(_, line string) { _, _ = lines.Write([]byte(line + "\n")) }, funcr.Options{})))
 	ended := lo.Async(func() error {
-		return (&observer.Observer{Source: Observed(toy), Watches: watches, Flags: new(cmdline.NewFlags())}).Run(life)
+		return (&observer.Observer{Source: Observed(toy), Cluster: observer.Cluster{Watches: watches, API: watches}, Flags: new(cmdline.NewFlags())}).Run(life)
 	})
 	Eventually(lines, "1m").Should(gbytes.Say(`"observed the cluster".*"moves"=0.*\n.*"would settle at" "nodes"=1 "hourlyCost"=1 "hourlySaving"=4 `))
 	gauges := map[string]float64{}

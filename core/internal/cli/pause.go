@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,24 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/tolerant"
 	"github.com/dovetail-autoscaler/dovetail/core/kubeconfig"
 )
 
@@ -160,14 +154,10 @@ func addClusterFlags(cmd *cobra.Command) func() (client.Client, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		config.QPS, config.Burst = 50, 100
-		config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
-		scheme := runtime.NewScheme()
-		if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), v1.AddToScheme(scheme)); err != nil {
+		scheme, err := newScheme()
+		if err != nil {
 			return nil, err
 		}
-		log.SetLogger(logr.Discard())
-		config.Wrap(tolerant.Transport(scheme))
-		return client.New(config, client.Options{Scheme: scheme})
+		return newClient(config, scheme, 30*time.Second)
 	}
 }

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dovetail-autoscaler/dovetail/core/engine"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
 
 	"github.com/spf13/cobra"
-
-	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 )
 
 const sourceHelp = `With -f alone, no cluster is contacted and no credentials are needed. Without -f, the
@@ -42,7 +41,7 @@ func Plan(provider Provider) *cobra.Command {
 		if err := refuseUnused(disruptionFlags); err != nil && !*disrupt {
 			return err
 		}
-		source.cluster.needsPDBs = *disrupt
+		source.cluster.judgesEvictions = *disrupt
 		q, err := source.load(cmd)
 		if err != nil {
 			return err
@@ -50,13 +49,13 @@ func Plan(provider Provider) *cobra.Command {
 		if *disrupt {
 			return planDisruption(cmd, q, output.value)
 		}
-		plan, err := ask.Provision(cmd.Context(), q.Input)
+		plan, err := engine.Ask(q.Input).Provision(cmd.Context())
 		if err != nil {
 			return err
 		}
 		plan.Warnings = append(q.warnings, plan.Warnings...)
 		warn(cmd, plan.Warnings)
-		report := render.PlanReport{Plan: plan, PriceSource: q.priceSource()}
+		report := render.PlanReport{Plan: plan, PriceSource: q.PriceSource()}
 		if output.value == "json" {
 			plan.Nodes, plan.Existing, plan.Unplaced = orEmpty(plan.Nodes), orEmpty(plan.Existing), orEmpty(plan.Unplaced)
 			err = writeJSON(cmd.OutOrStdout(), report)

@@ -35,7 +35,7 @@ output of kubectl get, of which nodes and pods are enough. Nothing is ever chang
 	}
 	source := newSource(cmd, provider)
 	source.addDisruptionFlags(cmd)
-	source.cluster.needsPDBs, source.cluster.trim = true, true
+	source.cluster.judgesEvictions, source.cluster.trim = true, true
 	output := addChoice(cmd, "output", "o", "format (wide lists every row)", "table", "wide", "json", "html")
 	htmlFile := cmd.Flags().String("html", "", "also write the HTML page to this `file`")
 	method := addChoice(cmd, "method", "", "how the settled fleet is found (auto simulates up to 100 nodes)", "auto", string(report.Simulated), string(report.Estimated))

@@ -53,7 +53,7 @@ controller's settings are not the defaults, give them here too.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	source := newSource(cmd, provider)
-	source.cluster.needsPDBs, source.cluster.trim = true, true
+	source.cluster.judgesEvictions, source.cluster.trim = true, true
 	source.addDisruptionFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		q, err := source.load(cmd)
@@ -139,7 +139,7 @@ func (s *source) nodeCatalogs(q *question) (map[string]*cloudprovider.Catalog, e
 	})
 	catalogs := map[string]*cloudprovider.Catalog{}
 	for system, alike := range lo.GroupBy(nodes, report.SystemOf) {
-		catalogs[system] = q.replay.nodes[system]
+		catalogs[system] = q.saved.nodes[system]
 		if catalogs[system] != nil {
 			continue
 		}
@@ -155,16 +155,17 @@ func (s *source) nodeCatalogs(q *question) (map[string]*cloudprovider.Catalog, e
 	return catalogs, nil
 }
 
-// replay is what a snapshot among the files adds to their objects. The zero value adds nothing.
-type replay struct {
+// saved is what a snapshot among the files adds to their objects. The zero value adds nothing.
+type saved struct {
 	mu     sync.Mutex
 	header *snapshot.Header
+	file   string
 	// pools are by name, and nodes by operating system.
 	pools, nodes map[string]*cloudprovider.Catalog
 }
 
 // notice is shown each object of a kind that manifests do not have.
-func (r *replay) notice(kind metav1.TypeMeta, text []byte) error {
+func (r *saved) notice(file string, kind metav1.TypeMeta, text []byte) error {
 	if kind.Kind != snapshot.Kind.Kind || kind.GroupVersionKind().Group != snapshot.Kind.GroupVersionKind().Group {
 		return nil
 	}
@@ -177,19 +178,24 @@ func (r *replay) notice(kind metav1.TypeMeta, text []byte) error {
 	if r.header != nil {
 		return errors.New("the input has more than one snapshot")
 	}
-	r.header = header
+	r.header, r.file = header, file
 	return nil
 }
 
 // restore takes the snapshot's time, settings and catalogues, where the command line gives no others.
-func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
-	header := q.replay.header
+func (s *source) restore(cmd *cobra.Command, q *question, read *manifest.Result, live bool) error {
+	header := q.saved.header
 	if live {
 		return errors.New("a snapshot cannot be laid over a live cluster")
 	}
 	q.Now = header.Time
 	if header.Live {
 		q.Expand = view.ExpandNew
+		for i, object := range read.Objects {
+			if read.Files[i] != q.saved.file {
+				markChanged(object)
+			}
+		}
 	}
 	if header.Program != cmd.Root().Version {
 		q.warnf("the snapshot was saved by dovetail %q, which may decide otherwise", header.Program)
@@ -202,7 +208,7 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 		}
 	}
 	var err error
-	if q.Settings, err = s.settings.Resolve(); err != nil {
+	if q.Settings, err = s.resolve(); err != nil {
 		return fmt.Errorf("among the snapshot's settings and the flags: %w", err)
 	}
 	if !cmd.Flags().Changed("commitments") {
@@ -226,6 +232,6 @@ func (s *source) restore(cmd *cobra.Command, q *question, live bool) error {
 		}
 	}
 	pick := func(i int, _ string) *cloudprovider.Catalog { return catalogs[i] }
-	q.replay.pools, q.replay.nodes = lo.MapValues(header.Pools, pick), lo.MapValues(header.Nodes, pick)
+	q.saved.pools, q.saved.nodes = lo.MapValues(header.Pools, pick), lo.MapValues(header.Nodes, pick)
 	return nil
 }

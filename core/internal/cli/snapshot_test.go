@@ -91,12 +91,19 @@ var _ = Describe("a snapshot", func() {
 		Expect(run(saved, "plan", "-f", "-").stderr).To(ContainSubstring("the input has no NodePool"))
 	})
 
+	It("of a cluster takes a workload from another file for a change, even with a UID", func() {
+		exported := strings.Replace(deployment("web", 3, 2), "{name: web}", "{name: web, uid: a}", 1)
+		live := tempFile(strings.Replace(take("-f", tempFile(pool("")+exported)), `"version":1,`, `"version":2,"live":true,`, 1))
+		Expect(plan("", "-f", live).Nodes).To(BeEmpty())
+		Expect(plan(exported, "-f", live, "-f", "-").Nodes).To(HaveLen(3))
+	})
+
 	DescribeTable("is refused",
 		func(old, new, want string) {
 			text := strings.Replace(string(lo.Must(os.ReadFile(versionOne))), old, new, 1)
 			Expect(run(text, "plan", "-f", "-").err).To(MatchError(ContainSubstring(want)))
 		},
-		Entry("if it is newer", `"version":1,`, `"version":2,"catalogs":7,`, "of version 2, and this program reads up to version 1; use a newer dovetail"),
+		Entry("if it is newer", `"version":1,`, `"version":3,"catalogs":7,`, "of version 3, and this program reads up to version 2; use a newer dovetail"),
 		Entry("without a version", `"version":1,`, ``, "version must be"),
 		Entry("with a catalogue missing", `"pools":{"general":0}`, `"pools":{"general":9}`, "pools.general is 9"),
 		Entry("with a bad price", `"price":5`, `"price":-5`, "catalogs[0]: instance type large"),

@@ -67,7 +67,7 @@ running. Fill is what pods request of what is allocatable.`,
 			if err != nil {
 				return nil, err
 			}
-			if q.Settings, err = f.settings.Resolve(); err != nil {
+			if q.Settings, err = f.resolve(); err != nil {
 				return nil, err
 			}
 			s, err := status.Take(ctx, q.Input)

@@ -28,7 +28,8 @@ type service struct {
 	declared *int32
 }
 
-func (l *linter) addService(entry *manifest.Entry, template *corev1.PodTemplateSpec, replicas *int32) {
+func (l *linter) addService(entry *manifest.Entry) {
+	template, replicas := model.TemplateOf(entry.Object)
 	pod := model.PodFromTemplate(entry.Object.GetNamespace(), entry.Object.GetName(), template)
 	l.services = append(l.services, &service{entry, pod, model.PodGroupOf(pod).Requests, replicas})
 }
@@ -37,13 +38,11 @@ func (s *service) String() string { return s.entry.Kind + " " + s.entry.Name }
 
 func (l *linter) readWorkload(entry *manifest.Entry) {
 	switch o := entry.Object.(type) {
-	case *appsv1.Deployment:
-		l.addService(entry, &o.Spec.Template, o.Spec.Replicas)
-	case *appsv1.StatefulSet:
-		l.addService(entry, &o.Spec.Template, o.Spec.Replicas)
+	case *appsv1.Deployment, *appsv1.StatefulSet:
+		l.addService(entry)
 	case *appsv1.ReplicaSet:
 		if metav1.GetControllerOf(o) == nil {
-			l.addService(entry, &o.Spec.Template, o.Spec.Replicas)
+			l.addService(entry)
 		}
 	case nil:
 		// A HorizontalPodAutoscaler, or KEDA's ScaledObject.

@@ -1,12 +1,12 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,71 +14,35 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // maxQuantity, 1Pi, keeps a request well inside an int64 of thousandths.
 const maxQuantity = 1 << 50
 
-// workload is the part of an object that makes pods. It is zero for other objects.
-type workload struct {
-	pod          *corev1.PodSpec
-	podPath      *field.Path
-	replicas     *int32
-	replicasPath *field.Path
-}
-
-func (w workload) count() int32 {
-	if w.replicas == nil {
-		return 0
-	}
-	return *w.replicas
-}
-
 // PodSpecs returns the specs of the pods and pod templates in the objects.
 func PodSpecs(objects []runtime.Object) []*corev1.PodSpec {
 	return lo.FilterMap(objects, func(object runtime.Object, _ int) (*corev1.PodSpec, bool) {
-		spec := workloadOf(object).pod
+		spec := podSpecOf(object)
 		return spec, spec != nil
 	})
 }
 
-func workloadOf(object runtime.Object) workload {
-	spec := field.NewPath("spec")
-	replicated := func(template *corev1.PodTemplateSpec, replicas *int32) workload {
-		return workload{&template.Spec, spec.Child("template", "spec"), replicas, spec.Child("replicas")}
+func podSpecOf(object runtime.Object) *corev1.PodSpec {
+	if pod, ok := object.(*corev1.Pod); ok {
+		return &pod.Spec
 	}
-	job := func(job *batchv1.JobSpec, at *field.Path) workload {
-		return workload{&job.Template.Spec, at.Child("template", "spec"), job.Parallelism, at.Child("parallelism")}
+	if template, _ := model.TemplateOf(object); template != nil {
+		return &template.Spec
 	}
-	switch o := object.(type) {
-	case *corev1.Pod:
-		return workload{pod: &o.Spec, podPath: spec}
-	case *corev1.PodTemplate:
-		return workload{pod: &o.Template.Spec, podPath: field.NewPath("template", "spec")}
-	case *appsv1.DaemonSet:
-		return replicated(&o.Spec.Template, nil)
-	case *appsv1.Deployment:
-		return replicated(&o.Spec.Template, o.Spec.Replicas)
-	case *appsv1.ReplicaSet:
-		return replicated(&o.Spec.Template, o.Spec.Replicas)
-	case *appsv1.StatefulSet:
-		return replicated(&o.Spec.Template, o.Spec.Replicas)
-	case *corev1.ReplicationController:
-		if o.Spec.Template == nil {
-			o.Spec.Template = &corev1.PodTemplateSpec{}
-		}
-		return replicated(o.Spec.Template, o.Spec.Replicas)
-	case *batchv1.Job:
-		return job(&o.Spec, spec)
-	case *batchv1.CronJob:
-		return job(&o.Spec.JobTemplate.Spec, spec.Child("jobTemplate", "spec"))
-	}
-	return workload{}
+	return nil
 }
 
 // admitBuiltin applies those of the API server's defaults and checks that change a plan.
 // Its own code for them cannot be imported.
 func admitBuiltin(object Object) field.ErrorList {
+	podPath, replicasPath := field.NewPath("spec", "template", "spec"), field.NewPath("spec", "replicas")
 	switch o := object.(type) {
 	case *corev1.Node:
 		if o.Status.Allocatable == nil {
@@ -87,14 +51,25 @@ func admitBuiltin(object Object) field.ErrorList {
 		return checkQuantities(o.Status.Allocatable, field.NewPath("status", "allocatable"))
 	case *corev1.Namespace:
 		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
+	case *corev1.Pod:
+		podPath = field.NewPath("spec")
+	case *corev1.PodTemplate:
+		podPath = field.NewPath("template", "spec")
+	case *corev1.ReplicationController:
+		o.Spec.Template = cmp.Or(o.Spec.Template, &corev1.PodTemplateSpec{})
+	case *batchv1.Job:
+		replicasPath = field.NewPath("spec", "parallelism")
+	case *batchv1.CronJob:
+		job := field.NewPath("spec", "jobTemplate", "spec")
+		podPath, replicasPath = job.Child("template", "spec"), job.Child("parallelism")
 	}
-	w := workloadOf(object)
-	if w.pod == nil {
+	pod := podSpecOf(object)
+	if pod == nil {
 		return nil
 	}
-	errs := append(admitContainers(w.pod, w.podPath), checkPlacement(w.pod, w.podPath)...)
-	if n := w.count(); n < 0 || n > maxPods {
-		errs = append(errs, field.Invalid(w.replicasPath, n, fmt.Sprintf("must be from 0 to %d", maxPods)))
+	errs := append(admitContainers(pod, podPath), checkPlacement(pod, podPath)...)
+	if _, n := model.TemplateOf(object); n != nil && (*n < 0 || *n > maxPods) {
+		errs = append(errs, field.Invalid(replicasPath, *n, fmt.Sprintf("must be from 0 to %d", maxPods)))
 	}
 	return errs
 }

@@ -21,11 +21,11 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/decoding"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const (
 	maxCatalogBytes = 64 << 20
-	maxPrice        = 1e6
 	maxAmount       = 1 << 50
 )
 
@@ -144,8 +144,8 @@ func checkType(t *cloudprovider.InstanceType, sold []string) error {
 			}
 		}
 	}
-	if t.DiskPrice < 0 || t.DiskPrice > maxPrice {
-		return fmt.Errorf("diskPrice is %v; it must be from 0 to %.0f", t.DiskPrice, maxPrice)
+	if t.DiskPrice < 0 || t.DiskPrice > model.MaxPrice {
+		return fmt.Errorf("diskPrice is %v; it must be from 0 to %.0f", t.DiskPrice, model.MaxPrice)
 	}
 	if err := checkLabels(t.Labels, corev1.LabelInstanceTypeStable, t.Name); err != nil {
 		return err
@@ -159,8 +159,8 @@ func checkType(t *cloudprovider.InstanceType, sold []string) error {
 			return fmt.Errorf("offerings[%d] has no zone", i)
 		case !slices.Contains(sold, o.CapacityType):
 			return fmt.Errorf("offerings[%d].capacityType is %q; it must be one of %s", i, o.CapacityType, strings.Join(sold, ", "))
-		case min(o.Price, o.RankPrice) < 0 || max(o.Price, o.RankPrice) > maxPrice:
-			return fmt.Errorf("offerings[%d]: prices must be from 0 to %.0f", i, maxPrice)
+		case min(o.Price, o.RankPrice) < 0 || max(o.Price, o.RankPrice) > model.MaxPrice:
+			return fmt.Errorf("offerings[%d]: prices must be from 0 to %.0f", i, model.MaxPrice)
 		}
 	}
 	return nil

@@ -1,5 +1,10 @@
-// Package manifest reads objects, and commitments, from files. The public package of this name
-// offers the part that other modules need.
+// Package manifest reads objects, catalogues and commitments from files. The public package of this
+// name offers the part that other modules need.
+//
+//   - A document is one YAML document or JSON value of a file.
+//   - An item is one object of a document: the document itself, or an element of its List.
+//   - To admit an object is to default and check it as the API server would.
+//   - An object is unrelated if its kind is not one that Dovetail reads.
 package manifest
 
 import (
@@ -37,7 +42,7 @@ type Options struct {
 	// Unrelated, if set, is shown the JSON of each object that is passed over, and may refuse it.
 	// Both are called from several goroutines.
 	Trim      func(Object)
-	Unrelated func(kind metav1.TypeMeta, json []byte) error
+	Unrelated func(file string, kind metav1.TypeMeta, json []byte) error
 
 	keepJSON bool
 }
@@ -47,6 +52,8 @@ type Result struct {
 	// Objects are in the order of the input. Of two with the same kind, namespace and name,
 	// the later is kept.
 	Objects []Object
+	// Files names the file of each of Objects.
+	Files []string
 	// Warnings name input that was not used as written.
 	Warnings []string
 }
@@ -97,7 +104,7 @@ func (d *decoder) finish(ctx context.Context, it *item, options Options) {
 	case it.object != nil && options.Trim != nil:
 		options.Trim(it.object)
 	case it.object == nil && it.err == nil && options.Unrelated != nil:
-		it.err = options.Unrelated(it.TypeMeta, written)
+		it.err = options.Unrelated(it.place.file, it.TypeMeta, written)
 	}
 	it.raw, it.decoded = lo.Ternary(options.keepJSON, written, nil), true
 }
@@ -135,15 +142,18 @@ func collect(items []item) (*Result, error) {
 			if !equality.Semantic.DeepEqual(result.Objects[earlier.index], it.object) {
 				result.Warnings = append(result.Warnings, fmt.Sprintf("%s: replaces the one at %s", it, earlier.place))
 			}
-			result.Objects[earlier.index] = it.object
+			result.Objects[earlier.index], result.Files[earlier.index] = it.object, it.place.file
 			seen[key] = first{earlier.index, it.place.String()}
 			continue
 		}
 		seen[key] = first{len(result.Objects), it.place.String()}
-		result.Objects = append(result.Objects, it.object)
+		result.Objects, result.Files = append(result.Objects, it.object), append(result.Files, it.place.file)
 	}
 	for _, object := range result.Objects {
-		pods += int64(workloadOf(object).count())
+		// One that a server has admitted may have finished, or have made its pods already.
+		if _, replicas := model.TemplateOf(object); object.GetUID() == "" {
+			pods += int64(lo.FromPtr(replicas))
+		}
 	}
 	if pods > maxPods {
 		errs = append(errs, fmt.Errorf("the workloads ask for %d pods; the limit is %d", pods, maxPods))

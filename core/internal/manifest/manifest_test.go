@@ -74,6 +74,13 @@ var _ = It("reads, with a warning, what a server has admitted though a file may 
 	Expect(mustRead(exported)).To(And(HaveField("Objects", HaveLen(1)), HaveField("Warnings", ConsistOf(ContainSubstring("requests.cpu")))))
 })
 
+var _ = It("holds only the workloads that no server has admitted to the limit on pods", func() {
+	huge := edit(web, "3", "2000000")
+	Expect(mustRead(edit(huge, "{name: web}", "{name: web, uid: a}")).Objects).To(HaveLen(1))
+	large := edit(web, "3", "600000")
+	Expect(read(large + "---\n" + edit(large, "{name: web}", "{name: api}"))).Error().To(MatchError(ContainSubstring("ask for 1200000 pods")))
+})
+
 var _ = DescribeTable("the same objects are read",
 	func(text string) { Expect(mustRead(text)).To(Equal(mustRead(both))) },
 	Entry("beside a ConfigMap", both+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n"),
@@ -182,7 +189,7 @@ var _ = Describe("reading", func() {
 			Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700)).To(Succeed())
 			Expect(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)).To(Succeed())
 		}
-		Expect(mustRead("", dir)).To(Equal(mustRead(both)))
+		Expect(mustRead("", dir).Objects).To(Equal(mustRead(both).Objects))
 	})
 
 	It("refuses a file past the size limit without reading it", func() {

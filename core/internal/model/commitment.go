@@ -18,14 +18,15 @@ type Commitment struct {
 	keys     cloudprovider.Labels
 }
 
-// Matches reports whether the commitment applies to a node with those labels. It applies to
-// interruptible capacity only if it has a requirement on the capacity type.
+// Matches reports whether the commitment applies to a node with those labels.
 func (c *Commitment) Matches(label func(key string) (string, bool)) bool {
 	capacityType, _ := label(v1.LabelCapacityType)
-	if c.keys.Traits(capacityType).Interruptible && !c.selector.constrains(v1.LabelCapacityType) {
-		return false
-	}
-	return c.selector.matches(label)
+	return !c.excludes(capacityType) && c.selector.matches(label)
+}
+
+// excludes is true of interruptible capacity, unless the commitment has a requirement on the capacity type.
+func (c *Commitment) excludes(capacityType string) bool {
+	return c.keys.Traits(capacityType).Interruptible && !c.selector.constrains(v1.LabelCapacityType)
 }
 
 // Commitments are applied to usage in order.

@@ -206,3 +206,16 @@ var _ = DescribeTable("What concerns nothing that a pool could launch is named:"
 	Entry("a commitment in a zone that no pool allows", "{}", plantest.Is(plantest.ZoneKey, "In", "c"), ConsistOf(HavePrefix("commitment plan"))),
 	Entry("a limit on a misspelt resource", "{cpus: 1}", "", ConsistOf(ContainSubstring("limit on cpus"))),
 )
+
+var _ = DescribeTable("A commitment matches a pool of spot nodes only if it names the capacity type:",
+	func(requirement string, idle int) {
+		spot := plantest.Is(v1.LabelCapacityType, "In", "spot")
+		state, catalog := stateOf(plantest.Pool("default", "", "requirements: ["+spot+"]")), plantest.Catalog()
+		catalog.InstanceTypes[0].Offerings[0].CapacityType = v1.CapacityTypeSpot
+		state.SetCatalog("default", catalog)
+		state.SetCommitments(*decode[[]cloudprovider.Commitment]("[{name: plan, hourlyCost: 1, nodes: 1, requirements: [" + requirement + "]}]"))
+		Expect(state.Snapshot(noon).Idle()).To(HaveLen(idle))
+	},
+	Entry("not otherwise", "", 1),
+	Entry("and then it does", plantest.Is(v1.LabelCapacityType, "In", "spot"), 0),
+)

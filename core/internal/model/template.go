@@ -1,8 +1,11 @@
 package model
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // PodFromTemplate returns a new pod as the API server would store it, as far as scheduling can tell.
@@ -49,4 +52,27 @@ func requestLimits(resources *corev1.ResourceRequirements, except map[corev1.Res
 		}
 		resources.Requests[name] = limit
 	}
+}
+
+// TemplateOf returns the object's pod template, and its replicas or parallelism. Each is nil if it has none.
+func TemplateOf(object runtime.Object) (template *corev1.PodTemplateSpec, replicas *int32) {
+	switch o := object.(type) {
+	case *corev1.PodTemplate:
+		return &o.Template, nil
+	case *appsv1.DaemonSet:
+		return &o.Spec.Template, nil
+	case *appsv1.Deployment:
+		return &o.Spec.Template, o.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return &o.Spec.Template, o.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return &o.Spec.Template, o.Spec.Replicas
+	case *corev1.ReplicationController:
+		return o.Spec.Template, o.Spec.Replicas
+	case *batchv1.Job:
+		return &o.Spec.Template, o.Spec.Parallelism
+	case *batchv1.CronJob:
+		return &o.Spec.JobTemplate.Spec.Template, o.Spec.JobTemplate.Spec.Parallelism
+	}
+	return nil, nil
 }

@@ -51,7 +51,7 @@ func (c *Commitment) mayCover(pool *Pool, keys cloudprovider.Labels) bool {
 				return !given && !keys.IsWellKnown(e.Key) && lo.HasKey(allowed, e.Key)
 			}
 			met := func(e lo.Entry[string, requirements.Requirement]) bool { return selector{e}.matches(label) || open(e) }
-			if lo.EveryBy(c.selector, met) && lo.EveryBy(lo.Entries(allowed), met) {
+			if !c.excludes(typ.Offerings[i].CapacityType) && lo.EveryBy(c.selector, met) && lo.EveryBy(lo.Entries(allowed), met) {
 				return true
 			}
 		}

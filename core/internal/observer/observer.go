@@ -1,5 +1,8 @@
 // Package observer reports, in logs and metrics, what Dovetail would do in a cluster that
 // something else scales. It is given only the means to read.
+//
+//   - A look is one reading of the cluster, and a [Sight] is what it gave.
+//   - The settled cost is what the fleet would cost once no move was left to make.
 package observer
 
 import (
@@ -8,16 +11,14 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/controllers"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/metrics"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
@@ -48,8 +49,17 @@ var (
 	settledSaving = metrics.Gauge("dovetail_observed_settled_hourly_saving", "With --observe-only: how much less the fleet would cost once Dovetail had finished with it.")
 )
 
-// Source reads the cluster at host through its watches.
-type Source func(ctx context.Context, watches client.Reader, host string) (*Sight, error)
+// Cluster is the means to read a cluster.
+type Cluster struct {
+	// Watches are listed, and API is asked for single objects.
+	Watches, API client.Reader
+	Host         string
+	// GatedOff are the uses whose feature gate is off. Their kinds are not read.
+	GatedOff []model.Use
+}
+
+// Source reads the cluster.
+type Source func(context.Context, Cluster) (*Sight, error)
 
 // Sight is the cluster at one look.
 type Sight struct {
@@ -62,12 +72,9 @@ type Sight struct {
 // Observer is for one goroutine.
 type Observer struct {
 	Source  Source
-	Watches client.Reader
-	Host    string
+	Cluster Cluster
 	// Flags are resolved at each look, since the file of commitments may change.
 	Flags *cmdline.Flags
-	// Overlays is the feature gate NodeOverlay.
-	Overlays bool
 
 	warned    map[string]struct{}
 	settledAt time.Time
@@ -86,7 +93,7 @@ func (o *Observer) Run(ctx context.Context) error {
 }
 
 func (o *Observer) look(ctx context.Context) error {
-	sight, err := o.Source(ctx, o.Watches, o.Host)
+	sight, err := o.Source(ctx, o.Cluster)
 	if err != nil {
 		return err
 	}
@@ -94,19 +101,15 @@ func (o *Observer) look(ctx context.Context) error {
 	if in.Settings, err = o.Flags.Resolve(); err != nil {
 		return err
 	}
-	in.Objects = lo.Filter(in.Objects, func(object runtime.Object, _ int) bool {
-		_, isOverlay := object.(*v1alpha1.NodeOverlay)
-		return o.Overlays || !isOverlay
-	})
 	now, err := status.Take(ctx, in)
 	if err != nil {
 		return err
 	}
-	plan, err := ask.Provision(ctx, in)
+	plan, err := engine.Ask(in).Provision(ctx)
 	if err != nil {
 		return err
 	}
-	removals, err := ask.Disrupt(ctx, in)
+	removals, err := engine.Ask(in).Disrupt(ctx)
 	if err != nil {
 		return err
 	}

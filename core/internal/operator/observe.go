@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/observer"
 )
 
@@ -19,7 +20,14 @@ func observe(ctx context.Context, restConfig *rest.Config, opts *Options, provid
 	if err != nil {
 		return err
 	}
-	o := &observer.Observer{Source: provider.Observed, Watches: mgr.GetCache(), Host: restConfig.Host, Flags: &opts.Flags, Overlays: opts.on(gateNodeOverlay)}
+	cluster := observer.Cluster{Watches: mgr.GetCache(), API: mgr.GetAPIReader(), Host: restConfig.Host}
+	if !opts.on(gateNodeOverlay) {
+		cluster.GatedOff = append(cluster.GatedOff, model.Overlays)
+	}
+	if !opts.on(gateCapacityBuffer) {
+		cluster.GatedOff = append(cluster.GatedOff, model.Buffers)
+	}
+	o := &observer.Observer{Source: provider.Observed, Cluster: cluster, Flags: &opts.Flags}
 	err = errors.Join(serveMetrics(mgr, opts), mgr.Add(onEveryReplica(o.Run)),
 		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled(mgr.GetCache())))
 	if err != nil {

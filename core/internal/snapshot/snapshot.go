@@ -24,8 +24,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/trim"
 )
 
-// version is the format that is written, and the newest that is read.
-const version = 1
+// version is the newest format. It adds Header.Live to version 1, whose readers would pass over that
+// field and add pods for every workload. A snapshot without it is still written as version 1.
+const version = 2
 
 // Kind is the header's. Its apiVersion stays as it is when the version changes.
 var Kind = metav1.TypeMeta{APIVersion: "dovetail.sh/v1", Kind: "Snapshot"}
@@ -85,7 +86,10 @@ func Parse(text []byte) (*Header, error) {
 // Write trims the objects, in place, and writes those that are to be saved, one to a line. It
 // returns how many they were. Each must have its kind set.
 func Write(out io.Writer, header Header, objects []runtime.Object) (int, error) {
-	header.TypeMeta, header.Version = Kind, version
+	header.TypeMeta, header.Version = Kind, 1
+	if header.Live {
+		header.Version = version
+	}
 	// A buffered writer keeps its first error for Flush.
 	w, saved := bufio.NewWriter(out), 0
 	items := json.NewEncoder(w)

@@ -26,7 +26,7 @@ var _ = It("A snapshot is a List of its header and the kinds that are read", fun
 	var list struct{ Items []json.RawMessage }
 	Expect(json.Unmarshal(file.Bytes(), &list)).To(Succeed())
 	Expect(list.Items).To(HaveLen(2))
-	Expect(snapshot.Parse(list.Items[0])).To(And(HaveField("Time", header.Time), HaveField("Live", true)))
+	Expect(snapshot.Parse(list.Items[0])).To(And(HaveField("Time", header.Time), HaveField("Live", true), HaveField("Version", 2)))
 })
 
 var _ = DescribeTable("A header is refused",
@@ -34,7 +34,7 @@ var _ = DescribeTable("A header is refused",
 		Expect(snapshot.Parse([]byte(text))).Error().To(MatchError(ContainSubstring(message)))
 	},
 	Entry("without a version", `{}`, "version must be"),
-	Entry("if it is newer", `{"version": 2}`, "use a newer dovetail"),
+	Entry("if it is newer", `{"version": 3}`, "use a newer dovetail"),
 	Entry("without a time", `{"version": 1}`, "time is missing"),
 	Entry("with a field of the wrong type", `{"version": 1, "flags": 7}`, "flags"),
 	Entry("with a limit that is no quantity", `{"version": 1, "clusterLimits": {"cpu": "1e1.5"}}`, "cpu"),

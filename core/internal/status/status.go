@@ -3,20 +3,18 @@ package status
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/ask"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
@@ -42,8 +40,7 @@ func Take(ctx context.Context, in view.Input) (*Status, error) {
 		Nodes: lo.Map(snap.Nodes, func(node *model.Node, _ int) Node { return nodeOf(snap, node, prices) }),
 		Moves: lo.Map(move.Gather(snap.Nodes), func(m *move.Move, _ int) Move { return moveOf(m) }),
 	}
-	sources := lo.Compact(lo.MapToSlice(in.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
-	s.PriceSource = strings.Join(slices.Compact(slices.Sorted(slices.Values(sources))), "; ")
+	s.PriceSource = in.PriceSource()
 	byPool := lo.GroupBy(snap.Nodes, func(node *model.Node) string { return node.Pool })
 	for _, pool := range snap.Pools {
 		// A cluster without pools is planned with a default one, which has no UID.
@@ -61,7 +58,9 @@ func Take(ctx context.Context, in view.Input) (*Status, error) {
 		return Inherited{p.Pool, p.Nodes, p.Until, p.Saving, p.Evictions}
 	})
 	if len(snap.Pending) > 0 || slices.ContainsFunc(snap.Nodes, func(node *model.Node) bool { return node.Deleting }) {
-		plan, err := ask.Provision(ctx, in)
+		// Placeholders do not wait.
+		in.Objects = lo.Reject(in.Objects, func(o runtime.Object, _ int) bool { _, ok := o.(*v1beta1.CapacityBuffer); return ok })
+		plan, err := engine.Ask(in).Provision(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -167,7 +166,6 @@ func waitingOf(plan *engine.Plan) []Waiting {
 			counts[Waiting{Workload: workload, Placed: true, Outlook: "nodes that run or are starting have room"}] += pods
 		}
 	}
-	maps.DeleteFunc(counts, func(w Waiting, _ int) bool { return strings.HasSuffix(w.Workload, engine.BufferSuffix) })
 	waiting := lo.MapToSlice(counts, func(w Waiting, pods int) Waiting { w.Pods = pods; return w })
 	slices.SortFunc(waiting, func(a, b Waiting) int {
 		return cmp.Or(lo.Ternary(a.Placed, 1, 0)-lo.Ternary(b.Placed, 1, 0), b.Pods-a.Pods, cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Outlook, b.Outlook))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
@@ -29,6 +31,18 @@ type Input struct {
 	Now      time.Time
 	Settings Settings
 	Expand   Expand
+	// NodeClaims asks that each node of an answer come with its NodeClaim.
+	NodeClaims bool
+}
+
+// PriceSource says where the prices come from.
+func (in Input) PriceSource() string {
+	sources := lo.Compact(lo.MapToSlice(in.Catalogs, func(_ string, c *cloudprovider.Catalog) string { return c.Source }))
+	slices.Sort(sources)
+	if slices.ContainsFunc(in.Objects, func(o runtime.Object) bool { _, ok := o.(*v1alpha1.NodeOverlay); return ok }) {
+		sources = append(sources, "NodeOverlays applied")
+	}
+	return strings.Join(slices.Compact(sources), "; ")
 }
 
 // Expand says which workloads stand for those of their replicas that are not among the pods.
@@ -66,7 +80,7 @@ type World struct {
 // order of the objects, and the input is left unchanged.
 func Load(in Input) (*World, error) {
 	w := &World{in: in, State: model.NewState(in.Labels), admission: newAdmission(in.Objects), workloads: map[*corev1.Pod]string{}}
-	if err := in.Settings.Validate(); err != nil {
+	if err := in.Settings.check(inWords); err != nil {
 		return nil, err
 	}
 	w.State.SetCommitments(in.Settings.Commitments)

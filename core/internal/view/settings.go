@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,35 +62,35 @@ func Defaults() Settings {
 
 // Validate reports every setting that cannot be honoured, by the name of its flag.
 func (s Settings) Validate() error {
-	var surge error
+	return s.check(func(flag string) string { return "--" + flag })
+}
+
+// inWords names a setting for a caller that has no flags: "the cost limit".
+func inWords(flag string) string { return "the " + strings.ReplaceAll(flag, "-", " ") }
+
+func (s Settings) check(name func(flag string) string) error {
+	var errs []error
+	wait := func(flag string, wait time.Duration) {
+		if wait < 0 {
+			errs = append(errs, fmt.Errorf("%s is %s; it must not be negative", name(flag), wait))
+		}
+	}
+	cost := func(flag string, cost float64) {
+		if cost < 0 || math.IsNaN(cost) || math.IsInf(cost, 1) {
+			errs = append(errs, fmt.Errorf("%s is %v; it must be a number of 0 or more", name(flag), cost))
+		}
+	}
+	wait("batch-idle-duration", s.BatchIdleDuration)
+	wait("batch-max-duration", s.BatchMaxDuration)
+	cost("eviction-cost", s.EvictionCost)
+	cost("outage-cost", s.OutageCost)
+	wait("successor-timeout", s.SuccessorTimeout)
 	if s.SurgeTimeout <= 0 {
-		surge = fmt.Errorf("--surge-timeout is %s; it must be positive", s.SurgeTimeout)
+		errs = append(errs, fmt.Errorf("%s is %s; it must be positive", name("surge-timeout"), s.SurgeTimeout))
 	}
-	return errors.Join(
-		checkWait("batch-idle-duration", s.BatchIdleDuration),
-		checkWait("batch-max-duration", s.BatchMaxDuration),
-		checkCost("eviction-cost", s.EvictionCost),
-		checkCost("outage-cost", s.OutageCost),
-		checkWait("successor-timeout", s.SuccessorTimeout),
-		surge,
-		checkWait("initialization-timeout", s.InitializationTimeout),
-		checkWait("replace-before-expiry", s.ReplaceBeforeExpiry),
-		checkWait("load-balancer-wait", s.LoadBalancerWait),
-		checkCost("cost-limit", s.CostLimit),
-		model.ValidateCommitments(s.Commitments),
-	)
-}
-
-func checkWait(flag string, wait time.Duration) error {
-	if wait < 0 {
-		return fmt.Errorf("--%s is %s; it must not be negative", flag, wait)
-	}
-	return nil
-}
-
-func checkCost(flag string, cost float64) error {
-	if cost < 0 || math.IsNaN(cost) || math.IsInf(cost, 1) {
-		return fmt.Errorf("--%s is %v; it must be a number of 0 or more", flag, cost)
-	}
-	return nil
+	wait("initialization-timeout", s.InitializationTimeout)
+	wait("replace-before-expiry", s.ReplaceBeforeExpiry)
+	wait("load-balancer-wait", s.LoadBalancerWait)
+	cost("cost-limit", s.CostLimit)
+	return errors.Join(append(errs, model.ValidateCommitments(s.Commitments))...)
 }

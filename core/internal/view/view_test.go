@@ -60,9 +60,9 @@ func countOf(pods []*model.Pod) int {
 
 var _ = DescribeTable("Settings are refused, by the name of the flag, for",
 	func(spoil func(*view.Settings), message string) {
-		in := input()
-		spoil(&in.Settings)
-		Expect(view.Load(in)).Error().To(MatchError(message))
+		settings := view.Defaults()
+		spoil(&settings)
+		Expect(settings.Validate()).To(MatchError(message))
 	},
 	Entry("a negative wait", func(s *view.Settings) { s.LoadBalancerWait = -time.Second }, "--load-balancer-wait is -1s; it must not be negative"),
 	Entry("a surge that may take no time", func(s *view.Settings) { s.SurgeTimeout = 0 }, "--surge-timeout is 0s; it must be positive"),

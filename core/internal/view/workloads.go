@@ -1,6 +1,7 @@
 package view
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -34,28 +35,27 @@ type workloads map[model.Owner]*workload
 func workloadsOf(objects []runtime.Object) workloads {
 	all := workloads{}
 	for _, object := range objects {
-		var w *workload
+		template, replicas := model.TemplateOf(object)
+		if template == nil {
+			continue
+		}
+		w := &workload{Object: object.(metav1.Object), kind: reflect.TypeOf(object).Elem().Name(), replicas: orOne(replicas), template: template}
 		switch o := object.(type) {
+		case *corev1.PodTemplate, *appsv1.DaemonSet:
+			continue
 		case *appsv1.Deployment:
-			w = &workload{Object: o, kind: "Deployment", replicas: orOne(o.Spec.Replicas), template: &o.Spec.Template, selector: o.Spec.Selector}
-		case *appsv1.ReplicaSet:
-			w = &workload{Object: o, kind: "ReplicaSet", replicas: orOne(o.Spec.Replicas), template: &o.Spec.Template}
+			w.selector = o.Spec.Selector
 		case *appsv1.StatefulSet:
-			w = &workload{Object: o, kind: "StatefulSet", replicas: orOne(o.Spec.Replicas), template: &o.Spec.Template, stateful: o}
-		case *corev1.ReplicationController:
-			w = &workload{Object: o, kind: "ReplicationController", replicas: orOne(o.Spec.Replicas), template: o.Spec.Template}
+			w.stateful = o
 		case *batchv1.Job:
-			w = &workload{Object: o, kind: "Job", replicas: jobPods(&o.Spec, &o.Status), template: &o.Spec.Template}
+			w.replicas = jobPods(&o.Spec, &o.Status)
 		case *batchv1.CronJob:
-			job := &o.Spec.JobTemplate.Spec
-			w = &workload{Object: o, kind: "CronJob", template: &job.Template}
-			if !lo.FromPtr(o.Spec.Suspend) {
-				w.replicas = jobPods(job, &batchv1.JobStatus{})
+			w.replicas = jobPods(&o.Spec.JobTemplate.Spec, &batchv1.JobStatus{})
+			if lo.FromPtr(o.Spec.Suspend) {
+				w.replicas = 0
 			}
 		}
-		if w != nil && w.template != nil {
-			all[model.Owner{Kind: w.kind, Namespace: w.GetNamespace(), Name: w.GetName()}] = w
-		}
+		all[model.Owner{Kind: w.kind, Namespace: w.GetNamespace(), Name: w.GetName()}] = w
 	}
 	return all
 }
