@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -65,8 +64,7 @@ func (p Pacing) SurgeObstacle(pod *corev1.Pod, deployment *appsv1.Deployment, vo
 // own successor. A move may well have found room in just that domain.
 func excludesItsKindFrom(pod *corev1.Pod) string {
 	for _, term := range lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		if err == nil && term.TopologyKey != corev1.LabelHostname && selector.Matches(labels.Set(pod.Labels)) {
+		if term.TopologyKey != corev1.LabelHostname && model.SelectsOwnKind(term, pod.Namespace, pod.Labels) {
 			return term.TopologyKey
 		}
 	}
