@@ -56,8 +56,6 @@ func (q *question) warnf(format string, args ...any) {
 	q.warnings = append(q.warnings, fmt.Sprintf(format, args...))
 }
 
-func (q *question) priceSource() string { return q.PriceSource() }
-
 // resolve returns the settings that the flags give. A command has no feature gates: a static
 // pool's own status tells if the controller's is off.
 func (s *source) resolve() (view.Settings, error) {

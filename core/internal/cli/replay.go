@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim"
@@ -78,6 +77,9 @@ The exit status is 0 if every pod has a place at the end, 2 if some have none, a
 			return err
 		}
 		warn(cmd, q.warnings)
+		priceSource := q.PriceSource()
+		// What is left is the default pool, if the story has none.
+		q.Objects = lo.Without(q.Objects, tale.Objects()...)
 		steps.begin("Replaying")
 		result, err := sim.Replay(cmd.Context(), tale, q.Input, sim.Options{Seed: *seed, PlanInterval: *interval, Progress: func(played time.Duration) {
 			steps.reached(fmt.Sprintf(": %s of %s", clockTime(played), clockTime(tale.Length+tale.Tail)))
@@ -87,7 +89,7 @@ The exit status is 0 if every pod has a place at the end, 2 if some have none, a
 		}
 		steps.stop()
 		result.Warnings = q.warnings
-		report := replayReport{tale.Name, result, q.priceSource()}
+		report := replayReport{tale.Name, result, priceSource}
 		if output.value == "json" {
 			err = writeJSON(cmd.OutOrStdout(), report)
 		} else {
@@ -101,8 +103,7 @@ The exit status is 0 if every pod has a place at the end, 2 if some have none, a
 	return cmd
 }
 
-// loadStory returns the story, and a question that has its pools' catalogues. The question's only
-// object is the default pool, if the story has none.
+// loadStory returns the story, and a question that has its pools' catalogues.
 func (s *source) loadStory(cmd *cobra.Command, start time.Time) (tale *story.Story, q *question, err error) {
 	if len(s.files) != 1 {
 		return nil, nil, errors.New("give one story, with -f")
@@ -114,21 +115,18 @@ func (s *source) loadStory(cmd *cobra.Command, start time.Time) (tale *story.Sto
 	if q.catalogOf, err = s.origin.open(cmd); err != nil {
 		return nil, nil, err
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(apis.AddToScheme(scheme), s.provider.AddToScheme(scheme)); err != nil {
+	options, err := s.provider.reading(cmd)
+	if err != nil {
 		return nil, nil, err
 	}
-	tale, q.warnings, err = manifest.ReadStory(cmd.Context(), s.files[0], manifest.Options{
-		CRDs: s.provider.CRDs(), Scheme: scheme, CapacityTypes: s.provider.Labels.CapacityTypes, Stdin: cmd.InOrStdin(),
-	})
+	tale, q.warnings, err = manifest.ReadStory(cmd.Context(), s.files[0], options)
 	if err != nil {
 		return nil, nil, err
 	}
 	objects := lo.Map(tale.Objects(), func(object runtime.Object, _ int) manifest.Object { return object.(manifest.Object) })
-	if err := s.addObjects(q, objects, scheme, q.catalogOf); err != nil {
+	if err := s.addObjects(q, objects, options.Scheme, q.catalogOf); err != nil {
 		return nil, nil, err
 	}
-	q.Objects = lo.Without(q.Objects, tale.Objects()...)
 	return tale, q, nil
 }
 

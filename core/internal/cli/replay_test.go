@@ -53,7 +53,7 @@ $`))
 		Expect(r.err).NotTo(HaveOccurred())
 		Expect(r.stderr).To(ContainSubstring("warning: the input has no NodePool"))
 		fields := *parse[map[string]any](r.stdout)
-		Expect(lo.Keys(fields)).To(ConsistOf("story", "seconds", "meanCost", "meanPlannedCost", "meanNodes", "meanPods", "evictions", "launches",
+		Expect(lo.Keys(fields)).To(ConsistOf("story", "seconds", "planIntervalSeconds", "meanCost", "meanPlannedCost", "meanNodes", "meanPods", "evictions", "launches",
 			"pendingSeconds", "outages", "moves", "rolledBack", "workloads", "unplaced", "warnings", "priceSource"))
 		Expect(fields).To(And(HaveKeyWithValue("story", "test"), HaveKeyWithValue("meanPlannedCost", 1.0), HaveKeyWithValue("warnings", HaveLen(1))))
 	})
