@@ -1,6 +1,7 @@
 package decoding_test
 
 import (
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -50,4 +51,10 @@ var _ = DescribeTable("A quantity that would stall arithmetic is refused",
 
 var _ = It("Text that only looks like such a quantity passes", func() {
 	Expect(decoding.CheckQuantities([]byte(`{"metadata":{"labels":{"commit":"12e45678","n":"1e-9999"}},"spec":{"overhead":{"cpu":"1e999"}}}`), pod)).To(Succeed())
+})
+
+var _ = It("Locate names the field behind an error, or else returns that error", func() {
+	cause := errors.New("the decoder's own")
+	Expect(decoding.Locate([]byte(`{"spec": {"priority": "high"}}`), pod, cause)).To(MatchError(ContainSubstring("spec.priority")))
+	Expect(decoding.Locate([]byte(`{"spec": {"priority": 1}}`), pod, cause)).To(MatchError(cause))
 })

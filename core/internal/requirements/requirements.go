@@ -115,7 +115,7 @@ func (r Requirement) Satisfiable() bool {
 	return ok || r.AllowsAbsence()
 }
 
-// MinValues is how many distinct values a claim's instance types must offer, or 0.
+// MinValues is how many distinct values a NodeClaim's instance types must offer, or 0.
 func (r Requirement) MinValues() int { return r.minCount }
 
 // WithMinValues returns the requirement with another MinValues.

@@ -81,3 +81,16 @@ var _ = Describe("Requirements on one key", func() {
 		Expect(set.ToAPI()[0].MinValues).To(HaveValue(Equal(3)))
 	})
 })
+
+var _ = It("A requirement has a list of values only if it allows no others", func() {
+	values, isList := requirements.New(corev1.NodeSelectorOpIn, "b", "a").Values()
+	Expect(values).To(Equal([]string{"a", "b"}))
+	Expect(isList).To(BeTrue())
+	_, isList = requirements.New(corev1.NodeSelectorOpNotIn, "a").Values()
+	Expect(isList).To(BeFalse())
+})
+
+var _ = It("A requirement that allows no value is satisfiable only if the label may be missing", func() {
+	Expect(requirements.New(corev1.NodeSelectorOpDoesNotExist).Satisfiable()).To(BeTrue())
+	Expect(requirements.New(corev1.NodeSelectorOpIn).Satisfiable()).To(BeFalse())
+})

@@ -79,7 +79,7 @@ func leftBehind(d *appsv1.Deployment, more ...runtime.Object) *replay {
 
 var _ = Describe("A replay", func() {
 	It("of an empty story costs nothing, and has empty lists", func() {
-		Expect(json.Marshal(newReplay().play())).To(MatchJSON(`{"seconds": 600, "meanCost": 0, "meanPlannedCost": 0, "meanNodes": 0, "meanPods": 0,
+		Expect(json.Marshal(newReplay().play())).To(MatchJSON(`{"seconds": 600, "planIntervalSeconds": 5, "meanCost": 0, "meanPlannedCost": 0, "meanNodes": 0, "meanPods": 0,
 			"evictions": 0, "launches": 0, "pendingSeconds": 0, "outages": 0, "moves": {}, "rolledBack": 0, "workloads": [], "unplaced": []}`))
 	})
 
@@ -297,6 +297,6 @@ var _ = Describe("A replay", func() {
 	It("refuses settings that the controller would", func(ctx context.Context) {
 		r := newReplay()
 		r.in.Settings.EvictionCost = -1
-		Expect(sim.Replay(ctx, &r.Story, r.in, r.Options)).Error().To(MatchError(ContainSubstring("--eviction-cost")))
+		Expect(sim.Replay(ctx, &r.Story, r.in, r.Options)).Error().To(MatchError(ContainSubstring("eviction cost")))
 	})
 })
