@@ -127,7 +127,7 @@ func (p *pass) weigh(ctx context.Context, set []*candidate, rough bool) *whatif.
 	if estimated {
 		maxPrice = min(maxPrice, 0)
 	}
-	trial := p.whatIf.Try(ctx, whatif.Question{Remove: nodesOf(set), Avoid: p.notATarget, MaxPrice: max(maxPrice, 0), Rough: rough})
+	trial := p.whatIf.Try(ctx, whatif.Question{Remove: nodesOf(set), Avoid: p.notATarget, MaxPrice: max(maxPrice, 0), Rough: rough, Unexplained: p.MovesOnly})
 	switch {
 	case trial.Stuck != nil:
 		p.refuse(set, stuck(trial))

@@ -145,6 +145,10 @@ func play(ctx context.Context, tale *story.Story, in view.Input, options Options
 	waits.Moves.Poll, waits.Moves.Idle = options.PlanInterval, idleRest
 	s := newSimulator(kube.New(world.State, in.Now, options.Seed), config{
 		settings: in.Settings, timing: waits, bootSpread: tale.BootSpread,
+		planner: func(ctx context.Context, in disruption.Input) (*disruption.Result, error) {
+			in.MovesOnly = true
+			return disruption.Plan(ctx, in)
+		},
 	})
 	s.enact(world, story.Event{Op: story.Create, Objects: initial})
 	// Commitments are billed with no node, and change the bill when they end.

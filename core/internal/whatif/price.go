@@ -20,6 +20,8 @@ import (
 type priceBound struct {
 	// prices are those of the usable offerings, in ascending order.
 	prices []float64
+	// front are those of them that no cheaper one has the room of, in the same order.
+	front []*offering.Offering
 	// mixes each turn a size into one number. rates[m][i] is the least that a unit of mix m
 	// costs on the offerings up to i.
 	mixes, rates [][]float64
@@ -49,6 +51,11 @@ func newPriceBound(p *fit.Problem) *priceBound {
 	usable := lo.Filter(p.Offerings.List, func(o *offering.Offering, i int) bool { return p.Offerings.Usable.Test(uint(i)) })
 	slices.SortStableFunc(usable, func(x, y *offering.Offering) int { return cmp.Compare(x.Billed(), y.Billed()) })
 	b.prices = lo.Map(usable, func(o *offering.Offering, _ int) float64 { return o.Billed() })
+	for _, o := range usable {
+		if !slices.ContainsFunc(b.front, func(cheaper *offering.Offering) bool { return vector.Fits(o.Room, cheaper.Room) }) {
+			b.front = append(b.front, o)
+		}
+	}
 	for _, mix := range b.mixes {
 		least := math.Inf(1)
 		b.rates = append(b.rates, lo.Map(usable, func(o *offering.Offering, _ int) float64 {
@@ -88,9 +95,44 @@ func (b *priceBound) of(size []int64, maxPrice float64) (least float64) {
 	return least * (1 - 1e-9)
 }
 
-// minPrice bounds the price of new nodes for the pods. It leaves out those that other
-// placements, or a preference given up, may yet let into room that exists.
-func (c *Cluster) minPrice(r *rehearsal, maxPrice float64) float64 {
+// maxCoverSteps bounds the search of mayCover to a small part of what a pack costs.
+const maxCoverSteps = 400
+
+// mayCover reports false only if no set of whole nodes within maxPrice has room for size in sum. That
+// is tighter than of, which buys fractions: 5 CPUs fit no $0.25 of nodes that cost $0.20 for 4, though
+// 1.25 such nodes would do.
+func (b *priceBound) mayCover(size []int64, maxPrice float64) bool {
+	steps := 0
+	// Each set is tried once, dearest node first, so only the offerings before end may be added.
+	var search func(need []int64, budget float64, end int) bool
+	search = func(need []int64, budget float64, end int) bool {
+		steps++
+		if slices.Max(need) <= 0 || steps > maxCoverSteps {
+			return true
+		}
+		if b.of(need, budget) > budget {
+			return false
+		}
+		for i, o := range slices.Backward(b.front[:end]) {
+			if o.Billed() > budget {
+				continue
+			}
+			rest := make([]int64, len(need))
+			for d := range need {
+				rest[d] = max(need[d]-o.Room[d], 0)
+			}
+			if !slices.Equal(rest, need) && search(rest, budget-o.Billed(), i+1) {
+				return true
+			}
+		}
+		return false
+	}
+	return search(size, maxPrice*(1+1e-9), len(b.front))
+}
+
+// sizeLeft sums the pods that need new nodes. It leaves out those that other placements, or a
+// preference given up, may yet let into room that exists.
+func (c *Cluster) sizeLeft(r *rehearsal) []int64 {
 	size := make([]int64, len(c.problem.Dimensions))
 	for i, n := range r.left {
 		g := c.problem.Groups[i]
@@ -101,7 +143,7 @@ func (c *Cluster) minPrice(r *rehearsal, maxPrice float64) float64 {
 		}
 		vector.AddTimes(size, g.Size, n)
 	}
-	return c.priceBound.of(size, maxPrice)
+	return size
 }
 
 // Bound is a price below which no fleet holds the nodes' movable pods. It goes by resources alone.

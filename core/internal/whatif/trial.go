@@ -36,6 +36,9 @@ type Question struct {
 	MaxPrice float64
 	// Rough skips the rehearsals. Such a trial serves to rank moves, and may not be committed.
 	Rough bool
+	// Unexplained lets a trial that cannot come in under MaxPrice end with an infinite price, and
+	// not say by how much it misses or which pod is stuck. That saves four packs in five.
+	Unexplained bool
 }
 
 // Trial is the answer to a Question.
@@ -86,13 +89,18 @@ func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 		credit += idlePrice(without, c.allotted)
 	}
 	for repacks := 0; ; repacks++ {
-		if bound := c.minPrice(r, q.MaxPrice+credit) - credit; bound > q.MaxPrice {
+		size := c.sizeLeft(r)
+		if bound := c.priceBound.of(size, q.MaxPrice+credit) - credit; bound > q.MaxPrice {
 			t.Price, t.Rank = bound, bound
 			return t
 		}
 		bought := start
 		if lo.Sum(start.Left) > 0 {
 			c.packs++
+			if q.Unexplained && !c.priceBound.mayCover(size, q.MaxPrice+credit) {
+				t.Price, t.Rank = math.Inf(1), math.Inf(1)
+				return t
+			}
 			bought = start.Complete(ctx, trialEffort, c.Cache)
 		}
 		t.Stuck = t.stuck(bought.Left)
