@@ -150,7 +150,7 @@ var _ = It("in the sandbox, buys around a shortage, replaces drifted machines, a
 	Eventually(up).Should(gbytes.Say("the market has changed.*\"repriced\":[1-9]"))
 	patch(&appsv1.Deployment{}, "default", "web", `{"spec": {"replicas": 3}}`)
 	Eventually(runOn("base")).Should(Succeed())
-	Expect(up).To(gbytes.Say("sold out"))
+	Expect(up).To(gbytes.Say(`created nodeclaim.*"capacityType":"borrowed"`), "the plan must not have known of the shortage")
 
 	patch(&v1alpha1.SimNodeClass{}, "", "default", `{"spec": {"image": "new"}}`)
 	Eventually(runOn("new")).Should(Succeed())

@@ -24,7 +24,7 @@ import (
 func launchNoMore(pool *v1.NodePool) {
 	GinkgoHelper()
 	update(pool, func(pool *v1.NodePool) { pool.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: {}} })
-	Eventually(func() int64 { return fresh(pool).Status.Conditions[0].ObservedGeneration }).Should(Equal(fresh(pool).Generation))
+	Eventually(func() int64 { return lo.FirstOrEmpty(fresh(pool).Status.Conditions).ObservedGeneration }).Should(Equal(fresh(pool).Generation))
 }
 
 var _ = Describe("Termination", func() {

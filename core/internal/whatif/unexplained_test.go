@@ -16,7 +16,7 @@ import (
 var _ = It("An unexplained trial is cut short only where the whole one would be too dear", func(ctx context.Context) {
 	random, cutShort, affordable := rand.New(rand.NewPCG(1, 0)), 0, 0
 	for range 300 {
-		c := Given(node("old", "m8"))
+		c := Given(AnyPool(), node("old", "m8"))
 		for app := range 1 + random.IntN(3) {
 			requests := fmt.Sprintf("cpu: %dm, memory: %dMi", 100+random.IntN(1200), 100+random.IntN(4000))
 			c = c.And(Pods(fmt.Sprint("app-", app), 1+random.IntN(2), requests, "").On("old"))
@@ -38,5 +38,5 @@ var _ = It("An unexplained trial is cut short only where the whole one would be 
 			Expect(quick.Price).To(Equal(whole.Price))
 		}
 	}
-	Expect(min(cutShort, affordable)).To(BeNumerically(">=", 10), "too few cases were meaningful")
+	Expect(min(cutShort, affordable)).To(BeNumerically(">=", 10), "too few cases were meaningful: %d cut short, %d affordable", cutShort, affordable)
 })
