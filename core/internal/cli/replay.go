@@ -63,7 +63,7 @@ The exit status is 0 if every pod has a place at the end, 2 if some have none, a
 	output := addChoice(cmd, "output", "o", "format (wide lists every workload)", "table", "wide", "json")
 	seed := flags.Uint64("seed", 1, "decides boot times, and all that Kubernetes leaves to chance")
 	start := flags.Time("start", defaultStart, []string{time.RFC3339, time.DateOnly}, "when the story begins, for budgets' schedules and commitments' terms")
-	interval := flags.Duration("plan-interval", 0, "least time between plans of moves; the controller's is 5s, and 0 lengthens that for a story of over 2 hours, to at most 1m")
+	interval := flags.Duration("plan-interval", 0, "least time between plans of moves; the controller's is 5s, and 0 lengthens that for a story of over 6 hours, to at most 1m")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *interval < 0 {
 			return fmt.Errorf("--plan-interval is %s; it must not be negative", *interval)

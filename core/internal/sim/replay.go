@@ -46,9 +46,9 @@ type Options struct {
 //
 //	interval = length / maxPlans, but at least the controller's 5 s and at most idleRest
 //
-// So a story of up to 2 hours is played exactly, and a day with a plan each minute.
+// So a story of up to 6 hours is played exactly, and a day with a plan every 20 s.
 func PlanIntervalFor(tale *story.Story) time.Duration {
-	const maxPlans = 1440
+	const maxPlans = 4320
 	return lo.Clamp(((tale.Length + tale.Tail) / maxPlans).Round(time.Second), timing.Default().Moves.Poll, idleRest)
 }
 

@@ -300,3 +300,11 @@ var _ = Describe("A replay", func() {
 		Expect(sim.Replay(ctx, &r.Story, r.in, r.Options)).Error().To(MatchError(ContainSubstring("eviction cost")))
 	})
 })
+
+var _ = DescribeTable("The interval between plans of moves", func(length, want time.Duration) {
+	Expect(sim.PlanIntervalFor(&story.Story{Length: length / 2, Tail: length / 2})).To(Equal(want))
+},
+	Entry("is the controller's in a short story", 6*time.Hour, 5*time.Second),
+	Entry("grows with the story and its tail", 24*time.Hour, 20*time.Second),
+	Entry("is never more than a minute", 30*24*time.Hour, time.Minute),
+)
