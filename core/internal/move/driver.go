@@ -59,9 +59,6 @@ func NewDriver(config Config) *Driver {
 // Changed notes that an object has changed, so that the next tick and plan come sooner.
 func (d *Driver) Changed() { d.pace.changed() }
 
-// Busy reports whether a move is under way or waits for its recheck.
-func (d *Driver) Busy() bool { return !d.pace.idle() || len(d.proposed) > 0 }
-
 // Advance takes each move as far as it can go, and tidies up after moves. It does nothing, and
 // reports false, if no tick is due.
 func (d *Driver) Advance(ctx context.Context) (ticked bool, err error) {

@@ -46,7 +46,6 @@ var _ = Describe("A consolidation", func() {
 	It("is reconsidered, recorded before it acts, handed over in turns, and recorded again before it deletes", func() {
 		f := newFake()
 		Expect(f.plan(0)).To(BeEmpty())
-		Expect(f.Busy()).To(BeTrue())
 		Expect(f.plan(timing.Reconsider - time.Second)).To(BeEmpty())
 		Expect(f.plan(time.Second)).To(Equal(writes{"old Waiting", "old tainted", "old status", "new created"}))
 		Expect(f.tick(time.Minute)).To(BeEmpty())
@@ -62,7 +61,6 @@ var _ = Describe("A consolidation", func() {
 		Expect(f.tick(time.Second)).To(Equal(writes{"new forgotten"}))
 		Expect(f.tick(time.Second)).To(BeEmpty())
 		Expect(f.told).To(Equal([]string{"removed", "finished"}))
-		Expect(f.Busy()).To(BeFalse())
 	})
 
 	It("is dropped if it no longer holds when it is due", func() {
