@@ -27,13 +27,11 @@ func seatPlaceholders(ctx context.Context, snap *model.Snapshot, placeholders []
 	if len(placeholders) == 0 {
 		return nil
 	}
-	present := *snap
-	present.Pools = nil
-	plan, err := provision.Provision(ctx, &present, placeholders, policy)
+	hosts, err := provision.OnExistingNodes(ctx, snap, placeholders, policy)
 	if err != nil {
 		return err
 	}
-	for _, host := range plan.Existing {
+	for _, host := range hosts {
 		i := slices.Index(snap.Nodes, host.Node)
 		for _, share := range host.Pods {
 			snap.Nodes[i] = snap.Nodes[i].WithCopies(share.Pod, share.Count)
