@@ -15,7 +15,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/azsim"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 )
 
 const example = "../../example.yaml"

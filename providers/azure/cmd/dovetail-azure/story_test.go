@@ -25,7 +25,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/timescale"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/apis"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/apis/v1beta1"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/azsim"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/sizes"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/app"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/aks"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/azsim"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/provider"
 )
 

@@ -10,7 +10,7 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider/conformance"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/azsim"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/sizes"
 )
 

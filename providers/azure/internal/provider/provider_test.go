@@ -15,8 +15,8 @@ import (
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/apis/v1beta1"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/aks"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/azsim"
 )
 
 const usualSize = "Standard_D4s_v5"

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/aks"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/azsim"
 )
 
 func TestAzure(t *testing.T) {
