@@ -114,7 +114,9 @@ linters:
             - {pkg: github.com/dovetail-autoscaler/dovetail/providers, desc: core knows no provider}
             - {pkg: github.com/dovetail-autoscaler/dovetail/test, desc: core depends on no other module of ours}
         black-box:
+          list-mode: lax
           files: ["${config-path}/test/**"]
+          allow: [github.com/dovetail-autoscaler/dovetail/providers/azure/azsim]
           deny:
             - {pkg: github.com/dovetail-autoscaler/dovetail/providers, desc: the simulator and the end-to-end tests know the provider only as a binary}
         pure:

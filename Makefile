@@ -83,8 +83,8 @@ long: build tools ## Run the tests that are too slow for CI
 	go test -p 1 -count 1 -timeout 60m \
 		$(sort $(dir $(shell grep -rlF --include='*_test.go' 'Label("long")' $(MODULES:%=./%)))) -ginkgo.label-filter long
 
-soak: build tools ## Run the controller under seeded faults [SEED="N..." RACE=true SABOTAGE="NAME..."]
-	DOVETAIL_SEED="$(SEED)" DOVETAIL_RACE="$(RACE)" DOVETAIL_SABOTAGE="$(SABOTAGE)" go test -v -count 1 -timeout 24h ./test/soak -ginkgo.v -ginkgo.timeout 24h
+soak: build tools ## Run the controller under seeded faults [SEED="N..." CLOUD=azure RACE=true SABOTAGE="NAME..."]
+	DOVETAIL_CLOUD="$(CLOUD)" DOVETAIL_SEED="$(SEED)" DOVETAIL_RACE="$(RACE)" DOVETAIL_SABOTAGE="$(SABOTAGE)" go test -v -count 1 -timeout 24h ./test/soak -ginkgo.v -ginkgo.timeout 24h
 
 fuzz: ## Fuzz each parser in turn [FUZZTIME=1m FUZZ=PATTERN]
 	hack/fuzz.sh "$(FUZZTIME)" "$(or $(FUZZ),.)" $(FUZZFLAGS)

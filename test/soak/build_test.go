@@ -88,9 +88,9 @@ func build(ctx context.Context, sabotageName string) string {
 	}
 	list, root := filepath.Join(dir, "overlay.json"), lo.Must(local.Root())
 	Expect(os.WriteFile(list, lo.Must(json.Marshal(struct{ Replace map[string]string }{overlay})), 0o600)).To(Succeed())
-	binary := filepath.Join(root, "bin", strings.TrimSuffix("dovetail-soak-"+sabotageName, "-"))
+	binary := filepath.Join(root, "bin", strings.TrimSuffix(filepath.Base(tested.program)+"-soak-"+sabotageName, "-"))
 	cmd := exec.CommandContext(ctx, "go", "build", "-race="+lo.CoalesceOrEmpty(os.Getenv("DOVETAIL_RACE"), "false"),
-		"-overlay="+list, "-ldflags=-w", "-o", binary, "./providers/aws/cmd/dovetail")
+		"-overlay="+list, "-ldflags=-w", "-o", binary, tested.program)
 	cmd.Dir = root
 	printed, err := cmd.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(printed))

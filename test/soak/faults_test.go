@@ -16,25 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
-	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
-	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
+	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
 // fault starts some trouble. What ends it is left to later, so that troubles overlap.
 type fault struct {
 	name  string
 	begin func(ctx context.Context, s *soak)
-}
-
-var ec2Actions = []string{"CreateFleet", "DescribeInstances", "TerminateInstances", "CreateLaunchTemplate", "CreateTags"}
-
-func failingEC2(code string) func(context.Context, *soak) {
-	return func(_ context.Context, s *soak) {
-		for _, action := range ec2Actions {
-			s.cluster.AWS.FailCalls(action, 6, code, "The call failed on purpose.")
-			s.later(10*time.Second, func() { s.cluster.AWS.FailCalls(action, 0, code, "") })
-		}
-	}
 }
 
 // schedule returns every fault in a random order. Nodes that are lost use up the budgets, so
@@ -47,26 +35,26 @@ func schedule(random *rand.Rand) []fault {
 	return all
 }
 
-var killInLaunch = fault{"the leader is killed while EC2 holds its replies", func(ctx context.Context, s *soak) {
-	hold, before := s.cluster.AWS.HoldReplies("CreateFleet"), s.cluster.AWS.Calls()["CreateFleet"]
+var killInLaunch = fault{"the leader is killed while the cloud holds its replies", func(ctx context.Context, s *soak) {
+	release, before := s.cloud.holdLaunchReplies(), s.cloud.launchCalls()
 	s.grow(ctx)
 	s.later(0, func() {
 		// Other faults may keep the launch from coming, and then the kill is a plain one.
 		err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 15*time.Second, false, func(context.Context) (bool, error) {
-			return s.cluster.AWS.Calls()["CreateFleet"] > before, nil
+			return s.cloud.launchCalls() > before, nil
 		})
 		if err == nil {
 			s.hits.killsInLaunch.Add(1)
 		}
 		s.leader().end((*testenv.Process).Kill)
-		hold.Release()
+		release()
 	})
 }}
 
 // retireNodes waits until the observer is sure that the controller knows of the pods.
 var retireNodes = fault{"a user deletes every Node", func(ctx context.Context, s *soak) {
 	time.Sleep(staleness + beat)
-	for _, m := range s.machines(func(m local.Machine) bool { return m.Node != nil }, 100) {
+	for _, m := range s.machines(func(m machine) bool { return m.Node != nil }, 100) {
 		s.remove(ctx, m.Node)
 	}
 }}
@@ -98,46 +86,46 @@ var mishaps = []fault{
 		s.grow(ctx)
 		s.later(10*time.Second, func() { s.wire.lostReplies.Store(0) })
 	}},
-	{"EC2 throttles", failingEC2("RequestLimitExceeded")},
-	{"EC2 fails", failingEC2("InternalError")},
-	{"EC2's replies are lost, and its reads lag", func(ctx context.Context, s *soak) {
-		s.cluster.AWS.SetLag(8 * time.Second)
-		s.cluster.AWS.LoseReplies("CreateFleet", 7)
-		s.cluster.AWS.LoseReplies("TerminateInstances", 2)
+	{"the cloud throttles", func(_ context.Context, s *soak) { s.later(10*time.Second, s.cloud.throttle()) }},
+	{"the cloud fails", func(_ context.Context, s *soak) { s.later(10*time.Second, s.cloud.fail()) }},
+	{"the cloud's replies are lost, and its reads lag", func(ctx context.Context, s *soak) {
+		mend := s.cloud.loseReplies()
 		s.grow(ctx)
-		s.later(12*time.Second, func() { s.cluster.AWS.SetLag(time.Second) })
+		s.later(12*time.Second, mend)
 	}},
-	{"EC2 lists no instances, and then half of them, while a node is NotReady", func(ctx context.Context, s *soak) {
+	{"the cloud lists no instances, and then its lists break off, while a node is NotReady", func(ctx context.Context, s *soak) {
 		s.later(7*time.Second, s.silenceNode(ctx))
-		s.cluster.AWS.SpoilListings(awssim.Empty)
-		s.later(7*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Halved) })
-		s.later(14*time.Second, func() { s.cluster.AWS.SpoilListings(awssim.Whole) })
+		mend := s.cloud.emptyLists()
+		s.later(7*time.Second, func() {
+			mend()
+			s.later(7*time.Second, s.cloud.breakLists())
+		})
 	}},
 }
 
 var losses = []fault{
 	{"a zone fails", func(_ context.Context, s *soak) {
-		zone := awssim.Region + string(rune('a'+s.random.IntN(3)))
-		s.later(10*time.Second, s.cluster.AWS.SellOut(awssim.Offering{Zone: zone}))
-		for _, m := range s.machines(func(m local.Machine) bool { return m.Zone == zone }, 100) {
+		zone := tested.zones[s.random.IntN(len(tested.zones))]
+		s.later(10*time.Second, s.cloud.sellOut(zone))
+		for _, m := range s.machines(func(m machine) bool { return m.Zone == zone }, 100) {
 			s.observer.Taken(m.ID, time.Now())
-			s.cluster.AWS.Reclaim(m.ID)
+			s.cloud.reclaim(m)
 		}
 	}},
-	{"a wave of spot instances is taken back", func(_ context.Context, s *soak) {
-		for _, m := range s.machines(func(m local.Machine) bool { return m.CapacityType == "spot" }, 4) {
+	{"a wave of spot instances is taken back", func(ctx context.Context, s *soak) {
+		for _, m := range s.machines(func(m machine) bool { return m.Spot }, 4) {
 			s.observer.Taken(m.ID, time.Now().Add(notice))
-			s.cluster.AWS.WarnOfInterruption(m.ID)
-			s.later(notice, func() { s.cluster.AWS.Reclaim(m.ID) })
+			s.cloud.warn(ctx, m)
+			s.later(notice, func() { s.cloud.reclaim(m) })
 		}
 	}},
 	{"nodes never join", func(ctx context.Context, s *soak) {
-		s.cluster.AWS.Strand(2)
+		s.cloud.strand(2)
 		s.grow(ctx)
-		s.later(10*time.Second, func() { s.cluster.AWS.Strand(0) })
+		s.later(10*time.Second, func() { s.cloud.strand(0) })
 	}},
 	{"a user deletes a Node and a claim", func(ctx context.Context, s *soak) {
-		for i, m := range s.machines(func(m local.Machine) bool { return m.Node != nil }, 2) {
+		for i, m := range s.machines(func(m machine) bool { return m.Node != nil }, 2) {
 			if i == 0 {
 				s.remove(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.NodeName}})
 			} else if owners := m.Node.OwnerReferences; len(owners) > 0 {
@@ -146,12 +134,12 @@ var losses = []fault{
 		}
 	}},
 	{"a user deletes a class and its pool, and makes them again", func(ctx context.Context, s *soak) {
-		s.remove(ctx, classNamed("capped"))
+		s.remove(ctx, tested.class("capped"))
 		s.later(2*time.Second, func() {
 			s.remove(ctx, poolNamed("capped"))
 			s.insist(ctx, func() error { return s.cluster.Client.Create(ctx, poolNamed("capped")) })
 			// The class stays until the old pool's nodes have gone.
-			Eventually(func() error { return s.cluster.Client.Create(ctx, classNamed("capped")) }, patience, time.Second).Should(Succeed())
+			Eventually(func() error { return s.cluster.Client.Create(ctx, tested.class("capped")) }, patience, time.Second).Should(Succeed())
 		})
 	}},
 }
@@ -165,10 +153,10 @@ func (s *soak) grow(ctx context.Context) {
 
 // silenceNode makes the oldest node NotReady while its instance runs on, until mend is called.
 func (s *soak) silenceNode(ctx context.Context) (mend func()) {
-	oldest := lo.MinBy(s.machines(func(m local.Machine) bool {
+	oldest := lo.MinBy(s.machines(func(m machine) bool {
 		return m.Node != nil && m.Node.Labels["karpenter.sh/initialized"] == "true"
 	}, 100),
-		func(a, b local.Machine) bool { return a.Launched.Before(b.Launched) })
+		func(a, b machine) bool { return a.Launched.Before(b.Launched) })
 	if oldest.Node == nil {
 		return func() {}
 	}
@@ -189,8 +177,12 @@ func (s *soak) silenceNode(ctx context.Context) (mend func()) {
 }
 
 // machines draws at most that many of the cluster's machines that pass the test.
-func (s *soak) machines(test func(local.Machine) bool, most int) []local.Machine {
-	found := lo.Filter(s.cluster.Fleet().Machines, func(m local.Machine, _ int) bool { return m.Tags["example.com/foreign"] == "" && test(m) })
+func (s *soak) machines(test func(machine) bool, most int) []machine {
+	nodes := lo.KeyBy(s.cluster.Nodes(), func(node *corev1.Node) string { return node.Name })
+	found := lo.FilterMap(s.cloud.instances(), func(i observer.Instance, _ int) (machine, bool) {
+		m := machine{i, nodes[i.NodeName]}
+		return m, ours(i) && !i.Ended && test(m)
+	})
 	s.draws.Shuffle(len(found), func(i, j int) { found[i], found[j] = found[j], found[i] })
 	return found[:min(most, len(found))]
 }
@@ -202,16 +194,4 @@ func (s *soak) remove(ctx context.Context, object client.Object) {
 	})
 }
 
-// foreigners are instances that look more or less like the cluster's.
-var foreigners = []awssim.Tags{
-	{},
-	{"kubernetes.io/cluster/demo": "owned", "eks:nodegroup-name": "system"},
-	{
-		"kubernetes.io/cluster/demo-2": "owned", "eks:eks-cluster-name": "demo-2",
-		"karpenter.sh/nodepool": "general", "karpenter.k8s.aws/ec2nodeclass": "general",
-	},
-	{
-		"kubernetes.io/cluster/demo": "owned", "eks:eks-cluster-name": "another-cluster",
-		"karpenter.sh/nodepool": "general", "karpenter.k8s.aws/ec2nodeclass": "general",
-	},
-}
+func ours(instance observer.Instance) bool { return instance.Tags[foreignTag] == "" }

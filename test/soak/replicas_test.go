@@ -1,7 +1,6 @@
 package soak_test
 
 import (
-	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"os"
@@ -47,10 +46,8 @@ func (r *replica) keep() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.process == nil || r.process.Err() != nil {
-		// Nodes must trust the API server, and not the wire.
-		r.process, err = r.soak.cluster.RunPod(r.name, &r.pod, "--batch-max-duration=2s", "--eviction-cost=0",
-			"--surge-timeout="+successorWait.String(), "--successor-timeout="+successorWait.String(),
-			"--cluster-ca-bundle="+base64.StdEncoding.EncodeToString(r.soak.cluster.Config.CAData))
+		r.process, err = r.soak.cluster.RunPod(r.name, &r.pod, append(r.soak.cloud.flags(), "--batch-max-duration=2s", "--eviction-cost=0",
+			"--surge-timeout="+successorWait.String(), "--successor-timeout="+successorWait.String())...)
 	}
 	return err
 }

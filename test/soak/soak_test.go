@@ -25,7 +25,6 @@ import (
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
 	"github.com/dovetail-autoscaler/dovetail/core/timescale"
-	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
@@ -64,6 +63,7 @@ type soak struct {
 	began         time.Time
 	logDir        string
 	cluster       *local.Cluster
+	cloud         cloud
 	kube          kubernetes.Interface
 	observer      *observer.Observer
 	wire          *wire
@@ -89,6 +89,7 @@ var _ = Describe("The controller keeps its promises under faults, and the fleet 
 		Context(lo.Ternary(name == "", "as it is", "unless it has the sabotage "+name), Ordered, ContinueOnFailure, func() {
 			var binary string
 			BeforeAll(func(ctx context.Context) {
+				Expect(tested.program).NotTo(BeEmpty(), "CLOUD must be aws or azure")
 				if name != "" {
 					Expect(lo.Keys(sabotages)).To(ContainElement(name))
 				}
@@ -149,7 +150,7 @@ func (s *soak) run(ctx context.Context, seed uint64, broken *sabotage) {
 	Expect(s.seated.Load()).To(BeNumerically(">", 0), "the observer had no binding to judge")
 	Expect(activity.Evictions).To(BeNumerically(">", 0), "the observer had no eviction to judge")
 	AddReportEntry("Result", fmt.Sprintf("seed %d settled after %.0f s: %d instances launched, %d pods seated, %d evicted, %d nodes faded, nodes disrupted %v",
-		seed, time.Since(s.began).Seconds(), len(s.cluster.AWS.Instances())-len(foreigners), s.seated.Load(), activity.Evictions, s.observer.Faded(), s.observer.Disrupted()))
+		seed, time.Since(s.began).Seconds(), lo.CountBy(s.cloud.instances(), ours), s.seated.Load(), activity.Evictions, s.observer.Faded(), s.observer.Disrupted()))
 	AddReportEntry("Hits", fmt.Sprintf("%d kills in a launch, %d in a move, %d replies lost, %d lists cut",
 		s.hits.killsInLaunch.Load(), s.hits.killsInMove.Load(), s.hits.lostReplies.Load(), s.hits.cutLists.Load()))
 }
@@ -162,17 +163,16 @@ func start(ctx context.Context, seed uint64, binary, logDir string) *soak {
 	}
 	AddReportEntry("Logs", s.logDir)
 	var err error
-	s.cluster, err = local.Start(ctx, local.Options{LogDir: s.logDir, BootSpread: 2 * time.Second, Seed: seed})
+	s.cluster, s.cloud, err = tested.start(ctx, local.Options{LogDir: s.logDir, BootSpread: 2 * time.Second, Seed: seed})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(s.cluster.Stop)
 	s.cluster.KillController()
 	config := rest.CopyConfig(s.cluster.Config)
 	config.ContentType, config.Timeout = runtime.ContentTypeProtobuf, 10*time.Second
 	s.kube = kubernetes.NewForConfigOrDie(config)
-	s.observer = observer.New(pools, lo.Map(foreigners, func(tags awssim.Tags, _ int) awssim.Instance {
-		return s.cluster.AWS.LaunchForeign(lo.Assign(tags, awssim.Tags{"example.com/foreign": "true"}))
-	}), observer.Waits{Staleness: staleness, Successor: successorWait})
-	s.cluster.AWS.BeforeTerminating(func(id string) { s.looking(func(v *view) { s.observer.Terminates(v, id) }) })
+	s.cloud.launchForeigners()
+	s.observer = observer.New(pools, s.cloud.instances(), observer.Waits{Staleness: staleness, Successor: successorWait})
+	s.cloud.beforeTerminating(func(id string) { s.looking(func(v *view) { s.observer.Terminates(v, id) }) })
 
 	pod, err := s.cluster.PodOf(ctx, local.Release)
 	Expect(err).NotTo(HaveOccurred())
@@ -241,7 +241,7 @@ func (s *soak) looking(use func(*view)) {
 	s.eyes.Lock()
 	if s.lookedAt.Before(asked) {
 		s.lookedAt = time.Now()
-		s.latest, _ = observer.Look(context.Background(), s.kube, s.cluster.AWS)
+		s.latest, _ = observer.Look(context.Background(), s.kube, s.cloud.instances())
 	}
 	v := s.latest
 	s.eyes.Unlock()
@@ -257,7 +257,7 @@ func (s *soak) settle(ctx context.Context, broken *sabotage) (unrest []string) {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(time.Second) {
 		s.looking(func(v *view) {
 			s.releaseDrains(ctx, v)
-			if unrest = s.observer.Unrest(v); len(unrest) > 0 || len(v.Instances) != instances {
+			if unrest = append(s.observer.Unrest(v), s.cloud.litter()...); len(unrest) > 0 || len(v.Instances) != instances {
 				changed, instances = time.Now(), len(v.Instances)
 				reminders.Do(func() { s.say("not at rest: %s", strings.Join(lo.Slice(unrest, 0, 4), "; ")) })
 			}

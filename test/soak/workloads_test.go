@@ -22,9 +22,8 @@ func decode(format string, args ...any) *unstructured.Unstructured {
 	return local.MustDecode(fmt.Sprintf(format, args...))[0]
 }
 
-func classNamed(name string) *unstructured.Unstructured { return local.Class(name, local.LatestImage) }
-
 func poolNamed(name string) *unstructured.Unstructured {
+	class := tested.class(name).GroupVersionKind()
 	return decode(`
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -35,13 +34,10 @@ spec:
   template:
     metadata: {labels: {example.com/pool: %[1]s}}
     spec:
-      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: %[1]s}
+      nodeClassRef: {group: %[5]s, kind: %[6]s, name: %[1]s}
       %[4]s
-      requirements:
-        - {key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}
-        - {key: karpenter.k8s.aws/instance-family, operator: In, values: [c5, m5, r5, c6i, m6i]}
-        - {key: karpenter.k8s.aws/instance-cpu, operator: Lt, values: ["9"]}
-`, name, pools[name].CPUs, pools[name].Budget, poolSpecs[name])
+      requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}, %[7]s]
+`, name, pools[name].CPUs, pools[name].Budget, poolSpecs[name], class.Group, class.Kind, tested.sizes)
 }
 
 var poolSpecs = map[string]string{
@@ -160,7 +156,7 @@ spec:
 func (s *soak) deploy(ctx context.Context) error {
 	objects := append(local.MustDecode(scenery), work("first", workLength)...)
 	for name := range pools {
-		objects = append(objects, classNamed(name), poolNamed(name))
+		objects = append(objects, tested.class(name), poolNamed(name))
 	}
 	for _, a := range apps {
 		s.replicas[a.name] = (a.most + 1) / 2

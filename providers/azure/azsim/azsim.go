@@ -51,12 +51,16 @@ type Settings struct {
 	FailingPage int
 	// LostReplies fails each creation after it has taken effect.
 	LostReplies bool
+	// HoldCreations, if not nil, delays the reply to each creation until it is closed.
+	HoldCreations chan struct{}
 	// Limit throttles the calls about machines. It may be nil.
 	Limit *rate.Limiter
 
 	// Boot and Halt are told of VMs that start and end. They may be nil.
 	Boot func(*corev1.Node)
 	Halt func(node string)
+	// BeforeDeleting is told of each machine that a call names, before the call is judged or run, and with no lock held. It may be nil.
+	BeforeDeleting func(node string)
 }
 
 // Error is one as Azure states it.
@@ -67,11 +71,14 @@ type Error struct {
 
 // Azure is safe for concurrent use.
 type Azure struct {
+	// Server takes any token, and secure only the one that it has issued.
 	*httptest.Server
+	secure *httptest.Server
 
 	mu       sync.Mutex
 	settings Settings
-	machines []*machine
+	// machines are those that exist, and started all that have had a VM.
+	machines, started []*machine
 	// calls counts the requests by their pattern's name, with "throttled" for those refused.
 	calls map[string]int
 }
@@ -101,35 +108,52 @@ func Start(settings Settings) *Azure {
 		{"cluster", "GET " + cluster, a.getCluster},
 		{"sizes", "GET /subscriptions/{subscription}/providers/Microsoft.ContainerService/locations/{region}/vmSkus", listSizes},
 		{"feature", "GET /subscriptions/{subscription}/providers/Microsoft.Features/providers/Microsoft.ContainerService/features/{name}", a.getFeature},
-		{"prices", "GET /prices", a.listPrices},
+		{"prices", "GET /prices", listPrices},
+		{"tenant", "GET /{tenant}/v2.0/.well-known/openid-configuration", describeTenant},
+		{"token", "POST /{tenant}/oauth2/v2.0/token", issueToken},
 		{"create", "PUT " + pool + "/machines/{name}", a.create},
 		{"get", "GET " + pool + "/machines/{name}", a.get},
 		{"list", "GET " + pool + "/machines", a.list},
 		{"delete", "POST " + pool + "/deleteMachines", a.delete},
 	} {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+			if route.name == "delete" {
+				a.announceDeletions(r)
+			}
 			a.mu.Lock()
-			defer a.mu.Unlock()
 			a.calls[route.name]++
 			out, refused := a.guard(r, w.Header())
 			if !refused {
 				out = route.serve(r)
 			}
+			hold := a.settings.HoldCreations
+			a.mu.Unlock()
+			if route.name == "create" && hold != nil {
+				<-hold
+			}
 			if r.Method != http.MethodGet && out.status < http.StatusBadRequest {
-				w.Header().Set("Azure-AsyncOperation", a.URL+"/operations/1")
+				w.Header().Set("Azure-AsyncOperation", origin(r)+"/operations/1")
 			}
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(out.status)
 			_, _ = w.Write(out.body)
 		})
 	}
-	a.Server = httptest.NewServer(mux)
+	a.Server, a.secure = httptest.NewServer(mux), httptest.NewTLSServer(mux)
 	return a
 }
 
-// guard refuses a call about machines before it has any effect.
+// Close stops serving.
+func (a *Azure) Close() {
+	a.Server.Close()
+	a.secure.Close()
+}
+
+// guard refuses a call before it has any effect.
 func (a *Azure) guard(r *http.Request, header http.Header) (reply, bool) {
 	switch pool := r.PathValue("pool"); {
+	case r.PathValue("subscription") != "" && !signedIn(r):
+		return refuse(http.StatusUnauthorized, Error{"InvalidAuthenticationToken", "The access token is invalid."}), true
 	case pool == "":
 		return reply{}, false
 	case a.settings.Outage:

@@ -1,8 +1,10 @@
 package azsim
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -77,6 +79,9 @@ func (a *Azure) create(r *http.Request) reply {
 		facts.Kubernetes.NodeName = &node.Name
 	}
 	a.machines = append(a.machines, m)
+	if refusal == nil {
+		a.started = append(a.started, m)
+	}
 	out := a.accepted(m)
 	a.after(a.settings.CreateTime, func() { a.finishCreating(m, r.PathValue("subscription"), refusal) })
 	return out
@@ -91,6 +96,9 @@ func (a *Azure) finishCreating(m *machine, subscription string, refusal *Error) 
 	facts.Status.CreationTimestamp = &m.created
 	switch {
 	case !m.is("Creating"):
+	case facts.Status.VMState != nil:
+		// It was evicted as it started.
+		facts.ProvisioningState = new("Failed")
 	case refusal != nil:
 		facts.ProvisioningState = new("Failed")
 		facts.Status.ProvisioningError = &armaks.ErrorDetail{Code: new("VMCreateFailed"), Details: []*armaks.ErrorDetail{{Code: &refusal.Code, Message: &refusal.Message}}}
@@ -121,16 +129,34 @@ func (a *Azure) list(r *http.Request) reply {
 	})
 	result := armaks.MachineListResult{Value: lo.NthOrEmpty(lo.Chunk(shown, pageSize), page)}
 	if len(result.Value) > 0 {
-		result.NextLink = new(fmt.Sprint(a.URL, r.URL.Path, "?page=", page+1))
+		result.NextLink = new(fmt.Sprint(origin(r), r.URL.Path, "?page=", page+1))
 	}
 	return answer(http.StatusOK, result)
 }
 
-func (a *Azure) delete(r *http.Request) reply {
+// toDelete returns the machines that a deletion names, and leaves its body to be read again.
+func (a *Azure) toDelete(r *http.Request) []*machine {
 	var body armaks.AgentPoolDeleteMachinesParameter
-	err := json.NewDecoder(r.Body).Decode(&body)
-	ending := lo.Filter(a.inPool(r), func(m *machine, _ int) bool { return slices.Contains(lo.FromSlicePtr(body.MachineNames), *m.Name) })
-	if err != nil || len(ending) == 0 {
+	text, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(text))
+	if json.Unmarshal(text, &body) != nil {
+		return nil
+	}
+	return lo.Filter(a.inPool(r), func(m *machine, _ int) bool { return slices.Contains(lo.FromSlicePtr(body.MachineNames), *m.Name) })
+}
+
+func (a *Azure) announceDeletions(r *http.Request) {
+	a.mu.Lock()
+	notice, named := a.settings.BeforeDeleting, a.toDelete(r)
+	a.mu.Unlock()
+	if notice != nil {
+		lo.ForEach(named, func(m *machine, _ int) { notice(m.node.Name) })
+	}
+}
+
+func (a *Azure) delete(r *http.Request) reply {
+	ending := a.toDelete(r)
+	if len(ending) == 0 {
 		return answer(http.StatusBadRequest, Error{"InvalidParameter", "Cannot find any valid machines to delete."})
 	}
 	for _, m := range ending {

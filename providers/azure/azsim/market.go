@@ -49,7 +49,7 @@ type priceItem struct {
 }
 
 // listPrices follows each size's Linux prices with those that are not to be used.
-func (a *Azure) listPrices(r *http.Request) reply {
+func listPrices(r *http.Request) reply {
 	pages := lo.Chunk(lo.FlatMap(allSizes, func(s sizes.Size, _ int) []priceItem {
 		name, price := s.Name, allPrices[s.Name]
 		return []priceItem{
@@ -62,5 +62,5 @@ func (a *Azure) listPrices(r *http.Request) reply {
 	return answer(http.StatusOK, struct {
 		Items        []priceItem
 		NextPageLink string
-	}{lo.NthOrEmpty(pages, page), lo.Ternary(page+1 < len(pages), fmt.Sprint(a.URL, "/prices?page=", page+1), "")})
+	}{lo.NthOrEmpty(pages, page), lo.Ternary(page+1 < len(pages), fmt.Sprint(origin(r), "/prices?page=", page+1), "")})
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -159,7 +160,7 @@ func (c *Cluster) Command(ctx context.Context, input string, args ...string) (st
 	if err != nil {
 		return "", err
 	}
-	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig, "AWS_ENDPOINT_URL="+c.endpoint.URL, "CLUSTER_NAME="+ClusterName)
+	cmd.Env = slices.Concat(cmd.Env, c.cloudEnv, []string{"KUBECONFIG=" + c.Kubeconfig, "CLUSTER_NAME=" + ClusterName})
 	printed, err := collect(cmd, []byte(input))
 	return string(printed), err
 }

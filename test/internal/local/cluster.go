@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/samber/lo"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -23,6 +24,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/dovetail-autoscaler/dovetail/core/testenv"
+	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
@@ -40,18 +42,24 @@ type Options struct {
 	ControllerFlags []string
 	// HelmArgs, such as --set, are added to the chart's installation.
 	HelmArgs []string
+	// Azure, if set, makes it an AKS cluster that runs bin/dovetail-azure. What counts instances or runs commands works only on AWS.
+	Azure *azsim.Settings
 }
 
 // Cluster is a running local cluster.
 type Cluster struct {
 	*testenv.Cluster
-	AWS *awssim.Simulator
+	// One of AWS and Azure is nil.
+	AWS   *awssim.Simulator
+	Azure *AzureAccount
 	// Client is an administrator's, and reads from the API server.
 	Client client.Client
 
-	logDir     string
-	flags      []string
-	endpoint   *httptest.Server
+	logDir   string
+	flags    []string
+	endpoint *httptest.Server
+	// cloudEnv leads a program to the simulated account.
+	cloudEnv   []string
 	watches    informers.SharedInformerFactory
 	cancel     context.CancelFunc
 	controller *testenv.Process
@@ -83,9 +91,12 @@ func LogDir(suite string) string { return filepath.Join(lo.Must(Root()), ".local
 // Start returns once the controller has been started. The context bounds only the start-up.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	ctrllog.SetLogger(logr.Discard())
-	crds, err := clusterCRDs(ctx)
-	if err != nil {
-		return nil, err
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	if options.Azure == nil {
+		var err error
+		if crds, err = clusterCRDs(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := clearLogs(options.LogDir); err != nil {
 		return nil, err
@@ -132,6 +143,21 @@ func (c *Cluster) start(ctx, life context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if options.Azure != nil {
+		err = c.startAzure(ctx, life, root, options)
+	} else {
+		err = c.startAWS(ctx, life, kube, root, options)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.watch(ctx, life, kube); err != nil {
+		return err
+	}
+	return c.StartController()
+}
+
+func (c *Cluster) startAWS(ctx, life context.Context, kube kubernetes.Interface, root string, options Options) error {
 	version, err := kube.Discovery().ServerVersion()
 	if err != nil {
 		return fmt.Errorf("reading the API server's version: %w", err)
@@ -142,7 +168,7 @@ func (c *Cluster) start(ctx, life context.Context, options Options) error {
 	}
 	c.AWS, err = awssim.New(awssim.Options{
 		TypesFile:  filepath.Join(root, "providers", "aws", "internal", "ec2data", "us-east-1.csv"),
-		Cluster:    awssim.Cluster{Name: ClusterName, Endpoint: config.Host, CA: config.CAData, Version: version.Major + "." + version.Minor},
+		Cluster:    awssim.Cluster{Name: ClusterName, Endpoint: c.Config.Host, CA: c.Config.CAData, Version: version.Major + "." + version.Minor},
 		Machines:   machines{kubelets, c.Client, life, &c.bootTimes},
 		BootSpread: options.BootSpread, Seed: options.Seed, Lag: time.Second,
 	})
@@ -150,13 +176,8 @@ func (c *Cluster) start(ctx, life context.Context, options Options) error {
 		return err
 	}
 	c.endpoint = httptest.NewServer(c.AWS)
-	if err := c.watch(ctx, life, kube); err != nil {
-		return err
-	}
-	if err := c.InstallChart(ctx, Release, options.HelmArgs...); err != nil {
-		return err
-	}
-	return c.StartController()
+	c.cloudEnv = []string{"AWS_ENDPOINT_URL=" + c.endpoint.URL}
+	return c.InstallChart(ctx, Release, options.HelmArgs...)
 }
 
 // Stop ends everything. The logs remain.
@@ -165,5 +186,8 @@ func (c *Cluster) Stop() {
 	c.Cluster.Stop()
 	if c.endpoint != nil {
 		c.endpoint.Close()
+	}
+	if c.Azure != nil {
+		c.Azure.Close()
 	}
 }

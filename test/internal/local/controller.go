@@ -106,7 +106,7 @@ func (c *Cluster) podCommand(pod *Pod, flags []string) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd.Path = cmp.Or(pod.Program, cmd.Path)
-	cmd.Env = slices.Concat(cmd.Env, pod.Env, []string{"KUBECONFIG=" + pod.Kubeconfig, "AWS_ENDPOINT_URL=" + c.endpoint.URL})
+	cmd.Env = slices.Concat(cmd.Env, pod.Env, c.cloudEnv, []string{"KUBECONFIG=" + pod.Kubeconfig})
 	return cmd, nil
 }
 

@@ -91,10 +91,15 @@ func onPodChange(observe func(pod *corev1.Pod, gone bool)) cache.ResourceEventHa
 	}
 }
 
+// Nodes reads from a watch. They are shared, and must not be changed.
+func (c *Cluster) Nodes() []*corev1.Node {
+	// Listing everything from a cache cannot fail.
+	return lo.Must(c.watches.Core().V1().Nodes().Lister().List(labels.Everything()))
+}
+
 // Fleet reads from watches, so it is cheap to poll and may lag a write by a moment.
 func (c *Cluster) Fleet() Fleet {
-	// Listing everything from a cache cannot fail.
-	fleet := Fleet{Nodes: lo.Must(c.watches.Core().V1().Nodes().Lister().List(labels.Everything()))}
+	fleet := Fleet{Nodes: c.Nodes()}
 	nodes := lo.KeyBy(fleet.Nodes, func(node *corev1.Node) string { return node.Name })
 	bound := map[string][]*corev1.Pod{}
 	for _, pod := range lo.Must(c.watches.Core().V1().Pods().Lister().List(labels.Everything())) {

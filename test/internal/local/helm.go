@@ -49,10 +49,13 @@ func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
 // [Cluster.StartController] imitates from then on. It has no replicas, since simulated kubelets
 // run no containers.
 func (c *Cluster) InstallChart(ctx context.Context, release string, helmArgs ...string) error {
+	return c.install(ctx, release, "charts/dovetail", append([]string{"--skip-crds", "--set=settings.interruptionQueue=" + awssim.QueueName}, helmArgs...))
+}
+
+func (c *Cluster) install(ctx context.Context, release, chart string, helmArgs []string) error {
 	_, err := c.Helm(ctx, slices.Concat([]string{
-		"upgrade", "--install", release, "charts/dovetail", "--skip-crds", "--set=replicas=0",
-		"--set=controller.image.repository=registry.example/dovetail",
-		"--set=settings.clusterName=" + ClusterName, "--set=settings.interruptionQueue=" + awssim.QueueName,
+		"upgrade", "--install", release, chart, "--set=replicas=0",
+		"--set=controller.image.repository=registry.example/dovetail", "--set=settings.clusterName=" + ClusterName,
 	}, helmArgs)...)
 	if err != nil {
 		return err

@@ -15,8 +15,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 // Rule names a promise.
@@ -63,7 +61,7 @@ type Waits struct {
 type Observer struct {
 	pools   map[string]Pool
 	waits   Waits
-	foreign map[string]awssim.Instance
+	foreign map[string]Instance
 
 	mu         sync.Mutex
 	last       *View
@@ -73,7 +71,7 @@ type Observer struct {
 	disrupted  map[types.UID]string
 	// condemned holds the claims that the controller deleted of its own accord.
 	condemned map[types.UID]bool
-	// taken holds when EC2 takes each instance, by its ID.
+	// taken holds when the cloud takes each instance, by its ID.
 	taken map[string]time.Time
 	faded map[string]bool
 }
@@ -95,9 +93,9 @@ type tenancy struct {
 }
 
 // New returns an observer of the pools, by name, and of instances that are not the cluster's.
-func New(pools map[string]Pool, foreign []awssim.Instance, waits Waits) *Observer {
+func New(pools map[string]Pool, foreign []Instance, waits Waits) *Observer {
 	return &Observer{
-		pools: pools, waits: waits, foreign: lo.KeyBy(foreign, func(i awssim.Instance) string { return i.ID }),
+		pools: pools, waits: waits, foreign: lo.KeyBy(foreign, func(i Instance) string { return i.ID }),
 		last: &View{}, claims: map[types.UID]Claim{}, pods: map[types.UID]*tenancy{}, disrupted: map[types.UID]string{},
 		condemned: map[types.UID]bool{}, taken: map[string]time.Time{}, faded: map[string]bool{},
 	}
@@ -117,7 +115,7 @@ func (o *Observer) Disrupted() map[string]int {
 	return lo.CountValues(lo.Values(o.disrupted))
 }
 
-// Taken notes that EC2 takes the instance at that time, so that its node may be deleted at once.
+// Taken notes that the cloud takes the instance at that time, so that its node may be deleted at once.
 func (o *Observer) Taken(instanceID string, at time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -180,7 +178,7 @@ func (o *Observer) checkInstances(v *View) {
 		}
 	}
 	for _, instance := range v.Instances {
-		if was, foreign := o.foreign[instance.ID]; foreign && (!instance.Live() || !maps.Equal(instance.Tags, was.Tags)) {
+		if was, foreign := o.foreign[instance.ID]; foreign && (instance.Ended || !maps.Equal(instance.Tags, was.Tags)) {
 			o.violate(NoForeign, "instance %s was ended or tagged", instance.ID)
 		}
 	}
@@ -194,7 +192,7 @@ func (o *Observer) checkPools(v *View) {
 		pool := o.pools[name]
 		chosen := lo.FilterMap(claims, func(c Claim, _ int) (string, bool) {
 			instance, _ := v.instance(c.Status.ProviderID)
-			return c.Name, c.Chosen() && (c.DeletionTimestamp == nil || instance.Live() && len(v.tenants(instance.NodeName)) > 0)
+			return c.Name, c.Chosen() && (c.DeletionTimestamp == nil || !instance.Ended && len(v.tenants(instance.NodeName)) > 0)
 		})
 		expiring := lo.SomeBy(claims, func(c Claim) bool { return c.expired() && slices.Contains(chosen, c.Name) })
 		if len(chosen) > pool.Budget+lo.Ternary(expiring, 1, 0) {
@@ -204,7 +202,7 @@ func (o *Observer) checkPools(v *View) {
 			instance, _ := v.instance(c.Status.ProviderID)
 			node, _ := v.node(instance.NodeName)
 			leaving := c.DeletionTimestamp != nil || node.DeletionTimestamp != nil
-			return lo.Ternary(!leaving && c.Annotations[moveRecord] == "" && instance.Live(), instance.VCPUs, 0)
+			return lo.Ternary(!leaving && c.Annotations[moveRecord] == "" && !instance.Ended, instance.VCPUs, 0)
 		})
 		if cpus > pool.CPUs {
 			o.violate(WithinLimit, "pool %s has %d CPUs, and a limit of %d", name, cpus, pool.CPUs)

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 	"github.com/dovetail-autoscaler/dovetail/test/internal/observer"
 )
 
@@ -34,19 +33,19 @@ func sound(at time.Time) *observer.View {
 				"karpenter.sh/nodepool": "general", corev1.LabelTopologyZone: zone, "app": "web",
 			}}
 		}
-		instance := awssim.Instance{ID: fmt.Sprint("i-", i), VCPUs: 4, NodeName: fmt.Sprint("node", i)}
+		instance := observer.Instance{ID: fmt.Sprint("i-", i), ProviderID: fmt.Sprint("cloud://i-", i), VCPUs: 4, NodeName: fmt.Sprint("node", i)}
 		pod := corev1.Pod{ObjectMeta: named("pod"), Spec: corev1.PodSpec{NodeName: instance.NodeName}, Status: corev1.PodStatus{Phase: corev1.PodRunning}}
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(began)}}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet"}}
 		v.Instances, v.Pods = append(v.Instances, instance), append(v.Pods, pod)
-		v.Claims = append(v.Claims, observer.Claim{ObjectMeta: named("claim"), Status: observer.ClaimStatus{ProviderID: instance.ProviderID()}})
+		v.Claims = append(v.Claims, observer.Claim{ObjectMeta: named("claim"), Status: observer.ClaimStatus{ProviderID: instance.ProviderID}})
 		v.Claims[i].OwnerReferences = []metav1.OwnerReference{{Kind: "NodePool", Name: "general", UID: "pool"}}
 		v.Nodes = append(v.Nodes, corev1.Node{
-			ObjectMeta: named("node"), Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()},
+			ObjectMeta: named("node"), Spec: corev1.NodeSpec{ProviderID: instance.ProviderID},
 			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 		})
 	}
-	v.Instances = append(v.Instances, awssim.Instance{ID: "i-foreign"})
+	v.Instances = append(v.Instances, observer.Instance{ID: "i-foreign", ProviderID: "cloud://i-foreign"})
 	v.Deployments = []appsv1.Deployment{{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2)), Selector: web}}}
 	return v
 }
@@ -118,7 +117,7 @@ var _ = DescribeTable("The observer", expectVerdict,
 		o.DeletesClaim(v, "claim0")
 		o.Evicts(v, "", "pod0")
 	}),
-	Entry("accepts the removal of a node that EC2 is taking", kept, func(o *obs, v *view) { o.Taken("i-0", v.At); o.DeletesClaim(v, "claim0") }),
+	Entry("accepts the removal of a node that the cloud is taking", kept, func(o *obs, v *view) { o.Taken("i-0", v.At); o.DeletesClaim(v, "claim0") }),
 	Entry("accepts the removal of a claim whose pool was deleted and made again", kept, func(o *obs, v *view) {
 		v.Pools[0].UID = "another"
 		o.DeletesClaim(v, "claim0")
@@ -127,8 +126,8 @@ var _ = DescribeTable("The observer", expectVerdict,
 		v.Instances[0].VCPUs, v.Nodes[1].DeletionTimestamp = 8, &metav1.Time{Time: v.At}
 	}),
 	Entry("accepts a seat within the skew", kept, func(o *obs, v *view) { seat(o, v, spread) }),
-	Entry("accepts an instance that EC2 took before its claim could name it", kept, func(o *obs, v *view) {
-		v.Instances = append(v.Instances, awssim.Instance{ID: "i-9", Terminated: v.At})
+	Entry("accepts an instance that the cloud took before its claim could name it", kept, func(o *obs, v *view) {
+		v.Instances = append(v.Instances, observer.Instance{ID: "i-9", ProviderID: "cloud://i-9", Ended: true})
 		o.Taken("i-9", v.At)
 	}),
 	Entry("accepts the cordon of a closed node", kept, func(_ *obs, v *view) { closeNode(&v.Nodes[0]) }),
@@ -158,10 +157,12 @@ var _ = DescribeTable("The observer", expectVerdict,
 			chooseAs("Expired", &v.Claims[i])
 		}
 	}),
-	Entry("sees an instance launched for no claim", observer.NoDuplicate, func(_ *obs, v *view) { v.Instances = append(v.Instances, awssim.Instance{ID: "i-9"}) }),
+	Entry("sees an instance launched for no claim", observer.NoDuplicate, func(_ *obs, v *view) {
+		v.Instances = append(v.Instances, observer.Instance{ID: "i-9", ProviderID: "cloud://i-9"})
+	}),
 	Entry("sees a claim take another's instance", observer.NoDuplicate, func(_ *obs, v *view) { v.Claims[1].Status = v.Claims[0].Status }),
-	Entry("sees a foreign instance end", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Terminated = v.At }),
-	Entry("sees a foreign instance tagged", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Tags = awssim.Tags{"Name": "ours"} }),
+	Entry("sees a foreign instance end", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Ended = true }),
+	Entry("sees a foreign instance tagged", observer.NoForeign, func(_ *obs, v *view) { v.Instances[2].Tags = map[string]string{"Name": "ours"} }),
 	Entry("sees a try at a foreign instance", observer.NoForeign, func(o *obs, v *view) { o.Terminates(v, "i-foreign") }),
 	Entry("sees a cordon that nothing will lift", observer.NoLeftover, func(_ *obs, v *view) { v.Nodes[0].Spec.Unschedulable = true }),
 	Entry("accepts the deletion cost of a fading node's pod", kept, func(_ *obs, v *view) { giveCost(&v.Pods[0]) }),
@@ -224,7 +225,7 @@ var _ = DescribeTable("A fleet is not at rest",
 		Expect(o.Unrest(v)).To(ContainElement(ContainSubstring(complaint)))
 	},
 	Entry("with a leaked instance", "instance i-0 has no claim", func(v *view) { v.Claims = v.Claims[1:] }),
-	Entry("with a claim whose instance has ended", "claim0 has no running node", func(v *view) { v.Instances[0].Terminated = v.At }),
+	Entry("with a claim whose instance has ended", "claim0 has no running node", func(v *view) { v.Instances[0].Ended = true }),
 	Entry("with a finalizer that holds", "held by the finalizers", func(v *view) { v.Nodes[0].DeletionTimestamp = &metav1.Time{Time: v.At} }),
 	Entry("with a drifted node that could go", "has drifted", func(v *view) { drift(&v.Claims[0]) }),
 	Entry("with a drifted node that waits and is open", "takes new ones", func(v *view) { drift(&v.Claims[0]); protect(&v.Pods[0]) }),

@@ -78,7 +78,7 @@ var _ = DescribeTable("Of outages, the observer", expectVerdict,
 
 	Entry("accepts it when a user took the other at that moment", kept, func(o *obs, v *view) { v.Pods = v.Pods[:1]; pass(o, v, 1); evict(o, v, "pod0") }),
 	Entry("accepts it when nothing shows that the other's machine has died", kept, func(o *obs, v *view) {
-		v.Instances[1].Terminated = v.At
+		v.Instances[1].Ended = true
 		pass(o, v, 3)
 		evict(o, v, "pod0")
 	}),

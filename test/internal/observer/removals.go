@@ -33,7 +33,7 @@ func (o *Observer) removes(v *View, claim Claim) {
 	name := claim.Name
 	instance, launched := v.instance(claim.Status.ProviderID)
 	node, joined := v.node(instance.NodeName)
-	if !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil || !instance.Live() || lo.HasKey(o.taken, instance.ID) || v.disowned(claim) {
+	if !launched || !joined || claim.DeletionTimestamp != nil || node.DeletionTimestamp != nil || instance.Ended || lo.HasKey(o.taken, instance.ID) || v.disowned(claim) {
 		return
 	}
 	o.condemned[claim.UID] = true
@@ -93,7 +93,7 @@ func (o *Observer) removed(v *View, pod corev1.Pod) {
 	o.checkWork(v, pod)
 }
 
-// lastSafeMoment reports whether EC2 takes the pod's instance so soon that the pod must leave now:
+// lastSafeMoment reports whether the cloud takes the pod's instance so soon that the pod must leave now:
 // within its grace period, of a minute at most, and ten seconds.
 func (o *Observer) lastSafeMoment(v *View, pod corev1.Pod) bool {
 	end, taken := o.taken[v.host(pod).instance.ID]
@@ -102,7 +102,7 @@ func (o *Observer) lastSafeMoment(v *View, pod corev1.Pod) bool {
 	return taken && end.Truncate(time.Second).Sub(v.At) <= min(grace, time.Minute)+10*time.Second
 }
 
-// imposed reports whether a user or EC2, and not the controller, has decided that the node goes.
+// imposed reports whether a user or the cloud, and not the controller, has decided that the node goes.
 func (o *Observer) imposed(h host) bool {
 	_, deleted := h.deleted()
 	return lo.HasKey(o.taken, h.instance.ID) || deleted && !o.condemned[h.claim.UID]
@@ -118,7 +118,7 @@ func (o *Observer) Terminates(v *View, instanceID string) {
 	}
 	for _, instance := range v.Instances {
 		node, joined := v.node(instance.NodeName)
-		if instance.ID != instanceID || !instance.Live() || !joined || !ready(node) {
+		if instance.ID != instanceID || instance.Ended || !joined || !ready(node) {
 			continue
 		}
 		for _, pod := range v.tenants(node.Name) {

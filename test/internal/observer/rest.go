@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 // Unrest lists what is unfinished or left behind. Once faults have stopped it must become empty.
@@ -25,13 +23,13 @@ func (o *Observer) Unrest(v *View) []string {
 	}
 	named := lo.KeyBy(v.Claims, func(c Claim) string { return c.Status.ProviderID })
 	for _, instance := range v.Instances {
-		note(instance.Live() && !lo.HasKey(o.foreign, instance.ID) && !lo.HasKey(named, instance.ProviderID()), "instance %s has no claim", instance.ID)
+		note(!instance.Ended && !lo.HasKey(o.foreign, instance.ID) && !lo.HasKey(named, instance.ProviderID), "instance %s has no claim", instance.ID)
 	}
 	for _, claim := range v.Claims {
 		instance, launched := v.instance(claim.Status.ProviderID)
 		node, joined := v.node(instance.NodeName)
 		note(claim.DeletionTimestamp != nil, "claim %s is held by the finalizers %v", claim.Name, claim.Finalizers)
-		note(!launched || !instance.Live() || !joined, "claim %s has no running node", claim.Name)
+		note(!launched || instance.Ended || !joined, "claim %s has no running node", claim.Name)
 		waits := slices.ContainsFunc(v.tenants(node.Name), func(pod corev1.Pod) bool { return protected(pod) || o.irreplaceable(v, pod, v.At) })
 		note(claim.drifted() && !waits, "claim %s has drifted, and nothing protects it", claim.Name)
 		note(claim.drifted() && waits && !node.Spec.Unschedulable && !v.failsToJoin(claim.Labels[poolLabel]),
@@ -74,13 +72,13 @@ func (v *View) failsToJoin(name string) bool {
 }
 
 // Tally checks, at the end, that each instance was launched for a claim. One that no claim ever
-// named is excused only if EC2 took it first, or by a claim that went with its launch unsettled.
+// named is excused only if the cloud took it first, or by a claim that went with its launch unsettled.
 func (o *Observer) Tally() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	named := lo.KeyBy(lo.Values(o.claims), func(c Claim) string { return c.Status.ProviderID })
-	spare := lo.FilterMap(o.last.Instances, func(i awssim.Instance, _ int) (string, bool) {
-		return i.ID, !lo.HasKey(o.foreign, i.ID) && !lo.HasKey(o.taken, i.ID) && !lo.HasKey(named, i.ProviderID())
+	spare := lo.FilterMap(o.last.Instances, func(i Instance, _ int) (string, bool) {
+		return i.ID, !lo.HasKey(o.foreign, i.ID) && !lo.HasKey(o.taken, i.ID) && !lo.HasKey(named, i.ProviderID)
 	})
 	unsettled := lo.CountBy(lo.Values(o.claims), func(c Claim) bool { return c.Status.ProviderID == "" && c.Annotations[launchRecord] != "" })
 	if len(spare) > unsettled {

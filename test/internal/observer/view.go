@@ -13,8 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes"
-
-	"github.com/dovetail-autoscaler/dovetail/test/internal/awssim"
 )
 
 // These names are restated, so that a mistake in the controller's is not shared.
@@ -78,11 +76,24 @@ type NodePool struct {
 	} `json:"status"`
 }
 
+// Instance is a machine as its cloud knows it.
+type Instance struct {
+	ID, ProviderID, NodeName, Zone string
+	Spot                           bool
+	VCPUs                          int
+	// Price is in dollars an hour.
+	Price    float64
+	Tags     map[string]string
+	Launched time.Time
+	// Ended is set once the cloud has taken it, or has been asked to.
+	Ended bool
+}
+
 // View is the cluster and the account at about one moment.
 type View struct {
 	At time.Time
 	// Instances include those that have ended.
-	Instances []awssim.Instance
+	Instances []Instance
 	Claims    []Claim
 	Pools     []NodePool
 	Nodes     []corev1.Node
@@ -92,9 +103,9 @@ type View struct {
 	Jobs        []batchv1.Job
 }
 
-// Look lists everything afresh. A watch could be as stale as the controller's.
-func Look(ctx context.Context, kube kubernetes.Interface, account *awssim.Simulator) (*View, error) {
-	v := &View{At: time.Now(), Instances: account.Instances()}
+// Look lists everything afresh. A watch could be as stale as the controller's. The instances are from just before.
+func Look(ctx context.Context, kube kubernetes.Interface, instances []Instance) (*View, error) {
+	v := &View{At: time.Now(), Instances: instances}
 	claims, claimsErr := list[Claim](ctx, kube, "nodeclaims")
 	// After the claims, so that a claim's pool is missing only if it has been deleted.
 	pools, poolsErr := list[NodePool](ctx, kube, "nodepools")
@@ -130,8 +141,8 @@ func (v *View) disowned(claim Claim) bool {
 	})
 }
 
-func (v *View) instance(providerID string) (awssim.Instance, bool) {
-	return lo.Find(v.Instances, func(i awssim.Instance) bool { return i.ProviderID() == providerID })
+func (v *View) instance(providerID string) (Instance, bool) {
+	return lo.Find(v.Instances, func(i Instance) bool { return i.ProviderID == providerID })
 }
 
 func (v *View) node(name string) (corev1.Node, bool) {
@@ -151,7 +162,7 @@ func (v *View) deployment(pod corev1.Pod) (appsv1.Deployment, bool) {
 type host struct {
 	node     corev1.Node
 	claim    Claim
-	instance awssim.Instance
+	instance Instance
 }
 
 func (v *View) host(pod corev1.Pod) host {
@@ -164,7 +175,7 @@ func (v *View) host(pod corev1.Pod) host {
 	return host{node, claim, instance}
 }
 
-func (h host) live() bool { return h.instance.ID != "" && h.instance.Live() }
+func (h host) live() bool { return h.instance.ID != "" && !h.instance.Ended }
 
 // deleted returns when the Node or its claim was deleted, whichever came first.
 func (h host) deleted() (time.Time, bool) {

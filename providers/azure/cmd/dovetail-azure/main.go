@@ -3,8 +3,7 @@ package main
 
 import (
 	"github.com/dovetail-autoscaler/dovetail/core/app"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/aks"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/provider"
 )
 
-func main() { app.Main(provider.Definition(aks.SignIn)) }
+func main() { app.Main(provider.Definition()) }

@@ -3,31 +3,26 @@ package main
 import (
 	"os"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/fake"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 	"github.com/samber/lo"
 
-	"github.com/dovetail-autoscaler/dovetail/core/app"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/azsim"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/aks"
-	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/provider"
 )
 
-// simulatorURL makes the test binary run as the provider's own, but for calling that address with a dummy token.
-const simulatorURL = "AZURE_TEST_SIMULATOR"
+// asProgram makes the test binary run as the provider's own.
+const asProgram = "AZURE_TEST_AS_PROGRAM=true"
 
 func TestMain(m *testing.M) {
-	if url, set := os.LookupEnv(simulatorURL); set {
-		app.Main(provider.Definition(func(config *aks.Config) error {
-			config.Credential, config.Options = &fake.TokenCredential{}, azsim.ClientOptions(url)
-			return nil
-		}))
+	if slices.Contains(os.Environ(), asProgram) {
+		main()
 	}
 	os.Exit(m.Run())
 }
@@ -40,6 +35,9 @@ func TestAzure(t *testing.T) {
 }
 
 func simulate(settings azsim.Settings) *azsim.Azure {
+	if runtime.GOOS != "linux" {
+		Skip("only on Linux can the program be made to trust the simulator's certificate")
+	}
 	azure := azsim.Start(settings)
 	DeferCleanup(azure.Close)
 	return azure
@@ -48,12 +46,10 @@ func simulate(settings azsim.Settings) *azsim.Azure {
 // program returns the provider's binary. With a simulator, it has the settings of a cluster there.
 func program(azure *azsim.Azure, args ...string) *exec.Cmd {
 	command := exec.Command(os.Args[0], args...)
-	command.Env = []string{simulatorURL + "="}
+	command.Env = []string{asProgram}
 	if azure != nil {
-		command.Env = []string{
-			simulatorURL + "=" + azure.URL, "RETAIL_PRICES_URL=" + azure.URL + "/prices",
-			"AZURE_SUBSCRIPTION_ID=sub", "ARM_RESOURCE_GROUP=group", "CLUSTER_NAME=shop", "AKS_MACHINES_POOL_NAME=" + azsim.Pool,
-		}
+		command.Env = append(lo.Must(azure.Environment(GinkgoT().TempDir())), asProgram,
+			"AZURE_SUBSCRIPTION_ID=sub", "ARM_RESOURCE_GROUP=group", "CLUSTER_NAME=shop", "AKS_MACHINES_POOL_NAME="+azsim.Pool)
 	}
 	return command
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	armaks "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/containerservice/armcontainerservice/v9"
 	"github.com/samber/lo"
 	"golang.org/x/time/rate"
@@ -34,16 +32,6 @@ type Config struct {
 	Credential azcore.TokenCredential
 	Options    arm.ClientOptions
 	Scale      timescale.Scale
-}
-
-// SignIn uses workload identity where that is set up, and otherwise the Azure CLI's user.
-func SignIn(config *Config) (err error) {
-	if os.Getenv("AZURE_FEDERATED_TOKEN_FILE") == "" {
-		config.Credential, err = azidentity.NewAzureCLICredential(nil)
-	} else {
-		config.Credential, err = azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{ClientOptions: azcore.ClientOptions{Cloud: config.Options.Cloud}})
-	}
-	return err
 }
 
 // Client is safe for concurrent use.

@@ -36,15 +36,15 @@ const (
 
 var errNoPool = errors.New("--aks-machines-pool-name, or AKS_MACHINES_POOL_NAME, is not set")
 
-// Definition describes the provider to [app.Main]. signIn gives a connection its credential.
-func Definition(signIn func(*aks.Config) error) app.Definition {
+// Definition describes the provider to [app.Main].
+func Definition() app.Definition {
 	flags := newOptions()
 	open := func(ctx context.Context, warn func(error)) (*provider, error) {
 		config, err := flags.connection()
 		if err != nil {
 			return nil, err
 		}
-		if err := signIn(&config); err != nil {
+		if config.Credential, err = aks.SignIn(config.Options.Cloud); err != nil {
 			return nil, err
 		}
 		return newProvider(ctx, config, flags, warn)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
@@ -23,10 +22,6 @@ const machinesMode = "aksmachineapi"
 var ignoredFlags = strings.Fields(`node-resource-group network-plugin network-plugin-mode network-dataplane network-policy cluster-endpoint kubelet-bootstrap-token
 	ssh-public-key linux-admin-username dns-service-ip vnet-guid node-identities kubelet-identity-client-id node-osdisk-diskencryptionset-id nodebootstrapping-server-url
 	sig-subscription-id sig-access-token-server-url provider-batch-idle-duration provider-batch-max-duration provider-batch-max-size`)
-
-var clouds = map[string]cloud.Configuration{
-	"": cloud.AzurePublic, "azurepubliccloud": cloud.AzurePublic, "azureusgovernmentcloud": cloud.AzureGovernment, "azurechinacloud": cloud.AzureChina,
-}
 
 type options struct {
 	cluster, pool, mode, subnet, pricesURL string
@@ -68,14 +63,12 @@ func (o *options) connection() (aks.Config, error) {
 		Subscription: cmp.Or(os.Getenv("AZURE_SUBSCRIPTION_ID"), os.Getenv("ARM_SUBSCRIPTION_ID")), ResourceGroup: os.Getenv("ARM_RESOURCE_GROUP"),
 		Cluster: o.cluster, Pool: o.pool, Scale: scale,
 	}
-	errs := []error{err, checkTags("--additional-tags", o.tags)}
+	var cloudErr error
+	config.Options.Cloud, cloudErr = aks.CloudFromEnv()
+	errs := []error{err, cloudErr, checkTags("--additional-tags", o.tags)}
 	check := func(ok bool, format string, args ...any) {
 		errs = append(errs, lo.Ternary(ok, nil, fmt.Errorf(format, args...)))
 	}
-	name := strings.ToLower(os.Getenv("ARM_CLOUD"))
-	config.Options.Cloud = clouds[name]
-	check(lo.HasKey(clouds, name), "ARM_CLOUD is %q; it must be AzurePublicCloud, AzureUSGovernmentCloud or AzureChinaCloud", os.Getenv("ARM_CLOUD"))
-	check(os.Getenv("AZURE_ENVIRONMENT_FILEPATH") == "", "AZURE_ENVIRONMENT_FILEPATH is not supported; name the cloud in ARM_CLOUD")
 	check(config.Subscription != "", "AZURE_SUBSCRIPTION_ID is not set")
 	check(config.ResourceGroup != "", "ARM_RESOURCE_GROUP, which is the cluster's resource group, is not set")
 	check(o.cluster != "", "--cluster-name, or CLUSTER_NAME, is not set")
