@@ -3,6 +3,7 @@ package aks
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -48,10 +49,8 @@ func readCloud(path string) (cloud.Configuration, error) {
 	if err := json.NewDecoder(transform.NewReader(file, unicode.BOMOverride(transform.Nop))).Decode(&described); err != nil {
 		return cloud.Configuration{}, err
 	}
-	for field, address := range map[string]string{"resourceManagerEndpoint": described.ResourceManagerEndpoint, "activeDirectoryEndpoint": described.ActiveDirectoryEndpoint} {
-		if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "https" {
-			return cloud.Configuration{}, fmt.Errorf("%s is %q; it must be an https address", field, address)
-		}
+	if err := errors.Join(checkHTTPS("resourceManagerEndpoint", described.ResourceManagerEndpoint), checkHTTPS("activeDirectoryEndpoint", described.ActiveDirectoryEndpoint)); err != nil {
+		return cloud.Configuration{}, err
 	}
 	return cloud.Configuration{
 		ActiveDirectoryAuthorityHost: described.ActiveDirectoryEndpoint,
@@ -59,6 +58,13 @@ func readCloud(path string) (cloud.Configuration, error) {
 			cloud.ResourceManager: {Endpoint: described.ResourceManagerEndpoint, Audience: cmp.Or(described.TokenAudience, described.ResourceManagerEndpoint)},
 		},
 	}, nil
+}
+
+func checkHTTPS(field, address string) error {
+	if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "https" {
+		return fmt.Errorf("%s is %q; it must be an https address", field, address)
+	}
+	return nil
 }
 
 // SignIn uses workload identity where that is set up, and otherwise the Azure CLI's user.
