@@ -15,15 +15,12 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
@@ -97,8 +94,7 @@ func setUp(ctx context.Context, mgr manager.Manager, cluster, namespace string) 
 		poll(ctx, "keeping the last prices", p.readMarket)
 		return nil
 	})
-	classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})
-	return p, errors.Join(mgr.Add(followMarket), builder.ControllerManagedBy(mgr).For(&v1alpha1.SimNodeClass{}).Complete(classes))
+	return p, errors.Join(mgr.Add(followMarket), app.ValidateClasses(mgr, &v1alpha1.SimNodeClass{}, validateClass))
 }
 
 func defaults() (*v1.NodePool, cloudprovider.NodeClass) {
@@ -111,14 +107,5 @@ func defaults() (*v1.NodePool, cloudprovider.NodeClass) {
 	return pool, &v1alpha1.SimNodeClass{ObjectMeta: name, Spec: v1alpha1.SimNodeClassSpec{Image: "base", MaxPods: 110}}
 }
 
-// classReconciler marks every class Ready. A real provider would first resolve its images and networks.
-type classReconciler struct{ client client.Client }
-
-func (r classReconciler) Reconcile(ctx context.Context, class *v1alpha1.SimNodeClass) (reconcile.Result, error) {
-	patch := client.MergeFrom(class.DeepCopy())
-	ready := metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1.ConditionReady, ObservedGeneration: class.Generation}
-	if !meta.SetStatusCondition(&class.Status.Conditions, ready) {
-		return reconcile.Result{}, nil
-	}
-	return reconcile.Result{}, client.IgnoreNotFound(r.client.Status().Patch(ctx, class, patch))
-}
+// validateClass lets every class be Ready. A real provider would refuse what its schema cannot.
+func validateClass(*v1alpha1.SimNodeClass) error { return nil }

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,12 +8,7 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/apis/v1beta1"
 )
@@ -48,17 +42,5 @@ func checkTags(field string, tags map[string]string) error {
 	return nil
 }
 
-// classReconciler keeps each class's Ready condition. AKS picks the image, so there is nothing to look up.
-type classReconciler struct{ client client.Client }
-
-func (r classReconciler) Reconcile(ctx context.Context, class *v1beta1.AKSNodeClass) (reconcile.Result, error) {
-	patch := client.MergeFrom(class.DeepCopy())
-	ready := metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1.ConditionReady, ObservedGeneration: class.Generation}
-	if err := refusal(&class.Spec); err != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "ValidationFailed", err.Error()
-	}
-	if !meta.SetStatusCondition(&class.Status.Conditions, ready) {
-		return reconcile.Result{}, nil
-	}
-	return reconcile.Result{}, client.IgnoreNotFound(r.client.Status().Patch(ctx, class, patch))
-}
+// validateClass decides a class's Ready condition. AKS picks the image, so there is nothing to look up.
+func validateClass(class *v1beta1.AKSNodeClass) error { return refusal(&class.Spec) }

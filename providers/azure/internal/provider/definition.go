@@ -13,11 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/app"
@@ -98,8 +96,7 @@ func (p *provider) register(mgr manager.Manager) error {
 		}, p.client.Scale.Apply(refreshPeriod))
 		return nil
 	})
-	classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})
-	return errors.Join(mgr.Add(refresh), builder.ControllerManagedBy(mgr).For(&v1beta1.AKSNodeClass{}).Complete(classes))
+	return errors.Join(mgr.Add(refresh), app.ValidateClasses(mgr, &v1beta1.AKSNodeClass{}, validateClass))
 }
 
 var zonePattern = regexp.MustCompile(`^([a-z0-9]+)-[1-9]$`)
