@@ -25,7 +25,14 @@ type Labels struct {
 	// CapacityTraits describes capacity types, by name. Of those that it leaves out, "spot" is
 	// interruptible and wants 15 instance types, "reserved" is prepaid, and the rest have no traits.
 	CapacityTraits map[string]Traits
+	// RegionalZone, if set, is the zone label of regional nodes: those that the cloud puts in a zone
+	// that it does not name. Such a node may fail together with any other, so it is not counted as
+	// a zone, and is bought only where no zonal offering serves.
+	RegionalZone string
 }
+
+// IsRegional reports whether the value of a zone label is RegionalZone.
+func (l Labels) IsRegional(zone string) bool { return zone != "" && zone == l.RegionalZone }
 
 // Sold returns the provider's capacity types.
 func (l Labels) Sold() []string {

@@ -57,7 +57,7 @@ func Plan(provider Provider) *cobra.Command {
 		}
 		plan.Warnings = append(q.warnings, plan.Warnings...)
 		warn(cmd, plan.Warnings)
-		report := render.PlanReport{Plan: plan, PriceSource: q.PriceSource()}
+		report := render.PlanReport{Plan: plan, PriceSource: q.PriceSource(), RegionalZone: provider.Labels.RegionalZone}
 		if output.value == "json" {
 			plan.Nodes, plan.Existing, plan.Unplaced = orEmpty(plan.Nodes), orEmpty(plan.Existing), orEmpty(plan.Unplaced)
 			err = writeJSON(cmd.OutOrStdout(), report)

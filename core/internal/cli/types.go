@@ -68,7 +68,7 @@ output is a file for 'plan --catalog'. No cluster is contacted.`,
 			dropLabel(catalog, pool.Spec.Template.Spec.NodeClassRef.LabelKey())
 			return writeJSON(cmd.OutOrStdout(), catalog)
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), catalogText(catalog, provider.Labels.Sold()))
+		_, err = io.WriteString(cmd.OutOrStdout(), catalogText(catalog, provider.Labels))
 		return err
 	}
 	return cmd
@@ -202,12 +202,14 @@ func supply(offerings []cloudprovider.Offering) string {
 	return fmt.Sprintf("%.4f", cheapest(offerings).Price)
 }
 
-func catalogText(catalog *cloudprovider.Catalog, sold []string) string {
+func catalogText(catalog *cloudprovider.Catalog, keys cloudprovider.Labels) string {
+	sold := keys.Sold()
 	rows := [][]string{slices.Concat(
 		[]string{"TYPE", "ARCH", "CPU", "SPEED", "MEMORY", "PODS", "ZONES"},
 		lo.Map(sold, func(capacityType string, _ int) string { return strings.ToUpper(capacityType) }), []string{"DEVICES"})}
 	for _, t := range catalog.InstanceTypes {
 		offerings := lo.GroupBy(t.Offerings, func(o cloudprovider.Offering) string { return o.CapacityType })
+		zones := lo.Uniq(lo.FilterMap(t.Offerings, func(o cloudprovider.Offering, _ int) (string, bool) { return o.Zone, !keys.IsRegional(o.Zone) }))
 		var devices []string
 		for _, name := range slices.Sorted(maps.Keys(t.Allocatable)) {
 			if amount := t.Allocatable[name]; strings.Contains(string(name), "/") {
@@ -218,7 +220,7 @@ func catalogText(catalog *cloudprovider.Catalog, sold []string) string {
 			t.Name, cmp.Or(t.Labels[corev1.LabelArchStable], "-"),
 			fmt.Sprintf("%.2f", t.Allocatable.Cpu().AsApproximateFloat64()), lo.Ternary(t.CPUSpeed > 0, fmt.Sprintf("%.2f", t.CPUSpeed), "-"),
 			fmt.Sprintf("%.1fGi", t.Allocatable.Memory().AsApproximateFloat64()/(1<<30)),
-			t.Allocatable.Pods().String(), strconv.Itoa(len(lo.UniqBy(t.Offerings, func(o cloudprovider.Offering) string { return o.Zone }))),
+			t.Allocatable.Pods().String(), strconv.Itoa(len(zones)),
 		}, lo.Map(sold, func(capacityType string, _ int) string { return supply(offerings[capacityType]) }), []string{cmp.Or(strings.Join(devices, ","), "-")}))
 	}
 	render.AlignRight(rows, 2, len(rows[0])-1)

@@ -3,6 +3,9 @@ package exposure
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -65,6 +68,30 @@ func (c *census) eachNode() []*domain {
 	}
 	c.fill(domains)
 	return domains
+}
+
+// eachZone returns a domain for each real zone, with the regional nodes in every one. They are a
+// domain of their own only if there is no other.
+func (c *census) eachZone(keys cloudprovider.Labels) []*domain {
+	zoneOf := func(node *Node) string { return node.Labels[corev1.LabelTopologyZone] }
+	zones := c.groupedBy(zoneOf)
+	at := slices.IndexFunc(zones, func(d *domain) bool { return keys.IsRegional(d.name) })
+	if at < 0 || len(zones) == 1 {
+		return zones
+	}
+	regional := zones[at]
+	zones = slices.Delete(zones, at, at+1)
+	for _, d := range zones {
+		d.pods += regional.pods
+		d.whole = nil
+		survives := func(i int) bool { return zoneOf(&c.nodes[i]) != d.name && zoneOf(&c.nodes[i]) != regional.name }
+		for _, w := range c.workloads {
+			if !slices.ContainsFunc(w.nodes, survives) {
+				d.whole = append(d.whole, w)
+			}
+		}
+	}
+	return zones
 }
 
 // groupedBy returns a domain for each name, in the order of their first nodes. A node whose name is "" is in none.

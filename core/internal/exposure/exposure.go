@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -53,17 +52,18 @@ type Loss struct {
 	Replicated int `json:"replicated"`
 	// Examples names some of Workloads as "namespace/name", those with the most pods first.
 	Examples []string `json:"examples,omitempty"`
-	// ReplicatedInAll is Replicated summed over every domain of the kind.
+	// ReplicatedInAll counts the replicated workloads that have all their pods in some domain of the kind.
 	ReplicatedInAll int `json:"replicatedInAll"`
 }
 
 // Of returns the exposure of a fleet, in time linear in its pods. Of equal losses it names the one
 // whose first node comes first. A node that lacks the labels for a zone or a spot pool is in none.
+// A regional node may be in any zone, so it is lost with each.
 func Of(nodes []Node, keys cloudprovider.Labels) Exposure {
 	c := newCensus(nodes)
 	byKind := map[Kind][]*domain{
 		OneNode: c.eachNode(),
-		OneZone: c.groupedBy(func(node *Node) string { return node.Labels[corev1.LabelTopologyZone] }),
+		OneZone: c.eachZone(keys),
 		OneSpotPool: c.groupedBy(func(node *Node) string {
 			pool := model.SpotPoolOf(node.Labels)
 			if !keys.NodeTraits(node.Labels).Interruptible || pool.InstanceType == "" || pool.Zone == "" {
@@ -97,16 +97,24 @@ func OnOneNode(nodes []Node) []string {
 
 func worst(domains []*domain) (loss Loss) {
 	var lost []*workload
+	// A workload that is wholly on regional nodes is in every zone.
+	inAll := map[*workload]bool{}
 	for _, d := range domains {
 		if d.pods > loss.Pods {
 			loss.Pods, loss.PodsIn = d.pods, d.name
 		}
-		replicated := lo.CountBy(d.whole, (*workload).replicated)
-		loss.ReplicatedInAll += replicated
+		replicated := 0
+		for _, w := range d.whole {
+			if w.replicated() {
+				replicated++
+				inAll[w] = true
+			}
+		}
 		if cmp.Or(len(d.whole)-loss.Workloads, replicated-loss.Replicated) > 0 {
 			loss.Workloads, loss.Replicated, loss.WorkloadsIn, lost = len(d.whole), replicated, d.name, d.whole
 		}
 	}
+	loss.ReplicatedInAll = len(inAll)
 	slices.SortFunc(lost, func(a, b *workload) int {
 		return cmp.Or(b.pods-a.pods, cmp.Compare(a.owner.Namespace, b.owner.Namespace), cmp.Compare(a.owner.Name, b.owner.Name))
 	})

@@ -138,3 +138,22 @@ var _ = Describe("The fleet after a plan", func() {
 		Expect(podsByNode(exposure.After(nodes, plan))).To(Equal(map[string]int{"a1": 1, "a2": 0, "b1": 1}))
 	})
 })
+
+var _ = DescribeTable("Regional nodes are lost with any zone",
+	func(nodes []string, pods int, in string, replicated int) {
+		c := three().Plus(Node("x1", Regional, 8), Node("x2", Regional, 8))
+		for _, node := range nodes {
+			c = c.And(replicas("web", 1).On(node))
+		}
+		Expect(exposureOf(c)[exposure.OneZone]).To(And(
+			HaveField("Pods", pods), HaveField("PodsIn", in), HaveField("Replicated", replicated), HaveField("ReplicatedInAll", replicated)))
+	},
+	Entry("so one is no second zone", []string{"b1", "x1"}, 2, "b", 1),
+	Entry("but two zones still leave a pod", []string{"a1", "b1", "x1"}, 2, "a", 0),
+	Entry("and a workload with no other counts once", []string{"x1", "x2"}, 2, "a", 1),
+)
+
+var _ = It("Regional nodes are lost together where there is no zone", func() {
+	c := Given(Node("x1", Regional, 8), Node("x2", Regional, 8)).And(replicas("web", 1).On("x1"), replicas("web", 1).On("x2"))
+	Expect(exposureOf(c)[exposure.OneZone]).To(And(HaveField("Pods", 2), HaveField("Replicated", 1)))
+})

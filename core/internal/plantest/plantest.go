@@ -28,11 +28,13 @@ const (
 	HostKey   = corev1.LabelHostname
 	CPUKey    = "cloud.test/instance-cpu"
 	FamilyKey = "cloud.test/instance-family"
+	// Regional is the zone label of a node in no known zone. Only WithRegional sells any.
+	Regional = "0"
 )
 
 var (
 	zones = []string{"a", "b", "c"}
-	Keys  = cloudprovider.Labels{WellKnown: []string{CPUKey, FamilyKey}, Aliases: map[string]string{"csi.test/zone": ZoneKey}}
+	Keys  = cloudprovider.Labels{WellKnown: []string{CPUKey, FamilyKey}, Aliases: map[string]string{"csi.test/zone": ZoneKey}, RegionalZone: Regional}
 )
 
 // Catalog has types named like "m4": a family and a number of CPUs. A CPU costs $0.04 with
@@ -57,6 +59,19 @@ func Catalog(capacityTypes ...string) *cloudprovider.Catalog {
 				}
 			}
 			c.InstanceTypes = append(c.InstanceTypes, typ)
+		}
+	}
+	return c
+}
+
+// WithRegional adds to each type a regional offering for each that it has in zone a. They cost a
+// little less, so that price alone would choose them.
+func WithRegional(c *cloudprovider.Catalog) *cloudprovider.Catalog {
+	for _, typ := range c.InstanceTypes {
+		for _, o := range typ.Offerings {
+			if o.Zone == "a" {
+				typ.Offerings = append(typ.Offerings, cloudprovider.Offering{Zone: Regional, CapacityType: o.CapacityType, Price: 0.95 * o.Price})
+			}
 		}
 	}
 	return c

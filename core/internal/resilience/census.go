@@ -27,6 +27,8 @@ type Census struct {
 	running [][]*Workload
 	// domains numbers the zones and spot pools, from 1. A zone is a spot pool without a type.
 	domains map[model.SpotPool]int32
+	// zones has the numbers of the real zones.
+	zones []int32
 	// These are worked out when first wanted, by pool name.
 	bills, spent map[string]float64
 	spot         map[string]SpotUsage
@@ -85,6 +87,8 @@ func (c *Census) WorkloadOf(pod *model.Pod) *Workload {
 type site struct {
 	// zone and spotPool are 0 if the node has none.
 	zone, spotPool int32
+	// regional is set if its zone label names no real zone.
+	regional bool
 	// spareSlots is how many of its pod slots should stay free.
 	spareSlots int64
 }
@@ -99,7 +103,10 @@ func SpareSlots(q cost.Quote, pool *model.Pool) int64 {
 
 func (c *Census) siteAt(at model.SpotPool, capacityType string) (site site) {
 	if at.Zone != "" {
-		site.zone = c.number(model.SpotPool{Zone: at.Zone})
+		site.zone, site.regional = c.number(model.SpotPool{Zone: at.Zone}), c.snap.Labels.IsRegional(at.Zone)
+		if !site.regional && !slices.Contains(c.zones, site.zone) {
+			c.zones = append(c.zones, site.zone)
+		}
 	}
 	if at.InstanceType != "" && c.snap.Labels.Traits(capacityType).Interruptible {
 		site.spotPool = c.number(at)

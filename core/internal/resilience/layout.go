@@ -48,6 +48,9 @@ type standing struct {
 	pods int32
 	// occupied counts the domains with a pod, and excess the pods beyond the most that each should have.
 	occupied, excess [kinds]int32
+	// regional counts the pods on regional nodes, which occupy no zone. At worst they are all in
+	// the fullest one, and regionalExcess is what they would add to its excess.
+	regional, regionalExcess int32
 }
 
 // Layout counts each workload's pods in each failure domain. Nodes have the indexes of the
@@ -142,14 +145,33 @@ func (l *Layout) add(w *Workload, i, n int) {
 		s.excess[k] += int32(max(after-most, 0) - max(before-most, 0))
 	}
 	count(byNode, int32(i), w.MaxPerNode())
-	if zone := l.sites[i].zone; zone != 0 {
-		count(byZone, zone, w.MaxPerZone())
+	switch site := &l.sites[i]; {
+	case site.regional:
+		s.regional += int32(n)
+		l.addedCounts[domainKey{w.index, site.zone, byZone}] += int32(n)
+	case site.zone != 0:
+		count(byZone, site.zone, w.MaxPerZone())
 	}
+	s.regionalExcess = l.regionalExcess(w, int(s.regional))
 	if pool := l.sites[i].spotPool; pool != 0 {
 		count(bySpotPool, pool, w.MaxPerSpotPool())
 	}
 	l.changed[w.index] = s
 	l.risk += w.risk(s)
+}
+
+// regionalExcess is how many of so many regional pods would be too many in the workload's fullest
+// zone. With zones at 3 and 1 and a MaxPerZone of 4, that is one of two.
+func (l *Layout) regionalExcess(w *Workload, regional int) int32 {
+	if regional == 0 {
+		return 0
+	}
+	fullest := 0
+	for _, zone := range l.zones {
+		fullest = max(fullest, l.count(domainKey{w.index, zone, byZone}))
+	}
+	spare := max(w.MaxPerZone()-fullest, 0)
+	return int32(max(regional-spare, 0))
 }
 
 func (l *Layout) count(key domainKey) int { return int(l.settledCounts[key] + l.addedCounts[key]) }
@@ -173,8 +195,8 @@ func (w *Workload) risk(s standing) (risk Risk) {
 		risk += stacked
 	}
 	if !w.OneZone {
-		excess += s.excess[byZone]
-		if s.occupied[byZone] == 1 {
+		excess += s.excess[byZone] + s.regionalExcess
+		if s.occupied[byZone] == 1 || s.occupied[byZone] == 0 && s.regional > 0 {
 			risk += inOneZone
 		}
 	}
@@ -205,7 +227,7 @@ func (l *Layout) RiskOf(w *Workload) Risk {
 // OnNode counts the workload's pods on node i.
 func (l *Layout) OnNode(w *Workload, i int) int { return l.count(domainKey{w.index, int32(i), byNode}) }
 
-// InZoneOf counts the workload's pods in the zone of node i.
+// InZoneOf counts the workload's pods on the nodes with the zone label of node i, as kube-scheduler would.
 func (l *Layout) InZoneOf(w *Workload, i int) int {
 	return l.count(domainKey{w.index, l.sites[i].zone, byZone})
 }

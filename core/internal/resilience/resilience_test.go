@@ -44,8 +44,9 @@ func censusOf(snap *model.Snapshot) (*resilience.Census, *resilience.Workload) {
 
 func snapshot(c Cluster) *model.Snapshot { return c.State().Snapshot(time.Time{}) }
 
+// running puts pods on the cluster's nodes, and on the regional nodes x1 and x2.
 func running(kind string, counts Counts) Cluster {
-	c := cluster()
+	c := cluster(Node("x1", Regional, 4), Node("x2", Regional, 4))
 	for node, count := range counts {
 		c = c.And(Web(count, "").Of(kind).On(node))
 	}
@@ -77,6 +78,14 @@ var _ = Describe("Risk", func() {
 		Expect(riskOf(set, Counts{"s1": 2, "s2": 2, "a1": 1, "b1": 1})).To(BeNumerically(">", 0))
 		Expect(riskOf(set, Counts{"s1": 2, "c1": 2, "a1": 1, "b1": 1})).To(BeZero())
 	})
+
+	DescribeTable("takes regional pods to be in the workload's fullest zone",
+		func(counts, same Counts) { Expect(riskOf(set, counts)).To(Equal(riskOf(set, same))) },
+		Entry("beside one zone", Counts{"a1": 1, "x1": 1}, Counts{"a1": 1, "a2": 1}),
+		Entry("with no zone", Counts{"x1": 1, "x2": 1}, Counts{"a1": 1, "a2": 1}),
+		Entry("where that has room for them", Counts{"a1": 1, "b1": 1, "x1": 1}, Counts{"a1": 1, "b1": 1, "a2": 1}),
+		Entry("where that has too many", Counts{"c1": 2, "b1": 1, "x1": 2, "x2": 1}, Counts{"c1": 2, "b1": 1, "s1": 2, "s2": 1}),
+	)
 
 	It("is stricter with a StatefulSet, and weighs it double", func() {
 		Expect(riskOf(model.KindStatefulSet, Counts{"a1": 1, "a2": 1, "b1": 1})).To(BeNumerically(">", 0))

@@ -18,6 +18,8 @@ import (
 type PlanReport struct {
 	*engine.Plan
 	PriceSource string `json:"priceSource,omitempty"`
+	// RegionalZone is the provider's zone label for nodes in no known zone, if it has one.
+	RegionalZone string `json:"-"`
 }
 
 // Text sums up the plan. Unless it is wide, long lists are cut short.
@@ -74,8 +76,19 @@ func (f fleet) resources() []corev1.ResourceName {
 	return append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}, slices.Sorted(maps.Keys(devices))...)
 }
 
-func (f fleet) zones() map[string]int {
-	return lo.CountValuesBy(f, func(n engine.Node) string { return n.Zone })
+// zones tallies the new nodes by zone, and names the regional ones apart.
+func (r PlanReport) zones() string {
+	counts := lo.CountValuesBy(r.Nodes, func(n engine.Node) string { return n.Zone })
+	regional := counts[r.RegionalZone]
+	if r.RegionalZone == "" || regional == 0 {
+		return Tally(counts, math.MaxInt)
+	}
+	delete(counts, r.RegionalZone)
+	unknown := Count(regional, "regional node") + " in no known zone"
+	if len(counts) == 0 {
+		return unknown
+	}
+	return Tally(counts, math.MaxInt) + ", and " + unknown
 }
 
 func (r PlanReport) writeNodes(out *strings.Builder, wide bool) {
@@ -136,7 +149,7 @@ func (r PlanReport) writeCost(out *strings.Builder) {
 	rows := [][]string{
 		{"Cost:", English.Sprintf("$%.3f an hour, $%.2f a month", r.Cost, r.Cost*HoursPerMonth)},
 		{"Bound:", bound},
-		{"Zones:", Tally(fleet(r.Nodes).zones(), math.MaxInt)},
+		{"Zones:", r.zones()},
 	}
 	if r.Covered != 0 {
 		rows = slices.Insert(rows, 1, []string{"Covered:", English.Sprintf("$%.3f an hour is paid for by commitments, so the bill rises by $%.3f", r.Covered, max(r.Cost-r.Covered, 0))})
