@@ -63,7 +63,7 @@ func tallyOf(snap *model.Snapshot, pool *model.Pool, underway []Underway) Tally 
 
 // Victims returns the surplus nodes: those that are not launched, then the empty ones, then
 // those whose pods cost least for the life that the node has left, and protected ones last.
-// Among equals, drifted ones go first, and then those of the fullest zone.
+// Among equals, drifted ones go first, then regional ones, and then those of the fullest zone.
 func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 	type ranked struct {
 		*model.Node
@@ -93,6 +93,9 @@ func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 	for _, r := range slices.Backward(nodes) {
 		r.seniority = kept[zoneOf(r.Node)]
 		kept[zoneOf(r.Node)]++
+		if snap.Labels.IsRegional(zoneOf(r.Node)) {
+			r.seniority += len(nodes)
+		}
 	}
 	slices.SortStableFunc(nodes, compare)
 	return lo.Map(nodes[:t.Surplus], func(r *ranked, _ int) *model.Node { return r.Node })

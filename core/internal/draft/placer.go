@@ -42,6 +42,8 @@ type domainSet struct {
 	offerings offering.Set
 	// batch holds the pods drafted for new nodes here, unless they are bundled.
 	batch *batch
+	// regional is set if all of offerings are.
+	regional bool
 	// used is set once a pod is on one of nodes.
 	used  bool
 	score domainScore
@@ -66,7 +68,7 @@ func (a domainScore) compare(b domainScore) int {
 
 func (d *draft) newPlacer(c *fit.Constraints) *placer {
 	pl := &placer{draft: d, Constraints: c, onNode: fit.Filter{Group: c.Group, NodeSet: c.NodeSet}, promised: d.PromisedDomains(c, d.buyable)}
-	launchable := d.Launchable(c, d.buyable)
+	launchable := d.LaunchableNow(c, d.buyable)
 	for _, r := range c.Rules {
 		if r.Counter.TopologyKey == nil {
 			pl.onNode.Rules = append(pl.onNode.Rules, r)
@@ -95,7 +97,7 @@ func (pl *placer) findDomainSets(launchable offering.Set) {
 	g, index := pl.Group, map[string]*domainSet{}
 	for _, part := range pl.SplitByDomain(launchable, pl.TopologyKeys) {
 		if pl.CanLaunch(part.Offerings, g.FullSize) {
-			set := &domainSet{domains: part.Domains, offerings: part.Offerings}
+			set := &domainSet{domains: part.Domains, offerings: part.Offerings, regional: pl.AllRegional(part.Offerings)}
 			if pl.bundled {
 				set.openBundles = slices.Clone(pl.openBundles)
 			}
@@ -178,6 +180,8 @@ type roomKind int
 const (
 	existingRoom roomKind = iota
 	newRoom
+	// regionalRoom is on a new regional node, which a spread gets only when it admits no pod to a zone.
+	regionalRoom
 	// crampedRoom exists, but is too small for pods that must stay together.
 	crampedRoom
 )
@@ -210,7 +214,7 @@ func (pl *placer) next() (best choice) {
 }
 
 func (pl *placer) chooseIn(set *domainSet) choice {
-	left, matching := pl.left[pl.Group.Index], 0
+	left, matching, room := pl.left[pl.Group.Index], 0, newRoom
 	toBuy := pl.AdmitToDomains(&pl.onNew, pl.TopologyKeys, set.domains, left)
 	if toBuy == 0 {
 		return choice{}
@@ -219,10 +223,13 @@ func (pl *placer) chooseIn(set *domainSet) choice {
 	for _, c := range pl.Group.CountedBy {
 		if c.Eligible != nil && pl.domainOf(set, c.TopologyKey) >= 0 {
 			matching, toBuy = matching+pl.CountIn(c, pl.domainOf(set, c.TopologyKey)), 1
+			if set.regional {
+				room = regionalRoom
+			}
 		}
 	}
 	bought := pl.chooseNew(set, toBuy)
-	bought.score = choiceScore{newRoom, matching}
+	bought.score = choiceScore{room, matching}
 	for len(set.nodes) > 0 && pl.roomOn(set, set.nodes[0], 1) == 0 {
 		set.nodes = set.nodes[1:]
 		if len(set.nodes) == 0 && !set.stacking {

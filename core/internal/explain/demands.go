@@ -209,6 +209,24 @@ func (q *inquiry) addRules(state *fit.State, stuck *fit.Group) {
 	}
 }
 
+// addRealZones bars the regional offerings, where the plan would not buy one for the pod.
+func (q *inquiry) addRealZones(state *fit.State, stuck *fit.Group) {
+	if !state.ShunsRegional(state.ConstraintsOf(stuck, nil)) {
+		return
+	}
+	code := PodAntiAffinity
+	if slices.ContainsFunc(stuck.Rules, func(r fit.Rule) bool { return r.Kind == fit.Spread && r.Counter.TopologyKey != nil }) {
+		code = TopologySpread
+	}
+	zonal := requirements.New(corev1.NodeSelectorOpNotIn, q.Snapshot.Labels.RegionalZone)
+	q.demands = append(q.demands, demand{
+		text: "a known zone", allows: q.Offerings.Meeting(requirements.Set{corev1.LabelTopologyZone: zonal}),
+		blame: func(offering.Set) (Code, string) {
+			return code, fmt.Sprintf("pool `%s` has only a regional node for it, which may be in any zone and so is not bought to keep pods apart", q.pool.Name)
+		},
+	})
+}
+
 // whyClosed ends a sentence that begins with the rule's name.
 func (q *inquiry) whyClosed(state *fit.State, r *fit.Rule, domains fit.RuleDomains) string {
 	terms, _ := fit.PodAffinityTerms(q.group.PodGroup, fit.Affinity)

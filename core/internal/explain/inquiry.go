@@ -96,6 +96,7 @@ func (e *Explainer) newInquiry(whole *wholePool, g, stuck *fit.Group) *inquiry {
 	})
 	if stuck != nil {
 		q.addRules(e.state, stuck)
+		q.addRealZones(e.state, stuck)
 		q.addPoolLimits(e.pools[pool.Pool].LimitIndexes, e.state.LimitsLeft)
 		q.addClusterLimits(e.state)
 	}

@@ -48,7 +48,12 @@ func (c *Constraints) Counters() []*Counter {
 }
 
 // Launchable returns those of the buyable offerings on which the pods could run beside the daemon pods.
+// It leaves out regional ones that would serve only as one more domain to spread over.
 func (p *Problem) Launchable(c *Constraints, buyable offering.Set) offering.Set {
+	return p.withoutRegionalDomains(c.Group, p.besideDaemons(c, buyable))
+}
+
+func (p *Problem) besideDaemons(c *Constraints, buyable offering.Set) offering.Set {
 	set := p.Offerings.And(c.NodeSet.Offerings, buyable)
 	for _, r := range c.Rules {
 		if len(r.Counter.Daemons) == 0 {

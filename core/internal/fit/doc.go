@@ -32,5 +32,6 @@
 //     of a group's node affinity.
 //   - A scope is the pools and nodes that may take pods. A promised domain has no node yet, but is
 //     counted by a spread because the plan could buy one there.
+//   - A regional node is in a zone that the cloud does not name: see regional.go.
 //   - A node index is a node's place in State.Nodes: the existing nodes first, then the new ones.
 package fit

@@ -33,10 +33,14 @@ func (p *Problem) addOfferings(requests []*request) {
 	x := offering.NewIndex(slices.Concat(lists...))
 	p.Offerings = x
 	allotted := x.Where(func(o *offering.Offering) bool { return o.Allotment != nil })
+	p.regional = x.WhereLocation(x.All, func(o *offering.Offering) bool { return p.Snapshot.Labels.IsRegional(o.Zone) })
 	for _, weight := range lo.Uniq(lo.Map(p.Pools, func(pool *offering.Pool, _ int) int32 { return pool.Weight() })) {
 		tier := x.OfPools(func(pool *offering.Pool) bool { return pool.Weight() == weight })
-		p.WeightTiers = append(p.WeightTiers, lo.Without([]offering.Set{x.And(tier, allotted), x.Without(tier, allotted)}, x.None)...)
+		for _, part := range []offering.Set{x.And(tier, allotted), x.Without(tier, allotted)} {
+			p.WeightTiers = append(p.WeightTiers, x.Without(part, p.regional), x.And(part, p.regional))
+		}
 	}
+	p.WeightTiers = lo.Without(p.WeightTiers, x.None)
 }
 
 // poolsWanted returns a test for the pools whose offerings are to be listed.

@@ -85,8 +85,10 @@ type Problem struct {
 	// staticPods holds what those of a new node request, by pool name.
 	staticPods map[string]model.Resources
 	// WeightTiers are the offerings of each pool weight, heaviest first. What is set aside for
-	// us is paid for already, and comes before the rest of its weight.
+	// us is paid for already, and comes before the rest of its weight. Regional offerings come after zonal ones.
 	WeightTiers []offering.Set
+	// regional are the offerings that are in no known zone.
+	regional offering.Set
 	// nominated are pending pods, not among the groups, for which a node is being freed.
 	nominated []*model.Pod
 

@@ -119,6 +119,10 @@ func (p *Problem) spreadsOf(r *request, action corev1.UnsatisfiableConstraintAct
 		if lo.FromPtr(c.NodeTaintsPolicy) == corev1.NodeInclusionPolicyHonor {
 			eligible = p.nodeSets.and(eligible, tolerated)
 		}
+		// kube-scheduler enforces no soft spread, so that need not wait for the regional nodes to catch up.
+		if action == corev1.ScheduleAnyway {
+			eligible = p.inRealZones(eligible, c.TopologyKey)
+		}
 		if rule, counts := p.topology.spreadRule(r.PodGroup, c, eligible); counts {
 			preference.rules = []Rule{rule}
 		}

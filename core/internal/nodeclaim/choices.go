@@ -39,6 +39,10 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 	unpaid := func(c cloudprovider.Choice) int {
 		return lo.Ternary(forecast.Committed && c.Type.Name == forecast.InstanceType, strays(c), 3)
 	}
+	// A regional offering is the last resort, unless it is what was planned.
+	lastResort := func(c cloudprovider.Choice) int {
+		return lo.Ternary(keys.IsRegional(c.Offering.Zone) && c.Offering.Zone != forecast.Zone, 1, 0)
+	}
 	rank := func(c cloudprovider.Choice) float64 {
 		quote := cost.Quote{Type: c.Type, Offering: &c.Offering, SpeedWeight: forecast.SpeedWeight}
 		return quote.Rank() * lo.Ternary(forecast.KeepZone && c.Offering.Zone != forecast.Zone, otherZone, 1)
@@ -46,6 +50,7 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 	slices.SortStableFunc(choices, func(a, b cloudprovider.Choice) int {
 		return cmp.Or(
 			cmp.Compare(offering.CapacityTypeOrder(keys.Traits(a.Offering.CapacityType)), offering.CapacityTypeOrder(keys.Traits(b.Offering.CapacityType))),
+			cmp.Compare(lastResort(a), lastResort(b)),
 			cmp.Compare(unpaid(a), unpaid(b)),
 			cmp.Compare(rank(a), rank(b)),
 			cmp.Compare(strays(a), strays(b)))

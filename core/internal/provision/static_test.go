@@ -39,6 +39,8 @@ var _ = DescribeTable("A static pool's three new nodes",
 		Expect(nodes).To(HaveEach(And(HaveField("Pods", BeEmpty()), HaveField("Requested", BeEmpty()))))
 	},
 	Entry("are the cheapest in each zone", Given(staticPool("", "")), "c2 a", "c2 b", "c2 c"),
+	Entry("are not regional where a zone has any", Given(staticPool("", Requiring(Is(ZoneKey, "In", "a", Regional)))).Selling(WithRegional(Catalog())), "c2 a", "c2 a", "c2 a"),
+	Entry("are regional if the pool requires it", Given(staticPool("", Requiring(Is(ZoneKey, "In", Regional)))).Selling(WithRegional(Catalog())), "c2 0", "c2 0", "c2 0"),
 	Entry("are new though a node has room, and even the zones out",
 		Given(staticPool("", ""), Bought("x", "default", "m8"), Bought("y", "default", "m8"), Bought("z", "default", "m8", ZoneKey, "b")), "c2 b", "c2 c", "c2 c"),
 	Entry("heed neither its taints nor its own limits", Given(staticPool("limits: {nodes: 1}", "taints: [{key: red, effect: NoSchedule}]")), "c2 a", "c2 b", "c2 c"),
