@@ -95,3 +95,16 @@ var _ = It("plans the benchmark's 1,000 services within 2% of the bound, with no
 	Expect(plan.Cost / plan.Bound).To(BeNumerically("~", 1.01, 0.01))
 	Expect(plan.Exposure).To(HaveKeyWithValue("node", HaveField("ReplicatedInAll", 0)))
 })
+
+var _ = DescribeTable("A plan counts no regional node as a zone",
+	func(replicas int, spec, zones string) {
+		out, _ := run(program(nil, "plan", "-f", "-"), fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: %d, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web, resources: {requests: {cpu: "1"}}}], %s}}}}`, replicas, spec))
+		Expect(out).To(MatchRegexp(`(?m)^Zones: +` + zones + `$`))
+	},
+	Entry("under a spread", 8, `topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]`,
+		`(eastus-[123][^,]*(, )?){3}`),
+	Entry("under anti-affinity", 4, `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: web}}}]}}`,
+		`(eastus-[123][^,]*(, )?){3}`),
+	Entry("where the pod requires one", 1, `nodeSelector: {karpenter.azure.com/placement-scope: regional}`, `1 regional node in no known zone`),
+)

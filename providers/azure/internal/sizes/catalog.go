@@ -46,6 +46,7 @@ func Labels() cloudprovider.Labels {
 		}, ClusterLabels...),
 		RestrictedDomains: []string{v1beta1.Group},
 		CapacityTypes:     []string{v1.CapacityTypeOnDemand, v1.CapacityTypeSpot},
+		RegionalZone:      v1beta1.RegionalZone,
 	}
 }
 
