@@ -214,15 +214,15 @@ func (q *inquiry) addRealZones(state *fit.State, stuck *fit.Group) {
 	if !state.ShunsRegional(state.ConstraintsOf(stuck, nil)) {
 		return
 	}
-	code := PodAntiAffinity
+	code, rule := PodAntiAffinity, "anti-affinity"
 	if slices.ContainsFunc(stuck.Rules, func(r fit.Rule) bool { return r.Kind == fit.Spread && r.Counter.TopologyKey != nil }) {
-		code = TopologySpread
+		code, rule = TopologySpread, "its topology spread"
 	}
 	zonal := requirements.New(corev1.NodeSelectorOpNotIn, q.Snapshot.Labels.RegionalZone)
 	q.demands = append(q.demands, demand{
 		text: "a known zone", allows: q.Offerings.Meeting(requirements.Set{corev1.LabelTopologyZone: zonal}),
 		blame: func(offering.Set) (Code, string) {
-			return code, fmt.Sprintf("pool `%s` has only a regional node for it, which may be in any zone and so is not bought to keep pods apart", q.pool.Name)
+			return code, fmt.Sprintf("%s leaves pool `%s` only regional nodes, which may be in any zone and so are not bought to keep pods apart", rule, q.pool.Name)
 		},
 	})
 }

@@ -63,7 +63,7 @@ var _ = DescribeTable("The reason for a pod with no place",
 	Entry("names the zones that anti-affinity has closed", general().And(Web(4, Affinity(Apart(ZoneKey, "web")))),
 		"its anti-affinity to pods with `app=web` over `topology.kubernetes.io/zone` rules out a, b, c"),
 	Entry("says that a regional node is no further zone", general().Selling(WithRegional(Catalog())).And(Web(4, Affinity(Apart(ZoneKey, "web")))),
-		"pool `general` has only a regional node for it, which may be in any zone and so is not bought to keep pods apart"),
+		"anti-affinity leaves pool `general` only regional nodes, which may be in any zone and so are not bought to keep pods apart"),
 	Entry("names the zone that a spread waits for", general(Is(ZoneKey, "In", "a")).Plus(Tainted(Node("x", "c", 8))).And(Web(2, ByZone)),
 		"its spread over `topology.kubernetes.io/zone` rules out a, and pool `general` has no node for it in c: "+
 			"add `b` to `topology.kubernetes.io/zone In [a]`, which allows c2 (on-demand) at $0.08 an hour"),
