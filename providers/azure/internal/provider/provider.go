@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -49,6 +50,8 @@ type provider struct {
 
 	mu    sync.Mutex
 	shelf map[string]shelved
+	// failed has the names of the machines that failures has counted.
+	failed *lru.Cache
 }
 
 func newProvider(ctx context.Context, config aks.Config, options *options, warn func(error)) (*provider, error) {
@@ -58,6 +61,7 @@ func newProvider(ctx context.Context, config aks.Config, options *options, warn 
 	}
 	p := &provider{client: client, options: options, warn: warn, refused: &unavailable.Cache{Clock: clock.RealClock{}}, shelf: map[string]shelved{}}
 	p.placing, p.failures = semaphore.NewWeighted(maxPlacing), rate.NewLimiter(rate.Every(config.Scale.Apply(time.Minute)), maxFailures)
+	p.failed = lru.New(rememberedFailures)
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -98,7 +102,10 @@ func (p *provider) bury(ctx context.Context, m aks.Machine) *aks.CloudError {
 		return nil
 	}
 	if !m.Terminating() {
-		p.avoid(p.offeringOf(m), death)
+		shortage := p.avoid(p.offeringOf(m), death)
+		if !shortage && death.Code != aks.CodeVMDeleted {
+			p.countFailure(lo.FromPtr(m.Name))
+		}
 	}
 	if err := p.pool.Delete(ctx, m); err != nil && ctx.Err() == nil {
 		p.warn(err)

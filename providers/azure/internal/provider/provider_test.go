@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -138,6 +139,38 @@ var _ = Describe("The provider", func() {
 		azure.Fail()
 		Expect(p.List(ctx)).To(BeEmpty())
 		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeTrue())
+	})
+
+	It("counts a machine that fails during its launch once", func(ctx context.Context) {
+		azure.Change(func(s *azsim.Settings) {
+			s.LateShortages = true
+			s.Shortage = func(string, string, bool) *azsim.Error { return &azsim.Error{Code: "VMExtensionProvisioningError"} }
+		})
+		request := cloudprovider.LaunchRequest{Claim: &v1.NodeClaim{}, Class: class, Record: func(context.Context, *cloudprovider.LaunchRecord) error { return nil }}
+		usual := choice(ctx, usualSize, "eastus-1", "spot")
+		fail := func() {
+			request.Recorded = p.recordFor(request, usual)
+			var o order
+			Expect(json.Unmarshal(request.Recorded.Parameters, &o)).To(Succeed())
+			lo.Must(p.pool.Create(ctx, request.Recorded.ID, o.Body))
+			Expect(p.Launch(ctx, request)).Error().To(MatchError(ContainSubstring("VMExtensionProvisioningError")))
+		}
+		for range maxFailures {
+			fail()
+		}
+		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeFalse())
+		fail()
+		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeTrue())
+	})
+
+	It("counts a failed machine once, however many callers find it", func(ctx context.Context) {
+		addByHand(ctx, 1, map[string]string{tagCluster: "shop"})
+		azure.Fail()
+		failed := lo.Must(p.pool.All(ctx))[0]
+		for range maxFailures + 1 {
+			Expect(p.bury(ctx, failed)).To(HaveField("Code", "Failed"))
+		}
+		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeFalse())
 	})
 
 	It("creates nothing for a deleted NodeClaim whose request never arrived", func(ctx context.Context) {

@@ -18,6 +18,8 @@ const (
 	// failureTTL is for a machine that died for any other reason, such as an eviction, so that the same is not bought again at once.
 	failureTTL  = 3 * time.Minute
 	maxFailures = 10
+	// rememberedFailures is far more than the failed machines that can be waiting for deletion at once.
+	rememberedFailures = 4096
 )
 
 // familyFrom is the sizes of a quota family, or with "" of any, that have at least so many cores.
@@ -33,6 +35,7 @@ func (f familyFrom) Contains(name string) bool {
 }
 
 // avoid marks what the fault shows to be short, and reports whether it is a shortage. After any other, what was tried rests for a while.
+// It may be called again for the same fault.
 func (p *provider) avoid(tried unavailable.Scope, fault *aks.CloudError) bool {
 	w := p.world.Load()
 	size := w.byName[tried.InstanceType]
@@ -73,10 +76,21 @@ func (p *provider) avoid(tried unavailable.Scope, fault *aks.CloudError) bool {
 		p.refused.Add(map[unavailable.Scope]time.Duration{{InstanceType: tried.InstanceType}: p.client.Scale.Apply(notSoldTTL)})
 		return true
 	}
-	// An eviction says nothing of other sizes, but a run of other failures is taken to have a cause that they all share.
-	if fault.Status == 0 && fault.Code != aks.CodeVMDeleted && !p.failures.Allow() {
-		p.refused.Add(map[unavailable.Scope]time.Duration{{Types: familyFrom{w, "", 0}}: p.client.Scale.Apply(failureTTL)})
-	}
 	p.refused.Add(map[unavailable.Scope]time.Duration{lo.Ternary(fault.Status == 0, tried, unavailable.Scope{InstanceType: tried.InstanceType}): p.client.Scale.Apply(failureTTL)})
 	return false
+}
+
+// countFailure notes a machine that failed for another reason than a shortage or an eviction. A run of more than maxFailures
+// is taken to have a cause that all sizes share, and rests them all. A machine counts once, however often it is seen.
+func (p *provider) countFailure(machine string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, counted := p.failed.Get(machine); counted {
+		return
+	}
+	p.failed.Add(machine, struct{}{})
+	if !p.failures.Allow() {
+		everything := unavailable.Scope{}
+		p.refused.Add(map[unavailable.Scope]time.Duration{everything: p.client.Scale.Apply(failureTTL)})
+	}
 }
