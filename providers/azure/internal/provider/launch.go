@@ -38,6 +38,13 @@ type order struct {
 	ClassHash   string              `json:"classHash"`
 }
 
+func orderOf(record *cloudprovider.LaunchRecord) (o order, err error) {
+	if err := json.Unmarshal(record.Parameters, &o); err != nil {
+		return o, fmt.Errorf("reading launch %s: %w", record.ID, err)
+	}
+	return o, nil
+}
+
 var (
 	errNoChoice = errors.New("no choice is left")
 	// errNoVM marks a refusal or failure after which it is certain that there is none.
@@ -76,7 +83,15 @@ func (p *provider) Launch(ctx context.Context, request cloudprovider.LaunchReque
 
 // place finds the machine of the recorded launch, or asks for one. Launches queue here before they record anything.
 func (p *provider) place(ctx context.Context, request cloudprovider.LaunchRequest) (m aks.Machine, o order, err error) {
-	if err := p.placing.Acquire(ctx, 1); err != nil {
+	// In a large launch many tries run out of time and come again. Were each to queue and ask for its machine by name,
+	// they would crowd out the list that they all wait for.
+	if record := request.Recorded; record != nil {
+		if listed, err := p.pool.Named(ctx, record.ID); err == nil && !listed.Terminating() {
+			o, err = orderOf(record)
+			return listed, o, err
+		}
+	}
+	if err := p.awaitTurn(ctx); err != nil {
 		return m, o, fmt.Errorf("waiting for AKS's rate limit: %w", err)
 	}
 	defer p.placing.Release(1)
@@ -94,8 +109,8 @@ func (p *provider) place(ctx context.Context, request cloudprovider.LaunchReques
 			return m, o, err
 		}
 	}
-	if err := json.Unmarshal(record.Parameters, &o); err != nil {
-		return m, o, fmt.Errorf("reading launch %s: %w", record.ID, err)
+	if o, err = orderOf(record); err != nil {
+		return m, o, err
 	}
 	if request.Recorded != nil {
 		if m, err = p.pool.Read(ctx, record.ID); !errors.Is(err, aks.ErrNoMachine) {
@@ -110,6 +125,17 @@ func (p *provider) place(ctx context.Context, request cloudprovider.LaunchReques
 		err = fmt.Errorf("%w: %w", errNoVM, err)
 	}
 	return m, o, err
+}
+
+// awaitTurn acquires p.placing, unless that takes more than three quarters of the time that ctx has left. A launch whose turn
+// came later could be recorded and never sent, and its next try would have to spend a call to find that out.
+func (p *provider) awaitTurn(ctx context.Context) error {
+	if deadline, limited := ctx.Deadline(); limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+		defer cancel()
+	}
+	return p.placing.Acquire(ctx, 1)
 }
 
 // awaitName waits, on the shared list, until AKS has named the machine's VM.

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -150,9 +149,7 @@ var _ = Describe("The provider", func() {
 		usual := choice(ctx, usualSize, "eastus-1", "spot")
 		fail := func() {
 			request.Recorded = p.recordFor(request, usual)
-			var o order
-			Expect(json.Unmarshal(request.Recorded.Parameters, &o)).To(Succeed())
-			lo.Must(p.pool.Create(ctx, request.Recorded.ID, o.Body))
+			lo.Must(p.pool.Create(ctx, request.Recorded.ID, lo.Must(orderOf(request.Recorded)).Body))
 			Expect(p.Launch(ctx, request)).Error().To(MatchError(ContainSubstring("VMExtensionProvisioningError")))
 		}
 		for range maxFailures {
