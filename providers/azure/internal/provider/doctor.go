@@ -44,6 +44,10 @@ func doctorCommand(flags *options, open func(context.Context, func(error)) (*pro
 			ctx, d := cmd.Context(), &doctor{out: cmd.OutOrStdout()}
 			d.provider, err = open(ctx, func(err error) { d.say("warn", "%v", err) })
 			if d.check("Reading the cluster and its VM sizes", err) {
+				// Otherwise open has warned of it. Launches work without them.
+				if !d.world.Load().quotasAt.IsZero() {
+					d.say("ok", "Reading the vCPU quotas")
+				}
 				d.check("Listing the agent pool's machines", lo.T2(d.pool.All(ctx)).B)
 				registered, err := d.client.HasFeature(ctx, "PutMachinePreview")
 				if err == nil && !registered {

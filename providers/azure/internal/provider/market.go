@@ -3,8 +3,11 @@ package provider
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,17 +29,21 @@ type world struct {
 	sizes.Market
 	byName            map[string]sizes.Size
 	sizesAt, pricesAt time.Time
+	// quotasAt is zero until they have been read.
+	quotas   aks.Quotas
+	quotasAt time.Time
 	// edition counts the changes to Market.
 	edition int
 }
 
-// shelved is a class's catalogue, before and after shortages.
+// shelved is a class's catalogue, before and after shortages and quotas.
 type shelved struct {
-	key          string
+	// key says what full was made from, and marks what marked was.
+	key, marks   string
 	full, marked *cloudprovider.Catalog
 }
 
-// refresh is called by one goroutine at a time. Prices that cannot be read are only warned of.
+// refresh is called by one goroutine at a time. Prices and quotas that cannot be read are only warned of.
 func (p *provider) refresh(ctx context.Context) error {
 	cluster, err := p.client.ReadCluster(ctx)
 	if err != nil {
@@ -70,6 +77,7 @@ func (p *provider) refresh(ctx context.Context) error {
 			next.Prices, next.Source, next.pricesAt = lo.Assign(next.Prices, read), "Azure's retail prices for "+cluster.Region, time.Now()
 		}
 	}
+	p.refreshQuotas(ctx, &next)
 	if next.Cluster != last.Cluster || next.sizesAt != last.sizesAt || next.pricesAt != last.pricesAt {
 		next.edition++
 	}
@@ -91,7 +99,7 @@ func labelsOf(cluster aks.Cluster) map[string]string {
 	}, []string{""})
 }
 
-// Catalog builds one anew only when the class, the market or a shortage has changed.
+// Catalog gives a new version only when the class, the market or an offering's availability has changed.
 func (p *provider) Catalog(_ context.Context, class cloudprovider.NodeClass) (*cloudprovider.Catalog, error) {
 	w, refused := p.world.Load(), p.refused.Current()
 	p.mu.Lock()
@@ -100,9 +108,26 @@ func (p *provider) Catalog(_ context.Context, class cloudprovider.NodeClass) (*c
 	if key := fmt.Sprint(w.edition, "/", hashOf(specOf(class))); entry.key != key {
 		entry = shelved{key: key, full: w.Catalog(specOf(class))}
 	}
-	if version := fmt.Sprint(entry.key, "/", refused.Version); lo.FromPtr(entry.marked).Version != version {
-		entry.marked = &cloudprovider.Catalog{Version: version, Source: entry.full.Source, InstanceTypes: refused.Mark(class.GetName(), entry.full.InstanceTypes)}
+	quotas, quotasAt := p.currentQuotas(w)
+	if marks := fmt.Sprint(refused.Version, "/", quotasAt.UnixNano()); entry.marks != marks {
+		types := refused.Mark(class.GetName(), w.markOverQuota(entry.full.InstanceTypes, quotas))
+		entry.marks = marks
+		if version := entry.key + "/" + hashAvailability(types); entry.marked == nil || entry.marked.Version != version {
+			entry.marked = &cloudprovider.Catalog{Version: version, Source: entry.full.Source, InstanceTypes: types}
+		}
 	}
 	p.shelf[class.GetName()] = entry
 	return entry.marked, nil
+}
+
+// hashAvailability tells apart two markings of the same types.
+func hashAvailability(types instanceTypes) string {
+	var flags []byte
+	for _, t := range types {
+		for _, offering := range t.Offerings {
+			flags = strconv.AppendBool(flags, offering.Unavailable)
+		}
+	}
+	sum := sha256.Sum256(flags)
+	return hex.EncodeToString(sum[:8])
 }
