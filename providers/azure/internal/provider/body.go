@@ -23,6 +23,10 @@ func (p *provider) bodyFor(name string, claim *v1.NodeClaim, class *v1beta1.AKSN
 	w, typ := p.world.Load(), choice.Type
 	// AKS enforces nodeTaints, so those could never be removed.
 	taints := slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints, []corev1.Taint{{Key: v1.TaintKeyUnregistered, Effect: corev1.TaintEffectNoExecute}})
+	if choice.Offering.CapacityType == v1.CapacityTypeSpot {
+		// AKS may add this one itself, and a node that has a taint twice is invalid. If AKS does not, core adds it as the node registers.
+		taints = slices.DeleteFunc(taints, isSpotTaint)
+	}
 	body := armaks.Machine{Properties: &armaks.MachineProperties{
 		Mode:     new(armaks.AgentPoolModeUser),
 		Priority: new(lo.Ternary(choice.Offering.CapacityType == v1.CapacityTypeSpot, armaks.ScaleSetPrioritySpot, armaks.ScaleSetPriorityRegular)),

@@ -39,11 +39,12 @@ type provider struct {
 	pool    *aks.Pool
 	options *options
 	warn    func(error)
-	// nodes and claims return the cluster's, which must not be changed.
-	nodes   func(context.Context) ([]corev1.Node, error)
-	claims  func(context.Context) ([]v1.NodeClaim, error)
-	refused *unavailable.Cache
-	placing *semaphore.Weighted
+	// nodes, claims and nodePools return the cluster's, which must not be changed.
+	nodes     func(context.Context) ([]corev1.Node, error)
+	claims    func(context.Context) ([]v1.NodeClaim, error)
+	nodePools func(context.Context) ([]v1.NodePool, error)
+	refused   *unavailable.Cache
+	placing   *semaphore.Weighted
 	// failures counts those that are no shortage.
 	failures *rate.Limiter
 	world    atomic.Pointer[world]
