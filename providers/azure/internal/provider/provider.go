@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
@@ -43,8 +44,10 @@ type provider struct {
 	nodes     func(context.Context) ([]corev1.Node, error)
 	claims    func(context.Context) ([]v1.NodeClaim, error)
 	nodePools func(context.Context) ([]v1.NodePool, error)
-	refused   *unavailable.Cache
-	placing   *semaphore.Weighted
+	// coreAPI reaches the API server's core group. If it is nil, Events are not watched.
+	coreAPI rest.Interface
+	refused *unavailable.Cache
+	placing *semaphore.Weighted
 	// failures counts those that are no shortage.
 	failures *rate.Limiter
 	world    atomic.Pointer[world]
