@@ -87,6 +87,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  {{- if include "dovetail.azure" . }}
+  # AKS announces a spot eviction in an Event on the node.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  {{- end }}
   {{- with .Values.additionalClusterRoleRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -34,6 +34,10 @@ type Settings struct {
 	ListLag time.Duration
 	// Shortage returns the compute service's refusal of a machine, or nil. It may be nil.
 	Shortage func(size, zone string, spot bool) *Error
+	// Quotas limits vCPUs by a family's name, TotalQuota or SpotQuota. What it lacks has no limit.
+	Quotas map[string]int64
+	// QuotasForbidden refuses to list them.
+	QuotasForbidden bool
 
 	// What follows is what Azure's sources disagree on.
 
@@ -101,6 +105,7 @@ func Start(settings Settings) *Azure {
 		{"cluster", "GET " + cluster, a.getCluster},
 		{"sizes", "GET /subscriptions/{subscription}/providers/Microsoft.ContainerService/locations/{region}/vmSkus", listSizes},
 		{"feature", "GET /subscriptions/{subscription}/providers/Microsoft.Features/providers/Microsoft.ContainerService/features/{name}", a.getFeature},
+		{"usages", "GET /subscriptions/{subscription}/providers/Microsoft.Compute/locations/{region}/usages", a.listUsages},
 		{"prices", "GET /prices", a.listPrices},
 		{"create", "PUT " + pool + "/machines/{name}", a.create},
 		{"get", "GET " + pool + "/machines/{name}", a.get},
@@ -163,7 +168,7 @@ func (a *Azure) Change(edit func(*Settings)) {
 	edit(&a.settings)
 }
 
-// Calls counts the requests of a kind: cluster, sizes, feature, prices, create, get, list, delete, or throttled.
+// Calls counts the requests of a kind: cluster, sizes, feature, usages, prices, create, get, list, delete, or throttled.
 func (a *Azure) Calls(kind string) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()

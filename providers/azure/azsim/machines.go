@@ -64,7 +64,8 @@ func (a *Azure) create(r *http.Request) reply {
 	if refusal != nil {
 		return refuse(http.StatusBadRequest, *refusal)
 	}
-	if a.settings.Shortage != nil {
+	refusal = a.overQuota(m.Machine)
+	if refusal == nil && a.settings.Shortage != nil {
 		refusal = a.settings.Shortage(*facts.Hardware.VMSize, node.Labels[corev1.LabelTopologyZone], spot)
 	}
 	if refusal != nil && !a.settings.LateShortages {

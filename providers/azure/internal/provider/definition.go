@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -90,6 +91,16 @@ func (p *provider) register(mgr manager.Manager) error {
 		err := mgr.GetCache().List(ctx, &list, client.UnsafeDisableDeepCopy)
 		return list.Items, err
 	}
+	p.nodePools = func(ctx context.Context) ([]v1.NodePool, error) {
+		var list v1.NodePoolList
+		err := mgr.GetCache().List(ctx, &list, client.UnsafeDisableDeepCopy)
+		return list.Items, err
+	}
+	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	p.coreAPI = core.RESTClient()
 	refresh := manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := p.refresh(ctx); err != nil && ctx.Err() == nil {
@@ -99,7 +110,7 @@ func (p *provider) register(mgr manager.Manager) error {
 		return nil
 	})
 	classes := reconcile.AsReconciler(mgr.GetClient(), classReconciler{mgr.GetClient()})
-	return errors.Join(mgr.Add(refresh), builder.ControllerManagedBy(mgr).For(&v1beta1.AKSNodeClass{}).Complete(classes))
+	return errors.Join(mgr.Add(refresh), mgr.Add(p.newSpotTaintGuard()), builder.ControllerManagedBy(mgr).For(&v1beta1.AKSNodeClass{}).Complete(classes))
 }
 
 var zonePattern = regexp.MustCompile(`^([a-z0-9]+)-[1-9]$`)
