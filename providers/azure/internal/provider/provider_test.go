@@ -147,17 +147,18 @@ var _ = Describe("The provider", func() {
 		})
 		request := cloudprovider.LaunchRequest{Claim: &v1.NodeClaim{}, Class: class, Record: func(context.Context, *cloudprovider.LaunchRecord) error { return nil }}
 		usual := choice(ctx, usualSize, "eastus-1", "spot")
-		fail := func() {
-			request.Recorded = p.recordFor(request, usual)
-			lo.Must(p.pool.Create(ctx, request.Recorded.ID, lo.Must(orderOf(request.Recorded)).Body))
+		records := lo.Times(maxFailures+1, func(int) *cloudprovider.LaunchRecord {
+			record := p.recordFor(request, usual)
+			lo.Must(p.pool.Create(ctx, record.ID, lo.Must(orderOf(record)).Body))
+			return record
+		})
+		// No failure is forgiven meanwhile, however slowly this runs.
+		p.failures = rate.NewLimiter(rate.Every(time.Hour), maxFailures)
+		for i, record := range records {
+			request.Recorded = record
 			Expect(p.Launch(ctx, request)).Error().To(MatchError(ContainSubstring("VMExtensionProvisioningError")))
+			Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(Equal(i == maxFailures), "after %d failures", i+1)
 		}
-		for range maxFailures {
-			fail()
-		}
-		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeFalse())
-		fail()
-		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeTrue())
 	})
 
 	It("counts a failed machine once, however many callers find it", func(ctx context.Context) {
