@@ -69,6 +69,13 @@ var _ = It("takes the catalogue from the account when asked", func() {
 	Expect(out).To(And(ContainSubstring("retail prices for eastus"), ContainSubstring("0.2260")))
 })
 
+var _ = It("plans nothing beyond the account's quotas", func() {
+	azure := simulate(azsim.Settings{Quotas: map[string]int64{azsim.TotalQuota: 0, azsim.SpotQuota: 0}})
+	out, status := run(program(azure, "plan", "--account", "-f", example, "-o", "json"))
+	Expect(status).To(Equal(2))
+	Expect(out).To(ContainSubstring(`"OutOfStock"`))
+})
+
 var _ = DescribeTable("doctor, without its flag, creates nothing",
 	func(settings azsim.Settings, pool string, want int, finding string) {
 		azure := simulate(settings)
@@ -77,6 +84,8 @@ var _ = DescribeTable("doctor, without its flag, creates nothing",
 		Expect([]int{status, azure.Calls("create")}).To(Equal([]int{want, 0}))
 	},
 	Entry("and passes a good account", azsim.Settings{}, azsim.Pool, 0, `ok +The feature PutMachinePreview`),
+	Entry("and reads the quotas", azsim.Settings{}, azsim.Pool, 0, `ok +Reading the vCPU quotas`),
+	Entry("and only warns if it may not", azsim.Settings{QuotasForbidden: true}, azsim.Pool, 0, `warn +reading the vCPU quotas.*usages/read`),
 	Entry("and says how to register the feature", azsim.Settings{Unregistered: true}, azsim.Pool, 2, `FAIL .*az feature register`),
 	Entry("and finds a mistyped pool", azsim.Settings{}, "machnies", 2, `FAIL .*machnies`),
 )

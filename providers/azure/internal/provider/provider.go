@@ -17,7 +17,9 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
@@ -38,9 +40,12 @@ type provider struct {
 	pool    *aks.Pool
 	options *options
 	warn    func(error)
-	// nodes and claims return the cluster's, which must not be changed.
-	nodes   func(context.Context) ([]corev1.Node, error)
-	claims  func(context.Context) ([]v1.NodeClaim, error)
+	// nodes, claims and nodePools return the cluster's, which must not be changed.
+	nodes     func(context.Context) ([]corev1.Node, error)
+	claims    func(context.Context) ([]v1.NodeClaim, error)
+	nodePools func(context.Context) ([]v1.NodePool, error)
+	// coreAPI reaches the API server's core group. If it is nil, Events are not watched.
+	coreAPI rest.Interface
 	refused *unavailable.Cache
 	placing *semaphore.Weighted
 	// failures counts those that are no shortage.
@@ -49,6 +54,8 @@ type provider struct {
 
 	mu    sync.Mutex
 	shelf map[string]shelved
+	// failed has the names of the machines that failures has counted.
+	failed *lru.Cache
 }
 
 func newProvider(ctx context.Context, config aks.Config, options *options, warn func(error)) (*provider, error) {
@@ -58,6 +65,7 @@ func newProvider(ctx context.Context, config aks.Config, options *options, warn 
 	}
 	p := &provider{client: client, options: options, warn: warn, refused: &unavailable.Cache{Clock: clock.RealClock{}}, shelf: map[string]shelved{}}
 	p.placing, p.failures = semaphore.NewWeighted(maxPlacing), rate.NewLimiter(rate.Every(config.Scale.Apply(time.Minute)), maxFailures)
+	p.failed = lru.New(rememberedFailures)
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -98,7 +106,10 @@ func (p *provider) bury(ctx context.Context, m aks.Machine) *aks.CloudError {
 		return nil
 	}
 	if !m.Terminating() {
-		p.avoid(p.offeringOf(m), death)
+		shortage := p.avoid(p.offeringOf(m), death)
+		if !shortage && death.Code != aks.CodeVMDeleted {
+			p.countFailure(lo.FromPtr(m.Name))
+		}
 	}
 	if err := p.pool.Delete(ctx, m); err != nil && ctx.Err() == nil {
 		p.warn(err)

@@ -140,6 +140,37 @@ var _ = Describe("The provider", func() {
 		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeTrue())
 	})
 
+	It("counts a machine that fails during its launch once", func(ctx context.Context) {
+		azure.Change(func(s *azsim.Settings) {
+			s.LateShortages = true
+			s.Shortage = func(string, string, bool) *azsim.Error { return &azsim.Error{Code: "VMExtensionProvisioningError"} }
+		})
+		request := cloudprovider.LaunchRequest{Claim: &v1.NodeClaim{}, Class: class, Record: func(context.Context, *cloudprovider.LaunchRecord) error { return nil }}
+		usual := choice(ctx, usualSize, "eastus-1", "spot")
+		records := lo.Times(maxFailures+1, func(int) *cloudprovider.LaunchRecord {
+			record := p.recordFor(request, usual)
+			lo.Must(p.pool.Create(ctx, record.ID, lo.Must(orderOf(record)).Body))
+			return record
+		})
+		// No failure is forgiven meanwhile, however slowly this runs.
+		p.failures = rate.NewLimiter(rate.Every(time.Hour), maxFailures)
+		for i, record := range records {
+			request.Recorded = record
+			Expect(p.Launch(ctx, request)).Error().To(MatchError(ContainSubstring("VMExtensionProvisioningError")))
+			Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(Equal(i == maxFailures), "after %d failures", i+1)
+		}
+	})
+
+	It("counts a failed machine once, however many callers find it", func(ctx context.Context) {
+		addByHand(ctx, 1, map[string]string{tagCluster: "shop"})
+		azure.Fail()
+		failed := lo.Must(p.pool.All(ctx))[0]
+		for range maxFailures + 1 {
+			Expect(p.bury(ctx, failed)).To(HaveField("Code", "Failed"))
+		}
+		Expect(choice(ctx, "Standard_E2s_v5", "eastus-2", "spot").Offering.Unavailable).To(BeFalse())
+	})
+
 	It("creates nothing for a deleted NodeClaim whose request never arrived", func(ctx context.Context) {
 		request := cloudprovider.LaunchRequest{Claim: &v1.NodeClaim{}, Class: class}
 		request.Recorded = p.recordFor(request, choice(ctx, usualSize, "eastus-1", "spot"))
