@@ -18,12 +18,13 @@ NODES       ?= 1000
 FAULTS      ?= false
 RACE        ?= false
 REWRITE     ?= false
+FOR         ?= 5m
 FUZZTIME    ?= 1m
 VULNDB      ?= https://vuln.go.dev
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test scenarios generate chart-crds lint demo sim up down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
+.PHONY: help build install dist image bin/release tools test scenarios generate chart-crds lint demo demo-picture sim up spot-warning shortage new-image down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -61,12 +62,24 @@ image: bin/release ## Push a multi-arch image to REPO=REGISTRY/NAME, and print i
 demo: build tools bin/local ## Watch pending pods get nodes on a local cluster
 	@bin/local demo
 
+demo-picture: build tools bin/local ## Run the demo, and record it as docs/demo.svg
+	@bin/local demo --record=docs/demo.svg
+
 sim: tools ## Run the simulated provider on a local cluster, with no AWS code, until Ctrl-C
 	@go build -o bin/dovetail-sim ./providers/sim/cmd/dovetail-sim
 	@bin/dovetail-sim up
 
-up: build tools bin/local ## Start a local cluster and leave it running
-	@bin/local up
+up: build tools bin/local ## Start a local cluster and leave it running [FLAGS="--eviction-cost=0 ..."]
+	@bin/local up -- $(FLAGS)
+
+spot-warning: bin/local ## Have EC2 take back a spot node of that cluster, after its notice [NODE=NAME]
+	@bin/local spot-warning --node="$(NODE)"
+
+shortage: bin/local ## Have it sell out of some offerings [TYPE=m6a.large ZONE=us-east-1a CAPACITY_TYPE=spot FOR=5m]
+	@bin/local shortage --type="$(TYPE)" --zone="$(ZONE)" --capacity-type="$(CAPACITY_TYPE)" --for="$(FOR)"
+
+new-image: bin/local ## Have it release a machine image
+	@bin/local new-image
 
 down: bin/local ## Stop the cluster that `make up` started
 	@bin/local down
