@@ -178,7 +178,7 @@ conversionWebhook:
   # The API server must reach the Job's pod on this port.
   port: 8443
 
-# A webhook that keeps dovetail.sh/on-demand; see docs/spot.md. It is sent only the workloads and pods that
+# A webhook that keeps dovetail.sh/on-demand; see docs/guides/spot.md. It is sent only the workloads and pods that
 # have the annotation, and they are let through if it does not answer. It needs Kubernetes 1.30.
 onDemandFloor:
   enabled: false

@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -21,9 +20,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// sharedDir, relative to the repository's root, has scenarios and a catalogue that are not ours to ship.
-const sharedDir = "../shared/bench"
-
 type options struct {
 	binary, dir, catalog, only string
 	runs                       int
@@ -32,8 +28,8 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "binary", "bin/dovetail", "the program to measure")
-	flag.StringVar(&o.dir, "dir", "", "directory of scenarios (default "+sharedDir+"/scenarios if it exists, else test/bench/scenarios)")
-	flag.StringVar(&o.catalog, "catalog", "", "catalogue file (default "+sharedDir+"/catalog.json for its scenarios, else the built-in one)")
+	flag.StringVar(&o.dir, "dir", "test/bench/scenarios", "directory of scenarios")
+	flag.StringVar(&o.catalog, "catalog", "", "catalogue file (default the built-in one)")
 	flag.StringVar(&o.only, "only", "", "regular expression that picks scenarios by name")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each scenario; the median time and the highest memory are shown")
 	flag.Parse()
@@ -47,15 +43,6 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	only, err := regexp.Compile(o.only)
 	if err != nil {
 		return fmt.Errorf("-only: %w", err)
-	}
-	if o.dir == "" {
-		o.dir = "test/bench/scenarios"
-		if _, err := os.Stat(sharedDir); err == nil {
-			o.dir = filepath.Join(sharedDir, "scenarios")
-			if o.catalog == "" {
-				o.catalog = filepath.Join(sharedDir, "catalog.json")
-			}
-		}
 	}
 	scratch, err := os.MkdirTemp("", "dovetail-bench-")
 	if err != nil {

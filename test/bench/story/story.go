@@ -18,7 +18,7 @@ const (
 	day    = 24 * hour
 )
 
-// story is the document that docs/replay.md describes.
+// story is the document that designs/testing.md describes.
 type story struct {
 	Name              string            `json:"name"`
 	Seconds           float64           `json:"seconds"`

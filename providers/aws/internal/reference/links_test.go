@@ -41,7 +41,7 @@ func anchors(file string) []string {
 var _ = Describe("The manual", func() {
 	It("links only to files and headings that exist", func() {
 		var broken []string
-		files := pages("*.md", "docs/*.md", "docs/*/*.md", "designs/*.md", "examples/*.md", "charts/*/*.md")
+		files := pages("*.md", "docs/*.md", "docs/*/*.md", "designs/*.md", "examples/*.md", "charts/*/*.md", "providers/*/*.md")
 		Expect(files).NotTo(BeEmpty())
 		for _, file := range files {
 			for _, target := range matches(link, file) {
@@ -58,9 +58,29 @@ var _ = Describe("The manual", func() {
 		Expect(broken).To(BeEmpty())
 	})
 
+	It("has at most 25,000 words outside the reference", func() {
+		files := pages("README.md", "SECURITY.md", "docs/*.md", "docs/guides/*.md", "examples/*.md")
+		Expect(lo.SumBy(files, func(file string) int { return len(strings.Fields(string(lo.Must(os.ReadFile(file))))) })).To(BeNumerically("<=", 25_000))
+	})
+
+	DescribeTable("gives a reason for each of the controller's permissions",
+		func(file, pattern string) {
+			lists := captured(regexp.MustCompile(pattern), string(read(file)))
+			Expect(lists).NotTo(BeEmpty())
+			reasons := string(read("SECURITY.md"))
+			for _, name := range regexp.MustCompile(`[\w:/-]+`).FindAllString(strings.Join(lists, " "), -1) {
+				name = lo.Ternary(strings.HasPrefix(name, "ec2:Describe"), "ec2:Describe*", strings.TrimSuffix(name, "/status"))
+				Expect(strings.Contains(reasons, "`"+name+"`")).To(BeTrue(), "SECURITY.md does not name %s", name)
+			}
+		},
+		Entry("in the cluster", "charts/dovetail/templates/clusterrole.yaml", `resources: \[([^{\]]+)\]`),
+		Entry("in its namespaces", "charts/dovetail/templates/roles.yaml", `resources: \[([^\]]+)\]`),
+		Entry("in AWS", "providers/aws/cloudformation.yaml", `"Action": \[([^\]]+)\]`),
+	)
+
 	It("lists every page in its index", func() {
 		docs := filepath.Join(root, "docs")
 		listed := lo.Map(matches(link, filepath.Join(docs, "README.md")), func(target string, _ int) string { return filepath.Join(docs, target) })
-		Expect(lo.Without(pages("docs/*.md", "docs/reference/*.md"), listed...)).To(ConsistOf(filepath.Join(docs, "README.md")))
+		Expect(lo.Without(pages("docs/*.md", "docs/*/*.md"), listed...)).To(ConsistOf(filepath.Join(docs, "README.md")))
 	})
 })

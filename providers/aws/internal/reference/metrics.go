@@ -28,7 +28,7 @@ var sections = []section{
 
 // metricsPage lists the metrics of every package that the provider brings in.
 func metricsPage() *page {
-	p := newPage("Metrics", strings.ReplaceAll(`[Monitoring](../monitoring.md) gives the label values and the differences from Karpenter.
+	p := newPage("Metrics", strings.ReplaceAll(`[Another page](alerts.md#label-values) gives the label values and the differences from Karpenter.
 
 - † marks those that '--disable-cluster-state-observability' drops.
 - '<kind>' is 'node', 'nodeclaim', 'nodepool' or the kind of the class, such as 'ec2nodeclass'. Each such metric has a

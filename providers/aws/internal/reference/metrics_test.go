@@ -151,7 +151,7 @@ var _ = Describe("Each metric and label exists", func() {
 		for _, group := range alerts.Groups {
 			for _, rule := range group.Rules {
 				Expect(unknown(rule.Expr, rule.Annotations.Summary+rule.Annotations.Description)).To(BeEmpty(), rule.Alert)
-				Expect(string(read("docs/monitoring.md"))).To(ContainSubstring("`" + rule.Alert + "`"))
+				Expect(string(read("docs/reference/alerts.md"))).To(ContainSubstring("`" + rule.Alert + "`"))
 			}
 		}
 	})

@@ -25,7 +25,7 @@ func (s *survey) steps() []cmdio.Step {
 	byHand := lo.Filter([]string{"assume-role", "launch-template", "ubuntu"}, func(check string, _ int) bool { return s.has(check) })
 	switched := s.runs(dovetail) && !s.runs(karpenter)
 	replacing := s.runs(karpenter) || len(s.own) > 0 && !s.runs(clusterAutoscaler)
-	install := lo.Ternary(replacing, "Upgrade Karpenter's Helm release to Dovetail's chart; see docs/install.md.", "Install Dovetail; see docs/install.md.")
+	install := lo.Ternary(replacing, "Upgrade Karpenter's Helm release to Dovetail's chart; see docs/switching.md.", "Install Dovetail; see docs/install.md.")
 
 	add(len(s.NotChecked) > 0, "Scan again with the access or the input that is missing: what was not checked may add steps.")
 	add(s.count(invalid) > 0, "Correct what is invalid, so that the conversion starts from what really runs.")
@@ -50,7 +50,7 @@ func (s *survey) steps() []cmdio.Step {
 		add(!switched && !alpha && !beta, install)
 		add(true, "Stop Cluster Autoscaler, apply the pools, and drain one group at a time, keeping one for Dovetail itself; see docs/cluster-autoscaler.md.")
 	} else if !switched && !alpha && !beta {
-		add(replacing, "See what Dovetail would do, with nothing changed; docs/trial.md runs it beside Karpenter.", "dovetail plan --disrupt"+context)
+		add(replacing, "See what Dovetail would do, with nothing changed; docs/switching.md runs it beside Karpenter.", "dovetail plan --disrupt"+context)
 		add(true, install)
 	}
 	add(len(steps) > 0, "Check the installation and its IAM policy, which a scan cannot try.", "dovetail doctor"+context+" --cluster-name NAME")
