@@ -18,7 +18,6 @@ spec:
         - {key: kubernetes.io/arch, operator: In, values: [amd64]}
         - {key: karpenter.sh/capacity-type, operator: In, values: [spot, on-demand]}
         - {key: karpenter.azure.com/sku-family, operator: In, values: [D, E, F]}
-        - {key: karpenter.azure.com/placement-scope, operator: In, values: [zonal]}
   disruption:
     consolidateAfter: 10s
   limits:

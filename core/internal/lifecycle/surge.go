@@ -20,7 +20,7 @@ const AnnotationSurge = "dovetail.sh/surge"
 
 // SurgeObstacle says why the pod's successor must not run beside it. It may wherever
 // a rollout would have both run. deployment is nil for a pod that has none, and volumeClaim
-// returns nil for a NodeClaim that does not exist.
+// returns nil for a PersistentVolumeClaim that does not exist.
 func (p Pacing) SurgeObstacle(pod *corev1.Pod, deployment *appsv1.Deployment, volumeClaim func(types.NamespacedName) *corev1.PersistentVolumeClaim) *Reason {
 	if deployment == nil {
 		return &Reason{NoDeployment, "it is not a Deployment's"}

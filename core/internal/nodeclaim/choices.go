@@ -49,8 +49,8 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 	}
 	slices.SortStableFunc(choices, func(a, b cloudprovider.Choice) int {
 		return cmp.Or(
-			cmp.Compare(offering.CapacityTypeOrder(keys.Traits(a.Offering.CapacityType)), offering.CapacityTypeOrder(keys.Traits(b.Offering.CapacityType))),
 			cmp.Compare(lastResort(a), lastResort(b)),
+			cmp.Compare(offering.CapacityTypeOrder(keys.Traits(a.Offering.CapacityType)), offering.CapacityTypeOrder(keys.Traits(b.Offering.CapacityType))),
 			cmp.Compare(unpaid(a), unpaid(b)),
 			cmp.Compare(rank(a), rank(b)),
 			cmp.Compare(strays(a), strays(b)))

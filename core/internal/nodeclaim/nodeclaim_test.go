@@ -131,7 +131,7 @@ var _ = Describe("A claim", func() {
 })
 
 var _ = It("A launch tries regional offerings only after every zonal one", func() {
-	c := Given(AnyPool()).Selling(WithRegional(Catalog())).And(Web(1, ""))
+	c := Given(AnyPool()).Selling(WithRegional(Catalog("spot", "on-demand"))).And(Web(1, ""))
 	choices := choicesOf(c, c.Plan().Nodes[0])
 	zonal := lo.CountBy(choices, func(choice cloudprovider.Choice) bool { return choice.Offering.Zone != Regional })
 	Expect(distinctOf(choices[zonal:], ZoneKey)).To(ConsistOf(Regional))

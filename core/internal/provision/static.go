@@ -57,8 +57,13 @@ func Successor(ctx context.Context, snap *model.Snapshot, policy fit.Policy, old
 	for _, pod := range old.MovablePods() {
 		load.Add(pod.Group.Requests, pod.Count)
 	}
+	zones := []string{old.Labels[corev1.LabelTopologyZone], ""}
+	// A regional node has no zone to keep, and is bought again only if no zonal one serves.
+	if snap.Labels.IsRegional(zones[0]) {
+		zones = zones[1:]
+	}
 	for _, requests := range []model.Resources{load, nil} {
-		for _, zone := range []string{old.Labels[corev1.LabelTopologyZone], ""} {
+		for _, zone := range zones {
 			var nodes []*nodeclaim.Planned
 			nodes, why, err = planNodes(ctx, snap, policy, snap.Pool(old.Pool), fit.NodeRequest{ByZone: map[string]int{zone: 1}, Room: requests})
 			if len(nodes) > 0 || err != nil {

@@ -70,3 +70,9 @@ var _ = DescribeTable("The successor of a static pool's node in zone b, with pod
 	Entry("gives up the zone before the room", Is(ZoneKey, "In", "c"), "c4 c"),
 	Entry("is smaller if it must be", Is(CPUKey, "Lt", "3"), "c2 b"),
 )
+
+var _ = It("The successor of a static pool's regional node is in a zone", func() {
+	snap := Given(staticPool("", Requiring(Is(ZoneKey, "In", "a", Regional))), Bought("old", "default", "m2", ZoneKey, Regional)).Selling(WithRegional(Catalog())).State().Snapshot(time.Time{})
+	node, _ := lo.Must2(provision.Successor(context.Background(), snap, fit.Policy{}, snap.Node("old")))
+	Expect(placesOf(node)).To(ConsistOf("c2 a"))
+})

@@ -88,6 +88,14 @@ var _ = Describe("Settling", func() {
 		Expect(labelsOf(nodes, HostKey)).To(ConsistOf("1"))
 	})
 
+	It("takes a single replica to surge if its Deployment is not given", func() {
+		single := func(name string) Replicas { return replicas(name, 1, "400m", "", podtest.OfDeployment(name)) }
+		in := settling(fleet(pool("", onlyM), machine("1", "m4", single("web")), machine("2", "m4", single("mail"))))
+		in.Settings.OutageCost = disruption.DefaultOutageCost
+		nodes, _ := settle(in)
+		Expect(labelsOf(nodes, InstanceTypeKey)).To(ConsistOf("m2"))
+	})
+
 	It("says why each node stays", func() {
 		in := settling(fleet(pool("", onlyM),
 			machine("exempt", "m2"), machine("stuck", "m8", replicas("rack", 1, "2", "nodeSelector: {rack: '7'}"))))

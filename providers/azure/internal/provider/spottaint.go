@@ -100,8 +100,8 @@ func (g *spotTaintGuard) observe(nodes []corev1.Node, claims []v1.NodeClaim) {
 // poolsWithoutSpotTaint returns the sorted names of the class's NodePools that allow spot and do not declare spotTaint.
 func poolsWithoutSpotTaint(pools []v1.NodePool, class string) (names []string) {
 	for i := range pools {
-		spec := &pools[i].Spec.Template.Spec
-		if spec.NodeClassRef.Name == class && !slices.ContainsFunc(spec.Requirements, forbidsSpot) && !slices.ContainsFunc(spec.Taints, isSpotTaint) {
+		template := &pools[i].Spec.Template
+		if template.Spec.NodeClassRef.Name == class && allowsSpot(template) && !slices.ContainsFunc(template.Spec.Taints, isSpotTaint) {
 			names = append(names, pools[i].Name)
 		}
 	}
@@ -109,13 +109,20 @@ func poolsWithoutSpotTaint(pools []v1.NodePool, class string) (names []string) {
 	return names
 }
 
-func forbidsSpot(r v1.Requirement) bool {
+func allowsSpot(template *v1.NodeClaimTemplate) bool {
 	// Each of these labels is "spot" on a spot node.
-	if !slices.Contains([]string{v1.LabelCapacityType, v1beta1.LabelPriority, v1beta1.LabelScaleSetPriority}, r.Key) {
-		return false
+	for _, key := range []string{v1.LabelCapacityType, v1beta1.LabelPriority, v1beta1.LabelScaleSetPriority} {
+		if value, set := template.Metadata.Labels[key]; set && value != "spot" {
+			return false
+		}
+		for _, r := range template.Spec.Requirements {
+			namesSpot := slices.Contains(r.Values, "spot")
+			if r.Key == key && (r.Operator == corev1.NodeSelectorOpIn && !namesSpot || r.Operator == corev1.NodeSelectorOpNotIn && namesSpot) {
+				return false
+			}
+		}
 	}
-	namesSpot := slices.Contains(r.Values, "spot")
-	return r.Operator == corev1.NodeSelectorOpIn && !namesSpot || r.Operator == corev1.NodeSelectorOpNotIn && namesSpot
+	return true
 }
 
 // isSpot goes by our label, or before the node has registered by AKS's.

@@ -102,6 +102,12 @@ var _ = Describe("Where AKS may taint spot machines, spot", func() {
 		Eventually(withheld).WithContext(ctx).WithTimeout(time.Minute).Should(BeFalse())
 	})
 
+	It("is not withheld for a NodePool whose label says on-demand", func(ctx context.Context) {
+		launch(ctx)
+		pool.Spec.Template.Metadata.Labels = map[string]string{v1.LabelCapacityType: v1.CapacityTypeOnDemand}
+		Expect(withheld(ctx)).To(BeFalse())
+	})
+
 	DescribeTable("is withheld only for a NodePool that allows it",
 		func(ctx context.Context, key string, operator corev1.NodeSelectorOperator, value string, want bool) {
 			launch(ctx)
