@@ -131,8 +131,8 @@ bench: build ## Measure the cost, time and memory of offline plans, and replay a
 	go run ./test/bench
 	go run ./test/bench/shapes
 	if command -v prometheus >/dev/null; then go run ./test/bench/rightsize; fi
-	go test -run '^$$' -bench . ./core/internal/provision/
-	go test -run '^$$' -bench . ./core/internal/cluster/
+	mkdir -p .local && bin/dovetail catalog -o json >.local/catalog.json
+	go test -p 1 -run '^$$' -bench . ./core/internal/provision ./core/internal/disruption ./core/internal/cluster
 	bin/dovetail replay -f test/bench/stories/day.json
 
 bench-live: build tools bin/local ## Run SCENARIO=FILE on a local cluster [STORY=launch|shrink|roll|replay BOOT_SPREAD=45s SEAT_PODS=false SEED=N DOVETAIL_BINARY=FILE]

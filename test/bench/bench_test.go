@@ -37,6 +37,9 @@ func plan(args ...string) *outcome {
 	return o
 }
 
+// sharedDir, relative to the repository's root, may hold a checker, traces and a catalogue that are not ours to ship.
+const sharedDir = "../shared/bench"
+
 func shared(name string) string {
 	path := filepath.Join(root, sharedDir, name)
 	if _, err := os.Stat(path); err != nil {

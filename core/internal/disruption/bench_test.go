@@ -3,7 +3,6 @@ package disruption_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
@@ -12,12 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
-	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
 )
-
-const sharedBench = "../../../../shared/bench/"
 
 func decode[T any](text []byte) *T {
 	value := new(T)
@@ -25,18 +22,11 @@ func decode[T any](text []byte) *T {
 	return value
 }
 
-func readShared(b *testing.B, name string) []byte {
-	text, err := os.ReadFile(sharedBench + name)
-	if err != nil {
-		b.Skipf("../shared/bench/%s is absent", name)
-	}
-	return text
-}
-
 // scenarioWorld has the scenario's pool and DaemonSets.
 func scenarioWorld(b *testing.B, name string) *world {
-	w := newWorld(0, decode[cloudprovider.Catalog](readShared(b, "catalog.json")))
-	for _, item := range decode[struct{ Items []json.RawMessage }](readShared(b, "scenarios/"+name+".json")).Items {
+	w := newWorld(0, plantest.RealCatalog(b))
+	for _, object := range plantest.Scenario(name).Items {
+		item := object.Raw
 		switch decode[metav1.TypeMeta](item).Kind {
 		case "NodePool":
 			w.pool = decode[v1.NodePool](item)
@@ -49,7 +39,7 @@ func scenarioWorld(b *testing.B, name string) *world {
 }
 
 // BenchmarkPass times one pass over 2,000 nodes and 60,000 pods of 3,000 apps, a third of them
-// under PDBs, with 1,152 instance types.
+// under PDBs, with all of EC2's instance types.
 func BenchmarkPass(b *testing.B) {
 	for _, c := range []struct {
 		name, typ string

@@ -2,18 +2,14 @@ package provision_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -27,19 +23,6 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
-const sharedBench = "../../../../shared/bench"
-
-// largeCatalog is the reference catalogue of 1,152 types if that is there, and else the tests' own.
-func largeCatalog() *cloudprovider.Catalog {
-	data, err := os.ReadFile(filepath.Join(sharedBench, "catalog.json"))
-	if err != nil {
-		return Catalog()
-	}
-	var c cloudprovider.Catalog
-	lo.Must0(json.Unmarshal(data, &c))
-	return &c
-}
-
 // BenchmarkScenario times the engine alone, from objects to a plan.
 func BenchmarkScenario(b *testing.B) {
 	known := runtime.NewScheme()
@@ -48,12 +31,8 @@ func BenchmarkScenario(b *testing.B) {
 	decoder := serializer.NewCodecFactory(known).UniversalDeserializer()
 	for _, name := range []string{"services-5k", "services-50k"} {
 		b.Run(name, func(b *testing.B) {
-			data, err := os.ReadFile(filepath.Join(sharedBench, "scenarios", name+".json"))
-			if err != nil {
-				b.Skip("the reference scenarios are not beside the repository")
-			}
-			in := engine.Input{Catalogs: map[string]*cloudprovider.Catalog{"default": largeCatalog()}}
-			for _, item := range Decode[metav1.List](string(data)).Items {
+			in := engine.Input{Catalogs: map[string]*cloudprovider.Catalog{"default": RealCatalog(b)}}
+			for _, item := range Scenario(name).Items {
 				if object, _, err := decoder.Decode(item.Raw, nil, nil); !runtime.IsNotRegisteredError(err) {
 					in.Objects = append(in.Objects, lo.Must(object, err))
 				}
@@ -73,7 +52,7 @@ func BenchmarkTenPodsOnALargeCluster(b *testing.B) {
 	// The reference scenarios' pool. A catalogue without these labels is not narrowed by them.
 	b.Run("general-purpose", func(b *testing.B) {
 		entries := []string{Is(corev1.LabelArchStable, "In", "amd64")}
-		if lo.HasKey(largeCatalog().InstanceTypes[0].Labels, categoryKey) {
+		if lo.HasKey(RealCatalog(b).InstanceTypes[0].Labels, categoryKey) {
 			entries = append(entries, Is(categoryKey, "In", "c", "m", "r"), Is("karpenter.k8s.aws/instance-generation", "Gt", "2"))
 		}
 		tenPods(b, Pool("default", "", Requiring(entries...)))
@@ -92,7 +71,7 @@ func tenPods(b *testing.B, only *v1.NodePool) {
 		app := fmt.Sprint("app", i)
 		return Pods(app, 1, "cpu: 250m, memory: 512Mi", constraints(i, app))[0]
 	})
-	c := Given(only, DaemonSet("agent", "cpu: 100m", "")).Selling(largeCatalog())
+	c := Given(only, DaemonSet("agent", "cpu: 100m", "")).Selling(RealCatalog(b))
 	offered := lo.Map(c.Sold.InstanceTypes[0].Offerings, func(o cloudprovider.Offering, _ int) string { return o.Zone })
 	state := c.State()
 	var bound []*corev1.Pod
@@ -130,7 +109,7 @@ func BenchmarkDistinctPods(b *testing.B) {
 	all := slices.Concat(lo.Times(5000, func(i int) Replicas {
 		return Pods(fmt.Sprint("app", i), 1, fmt.Sprintf("cpu: %dm, memory: %dMi", 50+random.IntN(4000), 64+random.IntN(12000)), "")
 	})...)
-	c := Given(AnyPool(), DaemonSet("agent", "cpu: 300m", "")).Selling(largeCatalog()).And(all)
+	c := Given(AnyPool(), DaemonSet("agent", "cpu: 300m", "")).Selling(RealCatalog(b)).And(all)
 	for b.Loop() {
 		plan := c.Plan()
 		b.ReportMetric(100*(plan.Cost/plan.Bound-1), "%over-bound")
@@ -140,7 +119,7 @@ func BenchmarkDistinctPods(b *testing.B) {
 // BenchmarkReplan times the calls that a controller repeats on a small cluster: 40 nodes with 700
 // pods, under pools and a catalogue that do not change.
 func BenchmarkReplan(b *testing.B) {
-	c := Given(AnyPool(), DaemonSet("agent", "cpu: 100m", "")).Selling(largeCatalog())
+	c := Given(AnyPool(), DaemonSet("agent", "cpu: 100m", "")).Selling(RealCatalog(b))
 	for i := range 40 {
 		name := fmt.Sprint("node", i)
 		c = c.Plus(Node(name, c.Sold.InstanceTypes[0].Offerings[0].Zone, 8))
