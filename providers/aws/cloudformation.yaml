@@ -205,7 +205,7 @@ Resources:
       MessageRetentionPeriod: 3600
       SqsManagedSseEnabled: true
 
-  # A message drains a node, so only this stack's rules may send one.
+  # A message drains a node, so of EventBridge's rules only this stack's may send one.
   QueuePolicy:
     Type: AWS::SQS::QueuePolicy
     Properties:
