@@ -30,15 +30,23 @@ const (
 	maxBudget Budget = 10
 )
 
-// Set reads a percentage. Only 0 may lack the sign, since 2 could mean 2% or 200%.
-func (b *Budget) Set(text string) error {
+// ParseShare reads a percentage from 0 up to the limit, which is a share too: "10%" gives 0.1.
+// Only 0 may lack the sign, since 2 could mean 2% or 200%.
+func ParseShare(text string, limit float64) (share float64, ok bool) {
 	figure, hasSign := strings.CutSuffix(strings.TrimSpace(text), "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(figure), 64)
-	if budget := Budget(percent / 100); err == nil && budget >= 0 && budget <= maxBudget && (hasSign || budget == 0) {
-		*b = budget
-		return nil
+	share = percent / 100
+	return share, err == nil && share >= 0 && share <= limit && (hasSign || percent == 0)
+}
+
+// Set reads a percentage, as [ParseShare] does.
+func (b *Budget) Set(text string) error {
+	share, ok := ParseShare(text, float64(maxBudget))
+	if !ok {
+		return fmt.Errorf("%q is not a percentage from 0%% to %s, such as %s", text, maxBudget, DefaultBudget)
 	}
-	return fmt.Errorf("%q is not a percentage from 0%% to %s, such as %s", text, maxBudget, DefaultBudget)
+	*b = Budget(share)
+	return nil
 }
 
 func (b Budget) String() string { return strconv.FormatFloat(float64(b)*100, 'g', 10, 64) + "%" }

@@ -3,13 +3,12 @@ package buffer
 import (
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/aims"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
@@ -22,14 +21,14 @@ func HeadroomOf(pool *v1.NodePool) (float64, error) {
 	if !set {
 		return 0, nil
 	}
-	figure, hasSign := strings.CutSuffix(strings.TrimSpace(text), "%")
-	switch percent, err := strconv.ParseFloat(strings.TrimSpace(figure), 64); {
-	case pool.Spec.Replicas != nil:
+	if pool.Spec.Replicas != nil {
 		return 0, fmt.Errorf("annotation %s: a static pool's size is its replicas", AnnotationHeadroom)
-	case err == nil && percent >= 0 && percent <= 100 && (hasSign || percent == 0):
-		return percent / 100, nil
 	}
-	return 0, fmt.Errorf(`annotation %s: %.40q is not a percentage from 0%% to 100%%, such as "10%%"`, AnnotationHeadroom, text)
+	share, ok := aims.ParseShare(text, 1)
+	if !ok {
+		return 0, fmt.Errorf(`annotation %s: %.40q is not a percentage from 0%% to 100%%, such as "10%%"`, AnnotationHeadroom, text)
+	}
+	return share, nil
 }
 
 // Headroom returns the placeholders of the pools that keep some. Each has about the requests of the

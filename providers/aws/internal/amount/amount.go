@@ -1,9 +1,11 @@
-// Package amount parses the quantities that a class holds as text.
+// Package amount parses the quantities and percentages that a class holds as text.
 package amount
 
 import (
 	"fmt"
 	"regexp"
+	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -19,4 +21,13 @@ func Parse(text string) (resource.Quantity, error) {
 		}
 	}
 	return resource.Quantity{}, fmt.Errorf("%.60q must be a quantity from 0 to 1Pi", text)
+}
+
+// Percent returns the figure of an eviction threshold such as "7.5%", from 0 to 100.
+func Percent(text string) (float64, error) {
+	figure, hasSign := strings.CutSuffix(text, "%")
+	if percent, err := strconv.ParseFloat(figure, 64); hasSign && err == nil && percent >= 0 && percent <= 100 {
+		return percent, nil
+	}
+	return 0, fmt.Errorf("%.60q must be a percentage from 0 to 100", text)
 }

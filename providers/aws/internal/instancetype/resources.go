@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -196,13 +195,10 @@ type threshold struct {
 }
 
 func parseThreshold(text awsv1.Threshold) (threshold, error) {
-	if number, ok := strings.CutSuffix(string(text), "%"); ok {
-		percent, err := strconv.ParseFloat(number, 64)
-		if err != nil || !(percent >= 0 && percent <= 100) {
-			return threshold{}, fmt.Errorf("%.60q must be a percentage from 0 to 100", text)
-		}
+	if strings.HasSuffix(string(text), "%") {
+		percent, err := amount.Percent(string(text))
 		// The kubelet takes 100% to mean no threshold.
-		return threshold{percent: lo.Ternary(percent == 100, 0, percent)}, nil
+		return threshold{percent: lo.Ternary(percent == 100, 0, percent)}, err
 	}
 	quantity, err := amount.Parse(string(text))
 	return threshold{bytes: quantity.Value()}, err

@@ -76,9 +76,9 @@ func (s sizing) literal() sizing {
 
 func amounts[M ~map[string]V, V ~string](values M) M {
 	return lo.PickBy(values, func(name string, value V) bool {
-		if number, isShare := strings.CutSuffix(string(value), "%"); isShare && strings.Contains(name, ".") {
-			percent, err := strconv.ParseFloat(number, 64)
-			return err == nil && percent >= 0 && percent <= 100
+		if strings.HasSuffix(string(value), "%") && strings.Contains(name, ".") {
+			_, err := amount.Percent(string(value))
+			return err == nil
 		}
 		_, err := amount.Parse(string(value))
 		return err == nil
