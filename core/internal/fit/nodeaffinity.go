@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -22,6 +23,25 @@ func RequiredNodeAffinity(podGroup *model.PodGroup) *corev1.NodeSelector {
 
 func preferredNodeAffinity(podGroup *model.PodGroup) []corev1.PreferredSchedulingTerm {
 	return lo.FromPtr(podGroup.Affinity.NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution
+}
+
+// Require narrows the pod's required node affinity, in place, to nodes that match the added term too.
+// Its requirements join each of the pod's terms, since any one of those may admit a node.
+func Require(spec *corev1.PodSpec, added corev1.NodeSelectorTerm) {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = selectorOfTerm(added)
+		return
+	}
+	for i := range required.NodeSelectorTerms {
+		// An empty term matches no node, and must not begin to.
+		if term := &required.NodeSelectorTerms[i]; len(term.MatchExpressions)+len(term.MatchFields) > 0 {
+			term.MatchExpressions = append(term.MatchExpressions, added.MatchExpressions...)
+			term.MatchFields = append(term.MatchFields, added.MatchFields...)
+		}
+	}
 }
 
 // selected returns the nodes that the pods' node selector and required node affinity match.

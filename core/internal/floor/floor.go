@@ -8,7 +8,6 @@
 package floor
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -104,24 +103,11 @@ func steady(keys cloudprovider.Labels) []string {
 	return lo.Reject(keys.Sold(), func(capacityType string, _ int) bool { return keys.Traits(capacityType).Interruptible })
 }
 
-// Pin edits a pod that is being created. The requirement joins each term of its node affinity, since any one term may admit a node.
+// Pin edits a pod that is being created, so that it requires one of the steady capacity types.
 func Pin(pod *corev1.Pod, keys cloudprovider.Labels) {
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, LabelPinned, "true")
-	affinity := cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
-	affinity.NodeAffinity = cmp.Or(affinity.NodeAffinity, &corev1.NodeAffinity{})
 	onDemand := corev1.NodeSelectorRequirement{Key: v1.LabelCapacityType, Operator: corev1.NodeSelectorOpIn, Values: steady(keys)}
-	required := &affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	if *required == nil {
-		*required = fit.SelectorOf(onDemand)
-	} else {
-		for i := range (*required).NodeSelectorTerms {
-			// An empty term matches no node, and must not begin to.
-			if term := &(*required).NodeSelectorTerms[i]; len(term.MatchExpressions)+len(term.MatchFields) > 0 {
-				term.MatchExpressions = append(term.MatchExpressions, onDemand)
-			}
-		}
-	}
-	pod.Spec.Affinity = affinity
+	fit.Require(&pod.Spec, corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{onDemand}})
 }
 
 // PinnedCopy is Pin for a pod that is shared.

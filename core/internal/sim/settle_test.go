@@ -112,6 +112,17 @@ var _ = Describe("Settling", func() {
 		Expect(labelsOf(nodes, HostKey)).To(ContainElement("full"))
 	})
 
+	It("keeps no room for that daemon where its affinity rules it out, though one of the terms is empty", func() {
+		onlyInA := Affinity("nodeAffinity: {" + Required + ": {nodeSelectorTerms: [{}, {matchExpressions: [" + Is(ZoneKey, "In", "a") + "]}]}}")
+		in := settling(fleet(pool("", onlyM),
+			machine("full", "m2", replicas("big", 1, "2", "nodeSelector: {"+ZoneKey+": a}")),
+			machine("idle", "m16 b", replicas("web", 2, "600m", "nodeSelector: {"+ZoneKey+": b}")),
+		).Plus(DaemonSet("agent", "cpu: 1", onlyInA)))
+		in.Snapshot.Node("full").Daemons = []model.Owner{in.Snapshot.Daemons[0].Owner}
+		nodes, _ := settle(in)
+		Expect(labelsOf(nodes, InstanceTypeKey)).To(ConsistOf("m2", "m2"), "with the daemon, zone b would need an m4")
+	})
+
 	It("can go on from its own result, and then changes nothing", func() {
 		in := settling(fleet(pool("", onlyM), machine("1", "m8", two()), machine("2", "m8", two())))
 		in.Snapshot.Nodes, _ = settle(in)
