@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/budget"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 const budgetsField = "spec.disruption.budgets"
@@ -79,8 +80,7 @@ func (l *linter) checkBudgets(p *pool) {
 
 // evictsFor reports whether the pool ever has pods evicted for the reason.
 func evictsFor(pool *v1.NodePool, reason v1.DisruptionReason) bool {
-	d := pool.Spec.Disruption
-	consolidates := d.ConsolidationPolicy != v1.ConsolidationPolicyWhenEmpty && d.ConsolidateAfter != v1.Never && pool.Spec.Replicas == nil
+	consolidates := model.ConsolidatesUnderutilized(pool) && pool.Spec.Replicas == nil
 	return reason == v1.DisruptionReasonDrifted || reason == v1.DisruptionReasonUnderutilized && consolidates
 }
 

@@ -113,7 +113,7 @@ func newNode(object *corev1.Node, claim *v1.NodeClaim, pods []*Pod, keys cloudpr
 		n.readObject()
 	}
 	n.Labels = keys.WithAliases(n.Labels)
-	n.Departing = n.Deleting || hasTaint(n.Taints, DisruptedTaint.Key)
+	n.Departing = n.Deleting || hasTaintKey(n.Taints, DisruptedTaint.Key)
 	if claim != nil && (!n.Initialized || n.Held) {
 		n.Forecast = ForecastOf(claim)
 		n.Seats = maps.Clone(n.Forecast.Seats)
@@ -180,7 +180,7 @@ func (n *Node) readObject() {
 	n.Held = marked && object.Spec.Unschedulable && !cordon.ByOthers(object)
 	maps.Copy(n.Labels, object.Labels)
 	// A node that has yet to register is still counted through its NodeClaim.
-	if n.Claim == nil && !hasTaint(object.Spec.Taints, v1.TaintKeyUnregistered) {
+	if n.Claim == nil && !hasTaintKey(object.Spec.Taints, v1.TaintKeyUnregistered) {
 		n.Pool = object.Labels[v1.LabelNodePool]
 	}
 	n.Capacity = n.reported(object.Status.Capacity, n.Capacity)
@@ -193,7 +193,7 @@ func (n *Node) readObject() {
 	})
 
 	taints := slices.Clone(object.Spec.Taints)
-	if hasTaint(taints, v1.TaintKeyUnregistered) {
+	if hasTaintKey(taints, v1.TaintKeyUnregistered) {
 		taints = append(taints, n.Taints...)
 	}
 	n.Avoided = slices.ContainsFunc(taints, IsHint)
@@ -207,8 +207,7 @@ func (n *Node) readObject() {
 }
 
 func (n *Node) awaitsRemoval(taint corev1.Taint) bool {
-	return IsTransientTaint(taint) ||
-		slices.ContainsFunc(n.Claim.Spec.StartupTaints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	return IsTransientTaint(taint) || HasTaint(n.Claim.Spec.StartupTaints, taint)
 }
 
 // reported returns the node's own figures. Until it is initialized, the NodeClaim's stand in
@@ -230,11 +229,16 @@ func (n *Node) Drifted() bool {
 	return n.Claim != nil && meta.IsStatusConditionTrue(n.Claim.Status.Conditions, v1.ConditionDrifted)
 }
 
-func hasTaint(taints []corev1.Taint, key string) bool {
+func hasTaintKey(taints []corev1.Taint, key string) bool {
 	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
 // MovablePods returns the node's pods that would need another node if it went.
 func (n *Node) MovablePods() []*Pod {
 	return slices.DeleteFunc(slices.Clone(n.Pods), func(pod *Pod) bool { return !pod.Movable() })
+}
+
+// MovablePods returns the pods that would need another node if all of the nodes went.
+func MovablePods(nodes []*Node) []*Pod {
+	return lo.FlatMap(nodes, func(node *Node, _ int) []*Pod { return node.MovablePods() })
 }

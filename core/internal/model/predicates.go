@@ -18,7 +18,12 @@ var DisruptedTaint = corev1.Taint{Key: v1.TaintKeyDisrupted, Effect: corev1.Tain
 
 // Tainted reports whether the node has DisruptedTaint.
 func Tainted(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&DisruptedTaint) })
+	return HasTaint(node.Spec.Taints, DisruptedTaint)
+}
+
+// HasTaint reports whether one of the taints has that key and effect.
+func HasTaint(taints []corev1.Taint, taint corev1.Taint) bool {
+	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }
 
 // NodeReady reports whether the node's Ready condition is True.
@@ -93,6 +98,11 @@ func Unschedulable(pod *corev1.Pod) bool {
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 		})
+}
+
+// WaitsForNode reports whether the pod is unschedulable, and of a kind that a node would be launched for.
+func WaitsForNode(pod *corev1.Pod) bool {
+	return Unschedulable(pod) && pod.DeletionTimestamp == nil && Movable(pod)
 }
 
 // Protection is what a pod's do-not-disrupt annotation means at one moment.

@@ -110,6 +110,11 @@ func (p *Pool) Weight() int32 {
 	return *p.Spec.Weight
 }
 
+// ConsolidatesUnderutilized reports whether the pool's policy and consolidateAfter let a node that has pods be consolidated.
+func ConsolidatesUnderutilized(pool *v1.NodePool) bool {
+	return pool.Spec.Disruption.ConsolidationPolicy != v1.ConsolidationPolicyWhenEmpty && pool.Spec.Disruption.ConsolidateAfter != v1.Never
+}
+
 // Node returns the node, or the NodeClaim without a node, of that name, or nil.
 func (s *Snapshot) Node(name string) *Node {
 	i, found := slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })

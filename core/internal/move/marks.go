@@ -101,7 +101,7 @@ func (d *Driver) unmark(ctx context.Context, node *model.Node) error {
 }
 
 func hasTaint(node *corev1.Node, taint corev1.Taint) bool {
-	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	return node != nil && model.HasTaint(node.Spec.Taints, taint)
 }
 
 func addTaint(node *corev1.Node, taint corev1.Taint) {

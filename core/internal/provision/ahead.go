@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -35,7 +34,8 @@ func (o *Outcome) buyAhead(start *Outcome) *Outcome {
 	larger := map[*fit.NewNode]*fit.NewNode{}
 	for _, nodes := range lo.PartitionBy(o.NewNodes(), func(n *fit.NewNode) *offering.Pool { return n.Offering.Pool }) {
 		pool := nodes[0].Offering.Pool
-		if len(nodes) > maxEnlarged || len(pool.MinValues) > 0 || !consolidates(pool.NodePool) {
+		// Room that turns out not to be wanted can be given up again only by consolidation.
+		if len(nodes) > maxEnlarged || len(pool.MinValues) > 0 || !model.ConsolidatesUnderutilized(pool.NodePool) {
 			continue
 		}
 		e, expected := o.enlargerFor(pool.Name)
@@ -54,11 +54,6 @@ func (o *Outcome) buyAhead(start *Outcome) *Outcome {
 	ahead := check(start, proposal)
 	ahead.strategy = o.strategy
 	return lo.Ternary(ahead.compareLeft(o) > 0, o, ahead)
-}
-
-// consolidates reports whether room that turns out not to be wanted could be given up again.
-func consolidates(pool *v1.NodePool) bool {
-	return pool.Spec.Disruption.ConsolidationPolicy != v1.ConsolidationPolicyWhenEmpty && pool.Spec.Disruption.ConsolidateAfter != v1.Never
 }
 
 // enlarger chooses types for the new nodes of one pool.

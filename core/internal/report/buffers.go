@@ -42,7 +42,7 @@ func seatPlaceholders(ctx context.Context, snap *model.Snapshot, placeholders []
 
 // seatedPlaceholders returns a record for each buffer, of those of its placeholders that are on the nodes.
 func seatedPlaceholders(nodes []*model.Node) []*model.Pod {
-	seated := lo.Filter(movable(nodes...), func(pod *model.Pod, _ int) bool { return pod.Placeholder() })
+	seated := lo.Filter(model.MovablePods(nodes), func(pod *model.Pod, _ int) bool { return pod.Placeholder() })
 	return lo.Map(lo.PartitionBy(seated, (*model.Pod).String), func(copies []*model.Pod, _ int) *model.Pod {
 		all := *copies[0]
 		all.Count = len(copies)

@@ -187,10 +187,6 @@ func poolOf(node *model.Node) string { return node.Pool }
 
 func typeOf(node *model.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] }
 
-func movable(nodes ...*model.Node) []*model.Pod {
-	return lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })
-}
-
 // priced returns the nodes that the report's figures cover.
 func priced(snap *model.Snapshot) []*model.Node {
 	return lo.Filter(snap.Nodes, func(node *model.Node, _ int) bool { return node.Claim != nil })

@@ -51,7 +51,7 @@ func (f *fleet) estimate(ctx context.Context) error {
 		}
 	}
 	for try := 0; try < maxRepacks && len(picked) > 0; try++ {
-		pods := movable(picked...)
+		pods := model.MovablePods(picked)
 		rest := f.withNodes(f.without(picked))
 		rest.Pools = market.Pools
 		next, plan, err := f.rehouse(ctx, rest, pods)
@@ -106,7 +106,7 @@ func (f *fleet) gauge(market *model.Snapshot, pool *model.Pool, nodes []*model.N
 		bare.Pools = []*model.Pool{pool}
 	}
 	// It needs only to know which resources count.
-	onePerGroup := lo.UniqBy(movable(nodes...), func(pod *model.Pod) *model.PodGroup { return pod.Group })
+	onePerGroup := lo.UniqBy(model.MovablePods(nodes), func(pod *model.Pod) *model.PodGroup { return pod.Group })
 	probes := lo.UniqBy(onePerGroup, func(pod *model.Pod) string { return fmt.Sprint(slices.Sorted(maps.Keys(pod.Group.Requests))) })
 	return whatif.Gauge(&bare, f.settings.Policy, probes)
 }
@@ -154,12 +154,12 @@ func (f *fleet) squeeze(ctx context.Context, candidates []*model.Node) error {
 	}
 	rest := f.withNodes(f.without(picked))
 	rest.Pools = nil
-	plan, err := provision.Decide(ctx, rest, movable(picked...), f.settings.Policy)
+	plan, err := provision.Decide(ctx, rest, model.MovablePods(picked), f.settings.Policy)
 	if err != nil {
 		return err
 	}
 	gone := f.withoutStuck(picked, plan, false)
-	moved := lo.Keyify(movable(gone...))
+	moved := lo.Keyify(model.MovablePods(gone))
 	next := f.withNodes(withGuests(f.without(gone), plan, func(pod *model.Pod) bool { return lo.HasKey(moved, pod) }))
 	// A commitment goes on charging for a node that is gone.
 	if bill(f.Snapshot)-bill(next) >= f.settings.EvictionCost*float64(len(moved)) {

@@ -47,7 +47,7 @@ func Make(ctx context.Context, in Input) (*Report, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(runtime.GOMAXPROCS(0), 2))
 	group.Go(func() error {
-		r.Bound = minBill(c.today, provision.LowerBound(&fresh, movable(priced(c.today)...), c.rules.Policy))
+		r.Bound = minBill(c.today, provision.LowerBound(&fresh, model.MovablePods(priced(c.today)), c.rules.Policy))
 		return nil
 	})
 	in.Progress("Settling the fleet")
@@ -130,7 +130,7 @@ func (f *fleet) settle(ctx context.Context, method Method) error {
 func (c *cluster) survey() *Report {
 	nodes, statement := priced(c.today), statementOf(c.today)
 	r := &Report{
-		Time: c.Now.UTC(), CurrentCost: statement.Total(nodes), CurrentNodes: len(nodes), Pods: len(movable(nodes...)), Method: c.Method,
+		Time: c.Now.UTC(), CurrentCost: statement.Total(nodes), CurrentNodes: len(nodes), Pods: len(model.MovablePods(nodes)), Method: c.Method,
 		Pools: usageBy(nodes, statement, poolOf), Types: usageBy(nodes, statement, typeOf),
 		Namespaces: sharesBy(c.today, Grouping("namespace").keyIn(c.today)), Workloads: sharesBy(c.today, workloadOf),
 		Unpriced: append([]Unpriced{}, c.unpriced...), Warnings: c.warnings,
@@ -186,7 +186,7 @@ func (c *cluster) compare(r *Report, settled *fleet) {
 	slices.SortStableFunc(r.SettledTypes, func(a, b Usage) int { return cmp.Compare(b.Cost, a.Cost) })
 	r.Margin = r.SettledCost - bill(settled.Snapshot)
 	r.Caveats = c.caveats(r, settled.Snapshot)
-	r.MovedPods = len(movable(lo.Filter(c.today.Nodes, func(node *model.Node, _ int) bool { return settled.Node(node.Name) == nil })...))
+	r.MovedPods = len(model.MovablePods(lo.Filter(c.today.Nodes, func(node *model.Node, _ int) bool { return settled.Node(node.Name) == nil })))
 	pinned := func(node *Node) bool { return len(settled.pinned[node.Name]) > 0 || settled.stuck[node.Name] != nil }
 	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Gone, node.Pinned = only, !only && pinned(node) })
 	r.After = drawn(settled.Snapshot, c.today, func(node *Node, only bool) { node.New, node.Pinned = only, pinned(node) })

@@ -119,7 +119,7 @@ func (p *Provisioner) noticePod(before, after *corev1.Pod, now time.Time) {
 }
 
 func waitsForCapacity(pod *corev1.Pod) bool {
-	return pod != nil && model.Unschedulable(pod) && pod.DeletionTimestamp == nil && model.Movable(pod)
+	return pod != nil && model.WaitsForNode(pod)
 }
 
 func (p *Provisioner) noticeLoss(claim *v1.NodeClaim, now time.Time) {

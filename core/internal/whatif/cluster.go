@@ -57,7 +57,7 @@ type Cluster struct {
 // New prepares for questions about the candidates, which must not be departing. The
 // waiting pods get first call on the cluster's room.
 func New(snap *model.Snapshot, policy fit.Policy, waiting []*model.Pod, candidates []*model.Node) *Cluster {
-	p := fit.Scope{Pools: snap.Pools, Nodes: snap.Nodes, OnlyForPods: true}.Compile(snap, slices.Concat(waiting, movablePods(candidates)), policy, fit.ForPlanning)
+	p := fit.Scope{Pools: snap.Pools, Nodes: snap.Nodes, OnlyForPods: true}.Compile(snap, slices.Concat(waiting, model.MovablePods(candidates)), policy, fit.ForPlanning)
 	c := &Cluster{
 		problem: p, base: fit.NewState(p), inFlight: make([]int, len(p.Groups)), expected: map[int][]fit.Placement{},
 		indexOf: map[*model.Node]int{}, groupOf: map[*model.Pod]*fit.Group{}, bySeat: map[string]*fit.Group{},

@@ -148,12 +148,12 @@ func (c *Cluster) sizeLeft(r *rehearsal) []int64 {
 
 // Bound is a price below which no fleet holds the nodes' movable pods. It goes by resources alone.
 func (c *Cluster) Bound(nodes []*model.Node) float64 {
-	return c.priceBound.of(sizeOf(c.problem, movablePods(nodes)), math.Inf(1))
+	return c.priceBound.of(sizeOf(c.problem, model.MovablePods(nodes)), math.Inf(1))
 }
 
 // PoolBound is Bound for new nodes of one pool, whatever its limits and the commitments.
 func PoolBound(snap *model.Snapshot, policy fit.Policy, pool *model.Pool, nodes []*model.Node) float64 {
-	return gauge(fit.Scope{Pools: []*model.Pool{pool}}.Compile(snap, movablePods(nodes), policy, fit.ForPlanning))(nodes)
+	return gauge(fit.Scope{Pools: []*model.Pool{pool}}.Compile(snap, model.MovablePods(nodes), policy, fit.ForPlanning))(nodes)
 }
 
 // Gauge returns Bound for new nodes of any pool, counting the resources that the probes ask for.
@@ -163,11 +163,7 @@ func Gauge(snap *model.Snapshot, policy fit.Policy, probes []*model.Pod) func(no
 
 func gauge(p *fit.Problem) func(nodes []*model.Node) float64 {
 	bound := newPriceBound(p)
-	return func(nodes []*model.Node) float64 { return bound.of(sizeOf(p, movablePods(nodes)), math.Inf(1)) }
-}
-
-func movablePods(nodes []*model.Node) []*model.Pod {
-	return lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })
+	return func(nodes []*model.Node) float64 { return bound.of(sizeOf(p, model.MovablePods(nodes)), math.Inf(1)) }
 }
 
 func sizeOf(p *fit.Problem, pods []*model.Pod) []int64 {

@@ -141,7 +141,7 @@ func (c *Cluster) Try(ctx context.Context, q Question) *Trial {
 // remove takes the nodes off a fork of the base, with their pods, their domains and what they
 // draw on limits and commitments.
 func (c *Cluster) remove(nodes []*model.Node) *Trial {
-	t := &Trial{cluster: c, after: c.base.Fork(), own: movablePods(nodes), fillsAllotments: c.fillsAllotments(nodes)}
+	t := &Trial{cluster: c, after: c.base.Fork(), own: model.MovablePods(nodes), fillsAllotments: c.fillsAllotments(nodes)}
 	t.inFlight = c.count(t.own, c.inFlight)
 	state := t.after
 	for _, node := range nodes {

@@ -51,7 +51,7 @@ func (m *Monitor) podChanged(before, pod *corev1.Pod, live bool) {
 		so = &progress{}
 		m.starting[pod.UID] = so
 	}
-	if so.refused.IsZero() && waitsForNode(pod) {
+	if so.refused.IsZero() && model.WaitsForNode(pod) {
 		so.refused = now
 	}
 	counts := live && m.config.Detail
@@ -71,10 +71,6 @@ func (m *Monitor) podChanged(before, pod *corev1.Pod, live bool) {
 			metrics.PlannedPodStartup.WithLabelValues().Observe(seconds(so.placed, now))
 		}
 	}
-}
-
-func waitsForNode(pod *corev1.Pod) bool {
-	return model.Unschedulable(pod) && pod.DeletionTimestamp == nil && model.Movable(pod)
 }
 
 // decide notes a plan's answer for a pod. It needs m.mu.

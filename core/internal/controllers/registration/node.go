@@ -26,10 +26,6 @@ func owned(node *corev1.Node) bool {
 	return controllerutil.ContainsFinalizer(node, v1.TerminationFinalizer)
 }
 
-func hasTaint(taints []corev1.Taint, taint corev1.Taint) bool {
-	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-}
-
 // adopt makes the node the NodeClaim's, and opens it to pods.
 func adopt(node *corev1.Node, claim *v1.NodeClaim) {
 	controllerutil.AddFinalizer(node, v1.TerminationFinalizer)
@@ -40,7 +36,7 @@ func adopt(node *corev1.Node, claim *v1.NodeClaim) {
 	}
 	if node.Labels[v1.LabelDoNotSyncTaints] != "true" {
 		for _, taint := range slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints) {
-			if !hasTaint(node.Spec.Taints, taint) {
+			if !model.HasTaint(node.Spec.Taints, taint) {
 				node.Spec.Taints = append(node.Spec.Taints, taint)
 			}
 		}
@@ -67,7 +63,7 @@ func awaited(node *corev1.Node, claim *v1.NodeClaim) (reason, message string) {
 		return "NodeNotReady", "the node is not Ready"
 	}
 	for _, taint := range node.Spec.Taints {
-		if hasTaint(claim.Spec.StartupTaints, taint) {
+		if model.HasTaint(claim.Spec.StartupTaints, taint) {
 			return "StartupTaintsExist", fmt.Sprintf("startup taint %s is still on the node", taint.ToString())
 		}
 	}
