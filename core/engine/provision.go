@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/explain"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/exposure"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
@@ -203,10 +204,6 @@ func whyNotPlanned(pod *model.Pod) string {
 }
 
 func someOf(counts map[string]int) string {
-	const most = 3
-	names := slices.Sorted(maps.Keys(counts))
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
+	const maxNames = 3
+	return english.List(slices.Sorted(maps.Keys(counts)), maxNames)
 }

@@ -10,15 +10,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 )
 
@@ -73,11 +74,11 @@ func (r disruptionReport) text(wide bool) string {
 	if len(r.Moves) == 0 {
 		out.WriteString("No moves would start now.\n")
 	} else {
-		fmt.Fprintf(&out, "%s would start now, and more may follow:\n\n", render.Count(len(r.Moves), "move"))
+		fmt.Fprintf(&out, "%s would start now, and more may follow:\n\n", english.Count(len(r.Moves), "move"))
 		writeMoves(&out, r.Moves, wide)
 		rows := [][]string{
-			{lo.Ternary(r.Saving < 0, "Extra cost:", "Saving:"), render.English.Sprintf("$%.3f an hour, $%.2f a month", math.Abs(r.Saving), math.Abs(r.Saving)*render.HoursPerMonth)},
-			{"Evictions:", render.English.Sprint(r.Evictions)},
+			{lo.Ternary(r.Saving < 0, "Extra cost:", "Saving:"), english.Sprintf("$%.3f an hour, $%.2f a month", math.Abs(r.Saving), math.Abs(r.Saving)*cost.HoursPerMonth)},
+			{"Evictions:", english.Sprint(r.Evictions)},
 		}
 		if r.PriceSource != "" {
 			rows = append(rows, []string{"Prices:", r.PriceSource})
@@ -88,14 +89,14 @@ func (r disruptionReport) text(wide bool) string {
 	if len(r.Stays) == 0 {
 		return out.String()
 	}
-	fmt.Fprintf(&out, "\nNo move for %s:\n", render.Count(len(r.Stays), "node"))
+	fmt.Fprintf(&out, "\nNo move for %s:\n", english.Count(len(r.Stays), "node"))
 	groups := lo.PartitionBy(r.Stays, func(s engine.Stay) string { return s.Code })
 	slices.SortStableFunc(groups, func(a, b []engine.Stay) int { return len(b) - len(a) })
 	var rows [][]string
 	for _, group := range groups {
 		for i, stay := range group {
 			if !wide && i == render.MaxNames {
-				rows = append(rows, []string{render.English.Sprintf("and %d more", len(group)-i), stay.Code, "see -o wide"})
+				rows = append(rows, []string{english.Sprintf("and %d more", len(group)-i), stay.Code, "see -o wide"})
 				break
 			}
 			rows = append(rows, []string{stay.Node, stay.Code, stay.Reason})
@@ -109,12 +110,12 @@ func writeMoves(out *strings.Builder, moves []engine.Move, wide bool) {
 	rows := [][]string{{"CAUSE", "SAVES $/HOUR", "EVICTIONS", "ADD", "REMOVE"}}
 	for i, move := range moves {
 		if !wide && i == render.MaxNodeRows {
-			rows = append(rows, []string{render.English.Sprintf("and %d more", len(moves)-i), "", "", "", "see -o wide"})
+			rows = append(rows, []string{english.Sprintf("and %d more", len(moves)-i), "", "", "", "see -o wide"})
 			break
 		}
 		added := lo.Map(move.Add, func(n engine.Node, _ int) history.Node { return history.Node{InstanceType: n.InstanceType} })
 		removed := lo.Map(move.Remove, func(n engine.RemovedNode, _ int) string { return n.Name + " (" + n.InstanceType + ")" })
-		rows = append(rows, []string{move.Cause, render.English.Sprintf("%.3f", move.Saving), render.English.Sprint(move.Evictions), history.Types(added), strings.Join(removed, ", ")})
+		rows = append(rows, []string{move.Cause, english.Sprintf("%.3f", move.Saving), english.Sprint(move.Evictions), history.Types(added), strings.Join(removed, ", ")})
 	}
 	render.AlignRight(rows, 1, 3)
 	render.WriteTable(out, "", rows)

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 )
 
 // explainReport is the JSON form of an explanation.
@@ -103,7 +103,7 @@ func (r explainReport) text() string {
 		if len(pool.Steps) > 0 {
 			rows := [][]string{{"TYPES LEFT", "AFTER"}}
 			for _, step := range pool.Steps {
-				rows = append(rows, []string{render.English.Sprint(step.TypesLeft), step.Demand})
+				rows = append(rows, []string{english.Sprint(step.TypesLeft), step.Demand})
 			}
 			render.AlignRight(rows, 0, 1)
 			render.WriteTable(&out, "  ", rows)

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/handback"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/operator"
@@ -68,9 +67,9 @@ The annotation ` + lifecycle.AnnotationRepack + `: "true" on a NodePool does the
 			released++
 		}
 		if launching > 0 {
-			warn(cmd, []string{"still launching, and left to wait: " + render.Count(launching, "inherited node")})
+			warn(cmd, []string{"still launching, and left to wait: " + english.Count(launching, "inherited node")})
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), lo.Ternary(released > 0, render.Count(released, "inherited node")+" may now be repacked.", "No inherited node was waiting."))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), lo.Ternary(released > 0, english.Count(released, "inherited node")+" may now be repacked.", "No inherited node was waiting."))
 		return err
 	}
 	return cmd
@@ -138,7 +137,7 @@ The cluster has no autoscaler from then until Karpenter starts.`,
 		if err != nil {
 			return err
 		}
-		h.Tell(fmt.Sprintf("A handback would stop Dovetail's controllers, and then make %s.", render.Count(len(chores), "change")))
+		h.Tell(fmt.Sprintf("A handback would stop Dovetail's controllers, and then make %s.", english.Count(len(chores), "change")))
 		for _, chore := range chores {
 			h.Tell(chore.String())
 		}

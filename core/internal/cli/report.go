@@ -6,17 +6,17 @@ import (
 	"io"
 	"slices"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/measured"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize/patches"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/measured"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report/webpage"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize/patches"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
 )
 
@@ -87,7 +87,7 @@ func (r *reporter) reportOnOne(cmd *cobra.Command, steps *progress) error {
 		if err != nil {
 			return fmt.Errorf("--patches: %w", err)
 		}
-		cmd.PrintErrf("Wrote the patches of %s to %s.\n", render.Count(count, "workload"), *r.patchDir)
+		cmd.PrintErrf("Wrote the patches of %s to %s.\n", english.Count(count, "workload"), *r.patchDir)
 	}
 	return write(cmd, r, made, func(out io.Writer) error { return webpage.Write(out, made) }, render.SharesCSV([]report.Member{{Report: made}}, r.by),
 		render.Savings(made, r.output.value == "wide", *r.htmlFile))

@@ -8,10 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
-	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +16,10 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/snapshot"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/validate"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
@@ -72,7 +71,7 @@ settings and prices are the controller's, unless flags give others.`,
 		}); err != nil {
 			return err
 		}
-		cmd.PrintErrf("Saved %s to %s. It has their names and labels, so look before you share it.\n", render.Count(saved, "object"), args[0])
+		cmd.PrintErrf("Saved %s to %s. It has their names and labels, so look before you share it.\n", english.Count(saved, "object"), args[0])
 		return nil
 	}
 	return cmd

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +18,8 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 )
 
@@ -138,7 +138,7 @@ func filterCatalog(whole *cloudprovider.Catalog, patterns []string, selectorText
 		}
 	}
 	if len(catalog.InstanceTypes) == 0 {
-		return nil, fmt.Errorf("none of the %s matches", render.Count(len(whole.InstanceTypes), "instance type"))
+		return nil, fmt.Errorf("none of the %s matches", english.Count(len(whole.InstanceTypes), "instance type"))
 	}
 	return catalog, nil
 }
@@ -226,7 +226,7 @@ func catalogText(catalog *cloudprovider.Catalog, keys cloudprovider.Labels) stri
 	render.AlignRight(rows, 2, len(rows[0])-1)
 	var out strings.Builder
 	render.WriteTable(&out, "", rows)
-	fmt.Fprintf(&out, "\n%s. Resources are allocatable, a typical CPU has speed 1, and prices are the lowest for an hour.\n", render.Count(len(catalog.InstanceTypes), "instance type"))
+	fmt.Fprintf(&out, "\n%s. Resources are allocatable, a typical CPU has speed 1, and prices are the lowest for an hour.\n", english.Count(len(catalog.InstanceTypes), "instance type"))
 	if catalog.Source != "" {
 		fmt.Fprintf(&out, "Prices: %s.\n", catalog.Source)
 	}

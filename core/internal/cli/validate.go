@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
-
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lint"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view/cmdline"
@@ -171,7 +171,7 @@ func (v *verdict) text() string {
 		render.WriteTable(&out, "  ", rows)
 		out.WriteString("\n")
 	}
-	fmt.Fprintf(&out, "%s checked: %s, %s.", render.Count(v.Objects, "object"), render.Count(v.Errors, "error"), render.Count(v.Warnings, "warning"))
+	fmt.Fprintf(&out, "%s checked: %s, %s.", english.Count(v.Objects, "object"), english.Count(v.Errors, "error"), english.Count(v.Warnings, "warning"))
 	if v.Skipped > 0 {
 		fmt.Fprintf(&out, " %d of other kinds passed over.", v.Skipped)
 	}

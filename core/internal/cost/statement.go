@@ -8,6 +8,9 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
+// HoursPerMonth is a twelfth of a year.
+const HoursPerMonth = 730
+
 // Statement is the bill of some nodes. `status`, the metrics and the report all read it.
 //
 //	a node's share   = Billed - Covered + Charged

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/fit"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
@@ -117,12 +118,13 @@ func integers(values []string) []int64 {
 	})
 }
 
+// listed sorts the values if it names them all. Of more, it names the first in the caller's order.
 func listed(values []string) string {
 	const maxListed = 5
-	if len(values) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(values[:maxListed], ", "), len(values)-maxListed)
+	if len(values) <= maxListed {
+		values = slices.Sorted(slices.Values(values))
 	}
-	return strings.Join(slices.Sorted(slices.Values(values)), ", ")
+	return english.List(values, maxListed)
 }
 
 func quoted(entry v1.Requirement) string {

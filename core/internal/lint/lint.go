@@ -15,16 +15,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
-
 	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/schedule"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/view"
@@ -232,8 +232,5 @@ func itself(entry *manifest.Entry) *manifest.Entry { return entry }
 
 func some(names []string) string {
 	const maxNames = 3
-	if len(names) > maxNames {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
-	}
-	return strings.Join(names, ", ")
+	return english.List(names, maxNames)
 }

@@ -178,13 +178,18 @@ func collect(items []item) (*Result, error) {
 	if pods > maxPods {
 		errs = append(errs, fmt.Errorf("the workloads ask for %d pods; the limit is %d", pods, maxPods))
 	}
-	if len(errs) > maxErrors {
-		errs = append(errs[:maxErrors], fmt.Errorf("and %d more faults", len(errs)-maxErrors))
-	}
 	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
+		return nil, errors.Join(firstFaults(errs)...)
 	}
 	return &result, nil
+}
+
+// firstFaults keeps up to maxErrors of the faults, and counts the rest in one more.
+func firstFaults(faults []error) []error {
+	if len(faults) <= maxErrors {
+		return faults
+	}
+	return append(faults[:maxErrors:maxErrors], fmt.Errorf("and %d more faults", len(faults)-maxErrors))
 }
 
 func keyOf(object Object) string {

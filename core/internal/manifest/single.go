@@ -69,10 +69,7 @@ func decodeStrictly[T any](text []byte, into *T) error {
 
 // inFile names the file in each of the first faults.
 func inFile(path string, err error) error {
-	faults := split(err)
-	if len(faults) > maxErrors {
-		faults = append(faults[:maxErrors:maxErrors], fmt.Errorf("and %d more faults", len(faults)-maxErrors))
-	}
+	faults := firstFaults(split(err))
 	return errors.Join(lo.Map(faults, func(err error, _ int) error { return fmt.Errorf("%s: %w", nameOfFile(path), err) })...)
 }
 

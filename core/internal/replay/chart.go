@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 )
 
 // series is one value of each period.

@@ -3,14 +3,10 @@
 package replay
 
 import (
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/replay/past"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim"
 )
-
-var english = message.NewPrinter(language.English)
 
 // Outcome is the command's JSON output.
 type Outcome struct {

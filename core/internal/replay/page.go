@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/replay/past"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report/webpage"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim"

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/exposure"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/offering"
@@ -161,7 +161,7 @@ func (c *cluster) premises(method Method) []string {
 	}
 	const maxNames = 5
 	names := slices.Sorted(maps.Keys(c.inferred))
-	groups := strings.Join(lo.Slice(names, 0, maxNames), ", ") + lo.Ternary(len(names) > maxNames, fmt.Sprintf(" and %d more", len(names)-maxNames), "")
+	groups := english.List(names, maxNames)
 	switch {
 	case len(names) == 0:
 	case c.mixed:

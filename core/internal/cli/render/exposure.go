@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/exposure"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 )
@@ -27,12 +28,12 @@ func lossRows(e exposure.Exposure, wide bool) (rows [][]string) {
 			continue
 		}
 		in := lo.Ternary(kind == exposure.OneNode, "on", "in")
-		where := func(count int, name string) string { return English.Sprintf("%d %s %s", count, in, printable(name)) }
+		where := func(count int, name string) string { return english.Sprintf("%d %s %s", count, in, printable(name)) }
 		workloads := "none"
 		if loss.Workloads > 0 {
-			replicated := English.Sprintf("%d replicated", loss.Replicated)
+			replicated := english.Sprintf("%d replicated", loss.Replicated)
 			if elsewhere := loss.ReplicatedInAll - loss.Replicated; elsewhere > 0 {
-				replicated += English.Sprintf(", and %d %s other %ss", elsewhere, in, kind.Noun())
+				replicated += english.Sprintf(", and %d %s other %ss", elsewhere, in, kind.Noun())
 			}
 			names := lo.Ternary(wide, loss.Examples, lo.Slice(loss.Examples, 0, maxLostNames))
 			workloads = where(loss.Workloads, loss.WorkloadsIn) + " (" + replicated + "): " + someOf(names, loss.Workloads)
@@ -71,18 +72,18 @@ func (p *StatusPage) exposure(e exposure.Exposure) {
 
 // OnOneNode sums up a replay's replicated workloads that were wholly on one node.
 func OnOneNode(atEnd []string, mean float64, wide bool) string {
-	text := Count(len(atEnd), "replicated workload") + " at the end"
+	text := english.Count(len(atEnd), "replicated workload") + " at the end"
 	if len(atEnd) > 0 {
 		text += " (" + someOf(lo.Ternary(wide, atEnd, lo.Slice(atEnd, 0, MaxNames)), len(atEnd)) + ")"
 	}
-	return text + English.Sprintf(", and %.1f on average", mean)
+	return text + english.Sprintf(", and %.1f on average", mean)
 }
 
 // someOf lists names that are the first of total.
 func someOf(names []string, total int) string {
 	text := printable(strings.Join(names, ", "))
 	if total > len(names) {
-		text += English.Sprintf(" and %d more", total-len(names))
+		text += english.Sprintf(" and %d more", total-len(names))
 	}
 	return text
 }

@@ -5,43 +5,32 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/samber/lo"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
+
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 )
 
 const (
-	// HoursPerMonth is a twelfth of a year.
-	HoursPerMonth = 730
 	// A section that is not wide shows this many rows, and sums up the rest.
 	MaxNodeRows  = 30
 	MaxOtherRows = 10
 	MaxNames     = 4
 )
 
-// English separates thousands.
-var English = message.NewPrinter(language.English)
-
 // Tally lists names with their counts, in order, up to a limit.
 func Tally(counts map[string]int, limit int) string {
 	var parts []string
 	for i, name := range slices.Sorted(maps.Keys(counts)) {
 		if i == limit {
-			parts = append(parts, "and "+strconv.Itoa(len(counts)-i)+" more")
+			parts = append(parts, english.Sprintf("and %d more", len(counts)-i))
 			break
 		}
-		parts = append(parts, English.Sprintf("%s (%d)", name, counts[name]))
+		parts = append(parts, english.Sprintf("%s (%d)", name, counts[name]))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// Count writes a number with its noun, such as "1,200 pods".
-func Count(n int, noun string) string {
-	return English.Sprintf("%d %s", n, noun+lo.Ternary(n == 1, "", "s"))
 }
 
 // AlignRight pads the columns from first up to end. A tabwriter can only align all alike.

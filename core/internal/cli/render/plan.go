@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 )
 
 // PlanReport is the JSON form of a plan.
@@ -84,7 +86,7 @@ func (r PlanReport) zones() string {
 		return Tally(counts, math.MaxInt)
 	}
 	delete(counts, r.RegionalZone)
-	unknown := Count(regional, "regional node") + " in no known zone"
+	unknown := english.Count(regional, "regional node") + " in no known zone"
 	if len(counts) == 0 {
 		return unknown
 	}
@@ -93,7 +95,7 @@ func (r PlanReport) zones() string {
 
 func (r PlanReport) writeNodes(out *strings.Builder, wide bool) {
 	all := fleet(r.Nodes)
-	English.Fprintf(out, "Launch %s for %s:\n\n", Count(len(all), "node"), Count(all.pods(), "pod"))
+	out.WriteString(english.Sprintf("Launch %s for %s:\n\n", english.Count(len(all), "node"), english.Count(all.pods(), "pod")))
 	groups := lo.PartitionBy(all, func(n engine.Node) [3]string { return [3]string{n.NodePool, n.InstanceType, n.CapacityType} })
 	slices.SortStableFunc(groups, func(a, b fleet) int { return cmp.Compare(b.price(), a.price()) })
 	var rest fleet
@@ -110,11 +112,11 @@ func (r PlanReport) writeNodes(out *strings.Builder, wide bool) {
 	header = append(header, "$/HOUR")
 	rows := [][]string{header}
 	addRow := func(pool, instanceType, capacityType string, nodes fleet, more ...string) {
-		row := []string{pool, instanceType, capacityType, English.Sprint(len(nodes)), English.Sprint(nodes.pods())}
+		row := []string{pool, instanceType, capacityType, english.Sprint(len(nodes)), english.Sprint(nodes.pods())}
 		for _, name := range resources {
 			row = append(row, nodes.fill(name))
 		}
-		rows = append(rows, append(append(row, English.Sprintf("%.3f", nodes.price())), more...))
+		rows = append(rows, append(append(row, english.Sprintf("%.3f", nodes.price())), more...))
 	}
 	if wide {
 		rows[0] = append(header, "ZONE", "WORKLOADS")
@@ -140,19 +142,19 @@ func (r PlanReport) writeNodes(out *strings.Builder, wide bool) {
 }
 
 func (r PlanReport) writeCost(out *strings.Builder) {
-	bound := English.Sprintf("$%.3f an hour", r.Bound)
+	bound := english.Sprintf("$%.3f an hour", r.Bound)
 	if r.Covered != 0 {
 		bound += ", without commitments"
 	} else if r.Bound > 0 {
 		bound += fmt.Sprintf(", which no fleet can beat; this plan is %.1f%% above it", max(0, 100*(r.Cost/r.Bound-1)))
 	}
 	rows := [][]string{
-		{"Cost:", English.Sprintf("$%.3f an hour, $%.2f a month", r.Cost, r.Cost*HoursPerMonth)},
+		{"Cost:", english.Sprintf("$%.3f an hour, $%.2f a month", r.Cost, r.Cost*cost.HoursPerMonth)},
 		{"Bound:", bound},
 		{"Zones:", r.zones()},
 	}
 	if r.Covered != 0 {
-		rows = slices.Insert(rows, 1, []string{"Covered:", English.Sprintf("$%.3f an hour is paid for by commitments, so the bill rises by $%.3f", r.Covered, max(r.Cost-r.Covered, 0))})
+		rows = slices.Insert(rows, 1, []string{"Covered:", english.Sprintf("$%.3f an hour is paid for by commitments, so the bill rises by $%.3f", r.Covered, max(r.Cost-r.Covered, 0))})
 	}
 	if r.PriceSource != "" {
 		rows = append(rows, []string{"Prices:", r.PriceSource})
@@ -166,11 +168,11 @@ func (r PlanReport) writeExisting(out *strings.Builder, wide bool) {
 		return
 	}
 	pods := lo.SumBy(r.Existing, func(n engine.ExistingNode) int { return lo.Sum(lo.Values(n.Pods)) })
-	fmt.Fprintf(out, "\nRoom for %s on %s:\n", Count(pods, "pod"), Count(len(r.Existing), "existing node"))
+	fmt.Fprintf(out, "\nRoom for %s on %s:\n", english.Count(pods, "pod"), english.Count(len(r.Existing), "existing node"))
 	var rows [][]string
 	for i, node := range r.Existing {
 		if !wide && i == MaxOtherRows {
-			rows = append(rows, []string{English.Sprintf("and %d more", len(r.Existing)-i), "see -o wide"})
+			rows = append(rows, []string{english.Sprintf("and %d more", len(r.Existing)-i), "see -o wide"})
 			break
 		}
 		rows = append(rows, []string{node.Name, Tally(node.Pods, lo.Ternary(wide, math.MaxInt, MaxNames))})
@@ -182,7 +184,7 @@ func (r PlanReport) writeUnplaced(out *strings.Builder, wide bool) {
 	if len(r.Unplaced) == 0 {
 		return
 	}
-	fmt.Fprintf(out, "\nNo place for %s:\n", Count(lo.SumBy(r.Unplaced, func(u engine.Unplaced) int { return u.Count }), "pod"))
+	fmt.Fprintf(out, "\nNo place for %s:\n", english.Count(lo.SumBy(r.Unplaced, func(u engine.Unplaced) int { return u.Count }), "pod"))
 	for _, alike := range lo.PartitionBy(r.Unplaced, func(u engine.Unplaced) string { return u.Reason }) {
 		pods := map[string]int{}
 		for _, unplaced := range alike {

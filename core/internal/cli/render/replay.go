@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/replay"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim"
 )
@@ -35,23 +36,23 @@ func Replay(r *replay.Outcome, wide bool) string {
 
 func writeReplay(out *strings.Builder, r *sim.Result, priceSource string, wide bool) {
 	fmt.Fprintf(out, "Simulated %s, with %s on %s on average.\n\n",
-		time.Duration(r.Seconds*float64(time.Second)), Count(int(math.Round(r.MeanPods)), "pod"), Count(int(math.Round(r.MeanNodes)), "node"))
-	planned := English.Sprintf("$%.3f an hour", r.MeanPlannedCost)
+		time.Duration(r.Seconds*float64(time.Second)), english.Count(int(math.Round(r.MeanPods)), "pod"), english.Count(int(math.Round(r.MeanNodes)), "node"))
+	planned := english.Sprintf("$%.3f an hour", r.MeanPlannedCost)
 	if r.MeanPlannedCost > 0 {
 		planned += fmt.Sprintf("; the bill differs from it by %+.1f%%", 100*(r.MeanCost/r.MeanPlannedCost-1))
 	}
 	moves := lo.Map(slices.Sorted(maps.Keys(r.Moves)), func(cause disruption.Cause, _ int) string {
-		return English.Sprintf("%d %s", r.Moves[cause], cause)
+		return english.Sprintf("%d %s", r.Moves[cause], cause)
 	})
 	rows := [][]string{
-		{"Bill:", English.Sprintf("$%.3f an hour, $%.2f in all", r.MeanCost, r.MeanCost*r.Seconds/time.Hour.Seconds())},
+		{"Bill:", english.Sprintf("$%.3f an hour, $%.2f in all", r.MeanCost, r.MeanCost*r.Seconds/time.Hour.Seconds())},
 		{"Fresh plan:", planned},
-		{"Evictions:", English.Sprintf("%d, or %.2f a pod", r.Evictions, float64(r.Evictions)/max(r.MeanPods, 1))},
-		{"Outages:", English.Sprint(r.Outages)},
+		{"Evictions:", english.Sprintf("%d, or %.2f a pod", r.Evictions, float64(r.Evictions)/max(r.MeanPods, 1))},
+		{"Outages:", english.Sprint(r.Outages)},
 		{"On one node:", OnOneNode(r.NamesOnOneNode, r.MeanWorkloadsOnOneNode, wide)},
-		{"Pending:", English.Sprintf("%.0f pod-seconds", r.PendingSeconds)},
-		{"Launches:", English.Sprint(r.Launches)},
-		{"Moves:", English.Sprintf("%s; %d rolled back", lo.CoalesceOrEmpty(strings.Join(moves, ", "), "none"), r.RolledBack)},
+		{"Pending:", english.Sprintf("%.0f pod-seconds", r.PendingSeconds)},
+		{"Launches:", english.Sprint(r.Launches)},
+		{"Moves:", english.Sprintf("%s; %d rolled back", lo.CoalesceOrEmpty(strings.Join(moves, ", "), "none"), r.RolledBack)},
 	}
 	if priceSource != "" {
 		rows = append(rows, []string{"Prices:", priceSource})
@@ -62,7 +63,7 @@ func writeReplay(out *strings.Builder, r *sim.Result, priceSource string, wide b
 		out.WriteString("\nNo place at the end:\n")
 	}
 	for _, u := range r.Unplaced {
-		fmt.Fprintf(out, "  %s of %s: %s\n", Count(u.Count, "pod"), u.Workload, u.Reason)
+		fmt.Fprintf(out, "  %s of %s: %s\n", english.Count(u.Count, "pod"), u.Workload, u.Reason)
 	}
 }
 
@@ -73,10 +74,10 @@ func writeEvicted(out *strings.Builder, r *sim.Result, wide bool) {
 	rows := [][]string{{"WORKLOAD", "EVICTIONS", "OUTAGES"}}
 	for i, w := range r.Workloads {
 		if !wide && i == MaxOtherRows {
-			rows = append(rows, []string{English.Sprintf("and %d more; see -o wide", len(r.Workloads)-i), "", ""})
+			rows = append(rows, []string{english.Sprintf("and %d more; see -o wide", len(r.Workloads)-i), "", ""})
 			break
 		}
-		rows = append(rows, []string{w.Workload, English.Sprint(w.Evictions), English.Sprint(w.Outages)})
+		rows = append(rows, []string{w.Workload, english.Sprint(w.Evictions), english.Sprint(w.Outages)})
 	}
 	AlignRight(rows, 1, len(rows[0]))
 	out.WriteString("\n")

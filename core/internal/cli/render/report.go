@@ -8,12 +8,14 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 )
 
 const maxReportRows = 5
 
-func monthly(hourly float64) string { return English.Sprintf("%.0f", hourly*HoursPerMonth) }
+func monthly(hourly float64) string { return english.Sprintf("%.0f", hourly*cost.HoursPerMonth) }
 
 func percent(part, whole float64) string {
 	return lo.Ternary(whole > 0, fmt.Sprintf("%.0f%%", 100*part/whole), "-")
@@ -40,7 +42,7 @@ func (s *sheet) section(title string, first, end int, header []string, rows [][]
 
 func (s *sheet) more(rows int) {
 	if rows > 0 {
-		English.Fprintf(s, "  and %d more; see -o wide\n", rows)
+		s.WriteString(english.Sprintf("  and %d more; see -o wide\n", rows))
 	}
 }
 
@@ -57,7 +59,7 @@ func Savings(r *report.Report, wide bool, htmlFile string) string {
 		out.WriteString("No node has a known price, so there is nothing to compare. Try --account or --catalog.\n")
 	case saving > 0:
 		fmt.Fprintf(out, "Dovetail would save %s$%s a month (%s), moving %s of %s.\n",
-			lo.Ternary(r.Method == report.Estimated, "an estimated ", ""), monthly(saving), percent(saving, r.CurrentCost), English.Sprint(r.MovedPods), Count(r.Pods, "pod"))
+			lo.Ternary(r.Method == report.Estimated, "an estimated ", ""), monthly(saving), percent(saving, r.CurrentCost), english.Sprint(r.MovedPods), english.Count(r.Pods, "pod"))
 		if r.CPUSlowdown > 0 {
 			fmt.Fprintln(out, r.CPUSlowdown.Warning())
 		}
@@ -68,29 +70,29 @@ func Savings(r *report.Report, wide bool, htmlFile string) string {
 		fmt.Fprintf(out, "With every change below, the bill would be $%s a month: %s less than today.\n", monthly(all.Cost), percent(r.CurrentCost-all.Cost, r.CurrentCost))
 	}
 	total := func(name, nodes string, cost float64) []string {
-		return []string{name, nodes, English.Sprintf("%.3f", cost), monthly(cost)}
+		return []string{name, nodes, english.Sprintf("%.3f", cost), monthly(cost)}
 	}
 	if r.CurrentNodes > 0 {
 		out.section("Cost:", 1, 4, []string{"FLEET", "NODES", "$/HOUR", "$/MONTH"}, [][]string{
-			total("Now", English.Sprint(r.CurrentNodes), r.CurrentCost),
-			total("Settled ("+string(r.Method)+")", English.Sprint(r.SettledNodes), r.SettledCost),
+			total("Now", english.Sprint(r.CurrentNodes), r.CurrentCost),
+			total("Settled ("+string(r.Method)+")", english.Sprint(r.SettledNodes), r.SettledCost),
 			total("Lower bound", "-", r.Bound),
 		})
 	}
 	for _, text := range r.Caveats {
 		fmt.Fprintf(out, "\n%s\n", text)
 	}
-	out.section(fmt.Sprintf("No known price, so left out of every figure: %s", Count(len(r.Unpriced), "node")), 2, 3, []string{"NODE", "TYPE", "PODS", "WHY"},
+	out.section(fmt.Sprintf("No known price, so left out of every figure: %s", english.Count(len(r.Unpriced), "node")), 2, 3, []string{"NODE", "TYPE", "PODS", "WHY"},
 		lo.Map(r.Unpriced, func(n report.Unpriced, _ int) []string {
-			return []string{n.Name, printable(lo.CoalesceOrEmpty(n.InstanceType, "-")), English.Sprint(n.Pods), printable(n.Reason)}
+			return []string{n.Name, printable(lo.CoalesceOrEmpty(n.InstanceType, "-")), english.Sprint(n.Pods), printable(n.Reason)}
 		}))
 	if p := r.Pending; p.Pods > 0 {
-		fmt.Fprintf(out, "\nPending, and not counted above: %s, which would add $%s a month", Count(p.Pods, "pod"), monthly(p.Cost))
-		out.WriteString(lo.Ternary(p.Unplaced > 0, English.Sprintf("; no pool can serve %d of them.\n", p.Unplaced), ".\n"))
+		fmt.Fprintf(out, "\nPending, and not counted above: %s, which would add $%s a month", english.Count(p.Pods, "pod"), monthly(p.Cost))
+		out.WriteString(lo.Ternary(p.Unplaced > 0, english.Sprintf("; no pool can serve %d of them.\n", p.Unplaced), ".\n"))
 	}
 	writeExposures(&out.Builder, r, wide)
 	usage := func(u report.Usage, _ int) []string {
-		return []string{printable(u.Name), English.Sprint(u.Nodes), percent(u.IdleCPU, u.CPU), percent(u.IdleMemory, u.Memory), monthly(u.Cost), monthly(u.IdleCost)}
+		return []string{printable(u.Name), english.Sprint(u.Nodes), percent(u.IdleCPU, u.CPU), percent(u.IdleMemory, u.Memory), monthly(u.Cost), monthly(u.IdleCost)}
 	}
 	columns := []string{"NODES", "IDLE CPU", "IDLE MEMORY", "$/MONTH", "IDLE $/MONTH"}
 	out.section("Idle now, by pool:", 1, 6, append([]string{"POOL"}, columns...), lo.Map(r.Pools, usage))
@@ -100,7 +102,7 @@ func Savings(r *report.Report, wide bool, htmlFile string) string {
 	}
 	out.section("What pins nodes in the settled fleet:", 2, 5, []string{"KIND", "NAME", "NODES", "$/MONTH", "IDLE $/MONTH", "WHY"},
 		lo.Map(r.Pins, func(p report.Pin, _ int) []string {
-			return []string{p.Kind, printable(p.Subject), English.Sprint(p.Nodes), monthly(p.Cost), monthly(p.IdleCost), p.Reason}
+			return []string{p.Kind, printable(p.Subject), english.Sprint(p.Nodes), monthly(p.Cost), monthly(p.IdleCost), p.Reason}
 		}))
 	if len(r.WhatIfs) > 0 && r.CurrentNodes > 0 {
 		out.WriteString("\nWhat each change, by itself, would save on top:\n")

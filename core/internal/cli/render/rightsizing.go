@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize"
 )
@@ -19,7 +20,7 @@ func (s *sheet) rightsizing(r *report.Rightsizing) {
 	rows := [][]string{{"WORKLOAD", "CONTAINER", "PODS", "SAVES $/MONTH", "NODES", "CPU", "USED", "MEMORY", "USED", "NOTE"}}
 	shown := lo.Ternary(s.wide, r.Changes, lo.Slice(r.Changes, 0, MaxOtherRows))
 	for _, change := range shown {
-		first := []string{printable(change.Namespace + "/" + change.Name), English.Sprint(change.Pods), "-", "-"}
+		first := []string{printable(change.Namespace + "/" + change.Name), english.Sprint(change.Pods), "-", "-"}
 		if change.Worth != nil {
 			first[2], first[3] = monthly(change.Saving), fmt.Sprintf("%.1f", change.Nodes)
 		}

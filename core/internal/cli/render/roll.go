@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/roll"
 )
 
@@ -17,22 +18,19 @@ import (
 func Roll(out *strings.Builder, r *engine.Roll, wide bool) {
 	names := func(nodes []engine.DriftedNode) string {
 		all := lo.Map(nodes, func(n engine.DriftedNode, _ int) string { return n.Name })
-		if !wide && len(all) > MaxNames {
-			return English.Sprintf("%s and %d more", strings.Join(all[:MaxNames], ", "), len(all)-MaxNames)
-		}
-		return strings.Join(all, ", ")
+		return english.List(all, lo.Ternary(wide, len(all), MaxNames))
 	}
 	list := func(groups [][]engine.DriftedNode, title func(engine.DriftedNode) string) {
 		slices.SortStableFunc(groups, func(a, b []engine.DriftedNode) int { return len(b) - len(a) })
 		for i, group := range groups {
 			if !wide && i == MaxNodeRows/3 {
-				fmt.Fprintf(out, "  and %s more; see -o wide\n", Count(len(lo.Flatten(groups[i:])), "node"))
+				fmt.Fprintf(out, "  and %s more; see -o wide\n", english.Count(len(lo.Flatten(groups[i:])), "node"))
 				break
 			}
 			fmt.Fprintf(out, "  %s\n    %s\n", title(group[0]), names(group))
 		}
 	}
-	fmt.Fprintf(out, "Drifted, and so to be replaced: %s\n", Count(len(r.Nodes), "node"))
+	fmt.Fprintf(out, "Drifted, and so to be replaced: %s\n", english.Count(len(r.Nodes), "node"))
 	change := func(n engine.DriftedNode) string {
 		// A condition that gives no message has its reason as the change.
 		return fmt.Sprintf("NodePool %s, %s", n.NodePool, strings.Join(lo.Uniq([]string{n.Reason, n.Change}), ": "))
@@ -41,7 +39,7 @@ func Roll(out *strings.Builder, r *engine.Roll, wide bool) {
 
 	blocked := lo.Filter(r.Nodes, func(n engine.DriftedNode, _ int) bool { return n.Blocked != nil })
 	if len(blocked) > 0 {
-		fmt.Fprintf(out, "\nBlocked for as long as this lasts: %s\n", Count(len(blocked), "node"))
+		fmt.Fprintf(out, "\nBlocked for as long as this lasts: %s\n", english.Count(len(blocked), "node"))
 		// A reason mostly names a pod, and so is one node's alone.
 		groups := lo.PartitionBy(blocked, func(n engine.DriftedNode) string { return n.Blocked.Code + lo.Ternary(wide, n.Blocked.Reason, "") })
 		list(groups, func(n engine.DriftedNode) string {
@@ -51,9 +49,9 @@ func Roll(out *strings.Builder, r *engine.Roll, wide bool) {
 	if len(blocked) < len(r.Nodes) {
 		out.WriteString("\n")
 		WriteTable(out, "", [][]string{
-			{"Replaced:", Count(len(r.Nodes)-len(blocked), "node") + ", with " + Count(r.Evictions, "eviction")},
+			{"Replaced:", english.Count(len(r.Nodes)-len(blocked), "node") + ", with " + english.Count(r.Evictions, "eviction")},
 			{"Time:", "roughly " + duration.HumanDuration(max(time.Duration(r.Seconds)*time.Second, time.Minute).Round(time.Minute))},
-			{"Cost:", English.Sprintf("$%.3f an hour before, about $%.3f after", r.CostBefore, r.CostAfter)},
+			{"Cost:", english.Sprintf("$%.3f an hour before, about $%.3f after", r.CostBefore, r.CostAfter)},
 		})
 	}
 	out.WriteString("\n")
@@ -63,15 +61,15 @@ func Roll(out *strings.Builder, r *engine.Roll, wide bool) {
 func (p *StatusPage) rolls(rolls []roll.Progress, limit int) {
 	for i, r := range rolls {
 		if limit > 0 && i == limit {
-			p.line(faint, English.Sprintf("and %d more; see -o wide", len(rolls)-i))
+			p.line(faint, english.Sprintf("and %d more; see -o wide", len(rolls)-i))
 			break
 		}
 		p.out.WriteString("\n")
-		p.line(lo.Ternary(r.Stalled, red, cyan), English.Sprintf("Roll of %s%s: %d of %s up to date, %d leaving; drifted for %s",
-			r.NodePool, lo.Ternary(r.Stalled, " has stalled", ""), r.Nodes-r.Drifted, Count(r.Nodes, "node"), r.Leaving, p.age(r.Since)))
+		p.line(lo.Ternary(r.Stalled, red, cyan), english.Sprintf("Roll of %s%s: %d of %s up to date, %d leaving; drifted for %s",
+			r.NodePool, lo.Ternary(r.Stalled, " has stalled", ""), r.Nodes-r.Drifted, english.Count(r.Nodes, "node"), r.Leaving, p.age(r.Since)))
 		p.line(plain, "  Change: "+r.Change)
 		for _, wait := range r.Waits {
-			p.line(yellow, fmt.Sprintf("  %s %s (%s): %s", Count(wait.Nodes, "node"), lo.Ternary(wait.Nodes == 1, "waits", "wait"), wait.Code, wait.Reason))
+			p.line(yellow, fmt.Sprintf("  %s %s (%s): %s", english.Count(wait.Nodes, "node"), lo.Ternary(wait.Nodes == 1, "waits", "wait"), wait.Code, wait.Reason))
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 )
 
@@ -15,7 +17,7 @@ import (
 func (s *sheet) shares(title string, shares []report.Share, bill float64) {
 	s.section("Cost now, by "+title+":", 1, 5, []string{strings.ToUpper(title), "PODS", "$/MONTH", "OF IT IDLE", "SHARE"},
 		lo.Map(shares, func(share report.Share, _ int) []string {
-			return []string{printable(share.Name), English.Sprint(share.Pods), monthly(share.Cost), monthly(share.IdleCost), percent(share.Cost, bill)}
+			return []string{printable(share.Name), english.Sprint(share.Pods), monthly(share.Cost), monthly(share.IdleCost), percent(share.Cost, bill)}
 		}))
 }
 
@@ -26,7 +28,7 @@ func SharesCSV(clusters []report.Member, by report.Grouping) string {
 		for _, s := range m.Report.Shares() {
 			rows = append(rows, []string{
 				inert(m.Context), inert(s.Name), strconv.Itoa(s.Pods),
-				fmt.Sprintf("%.4f", s.Cost), fmt.Sprintf("%.2f", s.Cost*HoursPerMonth), fmt.Sprintf("%.2f", s.IdleCost*HoursPerMonth),
+				fmt.Sprintf("%.4f", s.Cost), fmt.Sprintf("%.2f", s.Cost*cost.HoursPerMonth), fmt.Sprintf("%.2f", s.IdleCost*cost.HoursPerMonth),
 			})
 		}
 	}
@@ -52,19 +54,19 @@ func inert(text string) string {
 // Clusters sums up the reports of several. htmlFile, if set, is where their page has been written.
 func Clusters(all *report.Clusters, wide bool, htmlFile string) string {
 	out, saving := &sheet{wide: true}, all.CurrentCost-all.SettledCost
-	fmt.Fprintf(out, "Dovetail would save $%s a month (%s) over %s.\n", monthly(saving), percent(saving, all.CurrentCost), Count(all.Read, "cluster"))
+	fmt.Fprintf(out, "Dovetail would save $%s a month (%s) over %s.\n", monthly(saving), percent(saving, all.CurrentCost), english.Count(all.Read, "cluster"))
 	if all.Failed > 0 {
-		fmt.Fprintf(out, "%s could not be read, and %s in no figure.\n", Count(all.Failed, "context"), lo.Ternary(all.Failed == 1, "is", "are"))
+		fmt.Fprintf(out, "%s could not be read, and %s in no figure.\n", english.Count(all.Failed, "context"), lo.Ternary(all.Failed == 1, "is", "are"))
 	}
 	rows := lo.Map(all.Clusters, func(m report.Member, _ int) []string {
 		r := m.Report
 		if r == nil {
 			return []string{printable(m.Context), "-", "-", "-", "-", printable(lo.Ternary(m.SameAs == "", m.Error, "the same cluster as "+m.SameAs))}
 		}
-		return []string{printable(m.Context), English.Sprint(r.CurrentNodes), monthly(r.CurrentCost), monthly(r.SettledCost), monthly(r.All().Cost), strings.Join(r.Remarks(), "; ")}
+		return []string{printable(m.Context), english.Sprint(r.CurrentNodes), monthly(r.CurrentCost), monthly(r.SettledCost), monthly(r.All().Cost), strings.Join(r.Remarks(), "; ")}
 	})
 	out.section("Dollars a month:", 1, 5, []string{"CONTEXT", "NODES", "NOW", "SETTLED", "ALL CHANGES", "NOTE"},
-		append(rows, []string{"Total", English.Sprint(all.CurrentNodes), monthly(all.CurrentCost), monthly(all.SettledCost), monthly(all.AllChangesCost), ""}))
+		append(rows, []string{"Total", english.Sprint(all.CurrentNodes), monthly(all.CurrentCost), monthly(all.SettledCost), monthly(all.AllChangesCost), ""}))
 	out.wide = wide
 	out.shares(all.By.Title(), all.Groups, all.CurrentCost)
 	out.pointTo(htmlFile)

@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/history"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/roll"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/status"
@@ -89,7 +91,7 @@ func (p *StatusPage) table(header []string, rows [][]cell, limit, first, end int
 		p.out.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
 	if hidden > 0 {
-		p.line(faint, English.Sprintf("and %d more; see -o wide", hidden))
+		p.line(faint, english.Sprintf("and %d more; see -o wide", hidden))
 	}
 }
 
@@ -109,8 +111,8 @@ func (p *StatusPage) fill(u status.Usage, name corev1.ResourceName) cell {
 }
 
 func (p *StatusPage) usage(u status.Usage) []cell {
-	price := lo.Ternary(u.Unpriced == u.Nodes, "-", English.Sprintf("%.3f", u.Price))
-	return []cell{{text: English.Sprint(u.Pods)}, {text: price}, p.fill(u, corev1.ResourceCPU), p.fill(u, corev1.ResourceMemory)}
+	price := lo.Ternary(u.Unpriced == u.Nodes, "-", english.Sprintf("%.3f", u.Price))
+	return []cell{{text: english.Sprint(u.Pods)}, {text: price}, p.fill(u, corev1.ResourceCPU), p.fill(u, corev1.ResourceMemory)}
 }
 
 func (p *StatusPage) age(since time.Time) string {
@@ -121,16 +123,16 @@ func (p *StatusPage) age(since time.Time) string {
 func (p *StatusPage) Draw(s *status.Status) string {
 	p.out.Reset()
 	p.now = s.Time
-	p.line(bold, English.Sprintf("%s, %s, %d pending: $%.3f an hour, $%.2f a month",
-		Count(s.Total.Nodes, "node"), Count(s.Total.Pods, "pod"), s.PendingPods, s.Total.Price, s.Total.Price*HoursPerMonth))
+	p.line(bold, english.Sprintf("%s, %s, %d pending: $%.3f an hour, $%.2f a month",
+		english.Count(s.Total.Nodes, "node"), english.Count(s.Total.Pods, "pod"), s.PendingPods, s.Total.Price, s.Total.Price*cost.HoursPerMonth))
 	if source := s.PriceSource; source != "" {
-		p.line(faint, "Prices: "+source+lo.Ternary(s.Total.Unpriced > 0, "; none for "+Count(s.Total.Unpriced, "node"), ""))
+		p.line(faint, "Prices: "+source+lo.Ternary(s.Total.Unpriced > 0, "; none for "+english.Count(s.Total.Unpriced, "node"), ""))
 	}
 	if s.HandedBack != "" {
 		p.line(red, "Handed back at "+s.HandedBack+": Dovetail does nothing until `dovetail handback --cancel`")
 	}
 	if abandoned := lo.Filter(s.Nodes, func(n status.Node, _ int) bool { return n.State == status.Abandoned }); len(abandoned) > 0 {
-		p.line(red, "No controller is at work: one cordoned "+Count(len(abandoned), "new node")+" for seating and stopped, so pods cannot start there")
+		p.line(red, "No controller is at work: one cordoned "+english.Count(len(abandoned), "new node")+" for seating and stopped, so pods cannot start there")
 		p.line(red, "Start the controller, or open each Abandoned node: `kubectl uncordon "+abandoned[0].Name+"`")
 	}
 	for _, pause := range s.Pauses {
@@ -142,17 +144,17 @@ func (p *StatusPage) Draw(s *status.Status) string {
 	}), few, 1, 4)
 	p.rolls(s.Rolls, few)
 	p.table([]string{"BUFFER", "ROOM HELD", "WANTED", "OUTLOOK"}, lo.Map(s.Buffers, func(b status.Buffer, _ int) []cell {
-		return []cell{{text: b.Name}, {text: English.Sprint(b.Held)}, {text: English.Sprint(b.Wanted)}, {cmp.Or(b.Outlook, "-"), lo.Ternary(b.Held < b.Wanted, yellow, plain)}}
+		return []cell{{text: b.Name}, {text: english.Sprint(b.Held)}, {text: english.Sprint(b.Wanted)}, {cmp.Or(b.Outlook, "-"), lo.Ternary(b.Held < b.Wanted, yellow, plain)}}
 	}), few, 1, 3)
 	p.exposure(s.Exposure)
 	p.inherited(s.Inherited, few)
 	p.table([]string{"WAITING FOR A NODE", "PODS", "OUTLOOK"}, lo.Map(s.Waiting, func(w status.Waiting, _ int) []cell {
-		return []cell{{text: w.Workload}, {text: English.Sprint(w.Pods)}, {w.Outlook, lo.Ternary(w.Placed, plain, red)}}
+		return []cell{{text: w.Workload}, {text: english.Sprint(w.Pods)}, {w.Outlook, lo.Ternary(w.Placed, plain, red)}}
 	}), few, 1, 2)
 	p.table([]string{"MOVE", "CAUSE", "STEP", "AGE", "SAVES $/HOUR", "EVICTIONS", "REMOVES", "ADDS"}, lo.Map(s.Moves, func(m status.Move, _ int) []cell {
 		return []cell{
-			{text: m.ID}, {text: m.Cause}, {m.Step, cyan}, {text: p.age(m.Started)}, {text: English.Sprintf("%.3f", m.Saving)},
-			{text: English.Sprint(m.Evictions)}, {text: lo.Ternary(len(m.Old) > 0, history.Types(m.Old), "done")}, {text: history.Types(m.New)},
+			{text: m.ID}, {text: m.Cause}, {m.Step, cyan}, {text: p.age(m.Started)}, {text: english.Sprintf("%.3f", m.Saving)},
+			{text: english.Sprint(m.Evictions)}, {text: lo.Ternary(len(m.Old) > 0, history.Types(m.Old), "done")}, {text: history.Types(m.New)},
 		}
 	}), few, 3, 6)
 	// Nodes that are changing come first, so that a list cut short still shows them.
@@ -178,9 +180,9 @@ func (p *StatusPage) pool(pool status.Pool, rolls []roll.Progress) []cell {
 	} else if r, rolling := lo.Find(rolls, func(r roll.Progress) bool { return r.NodePool == pool.Name }); rolling {
 		state = lo.Ternary(r.Stalled, cell{"Roll stalled", red}, cell{"Rolling", cyan})
 	}
-	nodes := English.Sprint(pool.Nodes)
+	nodes := english.Sprint(pool.Nodes)
 	if pool.Replicas != nil {
-		nodes += English.Sprintf(" of %d", *pool.Replicas)
+		nodes += english.Sprintf(" of %d", *pool.Replicas)
 	}
 	return slices.Concat([]cell{{pool.Name, bold}, {text: nodes}}, p.usage(pool.Usage), []cell{{text: cmp.Or(strings.Join(limits, ", "), "-")}, state})
 }
@@ -195,7 +197,7 @@ func (p *StatusPage) node(n status.Node, _ int) []cell {
 func (p *StatusPage) inherited(pools []status.Inherited, limit int) {
 	p.table([]string{"INHERITED IN", "NODES", "WOULD SAVE $/HOUR", "EVICTIONS", "WAITING FOR"}, lo.Map(pools, func(i status.Inherited, _ int) []cell {
 		return []cell{
-			{text: i.NodePool}, {text: English.Sprint(i.Nodes)}, {English.Sprintf("%.3f", i.Saving), green}, {text: English.Sprint(i.Evictions)},
+			{text: i.NodePool}, {text: english.Sprint(i.Nodes)}, {english.Sprintf("%.3f", i.Saving), green}, {text: english.Sprint(i.Evictions)},
 			{text: fmt.Sprintf("%s more, or `dovetail repack %s`", duration.HumanDuration(i.Until.Sub(p.now)), i.NodePool)},
 		}
 	}), limit, 1, 4)

@@ -9,17 +9,15 @@ import (
 	"math"
 
 	"github.com/samber/lo"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cost"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/exposure"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/report"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/rightsize"
 )
 
 const (
-	hoursPerMonth = 730
 	// maxRows is how long a table gets before the rest is summed up.
 	maxRows   = 12
 	maxAdvice = 30
@@ -30,8 +28,6 @@ var (
 	markup embed.FS
 	//go:embed page.css
 	style string
-
-	english = message.NewPrinter(language.English)
 )
 
 // Style returns the style sheet, for other pages that are to look alike.
@@ -72,13 +68,11 @@ func draw[T view | *report.Clusters](out io.Writer, name string, data T, r *repo
 		"scaled": func(amount int64, a *rightsize.Amounts) template.CSS {
 			return width(float64(amount), float64(max(a.Request, a.Used, a.Suggested)))
 		},
-		"month":  month,
-		"hour":   func(hourly float64) string { return english.Sprintf("$%.2f", hourly) },
-		"number": func(n int) string { return english.Sprint(n) },
-		"amount": func(x float64) string { return english.Sprintf("%.0f", x) },
-		"count": func(n int, noun string) string {
-			return english.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
-		},
+		"month":   month,
+		"hour":    func(hourly float64) string { return english.Sprintf("$%.2f", hourly) },
+		"number":  func(n int) string { return english.Sprint(n) },
+		"amount":  func(x float64) string { return english.Sprintf("%.0f", x) },
+		"count":   english.Count,
 		"percent": func(part, whole float64) string { return fmt.Sprintf("%.0f%%", 100*ratio(part, whole)) },
 		"width":   width,
 		"minus":   func(a, b float64) float64 { return a - b },
@@ -100,7 +94,9 @@ func width(part, whole float64) template.CSS {
 	return template.CSS(fmt.Sprintf("width:%.1f%%", 100*ratio(part, whole)))
 }
 
-func month(hourly float64) string { return english.Sprintf("$%.0f", math.Max(hourly*hoursPerMonth, 0)) }
+func month(hourly float64) string {
+	return english.Sprintf("$%.0f", math.Max(hourly*cost.HoursPerMonth, 0))
+}
 
 func ratio(part, whole float64) float64 {
 	if whole <= 0 {
