@@ -188,7 +188,7 @@ func (c *cluster) compare(r *Report, settled *fleet) {
 	r.Caveats = c.caveats(r, settled.Snapshot)
 	r.MovedPods = len(model.MovablePods(lo.Filter(c.today.Nodes, func(node *model.Node, _ int) bool { return settled.Node(node.Name) == nil })))
 	pinned := func(node *Node) bool { return len(settled.pinned[node.Name]) > 0 || settled.stuck[node.Name] != nil }
-	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Gone, node.Pinned = only, !only && pinned(node) })
+	r.Before = drawn(c.today, settled.Snapshot, func(node *Node, only bool) { node.Pinned = !only && pinned(node) })
 	r.After = drawn(settled.Snapshot, c.today, func(node *Node, only bool) { node.New, node.Pinned = only, pinned(node) })
 }
 

@@ -207,7 +207,7 @@ type Pending struct {
 type Node struct {
 	Name, Pool, InstanceType string
 	Price                    float64
-	New, Gone, Pinned        bool
+	New, Pinned              bool
 	Pods                     []Pod
 }
 

@@ -56,8 +56,7 @@ type templateData struct {
 	Placement             struct{ GroupName string }
 	InstanceMarketOptions struct{ MarketType string }
 	TagSpecifications     []struct {
-		ResourceType string
-		Tags         []struct{ Key, Value string }
+		Tags []struct{ Key, Value string }
 	}
 }
 
