@@ -31,9 +31,6 @@ type Labels struct {
 	RegionalZone string
 }
 
-// IsRegional reports whether the value of a zone label is RegionalZone.
-func (l Labels) IsRegional(zone string) bool { return zone != "" && zone == l.RegionalZone }
-
 // Sold returns the provider's capacity types.
 func (l Labels) Sold() []string {
 	if len(l.CapacityTypes) == 0 {

@@ -21,6 +21,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/cli/render"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/english"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/manifest"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
 // Catalog returns the command that lists instance types.
@@ -209,7 +210,7 @@ func catalogText(catalog *cloudprovider.Catalog, keys cloudprovider.Labels) stri
 		lo.Map(sold, func(capacityType string, _ int) string { return strings.ToUpper(capacityType) }), []string{"DEVICES"})}
 	for _, t := range catalog.InstanceTypes {
 		offerings := lo.GroupBy(t.Offerings, func(o cloudprovider.Offering) string { return o.CapacityType })
-		zones := lo.Uniq(lo.FilterMap(t.Offerings, func(o cloudprovider.Offering, _ int) (string, bool) { return o.Zone, !keys.IsRegional(o.Zone) }))
+		zones := lo.Uniq(lo.FilterMap(t.Offerings, func(o cloudprovider.Offering, _ int) (string, bool) { return o.Zone, !model.IsRegional(keys, o.Zone) }))
 		var devices []string
 		for _, name := range slices.Sorted(maps.Keys(t.Allocatable)) {
 			if amount := t.Allocatable[name]; strings.Contains(string(name), "/") {

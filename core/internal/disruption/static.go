@@ -93,7 +93,7 @@ func (t Tally) Victims(snap *model.Snapshot) []*model.Node {
 	for _, r := range slices.Backward(nodes) {
 		r.seniority = kept[zoneOf(r.Node)]
 		kept[zoneOf(r.Node)]++
-		if snap.Labels.IsRegional(zoneOf(r.Node)) {
+		if model.IsRegional(snap.Labels, zoneOf(r.Node)) {
 			r.seniority += len(nodes)
 		}
 	}

@@ -75,7 +75,7 @@ func (c *census) eachNode() []*domain {
 func (c *census) eachZone(keys cloudprovider.Labels) []*domain {
 	zoneOf := func(node *Node) string { return node.Labels[corev1.LabelTopologyZone] }
 	zones := c.groupedBy(zoneOf)
-	at := slices.IndexFunc(zones, func(d *domain) bool { return keys.IsRegional(d.name) })
+	at := slices.IndexFunc(zones, func(d *domain) bool { return model.IsRegional(keys, d.name) })
 	if at < 0 || len(zones) == 1 {
 		return zones
 	}

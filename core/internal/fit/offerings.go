@@ -33,7 +33,7 @@ func (p *Problem) addOfferings(requests []*request) {
 	x := offering.NewIndex(slices.Concat(lists...))
 	p.Offerings = x
 	allotted := x.Where(func(o *offering.Offering) bool { return o.Allotment != nil })
-	p.regional = x.WhereLocation(x.All, func(o *offering.Offering) bool { return p.Snapshot.Labels.IsRegional(o.Zone) })
+	p.regional = x.WhereLocation(x.All, func(o *offering.Offering) bool { return model.IsRegional(p.Snapshot.Labels, o.Zone) })
 	for _, weight := range lo.Uniq(lo.Map(p.Pools, func(pool *offering.Pool, _ int) int32 { return pool.Weight() })) {
 		tier := x.OfPools(func(pool *offering.Pool) bool { return pool.Weight() == weight })
 		for _, part := range []offering.Set{x.And(tier, allotted), x.Without(tier, allotted)} {

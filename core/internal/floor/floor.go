@@ -73,16 +73,16 @@ func (f Floor) At(replicas int) int {
 	return min(f.amount, replicas)
 }
 
-// PinsRank reports whether the pod of that rank is pinned, so that the first n ranks hold At(n) pinned
+// pinsRank reports whether the pod of that rank is pinned, so that the first n ranks hold At(n) pinned
 // pods for every n. At 30% those are the ranks 0, 3, 6, 10 and so on.
-func (f Floor) PinsRank(rank int) bool { return f.At(rank+1) > f.At(rank) }
+func (f Floor) pinsRank(rank int) bool { return f.At(rank+1) > f.At(rank) }
 
 // Pins reports whether a new pod is to be pinned. A StatefulSet's goes by its ordinal, less the first.
 // A Deployment's is while its revision has fewer pinned pods than the floor of all the wanted replicas,
 // so a rollout starts with those.
 func (f Floor) Pins(pod *corev1.Pod, firstOrdinal, replicas, pinned int) bool {
 	if ordinal, err := strconv.Atoi(pod.Labels[appsv1.PodIndexLabel]); err == nil && model.WorkloadOf(pod).Kind == model.KindStatefulSet {
-		return f.PinsRank(ordinal - firstOrdinal)
+		return f.pinsRank(ordinal - firstOrdinal)
 	}
 	return pinned < f.At(replicas)
 }

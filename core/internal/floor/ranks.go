@@ -54,7 +54,7 @@ func (r Replicas) split() (pinned, free []*model.Pod) {
 }
 
 // Costs returns the deletion costs with which a Deployment keeps just its floor at every smaller size:
-// the pinned pods take the ranks that [Floor.PinsRank] names, and the others the rest. A pod keeps a rank
+// the pinned pods take the ranks that [Floor.pinsRank] names, and the others the rest. A pod keeps a rank
 // that it has, so one new pod costs one write. In a rollout the pinned pods go last instead, since those of the
 // new revision may still be waiting for a node. It returns nil for a workload without a pinned pod.
 func (r Replicas) Costs(current func(*model.Pod) string) map[*model.Pod]string {
@@ -73,7 +73,7 @@ func (r Replicas) Costs(current func(*model.Pod) string) map[*model.Pod]string {
 	for rank := range r.Pods {
 		// Pinned pods beyond the floor take the last ranks, and so go first.
 		last := len(ofFree) == len(free)
-		if cost := strconv.Itoa(topCost - rank); len(ofPinned) < len(pinned) && (f.PinsRank(rank) || last) {
+		if cost := strconv.Itoa(topCost - rank); len(ofPinned) < len(pinned) && (f.pinsRank(rank) || last) {
 			ofPinned = append(ofPinned, cost)
 		} else {
 			ofFree = append(ofFree, cost)

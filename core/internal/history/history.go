@@ -116,11 +116,11 @@ func Load(ctx context.Context, reader client.Reader) ([]Entry, error) {
 	if err := reader.Get(ctx, Location, &stored); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading ConfigMap %s: %w", Location, err)
 	}
-	return Decode(&stored)
+	return decode(&stored)
 }
 
-// Decode returns the ConfigMap's entries, oldest first.
-func Decode(stored *corev1.ConfigMap) ([]Entry, error) {
+// decode returns the ConfigMap's entries, oldest first.
+func decode(stored *corev1.ConfigMap) ([]Entry, error) {
 	text, found := stored.Data[dataKey]
 	if !found {
 		return nil, nil

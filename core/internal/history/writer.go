@@ -71,7 +71,7 @@ func (w *Writer) write(ctx context.Context, batch []Entry) error {
 		if missing != nil && !apierrors.IsNotFound(missing) {
 			return fmt.Errorf("reading ConfigMap %s: %w", Location, missing)
 		}
-		entries, err := Decode(stored)
+		entries, err := decode(stored)
 		if err != nil {
 			return err
 		}

@@ -4,15 +4,15 @@ package metrics
 const (
 	// AnyKind, in a name, is node, nodeclaim, nodepool or the node class's kind.
 	AnyKind = "<kind>"
-	// WellKnownLabels stands for a label for each well-known label that a node has.
-	WellKnownLabels = "<well-known>"
+	// wellKnownLabels stands for a label for each well-known label that a node has.
+	wellKnownLabels = "<well-known>"
 	// OwnerLabels stands for the labels that name a node's or NodeClaim's pool and class.
 	OwnerLabels = "<owners>"
 )
 
 var (
-	nodeLabels     = []string{"node_name", "phase", "managed", WellKnownLabels}
-	resourceLabels = []string{"node_name", "phase", "managed", WellKnownLabels, "resource_type"}
+	nodeLabels     = []string{"node_name", "phase", "managed", wellKnownLabels}
+	resourceLabels = []string{"node_name", "phase", "managed", wellKnownLabels, "resource_type"}
 	offeringLabels = []string{"instance_type", "capacity_type", "zone"}
 )
 

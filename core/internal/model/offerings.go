@@ -104,3 +104,8 @@ func LaunchRequirements(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, key
 	})
 	return set
 }
+
+// IsRegional reports whether the value of a zone label is the provider's RegionalZone.
+func IsRegional(keys cloudprovider.Labels, zone string) bool {
+	return zone != "" && zone == keys.RegionalZone
+}

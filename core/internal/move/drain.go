@@ -26,7 +26,7 @@ func DrainOf(node *corev1.Node, claim *v1.NodeClaim, pods []*corev1.Pod, room li
 	deferred := sync.OnceValue(func() sets.Set[types.UID] {
 		snap := snapshot()
 		if m, found := lo.Find(Gather(snap.Nodes), func(m *Move) bool { return m.ID == record.ID }); found {
-			return Deferred(snap, m)
+			return deferredPods(snap, m)
 		}
 		return nil
 	})

@@ -41,9 +41,9 @@ func mayTake(node *model.Node, pod *model.Pod) bool {
 	return podcheck.HasRoom(node, pod) && podcheck.Matches(node.Object, pod.Group)
 }
 
-// Deferred returns those of the move's pods that should not be evicted yet. While its replacements are
+// deferredPods returns those of the move's pods that should not be evicted yet. While its replacements are
 // held for larger pods, kube-scheduler would put these on a drifted node.
-func Deferred(snap *model.Snapshot, m *Move) sets.Set[types.UID] {
+func deferredPods(snap *model.Snapshot, m *Move) sets.Set[types.UID] {
 	if !m.Cause.Rolls() || !snap.Now.Before(m.Deadline) || !slices.ContainsFunc(m.New, func(node *model.Node) bool { return node.Held }) {
 		return nil
 	}
@@ -72,7 +72,7 @@ func Awaits(snap *model.Snapshot, moves []*Move, node *model.Node) bool {
 	}
 	var deferred sets.Set[types.UID]
 	if m.Step == Draining {
-		deferred = Deferred(snap, m)
+		deferred = deferredPods(snap, m)
 	}
 	return slices.ContainsFunc(m.Old, func(old *model.Node) bool {
 		return slices.ContainsFunc(old.Pods, func(pod *model.Pod) bool {
@@ -85,7 +85,7 @@ func Awaits(snap *model.Snapshot, moves []*Move, node *model.Node) bool {
 // deferred pods are evicted: no other pod that it is about to evict, or whose successor is on its way,
 // has a seat on them.
 func seated(snap *model.Snapshot, m *Move, next []*corev1.Pod) bool {
-	deferred := Deferred(snap, m)
+	deferred := deferredPods(snap, m)
 	hasSeat := func(pod *model.Pod) bool {
 		return slices.ContainsFunc(m.New, func(node *model.Node) bool { return node.Seats[snap.Successor(pod).Seat] > 0 })
 	}

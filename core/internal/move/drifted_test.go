@@ -60,7 +60,7 @@ var _ = DescribeTable("A replacement awaits",
 var _ = DescribeTable("A pod that would land on a drifted node is deferred",
 	func(onOld, pending []*model.Pod, next int, want bool) {
 		snap, m := rolling(Evicting, onOld, pending)
-		Expect(Deferred(snap, m).UnsortedList()).To(ConsistOf(onOld[0].Object.UID))
+		Expect(deferredPods(snap, m).UnsortedList()).To(ConsistOf(onOld[0].Object.UID))
 		Expect(!seated(snap, m, lo.Map(onOld[:next], func(pod *model.Pod, _ int) *corev1.Pod { return pod.Object }))).To(Equal(want))
 	},
 	Entry("while a larger one awaits its turn", podsOf(little, large), nil, 2, true),
@@ -72,7 +72,7 @@ var _ = It("A pod is not deferred for a drifted node whose taint it does not tol
 	snap, m := rolling(Evicting, podsOf(little), nil)
 	taints := &snap.Nodes[0].Object.Spec.Taints
 	*taints = append(*taints, corev1.Taint{Key: "example.com/dedicated", Effect: corev1.TaintEffectNoSchedule})
-	Expect(Deferred(snap, m)).To(BeEmpty())
+	Expect(deferredPods(snap, m)).To(BeEmpty())
 })
 
 var _ = DescribeTable("Provisioning sees a replacement's room as taken",

@@ -62,7 +62,7 @@ func surveyPods(m *Move, v View, byNode map[string][]*corev1.Pod) survey {
 			}
 		}
 	}
-	deferred, due := Deferred(in.Snapshot, m), len(s.Evict)+len(s.Surge)
+	deferred, due := deferredPods(in.Snapshot, m), len(s.Evict)+len(s.Surge)
 	isDeferred := func(pod *corev1.Pod) bool { return deferred.Has(pod.UID) }
 	s.Evict, s.Surge = slices.DeleteFunc(s.Evict, isDeferred), slices.DeleteFunc(s.Surge, isDeferred)
 	s.deferred = len(s.Evict)+len(s.Surge) < due

@@ -41,7 +41,7 @@ func Choices(claim *v1.NodeClaim, catalog *cloudprovider.Catalog, keys cloudprov
 	}
 	// A regional offering is the last resort, unless it is what was planned.
 	lastResort := func(c cloudprovider.Choice) int {
-		return lo.Ternary(keys.IsRegional(c.Offering.Zone) && c.Offering.Zone != forecast.Zone, 1, 0)
+		return lo.Ternary(model.IsRegional(keys, c.Offering.Zone) && c.Offering.Zone != forecast.Zone, 1, 0)
 	}
 	rank := func(c cloudprovider.Choice) float64 {
 		quote := cost.Quote{Type: c.Type, Offering: &c.Offering, SpeedWeight: forecast.SpeedWeight}

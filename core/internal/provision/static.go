@@ -114,7 +114,7 @@ func cheapZones(ctx context.Context, snap *model.Snapshot, policy fit.Policy, po
 		}
 	}
 	// Regional nodes get no share of the pool. They are bought where no zone has any.
-	maps.DeleteFunc(prices, func(zone string, _ float64) bool { return snap.Labels.IsRegional(zone) })
+	maps.DeleteFunc(prices, func(zone string, _ float64) bool { return model.IsRegional(snap.Labels, zone) })
 	maxPrice := balancePremium * lo.Min(lo.Values(prices))
 	zones := lo.Filter(lo.Keys(prices), func(zone string, _ int) bool { return prices[zone] <= maxPrice })
 	slices.SortFunc(zones, func(a, b string) int { return cmp.Or(cmp.Compare(prices[a], prices[b]), cmp.Compare(a, b)) })

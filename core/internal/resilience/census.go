@@ -103,7 +103,7 @@ func SpareSlots(q cost.Quote, pool *model.Pool) int64 {
 
 func (c *Census) siteAt(at model.SpotPool, capacityType string) (site site) {
 	if at.Zone != "" {
-		site.zone, site.regional = c.number(model.SpotPool{Zone: at.Zone}), c.snap.Labels.IsRegional(at.Zone)
+		site.zone, site.regional = c.number(model.SpotPool{Zone: at.Zone}), model.IsRegional(c.snap.Labels, at.Zone)
 		if !site.regional && !slices.Contains(c.zones, site.zone) {
 			c.zones = append(c.zones, site.zone)
 		}

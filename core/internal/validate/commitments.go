@@ -47,7 +47,7 @@ func checkCommitment(c *cloudprovider.Commitment, at *field.Path) field.ErrorLis
 		errs = metavalidation.ValidateLabelName(c.Name, at.Child("name"))
 	}
 	for i, r := range c.Requirements {
-		errs = append(errs, Requirement(r, at.Child("requirements").Index(i))...)
+		errs = append(errs, checkRequirement(r, at.Child("requirements").Index(i))...)
 	}
 	checkFigure := func(name string, figure float64) {
 		if !(figure >= 0 && figure <= 1e9) {

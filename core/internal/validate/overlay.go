@@ -25,7 +25,7 @@ func Overlay(o *v1alpha1.NodeOverlay) error {
 	var errs field.ErrorList
 	spec := field.NewPath("spec")
 	for i, r := range o.Spec.Requirements {
-		errs = append(errs, Requirement(r, spec.Child("requirements").Index(i))...)
+		errs = append(errs, checkRequirement(r, spec.Child("requirements").Index(i))...)
 	}
 	checkFigure := func(name string, text *string) {
 		if text == nil {

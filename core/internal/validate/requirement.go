@@ -13,8 +13,8 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/apis/v1alpha1"
 )
 
-// Requirement checks a requirement of an overlay or a commitment, which stands at path.
-func Requirement(r v1alpha1.Requirement, path *field.Path) field.ErrorList {
+// checkRequirement checks a requirement of an overlay or a commitment, which stands at path.
+func checkRequirement(r v1alpha1.Requirement, path *field.Path) field.ErrorList {
 	errs := syntax(v1.Requirement{Key: r.Key, Operator: r.Operator, Values: r.Values}, path)
 	if (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpNotIn) && len(r.Values) == 0 {
 		errs = append(errs, field.Required(path.Child("values"), "operators In and NotIn need at least one value"))

@@ -70,8 +70,8 @@ func (p *StatusPage) exposure(e exposure.Exposure) {
 	}), 0, 0, 0)
 }
 
-// OnOneNode sums up a replay's replicated workloads that were wholly on one node.
-func OnOneNode(atEnd []string, mean float64, wide bool) string {
+// onOneNode sums up a replay's replicated workloads that were wholly on one node.
+func onOneNode(atEnd []string, mean float64, wide bool) string {
 	text := english.Count(len(atEnd), "replicated workload") + " at the end"
 	if len(atEnd) > 0 {
 		text += " (" + someOf(lo.Ternary(wide, atEnd, lo.Slice(atEnd, 0, MaxNames)), len(atEnd)) + ")"

@@ -20,8 +20,8 @@ const (
 	MaxNames     = 4
 )
 
-// Tally lists names with their counts, in order, up to a limit.
-func Tally(counts map[string]int, limit int) string {
+// tally lists names with their counts, in order, up to a limit.
+func tally(counts map[string]int, limit int) string {
 	var parts []string
 	for i, name := range slices.Sorted(maps.Keys(counts)) {
 		if i == limit {

@@ -83,14 +83,14 @@ func (r PlanReport) zones() string {
 	counts := lo.CountValuesBy(r.Nodes, func(n engine.Node) string { return n.Zone })
 	regional := counts[r.RegionalZone]
 	if r.RegionalZone == "" || regional == 0 {
-		return Tally(counts, math.MaxInt)
+		return tally(counts, math.MaxInt)
 	}
 	delete(counts, r.RegionalZone)
 	unknown := english.Count(regional, "regional node") + " in no known zone"
 	if len(counts) == 0 {
 		return unknown
 	}
-	return Tally(counts, math.MaxInt) + ", and " + unknown
+	return tally(counts, math.MaxInt) + ", and " + unknown
 }
 
 func (r PlanReport) writeNodes(out *strings.Builder, wide bool) {
@@ -128,7 +128,7 @@ func (r PlanReport) writeNodes(out *strings.Builder, wide bool) {
 			continue
 		}
 		for _, node := range group {
-			addRow(first.NodePool, first.InstanceType, first.CapacityType, fleet{node}, node.Zone, Tally(node.Pods, math.MaxInt))
+			addRow(first.NodePool, first.InstanceType, first.CapacityType, fleet{node}, node.Zone, tally(node.Pods, math.MaxInt))
 		}
 	}
 	if len(rest) > 0 {
@@ -175,7 +175,7 @@ func (r PlanReport) writeExisting(out *strings.Builder, wide bool) {
 			rows = append(rows, []string{english.Sprintf("and %d more", len(r.Existing)-i), "see -o wide"})
 			break
 		}
-		rows = append(rows, []string{node.Name, Tally(node.Pods, lo.Ternary(wide, math.MaxInt, MaxNames))})
+		rows = append(rows, []string{node.Name, tally(node.Pods, lo.Ternary(wide, math.MaxInt, MaxNames))})
 	}
 	WriteTable(out, "  ", rows)
 }
@@ -190,7 +190,7 @@ func (r PlanReport) writeUnplaced(out *strings.Builder, wide bool) {
 		for _, unplaced := range alike {
 			pods[unplaced.Workload] += unplaced.Count
 		}
-		fmt.Fprintf(out, "  %s\n    %s\n", Tally(pods, lo.Ternary(wide, math.MaxInt, MaxNames)), alike[0].Reason)
+		fmt.Fprintf(out, "  %s\n    %s\n", tally(pods, lo.Ternary(wide, math.MaxInt, MaxNames)), alike[0].Reason)
 	}
 	fmt.Fprintf(out, "\nFor each pool's reasons, give the same input to: dovetail explain pod %s\n", r.Unplaced[0].Workload)
 }

@@ -49,7 +49,7 @@ func writeReplay(out *strings.Builder, r *sim.Result, priceSource string, wide b
 		{"Fresh plan:", planned},
 		{"Evictions:", english.Sprintf("%d, or %.2f a pod", r.Evictions, float64(r.Evictions)/max(r.MeanPods, 1))},
 		{"Outages:", english.Sprint(r.Outages)},
-		{"On one node:", OnOneNode(r.NamesOnOneNode, r.MeanWorkloadsOnOneNode, wide)},
+		{"On one node:", onOneNode(r.NamesOnOneNode, r.MeanWorkloadsOnOneNode, wide)},
 		{"Pending:", english.Sprintf("%.0f pod-seconds", r.PendingSeconds)},
 		{"Launches:", english.Sprint(r.Launches)},
 		{"Moves:", english.Sprintf("%s; %d rolled back", lo.CoalesceOrEmpty(strings.Join(moves, ", "), "none"), r.RolledBack)},

@@ -91,8 +91,8 @@ func Disks(spec *awsv1.EC2NodeClassSpec) []awsv1.BlockDeviceMapping {
 // assumedDiskBytes stands for a disk whose size only the image or a snapshot knows.
 const assumedDiskBytes = 20 << 30
 
-// DiskBytes returns the size that a mapping states, or 0.
-func DiskBytes(mapping awsv1.BlockDeviceMapping) int64 {
+// diskBytes returns the size that a mapping states, or 0.
+func diskBytes(mapping awsv1.BlockDeviceMapping) int64 {
 	if mapping.EBS == nil {
 		return 0
 	}
@@ -104,23 +104,23 @@ func DiskBytes(mapping awsv1.BlockDeviceMapping) int64 {
 }
 
 // DiskGiB returns the size that a mapping states, rounded up as EC2 needs it, or 0.
-func DiskGiB(mapping awsv1.BlockDeviceMapping) int64 { return (DiskBytes(mapping) + 1<<30 - 1) >> 30 }
+func DiskGiB(mapping awsv1.BlockDeviceMapping) int64 { return (diskBytes(mapping) + 1<<30 - 1) >> 30 }
 
 // DataDiskBytes returns the size of the EBS volume that holds ephemeral storage.
 func DataDiskBytes(spec *awsv1.EC2NodeClassSpec) int64 {
 	f, mappings := Of(spec), spec.BlockDeviceMappings
 	for _, m := range mappings {
-		if m.RootVolume && DiskBytes(m) > 0 && (f.SystemDevice == "" || m.DeviceName != f.SystemDevice) {
-			return DiskBytes(m)
+		if m.RootVolume && diskBytes(m) > 0 && (f.SystemDevice == "" || m.DeviceName != f.SystemDevice) {
+			return diskBytes(m)
 		}
 	}
-	if f.DataDevice == "" && len(mappings) > 0 && DiskBytes(mappings[len(mappings)-1]) > 0 {
-		return DiskBytes(mappings[len(mappings)-1])
+	if f.DataDevice == "" && len(mappings) > 0 && diskBytes(mappings[len(mappings)-1]) > 0 {
+		return diskBytes(mappings[len(mappings)-1])
 	}
 	for _, candidates := range [][]awsv1.BlockDeviceMapping{mappings, f.defaultDisks} {
 		for _, m := range candidates {
-			if m.DeviceName == f.DataDevice && DiskBytes(m) > 0 {
-				return DiskBytes(m)
+			if m.DeviceName == f.DataDevice && diskBytes(m) > 0 {
+				return diskBytes(m)
 			}
 		}
 	}

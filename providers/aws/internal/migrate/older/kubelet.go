@@ -75,7 +75,7 @@ func CopyName(class, pool string, taken func(string) bool) string {
 // CopyClass returns the edits that make a v1 class into a new one, with other kubelet settings.
 func CopyClass(name string, kubelet edit.Value) edit.Script {
 	var script edit.Script
-	ForgetIdentity(&script)
+	forgetIdentity(&script)
 	script.Set(edit.At("metadata.name"), name)
 	script.Remove(edit.At("metadata.annotations", "kubectl.kubernetes.io/last-applied-configuration"))
 	script.Remove(edit.At("status"))

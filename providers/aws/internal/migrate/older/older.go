@@ -172,8 +172,8 @@ func decode[Spec any](c *Conversion) *Object[Spec] {
 	return object
 }
 
-// ForgetIdentity adds the edits that make a copy of a stored object fit to be created.
-func ForgetIdentity(script *edit.Script) {
+// forgetIdentity adds the edits that make a copy of a stored object fit to be created.
+func forgetIdentity(script *edit.Script) {
 	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields", "ownerReferences"} {
 		script.Remove(edit.At("metadata", key))
 	}
@@ -182,7 +182,7 @@ func ForgetIdentity(script *edit.Script) {
 func (c *Conversion) rekind(kind string) {
 	c.Kind, c.Alpha = kind, true
 	c.Edits.Set(edit.At("kind"), kind)
-	ForgetIdentity(&c.Edits)
+	forgetIdentity(&c.Edits)
 }
 
 func (c *Conversion) dropAnnotation(key string) {
