@@ -10,6 +10,7 @@
 //	InterPodAffinity               podaffinity.go
 //	NodePorts                      hostports.go
 //	VolumeBinding and the like     volumes.go
+//	NodeVolumeLimits               attachments.go
 //	DynamicResources               devices.go
 //
 // A planner:

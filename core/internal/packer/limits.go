@@ -137,3 +137,33 @@ func (b *builder) retype(bins []*bin, limitsLeft []int64) {
 		b.steps += len(b.stage.offers) / 4
 	}
 }
+
+// Raise makes draws take at least as much as draw does from its limit. It may change draws in place.
+func Raise(draws []Draw, draw Draw) []Draw {
+	i := slices.IndexFunc(draws, func(d Draw) bool { return d.Limit == draw.Limit })
+	if i < 0 {
+		return append(draws, draw)
+	}
+	draws[i].Amount = max(draws[i].Amount, draw.Amount)
+	return draws
+}
+
+// DrawsNoMore reports whether b draws at least as much as a on every limit.
+func DrawsNoMore(a, b []Draw) bool {
+	for _, draw := range a {
+		if !slices.ContainsFunc(b, func(d Draw) bool { return d.Limit == draw.Limit && d.Amount >= draw.Amount }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Affordable reports whether enough is left of the limits for every draw.
+func Affordable(draws []Draw, limitsLeft []int64) bool {
+	for _, draw := range draws {
+		if draw.Amount > limitsLeft[draw.Limit] {
+			return false
+		}
+	}
+	return true
+}
