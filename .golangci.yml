@@ -48,7 +48,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^core/internal/(aims|binding|budget|buffer|conditions|cordon|cost|devices|disruption|draft|explain|exposure|fade|fit|floor|gang|learned|lifecycle|model|move|nodeclaim|offering|outgrown|outlook|packer|packer/simplex|packer/vec|podcheck|podselector|provision|quota|report|resilience|rightsize|roll|scaleup|schedule|sim|sim/kube|sim/story|timing|trend|trim|vector|view|whatif)/[^/]+\.go$
+        path-except: ^core/internal/(aims|binding|budget|buffer|conditions|cordon|cost|devices|disruption|draft|english|explain|exposure|fade|fit|floor|gang|learned|lifecycle|model|move|nodeclaim|offering|outgrown|outlook|packer|packer/simplex|packer/vec|podcheck|podselector|provision|quota|report|resilience|rightsize|roll|scaleup|schedule|sim|sim/kube|sim/story|timing|trend|trim|vector|view|whatif)/[^/]+\.go$
       - linters: [forbidigo, noctx]
         path: _test\.go$
       # Users' roles grant the core Events API only, and their alerts select on its source.
@@ -121,7 +121,7 @@ linters:
             - {pkg: github.com/dovetail-autoscaler/dovetail/providers, desc: the simulator and the end-to-end tests know the provider only as a binary}
         pure:
           files:
-            - "**/core/internal/{aims,binding,budget,buffer,cordon,cost,devices,disruption,draft,explain,exposure,fade,fit,floor,gang,learned,lifecycle,model,move,nodeclaim,offering,outgrown,outlook,packer,packer/simplex,packer/vec,podcheck,podselector,provision,quota,report,resilience,rightsize,roll,scaleup,schedule,sim,sim/kube,sim/story,timing,trend,trim,vector,view,whatif}/*.go"
+            - "**/core/internal/{aims,binding,budget,buffer,cordon,cost,devices,disruption,draft,english,explain,exposure,fade,fit,floor,gang,learned,lifecycle,model,move,nodeclaim,offering,outgrown,outlook,packer,packer/simplex,packer/vec,podcheck,podselector,provision,quota,report,resilience,rightsize,roll,scaleup,schedule,sim,sim/kube,sim/story,timing,trend,trim,vector,view,whatif}/*.go"
             - "!$test"
           deny:
             - {pkg: os, desc: the engine does no I/O}

@@ -59,7 +59,7 @@ func Successor(ctx context.Context, snap *model.Snapshot, policy fit.Policy, old
 	}
 	zones := []string{old.Labels[corev1.LabelTopologyZone], ""}
 	// A regional node has no zone to keep, and is bought again only if no zonal one serves.
-	if snap.Labels.IsRegional(zones[0]) {
+	if model.IsRegional(snap.Labels, zones[0]) {
 		zones = zones[1:]
 	}
 	for _, requests := range []model.Resources{load, nil} {
