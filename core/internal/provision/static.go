@@ -59,7 +59,7 @@ func Successor(ctx context.Context, snap *model.Snapshot, policy fit.Policy, old
 	}
 	zones := []string{old.Labels[corev1.LabelTopologyZone], ""}
 	// A regional node has no zone to keep, and is bought again only if no zonal one serves.
-	if snap.Labels.IsRegional(zones[0]) {
+	if model.IsRegional(snap.Labels, zones[0]) {
 		zones = zones[1:]
 	}
 	for _, requests := range []model.Resources{load, nil} {
@@ -119,7 +119,7 @@ func cheapZones(ctx context.Context, snap *model.Snapshot, policy fit.Policy, po
 		}
 	}
 	// Regional nodes get no share of the pool. They are bought where no zone has any.
-	maps.DeleteFunc(prices, func(zone string, _ float64) bool { return snap.Labels.IsRegional(zone) })
+	maps.DeleteFunc(prices, func(zone string, _ float64) bool { return model.IsRegional(snap.Labels, zone) })
 	maxPrice := balancePremium * lo.Min(lo.Values(prices))
 	zones := lo.Filter(lo.Keys(prices), func(zone string, _ int) bool { return prices[zone] <= maxPrice })
 	slices.SortFunc(zones, func(a, b string) int { return cmp.Or(cmp.Compare(prices[a], prices[b]), cmp.Compare(a, b)) })
