@@ -59,9 +59,9 @@ func (r release) image(arch string) (v1.Image, error) {
 		Config: v1.Config{
 			Entrypoint: []string{"/usr/bin/dovetail"}, Env: []string{"PATH=/usr/bin"}, User: "65532:65532",
 			Labels: map[string]string{
-				"org.opencontainers.image.title":    "dovetail",
+				"org.opencontainers.image.title":    r.program,
 				"org.opencontainers.image.version":  r.version,
-				"org.opencontainers.image.licenses": "Apache-2.0",
+				"org.opencontainers.image.licenses": licenseID,
 			},
 		},
 	})
