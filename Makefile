@@ -24,7 +24,7 @@ VULNDB      ?= https://vuln.go.dev
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build install dist image bin/release tools test scenarios generate chart-crds lint demo demo-picture sim up spot-warning shortage new-image down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
+.PHONY: help build install dist image tag-check bin/release tools test scenarios generate chart-crds lint demo demo-picture sim up spot-warning shortage new-image down bench bench-live scale load long soak fuzz vuln api-check differential bin/local
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -38,18 +38,21 @@ install: ## Install dovetail and its kubectl plugin [BINDIR=DIR; by default, whe
 	ln -sf dovetail "$(BINDIR)/kubectl_complete-dovetail"
 
 # Cross-compiles the programs $(2) into bin/SYSTEM_ARCH for each platform of $(1).
+# The same source and Go give the same bytes: no path or commit is recorded, and the caller's
+# GOFLAGS and processor levels are overridden.
 cross = for platform in $(1); do \
 		echo "Building for $$platform" >&2; \
-		CGO_ENABLED=0 GOOS=$${platform%_*} GOARCH=$${platform\#*_} \
+		CGO_ENABLED=0 GOFLAGS=-buildvcs=false GOAMD64=v1 GOARM64=v8.0 GOOS=$${platform%_*} GOARCH=$${platform\#*_} \
 			go build -trimpath -ldflags '-s -w $(STAMP)' -o bin/$$platform/ $(2) || exit; \
 	done
 
-dist: bin/release ## Build archives, charts, OCI images and checksums in dist/ [VERSION=1.2.3]
-	@$(RELEASE) check
+dist: bin/release ## Build archives, SBOMs, charts, OCI images and checksums in dist/ [VERSION=1.2.3 IMAGES=REGISTRY/OWNER]
+	@$(RELEASE) check --images="$(IMAGES)"
 	@hack/tools.sh helm
 	@$(call cross,linux_amd64 linux_arm64 darwin_amd64 darwin_arm64,$(MAIN) $(AZURE))
 	rm -rf dist
 	"$(TOOLS)/helm" package charts/dovetail charts/dovetail-azure charts/dovetail-crd --version "$(VERSION)" --app-version "$(VERSION)" --destination dist
+	$(RELEASE) charts dist/*.tgz --images="$(IMAGES)"
 	$(RELEASE) dist dist
 	$(RELEASE) dist dist --program=dovetail-azure
 
@@ -58,6 +61,12 @@ image: bin/release ## Push a multi-arch image to REPO=REGISTRY/NAME, and print i
 	@$(RELEASE) check "$(REPO)"
 	@$(call cross,linux_amd64 linux_arm64,$(wildcard ./providers/$(CLOUD)/cmd/dovetail*))
 	@$(RELEASE) push "$(REPO)" --program=$(notdir $(wildcard ./providers/$(CLOUD)/cmd/dovetail*))
+
+tag-check: ## Fail unless TAG=v1.2.3 is the chart's version, and it and core/TAG are on this commit
+	@[ "$(TAG)" = "v$(VERSION)" ] || { echo "The tag is '$(TAG)', but charts/dovetail/Chart.yaml has version $(VERSION)." >&2; exit 1; }
+	@for tag in "$(TAG)" "core/$(TAG)"; do \
+		git tag --points-at HEAD | grep -qxF "$$tag" || { echo "This commit lacks the tag $$tag. See Releasing in CONTRIBUTING.md." >&2; exit 1; }; \
+	done
 
 demo: build tools bin/local ## Watch pending pods get nodes on a local cluster
 	@bin/local demo
@@ -112,7 +121,9 @@ api-check: ## Fail if the exported Go API would break a user of BASE=COMMIT
 
 # The linter caches findings with their absolute paths, so a cache shared between checkouts
 # reports on the wrong files.
-lint: ## Run golangci-lint on all code and tests
+lint: ## Run actionlint on the workflows, and golangci-lint on all code and tests
+	@hack/tools.sh actionlint
+	"$(TOOLS)/actionlint" .github/workflows/*.yaml
 	@hack/tools.sh golangci-lint
 	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" "$(TOOLS)/golangci-lint" run $(PACKAGES)
 

@@ -2,12 +2,13 @@
 # Installs the programs that the Makefile needs into .tools/bin, or DOVETAIL_TOOLS if that is
 # set. What is already there is kept. Works with macOS's bash 3.2.
 #
-# Usage: hack/tools.sh control-plane|helm|golangci-lint|controller-gen|govulncheck|apidiff|moto
+# Usage: hack/tools.sh control-plane|helm|golangci-lint|actionlint|controller-gen|govulncheck|apidiff|moto
 set -euo pipefail
 
 readonly kubernetes_version=1.34.3
 readonly etcd_version=3.6.4 # the release download; conda-forge's may be older
 readonly golangci_lint_version=2.12.2
+readonly actionlint_version=1.7.12
 readonly helm_version=4.2.0
 readonly moto_version=5
 readonly controller_gen_version=0.23.0
@@ -146,6 +147,11 @@ Could not get a Kubernetes control plane. Do one of these, then run make again:
       from_conda golangci-lint "golangci-lint=$golangci_lint_version" golangci-lint ||
       from_go "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint_version"
     ;;
+  actionlint)
+    installed actionlint ||
+      from_conda actionlint "actionlint=$actionlint_version" actionlint ||
+      from_go "github.com/rhysd/actionlint/cmd/actionlint@v$actionlint_version"
+    ;;
   controller-gen)
     # The version is written into the CRDs, so no other will do.
     [[ $("$bin/controller-gen" --version 2>/dev/null) == *"v$controller_gen_version" ]] ||
@@ -158,7 +164,7 @@ Could not get a Kubernetes control plane. Do one of these, then run make again:
       say "moto could not be installed with micromamba, mamba or conda, so the tests against it will be skipped."
     ;;
   *)
-    say "Usage: $0 control-plane|helm|golangci-lint|controller-gen|govulncheck|apidiff|moto"
+    say "Usage: $0 control-plane|helm|golangci-lint|actionlint|controller-gen|govulncheck|apidiff|moto"
     exit 2
     ;;
 esac
