@@ -26,7 +26,7 @@ func (r release) dist(dir string) error {
 }
 
 // distPlatform writes one binary's archive and bill of materials. Each platform has a bill of its
-// own, since build constraints change which modules are linked.
+// own, since build constraints can change which modules are linked.
 func (r release) distPlatform(dir, system, arch string) error {
 	binary, license, err := r.read(system, arch)
 	if err != nil {
