@@ -114,7 +114,7 @@ func (s *Simulator) addRole(p params) (reply, error) {
 		if profile.role != "" {
 			return fail("LimitExceeded", "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1")
 		}
-		profile.role = nodeRole
+		profile.role = p.get("RoleName")
 		return nil
 	})
 }

@@ -39,6 +39,18 @@ func (s *Simulator) ReleaseImages(date string) {
 	s.change(func() { s.images = append(s.images, publishedImages(s.options.Cluster.Version, date)...) })
 }
 
+// ReleaseNextImages is ReleaseImages for the day after the newest release, so the images are old
+// enough for any usual minimum age. It returns the release as an alias names it, such as v20260702.
+func (s *Simulator) ReleaseNextImages() (release string) {
+	s.change(func() {
+		newest := lo.MaxBy(s.images, func(a, b image) bool { return a.announced.After(b.announced) })
+		date := newest.announced.AddDate(0, 0, 1)
+		s.images = append(s.images, publishedImages(s.options.Cluster.Version, date.Format(time.DateOnly))...)
+		release = date.Format("v20060102")
+	})
+	return release
+}
+
 // AnnounceImages is ReleaseImages for images that were built on that date, and are recommended only now.
 func (s *Simulator) AnnounceImages(built string) {
 	s.change(func() {

@@ -51,11 +51,16 @@ func (s *Simulator) allows(action string, p params) bool {
 	case "TagInstanceProfile":
 		return s.mayTagProfile(p) && s.mayChangeProfile(p)
 	case "AddRoleToInstanceProfile":
-		return s.mayChangeProfile(p) && p.get("RoleName") == nodeRole
+		return s.mayChangeProfile(p) && s.isNodeRole(p.get("RoleName"))
 	case "RemoveRoleFromInstanceProfile", "DeleteInstanceProfile":
 		return s.mayChangeProfile(p)
 	}
 	return slices.Contains(unconditional, action)
+}
+
+// isNodeRole reports whether the policy lets a caller pass the role to EC2.
+func (s *Simulator) isNodeRole(name string) bool {
+	return name == "node" || name == "KarpenterNodeRole-"+s.options.Cluster.Name
 }
 
 func (s *Simulator) isOwned(tags Tags, key string) bool {

@@ -23,6 +23,28 @@ var _ = Describe("The simulator", func() {
 	var a *account
 	BeforeEach(func(ctx context.Context) { a = newAccount(ctx) })
 
+	It("recommends each next release, and still serves the first by its name", func(ctx context.Context) {
+		imageOf := func(release string) string {
+			name := "/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/x86_64/standard/" + release + "/image_id"
+			return *must(ssm.NewFromConfig(a.config).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})).Parameter.Value
+		}
+		const series = "amazon-eks-node-al2023-x86_64-standard-1.34-"
+		first := imageOf("recommended")
+		Expect([]string{a.ReleaseNextImages(), a.ReleaseNextImages()}).To(Equal([]string{"v20260702", "v20260703"}))
+		Expect(imageOf("recommended")).To(Equal(imageOf(series + "v20260703")))
+		Expect(imageOf(series + "v20260701")).To(Equal(first))
+	})
+
+	It("lets a profile have the examples' role, and not another cluster's", func(ctx context.Context) {
+		profiles, name := iam.NewFromConfig(a.config), new("nodes")
+		must(profiles.RemoveRoleFromInstanceProfile(ctx, &iam.RemoveRoleFromInstanceProfileInput{InstanceProfileName: name, RoleName: new("node")}))
+		Expect(profiles.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: name, RoleName: new("KarpenterNodeRole-other")})).
+			Error().To(haveCode("AccessDenied"))
+		must(profiles.AddRoleToInstanceProfile(ctx, &iam.AddRoleToInstanceProfileInput{InstanceProfileName: name, RoleName: new("KarpenterNodeRole-demo")}))
+		Expect(must(profiles.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: name})).InstanceProfile.Roles).
+			To(ConsistOf(HaveField("RoleName", HaveValue(Equal("KarpenterNodeRole-demo")))))
+	})
+
 	It("pages instance types, with their specifications", func(ctx context.Context) {
 		byName := map[types.InstanceType]types.InstanceTypeInfo{}
 		for pages := ec2.NewDescribeInstanceTypesPaginator(a.ec2, &ec2.DescribeInstanceTypesInput{}); pages.HasMorePages(); {

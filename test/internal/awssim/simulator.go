@@ -3,9 +3,9 @@
 // AWS_ENDPOINT_URL. It shares no code with the AWS provider, and checks no signature: every
 // caller has Karpenter's stock IAM policy and shares EC2's default request quotas.
 //
-// The account has one EKS cluster, one role (node), and a subnet in each of three zones and a
-// security group tagged karpenter.sh/discovery=CLUSTER. Beside them stand a subnet and a
-// group of another cluster.
+// The account has one EKS cluster, two roles for nodes (node and KarpenterNodeRole-CLUSTER), and a
+// subnet in each of three zones and a security group tagged karpenter.sh/discovery=CLUSTER.
+// Beside them stand a subnet and a group of another cluster.
 package awssim
 
 import (
@@ -26,7 +26,6 @@ const Region = "us-east-1"
 const (
 	account     = "111122223333"
 	serviceCIDR = "10.100.0.0/16"
-	nodeRole    = "node"
 )
 
 // Options describes the simulated account.
