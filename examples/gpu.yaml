@@ -1,4 +1,4 @@
-# A pool of NVIDIA GPU nodes, tainted so that only GPU work runs there, with NVIDIA's
+# A NodePool of NVIDIA GPU nodes, tainted so that only GPU work runs there, with NVIDIA's
 # device plugin. The al2023 alias picks the image that has the drivers.
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass
@@ -8,7 +8,9 @@ spec:
   # Replace the role and the tag values with your cluster's.
   role: KarpenterNodeRole-demo
   amiSelectorTerms:
-    - alias: al2023@latest
+    # Pinned, so that a new image replaces nodes only when you edit this. Take the current
+    # release from https://github.com/awslabs/amazon-eks-ami/releases.
+    - alias: al2023@v20260701
   subnetSelectorTerms:
     - tags: {karpenter.sh/discovery: demo}
   securityGroupSelectorTerms:
@@ -26,6 +28,8 @@ spec:
   template:
     spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: gpu}
+      # No node outlives 30 days, whatever protects its pods.
+      expireAfter: 720h
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: karpenter.k8s.aws/instance-family, operator: In, values: [g4dn, g5, g6]}
@@ -80,9 +84,21 @@ spec:
     spec:
       containers:
         - name: main
-          image: registry.k8s.io/pause:3.10
+          image: nginx:1.27
           resources:
             requests: {cpu: 2, memory: 8Gi}
             limits: {nvidia.com/gpu: 1}
+          readinessProbe:
+            httpGet: {path: /, port: 80}
       tolerations:
         - {key: nvidia.com/gpu, operator: Exists}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: inference
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: inference}

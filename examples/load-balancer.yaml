@@ -10,11 +10,17 @@ spec:
   # Replace the role and the tag values with your cluster's.
   role: KarpenterNodeRole-demo
   amiSelectorTerms:
-    - alias: al2023@latest
+    # Pinned, so that a new image replaces nodes only when you edit this. Take the current
+    # release from https://github.com/awslabs/amazon-eks-ami/releases.
+    - alias: al2023@v20260701
   subnetSelectorTerms:
     - tags: {karpenter.sh/discovery: demo}
   securityGroupSelectorTerms:
     - tags: {karpenter.sh/discovery: demo}
+  # The disk holds images, logs and emptyDir volumes.
+  blockDeviceMappings:
+    - deviceName: /dev/xvda
+      ebs: {volumeSize: 50Gi, volumeType: gp3, encrypted: true}
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -29,6 +35,8 @@ spec:
         dovetail.sh/load-balancer-wait: 90s
     spec:
       nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: serving}
+      # No node outlives 30 days, whatever protects its pods.
+      expireAfter: 720h
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
         - {key: kubernetes.io/arch, operator: In, values: [amd64]}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,12 +15,16 @@ import (
 	"github.com/onsi/gomega/types"
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
 
 	"github.com/dovetail-autoscaler/dovetail/core/apis"
+	"github.com/dovetail-autoscaler/dovetail/core/apis/autoscaling/v1beta1"
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/cloudprovider"
 	"github.com/dovetail-autoscaler/dovetail/core/engine"
@@ -27,17 +32,19 @@ import (
 	awsv1 "github.com/dovetail-autoscaler/dovetail/providers/aws/apis/v1"
 )
 
+const examplesDir = "../../../../examples"
+
 // example is files of examples/ as input for the engine.
 type example struct{ engine.Input }
 
 func readExamples(ctx context.Context, names ...string) *example {
 	GinkgoHelper()
 	d, scheme := Definition(), runtime.NewScheme()
-	Expect(errors.Join(v1.AddToScheme(scheme), d.AddToScheme(scheme))).To(Succeed())
-	paths := lo.Map(names, func(name string, _ int) string { return filepath.Join("../../../../examples", name) })
+	Expect(errors.Join(v1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), d.AddToScheme(scheme))).To(Succeed())
+	paths := lo.Map(names, func(name string, _ int) string { return filepath.Join(examplesDir, name) })
 	read, err := manifest.Read(ctx, paths, manifest.Options{Scheme: scheme, CRDs: append(apis.CRDs(apis.Options{WellKnown: d.Labels.WellKnown, RestrictedDomains: d.Labels.RestrictedDomains}), d.CRDs()...)})
 	Expect(err).NotTo(HaveOccurred())
-	Expect(read.Warnings).To(BeEmpty())
+	Expect(read.Warnings).To(Or(BeEmpty(), ConsistOf(ContainSubstring("commitments.yaml: passed over"))))
 	e := &example{engine.Input{Labels: d.Labels, Catalogs: map[string]*cloudprovider.Catalog{}, Now: time.Now()}}
 	e.Objects = lo.Map(read.Objects, func(o manifest.Object, _ int) runtime.Object { return o })
 	for _, pool := range allOf[*v1.NodePool](e) {
@@ -61,13 +68,19 @@ func (e *example) workload() *corev1.PodSpec {
 	return &firstOf[*appsv1.Deployment](e).Spec.Template.Spec
 }
 
-// nodes plans the example, in which every pod must find a place.
-func (e *example) nodes(ctx context.Context) []engine.Node {
+// plan plans the example, in which every pod must find a place.
+func (e *example) plan(ctx context.Context) *engine.Plan {
 	GinkgoHelper()
 	plan, err := engine.Provision(ctx, e.Input)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(plan).To(And(HaveField("Unplaced", BeEmpty()), HaveField("Warnings", BeEmpty()), HaveField("Nodes", Not(BeEmpty()))))
-	return plan.Nodes
+	Expect(plan).To(And(HaveField("Unplaced", BeEmpty()), HaveField("Nodes", Not(BeEmpty()))))
+	Expect(plan.Warnings).To(Or(BeEmpty(), ConsistOf(ContainSubstring("CapacityBuffer feature gate"))))
+	return plan
+}
+
+func (e *example) nodes(ctx context.Context) []engine.Node {
+	GinkgoHelper()
+	return e.plan(ctx).Nodes
 }
 
 func (e *example) unplaced(ctx context.Context) []engine.Unplaced {
@@ -75,7 +88,7 @@ func (e *example) unplaced(ctx context.Context) []engine.Unplaced {
 }
 
 // run replaces the example's one Deployment by its planned fleet, launched a day ago, whose
-// claims have the condition.
+// claims have the condition. Its PDB, which must give a count, allows all that it may.
 func (e *example) run(ctx context.Context, condition string) {
 	deployment, born := firstOf[*appsv1.Deployment](e), metav1.NewTime(e.Now.Add(-24*time.Hour))
 	for i, planned := range e.nodes(ctx) {
@@ -100,6 +113,9 @@ func (e *example) run(ctx context.Context, condition string) {
 		}
 	}
 	dropAll[*appsv1.Deployment](e)
+	for _, budget := range allOf[*policyv1.PodDisruptionBudget](e) {
+		budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1, DisruptionsAllowed: budget.Spec.MaxUnavailable.IntVal}
+	}
 }
 
 func dropAll[T runtime.Object](e *example) {
@@ -121,15 +137,33 @@ func holding(nodes []engine.Node, workload string) []engine.Node {
 	return lo.Filter(nodes, func(n engine.Node, _ int) bool { return n.Pods[workload] > 0 })
 }
 
+func podsOf(nodes []engine.Node, workload string) int {
+	return lo.SumBy(nodes, func(n engine.Node) int { return n.Pods[workload] })
+}
+
 func podsByZone(nodes []engine.Node, workload string) []int {
 	return lo.MapToSlice(lo.GroupBy(nodes, func(n engine.Node) string { return n.Zone }), func(_ string, inZone []engine.Node) int {
-		return lo.SumBy(inZone, func(n engine.Node) int { return n.Pods[workload] })
+		return podsOf(inZone, workload)
 	})
 }
 
 var _ = Describe("The example", func() {
 	It("files can all be applied together", func(ctx context.Context) {
 		Expect(readExamples(ctx, ".").nodes(ctx)).To(ContainElements(HaveField("NodePool", "gpu"), HaveField("NodePool", "spot")))
+	})
+
+	It("classes have an encrypted gp3 disk, NodePools a limit, and services a probe and a PDB", func(ctx context.Context) {
+		e := readExamples(ctx, ".")
+		Expect(allOf[*awsv1.EC2NodeClass](e)).To(HaveEach(HaveField("Spec.BlockDeviceMappings", ConsistOf(And(
+			HaveField("EBS.Encrypted", HaveValue(BeTrue())), HaveField("EBS.VolumeType", HaveValue(BeEquivalentTo("gp3"))),
+		)))))
+		Expect(allOf[*v1.NodePool](e)).To(HaveEach(HaveField("Spec.Limits", Not(BeEmpty()))))
+		for _, deployment := range allOf[*appsv1.Deployment](e) {
+			Expect(deployment.Spec.Template.Spec.Containers).To(HaveEach(HaveField("ReadinessProbe", Not(BeNil()))), deployment.Name)
+			if deployment.Name != "worker" { // It runs on spot, where a PDB cannot keep it.
+				Expect(allOf[*policyv1.PodDisruptionBudget](e)).To(ContainElement(HaveField("Spec.Selector", deployment.Spec.Selector)), deployment.Name)
+			}
+		}
 	})
 
 	It("general spreads its service evenly over zones, and gives each cache pod a node", func(ctx context.Context) {
@@ -145,7 +179,7 @@ var _ = Describe("The example", func() {
 		e := readExamples(ctx, "spot.yaml")
 		nodes := e.nodes(ctx)
 		Expect(holding(nodes, "default/coordinator")).To(HaveEach(HaveField("CapacityType", "on-demand")))
-		Expect(lo.Without(lo.Map(nodes, func(n engine.Node, _ int) string { return n.CapacityType }), "spot")).To(HaveLen(1))
+		Expect(lo.Without(lo.Map(nodes, func(n engine.Node, _ int) string { return n.CapacityType }), "spot")).To(HaveLen(2), "one for each coordinator")
 		Expect(lo.Filter(nodes, func(n engine.Node, _ int) bool { return n.CapacityType == "spot" })).To(HaveEach(HaveField("Alternatives", BeNumerically(">=", 14))))
 
 		e.Catalogs["spot"] = &cloudprovider.Catalog{InstanceTypes: lo.Map(e.Catalogs["spot"].InstanceTypes, func(t *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
@@ -157,6 +191,61 @@ var _ = Describe("The example", func() {
 			return &short
 		})}
 		Expect(e.nodes(ctx)).To(HaveEach(HaveField("CapacityType", "on-demand")))
+	})
+
+	It("spot leaves no workload without a pod when one spot pool is lost, and its pods stop within a minute", func(ctx context.Context) {
+		e := readExamples(ctx, "spot.yaml")
+		Expect(e.plan(ctx).Exposure).To(HaveKeyWithValue("spotPool", HaveField("Workloads", 0)))
+		Expect(e.workload().TerminationGracePeriodSeconds).To(HaveValue(BeNumerically("<=", 60)))
+	})
+
+	It("job puts every pod in the batch NodePool, which takes no others and moves none for a saving", func(ctx context.Context) {
+		e := readExamples(ctx, "job.yaml", "general.yaml")
+		batch, others := lo.FilterReject(e.nodes(ctx), func(n engine.Node, _ int) bool { return n.NodePool == "batch" })
+		Expect(batch).To(HaveEach(HaveField("Pods", HaveLen(1))))
+		Expect(podsOf(batch, "default/render")).To(BeEquivalentTo(*firstOf[*batchv1.Job](e).Spec.Parallelism))
+		Expect(holding(others, "default/render")).To(BeEmpty())
+		Expect(firstOf[*v1.NodePool](e).Spec.Disruption.ConsolidationPolicy).To(BeEquivalentTo("WhenEmpty"))
+	})
+
+	It("statefulset loses one pod and no workload with a node or a zone, and allows one eviction", func(ctx context.Context) {
+		e := readExamples(ctx, "statefulset.yaml")
+		onePod := And(HaveField("Pods", 1), HaveField("Workloads", 0))
+		Expect(e.plan(ctx).Exposure).To(And(HaveKeyWithValue("node", onePod), HaveKeyWithValue("zone", onePod)))
+		set, class := firstOf[*appsv1.StatefulSet](e), firstOf[*storagev1.StorageClass](e)
+		Expect(set.Spec.VolumeClaimTemplates).To(HaveEach(HaveField("Spec.StorageClassName", HaveValue(Equal(class.Name)))))
+		Expect(class.VolumeBindingMode).To(HaveValue(Equal(storagev1.VolumeBindingWaitForFirstConsumer)))
+		Expect(firstOf[*policyv1.PodDisruptionBudget](e).Spec).To(And(HaveField("Selector", set.Spec.Selector), HaveField("MaxUnavailable.IntVal", int32(1))))
+	})
+
+	DescribeTable("buffer keeps room",
+		func(ctx context.Context, when string, placeholders int) {
+			e := readExamples(ctx, "buffer.yaml")
+			e.Now = lo.Must(time.Parse(time.RFC3339, when))
+			Expect(podsOf(e.nodes(ctx), "default/checkout"+engine.BufferSuffix)).To(Equal(placeholders))
+		},
+		Entry("for 20 pods from half past seven on a Monday in Berlin", "2026-07-20T07:31:00+02:00", 20),
+		Entry("for 4 before then", "2026-07-20T07:29:00+02:00", 4),
+		Entry("for 4 on a Saturday", "2026-07-18T12:00:00+02:00", 4),
+	)
+
+	It("commitments turn general's plan to the types that are paid for, and lower the bill", func(ctx context.Context) {
+		e := readExamples(ctx, "general.yaml")
+		unaware := e.plan(ctx)
+		var file struct{ Commitments []cloudprovider.Commitment }
+		Expect(yaml.Unmarshal(lo.Must(os.ReadFile(filepath.Join(examplesDir, "commitments.yaml"))), &file)).To(Succeed())
+		e.Commitments = file.Commitments
+		aware := e.plan(ctx)
+		for _, family := range []string{"r6i", "m5", "c6i"} {
+			Expect(unaware.Nodes).NotTo(ContainElement(labeled(awsv1.LabelInstanceFamily, family)))
+			Expect(aware.Nodes).To(ContainElement(labeled(awsv1.LabelInstanceFamily, family)))
+		}
+		Expect(aware.Cost - aware.Covered).To(BeNumerically("<", unaware.Cost/4))
+	})
+
+	It("gpu is explained by the cheapest GPU type that fits", func(ctx context.Context) {
+		Expect(engine.Explain(ctx, readExamples(ctx, "gpu.yaml").Input, "default", "inference")).To(
+			HaveField("Pools", ConsistOf(And(HaveField("Fits", true), HaveField("Reason", MatchRegexp(`cheapest .* g4dn\.xlarge`))))))
 	})
 
 	It("arm draws the pods that opt in away from the general pool, and no others", func(ctx context.Context) {
@@ -229,7 +318,6 @@ var _ = Describe("The example", func() {
 			Expect(podsByZone(e.nodes(ctx), "storefront/storefront")).To(HaveEach(BeNumerically("<=", 2)))
 			e.run(ctx, v1.ConditionDrifted)
 			budget := firstOf[*policyv1.PodDisruptionBudget](e)
-			budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1, DisruptionsAllowed: budget.Spec.MaxUnavailable.IntVal}
 			Expect(e.disruption(ctx).Moves).To(HaveLen(1))
 			budget.Status.DisruptionsAllowed--
 			Expect(e.disruption(ctx)).To(And(HaveField("Moves", BeEmpty()), HaveField("Stays", HaveEach(HaveField("Reason", ContainSubstring("storefront/storefront"))))))
