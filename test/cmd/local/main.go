@@ -1,4 +1,5 @@
-// Command local is behind make demo, up, down, bench-live and load.
+// Command local is behind make demo, up and down, the events that can be caused in between,
+// bench-live and load.
 package main
 
 import (
@@ -28,10 +29,13 @@ func run() int {
 
 	root := &cobra.Command{Use: "local", Short: "Run Dovetail on a local cluster", SilenceUsage: true, SilenceErrors: true}
 	root.AddCommand(
-		command("demo", "Watch pending pods get nodes", demo),
-		command("up", "Start a cluster in the background", up),
+		demoCommand(),
+		withControllerFlags("up", "Start a cluster in the background", up),
+		withControllerFlags("serve", "Run the cluster of up in the foreground", serve),
 		command("down", "Stop the cluster that up started", down),
-		command("serve", "Run the cluster of up in the foreground", serve),
+		spotWarningCommand(),
+		shortageCommand(),
+		newImageCommand(),
 		benchCommand(),
 		loadCommand(),
 	)
@@ -61,6 +65,14 @@ func command(name, summary string, run func(ctx context.Context, dir string) err
 		}
 		return run(cmd.Context(), dir)
 	}}
+}
+
+// withControllerFlags is command for a subcommand that passes what follows "--" to the controller.
+func withControllerFlags(name, summary string, run func(ctx context.Context, dir string, flags []string) error) *cobra.Command {
+	var cmd *cobra.Command
+	cmd = command(name+" [-- CONTROLLER-FLAG...]", summary, func(ctx context.Context, dir string) error { return run(ctx, dir, cmd.Flags().Args()) })
+	cmd.Args = cobra.ArbitraryArgs
+	return cmd
 }
 
 // poll shows the fleet to done until it is satisfied, the controller ends or the context does.

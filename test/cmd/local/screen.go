@@ -28,14 +28,20 @@ const (
 
 	hoursPerMonth = 730
 	barWidth      = 6
-
-	bold   = "1"
-	dim    = "2"
-	green  = "32"
-	yellow = "33"
 )
 
-var stateStyles = map[string]string{stateBooting: yellow, stateJoining: yellow, stateReady: green, stateEmpty: dim, stateLeaving: dim}
+// style is the parameter of a terminal's escape sequence.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	dim    style = "2"
+	green  style = "32"
+	yellow style = "33"
+)
+
+var stateStyles = map[string]style{stateBooting: yellow, stateJoining: yellow, stateReady: green, stateEmpty: dim, stateLeaving: dim}
 
 // screen redraws the fleet in place on a terminal. Elsewhere it logs changes, and draws the fleet once it settles.
 type screen struct {
@@ -50,16 +56,22 @@ func newScreen(out *os.File) *screen {
 	return &screen{out: out, terminal: term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb", states: map[string]string{}}
 }
 
-func (s *screen) styled(style, text string) string {
-	if !s.terminal || style == "" || os.Getenv("NO_COLOR") != "" {
+func (s *screen) styled(style style, text string) string {
+	if !s.terminal || style == plain || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
-	return "\x1b[" + style + "m" + text + "\x1b[0m"
+	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 }
 
 func (s *screen) heading(text string) {
 	s.drawn = 0
 	fmt.Fprintf(s.out, "\n%s\n", s.styled(bold, text))
+}
+
+func (s *screen) print(lines []line) {
+	for _, l := range lines {
+		fmt.Fprintln(s.out, s.styled(l.style, l.text))
+	}
 }
 
 func (s *screen) draw(fleet local.Fleet, elapsed time.Duration, last bool) {
@@ -70,8 +82,6 @@ func (s *screen) draw(fleet local.Fleet, elapsed time.Duration, last bool) {
 		}
 	}
 	lines := append([]line{{}}, table(fleet.Machines)...)
-	summary := line{style: bold, text: fmt.Sprintf("  %d pods running, %d pending | %d nodes, $%.2f an hour, $%.0f a month | %.0f s",
-		len(fleet.Running), len(fleet.Pending), len(fleet.Machines), fleet.Cost(), fleet.Cost()*hoursPerMonth, elapsed.Seconds())}
 
 	// What has wrapped or scrolled away cannot be redrawn, so only the last drawing may overflow.
 	width, height, err := term.GetSize(int(s.out.Fd()))
@@ -81,7 +91,7 @@ func (s *screen) draw(fleet local.Fleet, elapsed time.Duration, last bool) {
 	if !last {
 		lines = lines[:lo.Clamp(height-2, 0, len(lines))]
 	}
-	lines = append(lines, summary)
+	lines = append(lines, summary(fleet, elapsed))
 	var frame strings.Builder
 	if s.drawn > 0 {
 		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", s.drawn)
@@ -99,12 +109,20 @@ func (s *screen) logChanges(fleet local.Fleet, elapsed time.Duration) {
 	for _, m := range fleet.Machines {
 		if state := stateOf(m); state != s.states[m.ID] && state != stateJoining && (state != stateEmpty || s.states[m.ID] == stateReady) {
 			s.states[m.ID] = state
-			fmt.Fprintf(s.out, "  %3.0f s  %-7s  %s in %s, $%.4f an hour\n", elapsed.Seconds(), state, m.Type, m.Zone, m.Price)
+			fmt.Fprintf(s.out, "  %3.0f s  %-7s  %s %s in %s, $%.4f an hour\n", elapsed.Seconds(), state, m.CapacityType, m.Type, m.Zone, m.Price)
 		}
 	}
 }
 
-type line struct{ style, text string }
+type line struct {
+	style style
+	text  string
+}
+
+func summary(fleet local.Fleet, elapsed time.Duration) line {
+	return line{bold, fmt.Sprintf("  %d pods running, %d pending | %d nodes, $%.2f an hour, $%.0f a month | %.0f s",
+		len(fleet.Running), len(fleet.Pending), len(fleet.Machines), fleet.Cost(), fleet.Cost()*hoursPerMonth, elapsed.Seconds())}
+}
 
 func table(machines []local.Machine) []line {
 	if len(machines) == 0 {
@@ -112,10 +130,10 @@ func table(machines []local.Machine) []line {
 	}
 	var text strings.Builder
 	writer := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(writer, "  TYPE\tZONE\t$/HOUR\tSTATE\tCPU\tMEMORY\tPODS")
-	styles := []string{dim}
+	fmt.Fprintln(writer, "  TYPE\tZONE\tCAPACITY\t$/HOUR\tSTATE\tCPU\tMEMORY\tPODS")
+	styles := []style{dim}
 	for _, m := range machines {
-		fmt.Fprintf(writer, "  %s\t%s\t%.4f\t%s\t%s\t%s\t%s\n", m.Type, m.Zone[strings.LastIndex(m.Zone, "-")+1:], m.Price, stateOf(m),
+		fmt.Fprintf(writer, "  %s\t%s\t%s\t%.4f\t%s\t%s\t%s\t%s\n", m.Type, m.Zone[strings.LastIndex(m.Zone, "-")+1:], m.CapacityType, m.Price, stateOf(m),
 			bar(m, corev1.ResourceCPU), bar(m, corev1.ResourceMemory), tenants(m))
 		styles = append(styles, stateStyles[stateOf(m)])
 	}

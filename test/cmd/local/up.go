@@ -1,13 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,90 +18,45 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/test/internal/local"
 )
 
-// The background process holds a record lock on lockFile. The kernel names the holder, so a
-// stale file can never make down signal a stranger.
-const (
-	lockFile       = "lock"
-	kubeconfigFile = "kubeconfig"
-)
-
-func openLock(dir string) (*os.File, error) {
-	return os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
-}
-
-// holder returns the ID of the background process, or 0 if there is none.
-func holder(dir string) (int, error) {
-	file, err := openLock(dir)
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	lock := syscall.Flock_t{Type: syscall.F_WRLCK, Whence: io.SeekStart}
-	if err := syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock); err != nil || lock.Type == syscall.F_UNLCK {
-		return 0, err
-	}
-	return int(lock.Pid), nil
-}
-
-// serve runs the cluster until it is signalled. The kubeconfig exists while the cluster is ready.
-func serve(ctx context.Context, dir string) error {
-	file, err := openLock(dir)
-	if err != nil {
+func up(ctx context.Context, dir string, flags []string) error {
+	running, err := runningSettings(dir)
+	switch {
+	case errors.Is(err, errNoCluster):
+		if err := startInBackground(ctx, dir, flags); err != nil {
+			return err
+		}
+	case err != nil:
 		return err
-	}
-	defer file.Close()
-	if err := syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK, Whence: io.SeekStart}); err != nil {
-		return fmt.Errorf("a local cluster is already running: %w", err)
-	}
-	cluster, err := startDemoCluster(ctx, filepath.Join(dir, "up"))
-	if err != nil {
-		return err
-	}
-	defer cluster.Stop()
-	kubeconfig := filepath.Join(dir, kubeconfigFile)
-	if err := os.Symlink(cluster.Kubeconfig, kubeconfig); err != nil {
-		return err
-	}
-	defer os.Remove(kubeconfig)
-	<-ctx.Done()
-	return nil
-}
-
-func up(ctx context.Context, dir string) error {
-	pid, err := holder(dir)
-	if err != nil {
-		return err
-	}
-	if pid != 0 {
+	case !slices.Equal(running.ControllerFlags, flags):
+		return fmt.Errorf("the local cluster is already running with other flags (%s); to change them, first run: make down",
+			cmp.Or(strings.Join(running.ControllerFlags, " "), "none"))
+	default:
 		fmt.Println("The local cluster is already running.")
-	} else if err := startInBackground(ctx, dir); err != nil {
-		return err
 	}
-	root, err := local.Root()
+	env, err := os.ReadFile(filepath.Join(dir, envFile))
 	if err != nil {
 		return err
-	}
-	tools := os.Getenv("DOVETAIL_TOOLS")
-	if tools == "" {
-		tools = filepath.Join(root, ".tools", "bin")
 	}
 	fmt.Printf(`
-It has two NodePools and some Deployments with no replicas. Try:
+%s
+That is in .local/env. The cluster has two NodePools, and some Deployments with no replicas. Try:
 
-  export KUBECONFIG=%q
-  export PATH="$PATH":%q   # if you have no kubectl
-  kubectl scale deployment web --replicas 30
-  kubectl get nodeclaims --watch
+  . .local/env
+  kubectl scale deployment frontend --replicas 30
+  dovetail status --watch
 
-Dovetail's log is %s. Stop the cluster with: make down
-`, filepath.Join(dir, kubeconfigFile), tools, filepath.Join(dir, "up", "dovetail.log"))
+Then cause trouble with make spot-warning, make shortage or make new-image.
+Dovetail's log is .local/up/dovetail.log. Stop the cluster with: make down
+`, env)
 	return nil
 }
 
-func startInBackground(ctx context.Context, dir string) error {
+func startInBackground(ctx context.Context, dir string, flags []string) error {
+	if err := local.CheckFlags(ctx, flags); err != nil {
+		return err
+	}
 	fmt.Println("Starting a local cluster, with EC2 simulated...")
-	kubeconfig := filepath.Join(dir, kubeconfigFile)
-	if err := os.RemoveAll(kubeconfig); err != nil { // left by one that was killed
+	if err := removeState(dir); err != nil { // left by one that was killed
 		return err
 	}
 	self, err := os.Executable()
@@ -111,7 +68,7 @@ func startInBackground(ctx context.Context, dir string) error {
 		return err
 	}
 	defer log.Close()
-	server := exec.CommandContext(context.WithoutCancel(ctx), self, "serve")
+	server := exec.CommandContext(context.WithoutCancel(ctx), self, append([]string{"serve", "--"}, flags...)...)
 	server.Stdout, server.Stderr, server.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
 	if err := server.Start(); err != nil {
 		return err
@@ -128,7 +85,7 @@ func startInBackground(ctx context.Context, dir string) error {
 			<-ended
 			return ctx.Err()
 		case <-time.After(100 * time.Millisecond):
-			if _, err := os.Stat(kubeconfig); err == nil {
+			if isReady(dir) {
 				return nil
 			}
 		}
@@ -142,7 +99,7 @@ func down(ctx context.Context, dir string) error {
 	}
 	if pid == 0 {
 		fmt.Println("No local cluster is running.")
-		return os.RemoveAll(filepath.Join(dir, kubeconfigFile))
+		return removeState(dir)
 	}
 	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return fmt.Errorf("stopping process %d: %w", pid, err)

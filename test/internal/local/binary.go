@@ -45,12 +45,37 @@ func command(ctx context.Context, args ...string) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env = []string{
-		"KUBECONFIG=" + os.DevNull, "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	cmd.Env = append(dummyAccountEnv(), "KUBECONFIG="+os.DevNull)
+	return cmd, nil
+}
+
+func dummyAccountEnv() []string {
+	return []string{
+		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		"AWS_ACCESS_KEY_ID=simulated", "AWS_SECRET_ACCESS_KEY=simulated", "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_REGION=" + awssim.Region,
 	}
-	return cmd, nil
+}
+
+// AccountEnv returns the variables, as NAME=value, that lead a program to the simulated account.
+func (c *Cluster) AccountEnv() []string { return slices.Concat(c.cloudEnv, dummyAccountEnv()) }
+
+// CheckFlags returns the controller's own message if it refuses the flags. It needs no cluster, and
+// so misses the faults that the controller finds only once it has one.
+func CheckFlags(ctx context.Context, flags []string) error {
+	// Only the controller has the first flag, so a word among the others cannot start a command.
+	cmd, err := command(ctx, append([]string{"--disable-leader-election"}, flags...)...)
+	if err != nil {
+		return err
+	}
+	said, err := cmd.CombinedOutput()
+	switch {
+	case bytes.Contains(said, []byte("found no cluster")): // It looks for one after it has checked its flags.
+		return nil
+	case len(said) == 0:
+		return err
+	}
+	return fmt.Errorf("the controller does not run with these flags:\n%s", bytes.TrimSpace(said))
 }
 
 // output runs a command of bin/dovetail. It returns what was printed even with an error.
