@@ -53,10 +53,10 @@ func (e *events) SpotWarning(nodeName string, reply *string) error {
 	e.clock.AfterFunc(spotNotice, func() { e.aws.Reclaim(machine.ID) })
 	*reply = fmt.Sprintf(`EC2 has warned %s, a spot %s in %s. Pods on it: %d.
 It takes the instance at %s, in two minutes, if Dovetail has not ended it by then.
-Watch the pods move:
+Watch its replacement come, and its pods move:
 
   dovetail status --watch
-  dovetail history
+  kubectl get nodeclaims --watch
 `, machine.NodeName, machine.Type, machine.Zone, workloadPods(machine), e.clock.Now().Add(spotNotice).Format(time.TimeOnly))
 	return nil
 }

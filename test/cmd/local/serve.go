@@ -29,6 +29,9 @@ func serve(ctx context.Context, dir string, flags []string) error {
 		return err
 	}
 	defer cluster.Stop()
+	// With EC2's lag a new class takes seconds to become Ready, and meanwhile the demo's NodePools
+	// would take the pods that were applied with it.
+	cluster.AWS.SetLag(0)
 
 	listener, err := serveEvents(newEvents(cluster.AWS, cluster.Fleet, clock.RealClock{}))
 	if err != nil {
