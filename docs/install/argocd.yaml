@@ -13,7 +13,7 @@ spec:
       releaseName: dovetail
       valuesObject:
         controller:
-          image: {repository: REGISTRY/dovetail, tag: 0.1.0}
+          image: {repository: REGISTRY/dovetail, tag: 0.2.0}
         settings: {clusterName: my-cluster, interruptionQueue: my-cluster}
   syncPolicy:
     automated: {prune: true}
