@@ -197,12 +197,31 @@ func (s *launchOptions) add(o *offering.Offering, accepted offering.Set, size []
 	if o.Traits.MinInstanceTypes == 0 {
 		level = fullyFlexible
 	}
-	node := s.withEnoughAlternatives(o, accepted, size, level)
+	node := s.nodeFor(o, accepted, size, level)
 	if node != nil {
 		s.withAlternatives[s.classOf(o)] = append(s.withAlternatives[s.classOf(o)], len(s.nodes))
 		s.list(node, level)
 	}
 	return node != nil
+}
+
+// nodeFor is withEnoughAlternatives, with the commonest case cached: an offering with all its room, in a pool without minValues.
+func (s *launchOptions) nodeFor(o *offering.Offering, accepted offering.Set, size []int64, level flexibility) *fit.NewNode {
+	if level != fullyFlexible || len(o.Pool.MinValues) > 0 || !slices.Equal(size, o.Room) {
+		return s.withEnoughAlternatives(o, accepted, size, level)
+	}
+	if s.FlexibleNodes == nil {
+		s.FlexibleNodes = map[offering.Set]map[int]*fit.NewNode{}
+	}
+	if s.FlexibleNodes[accepted] == nil {
+		s.FlexibleNodes[accepted] = map[int]*fit.NewNode{}
+	}
+	node, known := s.FlexibleNodes[accepted][o.Index]
+	if !known {
+		node = s.withEnoughAlternatives(o, accepted, size, level)
+		s.FlexibleNodes[accepted][o.Index] = node
+	}
+	return node
 }
 
 // withEnoughAlternatives returns a node of that flexibility, whose alternatives are the next cheapest

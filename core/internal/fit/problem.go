@@ -98,6 +98,10 @@ type Problem struct {
 	buyable       offering.Set
 	buyableLimits []int64
 
+	// FlexibleNodes is a cache for package draft, since the trials of one problem ask for the same again and again. For a set of accepted
+	// offerings it holds, by an offering's index, its node with MinInstanceTypes alternatives as large as itself, or nil if there are too few.
+	FlexibleNodes map[offering.Set]map[int]*NewNode
+
 	splits map[splitKey][]DomainOfferings
 	// countedBy caches the counters of the pods on nodes that are removed.
 	countedBy map[*model.PodGroup][]*Counter
