@@ -42,6 +42,8 @@ type Options struct {
 	ControllerFlags []string
 	// HelmArgs, such as --set, are added to the chart's installation.
 	HelmArgs []string
+	// Checkout, if set, is installed and run in the place of this checkout, until the next [Cluster.UseRelease]. It works only on AWS.
+	Checkout Checkout
 	// Azure, if set, makes it an AKS cluster that runs bin/dovetail-azure. What counts instances or runs commands works only on AWS.
 	Azure *azsim.Settings
 }
@@ -92,7 +94,7 @@ func LogDir(suite string) string { return filepath.Join(lo.Must(Root()), ".local
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	ctrllog.SetLogger(logr.Discard())
 	var crds []*apiextensionsv1.CustomResourceDefinition
-	if options.Azure == nil {
+	if options.Azure == nil && options.Checkout == "" {
 		var err error
 		if crds, err = clusterCRDs(ctx); err != nil {
 			return nil, err
@@ -177,6 +179,9 @@ func (c *Cluster) startAWS(ctx, life context.Context, kube kubernetes.Interface,
 	}
 	c.endpoint = httptest.NewServer(c.AWS)
 	c.cloudEnv = []string{"AWS_ENDPOINT_URL=" + c.endpoint.URL}
+	if options.Checkout != "" {
+		return c.installCheckout(ctx, options.Checkout, options.HelmArgs)
+	}
 	return c.InstallChart(ctx, Release, options.HelmArgs...)
 }
 

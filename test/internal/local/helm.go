@@ -49,7 +49,11 @@ func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
 // [Cluster.StartController] imitates from then on. It has no replicas, since simulated kubelets
 // run no containers.
 func (c *Cluster) InstallChart(ctx context.Context, release string, helmArgs ...string) error {
-	return c.install(ctx, release, "charts/dovetail", append([]string{"--skip-crds", "--set=settings.interruptionQueue=" + awssim.QueueName}, helmArgs...))
+	return c.installAWS(ctx, release, "charts/dovetail", helmArgs)
+}
+
+func (c *Cluster) installAWS(ctx context.Context, release, chart string, helmArgs []string) error {
+	return c.install(ctx, release, chart, append([]string{"--skip-crds", "--set=settings.interruptionQueue=" + awssim.QueueName}, helmArgs...))
 }
 
 func (c *Cluster) install(ctx context.Context, release, chart string, helmArgs []string) error {
