@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/dovetail-autoscaler/dovetail/core/apis/v1"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/podcheck"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/sim/kube"
@@ -151,12 +152,23 @@ func (s *simulator) adopt(snap *model.Snapshot) {
 		for _, pod := range record.Pods {
 			if !pod.Placeholder() {
 				// A pod that the caller has moved still names the node that it came from.
-				object := new(*readyUnlessSaid(pod.Object))
+				object := new(*readyUnlessSaid(withoutSurge(pod.Object)))
 				object.Spec.NodeName = node.Name
 				s.kube.Adopt(object)
 			}
 		}
 	}
+}
+
+// withoutSurge returns a released pod as it would be back in its ReplicaSet. Otherwise its copies
+// would be born released, and each would be given back and copied again, without end.
+func withoutSurge(pod *corev1.Pod) *corev1.Pod {
+	if !model.Released(pod) {
+		return pod
+	}
+	restored := pod.DeepCopy()
+	lifecycle.Restore(restored)
+	return restored
 }
 
 // readyUnlessSaid returns a pod without a Ready condition as one that has long been ready. Its

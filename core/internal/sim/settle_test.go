@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/disruption"
+	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 	. "github.com/dovetail-autoscaler/dovetail/core/internal/plantest"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/podtest"
@@ -82,6 +84,19 @@ var _ = Describe("Settling", func() {
 		Entry("and lets no node expire",
 			fleet(Pool("default", "", "expireAfter: 1s, "+Requiring(onlyM)), machine("1", "m2", two())), HostKey, "1"),
 	)
+
+	It("makes no copies of a pod that is in the middle of a surge", func(ctx context.Context) {
+		web := func() Replicas { return replicas("web", 1, "400m", "", podtest.OfDeployment("web")) }
+		released := func(pod *corev1.Pod) { lifecycle.Release(pod, start.Add(time.Minute)) }
+		in := settling(fleet(pool("", onlyM), machine("1", "m8", web().With(released)), machine("2", "m8", web())).Plus(Deployment("web", 1, "cpu: 400m", "")))
+
+		nodes, _, err := sim.Settle(ctx, in)
+
+		Expect(err).NotTo(HaveOccurred())
+		Expect(lo.FlatMap(nodes, func(node *model.Node, _ int) []*model.Pod { return node.MovablePods() })).To(HaveLen(2))
+		Expect(labelsOf(nodes, InstanceTypeKey)).To(ConsistOf("m2"))
+		Expect(model.Released(in.Snapshot.Node("1").Pods[0].Object)).To(BeTrue(), "the input is left as it was")
+	}, SpecTimeout(20*time.Second))
 
 	It("leaves out a NodeClaim that has no node yet", func() {
 		nodes, _ := settle(settling(fleet(pool("", onlyM), machine("1", "m2", two())).Plus(Unlaunched("booting", "default", "m2"))))
