@@ -37,10 +37,10 @@ func buildLastRelease(ctx context.Context) local.Checkout {
 	return checkout
 }
 
-// run has Go use the workspace of dir, and only the modules that it has already downloaded.
+// run has Go use the workspace of dir.
 func run(ctx context.Context, dir, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK="+filepath.Join(dir, "go.work"), "GOPROXY=off")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK="+filepath.Join(dir, "go.work"))
 	printed, err := cmd.CombinedOutput()
 	return string(printed), err
 }
