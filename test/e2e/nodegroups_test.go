@@ -1,10 +1,8 @@
 package e2e_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -77,7 +75,7 @@ var _ = Describe("Cluster Autoscaler's node groups", func() {
 			}
 		}
 		kubectl := func() string {
-			command := exec.CommandContext(ctx, filepath.Join(cmp.Or(os.Getenv("DOVETAIL_TOOLS"), filepath.Join(lo.Must(local.Root()), ".tools", "bin")), "kubectl"), append(drain, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", GinkgoT().TempDir())...)
+			command := exec.CommandContext(ctx, filepath.Join(lo.Must(local.ToolsDir()), "kubectl"), append(drain, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", GinkgoT().TempDir())...)
 			printed, err := command.CombinedOutput()
 			Expect(err).NotTo(HaveOccurred(), string(printed))
 			return string(printed)

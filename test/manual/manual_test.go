@@ -2,7 +2,6 @@
 package manual_test
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -74,7 +73,7 @@ var _ = Describe("The commands work as written in", Ordered, ContinueOnFailure, 
 		for _, folder := range []string{"bin", "examples", "test"} {
 			Expect(os.Symlink(filepath.Join(root, folder), filepath.Join(dir, folder))).To(Succeed())
 		}
-		tools := lo.Must(filepath.Abs(cmp.Or(os.Getenv("DOVETAIL_TOOLS"), filepath.Join(root, ".tools", "bin"))))
+		tools := lo.Must(local.ToolsDir())
 		env = append(cluster.AccountEnv(), "HOME="+dir, "PATH="+filepath.Join(root, "bin")+":"+tools,
 			"KUBECONFIG="+cluster.Kubeconfig, "CLUSTER_NAME="+local.ClusterName, "INTERRUPTION_QUEUE="+awssim.QueueName)
 	})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +25,7 @@ func writeEnv(dir string, account []string) error {
 	if err != nil {
 		return err
 	}
-	tools, err := filepath.Abs(cmp.Or(os.Getenv("DOVETAIL_TOOLS"), filepath.Join(root, ".tools", "bin")))
+	tools, err := local.ToolsDir()
 	if err != nil {
 		return err
 	}

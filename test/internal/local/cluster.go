@@ -4,6 +4,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,6 +86,15 @@ func Root() (string, error) {
 		}
 	}
 	return "", errors.New("the working directory is not in Dovetail's repository")
+}
+
+// ToolsDir returns the absolute path of the folder that `make tools` fills.
+func ToolsDir() (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(cmp.Or(os.Getenv("DOVETAIL_TOOLS"), filepath.Join(root, ".tools", "bin")))
 }
 
 // LogDir returns the directory for the logs of a suite. It panics outside the repository.

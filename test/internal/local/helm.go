@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -27,7 +26,8 @@ func Helm(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	helm, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("DOVETAIL_TOOLS"), filepath.Join(root, ".tools", "bin")), "helm"))
+	tools, err := ToolsDir()
+	helm := filepath.Join(tools, "helm")
 	if err == nil {
 		_, err = os.Stat(helm)
 	}

@@ -89,28 +89,29 @@ func (c *Client) ReadCluster(ctx context.Context) (Cluster, error) {
 	return cluster, nil
 }
 
-// HasFeature reports whether the subscription has registered that preview feature of AKS.
-func (c *Client) HasFeature(ctx context.Context, name string) (bool, error) {
+// getJSON reads a resource of the subscription for which the AKS SDK has no client. nextLink, if set, names a later page of it.
+func getJSON[T any](ctx context.Context, c *Client, resource, apiVersion, nextLink string) (reply T, err error) {
 	manager, err := arm.NewClient("dovetail", "v0.0.0", c.Credential, &c.Options)
 	if err != nil {
-		return false, err
+		return reply, err
 	}
-	request, err := runtime.NewRequest(ctx, http.MethodGet, runtime.JoinPaths(manager.Endpoint(), "subscriptions", url.PathEscape(c.Subscription),
-		"providers/Microsoft.Features/providers/Microsoft.ContainerService/features", name)+"?api-version=2021-07-01")
-	if err != nil {
-		return false, err
+	firstPage := func(ctx context.Context) (*policy.Request, error) {
+		return runtime.NewRequest(ctx, http.MethodGet, runtime.JoinPaths(manager.Endpoint(), "subscriptions", url.PathEscape(c.Subscription), resource)+"?api-version="+apiVersion)
 	}
-	response, err := manager.Pipeline().Do(request)
+	response, err := runtime.FetcherForNextLink(ctx, manager.Pipeline(), nextLink, firstPage, nil)
 	if err != nil {
-		return false, err
+		return reply, brief(err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return false, brief(runtime.NewResponseError(response))
-	}
-	var feature struct{ Properties struct{ State string } }
-	err = runtime.UnmarshalAsJSON(response, &feature)
-	return feature.Properties.State == "Registered", err
+	err = runtime.UnmarshalAsJSON(response, &reply)
+	return reply, err
+}
+
+// HasFeature reports whether the subscription has registered that preview feature of AKS.
+func (c *Client) HasFeature(ctx context.Context, name string) (bool, error) {
+	type feature struct{ Properties struct{ State string } }
+	reply, err := getJSON[feature](ctx, c, "providers/Microsoft.Features/providers/Microsoft.ContainerService/features/"+name, "2021-07-01", "")
+	return reply.Properties.State == "Registered", err
 }
 
 // ReadSizes returns all that AKS accepts in the region, or an error.

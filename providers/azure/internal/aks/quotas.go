@@ -3,13 +3,8 @@ package aks
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/dovetail-autoscaler/dovetail/providers/azure/internal/sizes"
 )
@@ -48,24 +43,11 @@ type usagePage struct {
 // ReadQuotas returns all of the region's, or an error. It does without the compute SDK, which is very large for one call.
 // The call is not AKS's, and so does not spend its rate limit.
 func (c *Client) ReadQuotas(ctx context.Context, region string) (Quotas, error) {
-	manager, err := arm.NewClient("dovetail", "v0.0.0", c.Credential, &c.Options)
-	if err != nil {
-		return Quotas{}, err
-	}
-	firstPage := func(ctx context.Context) (*policy.Request, error) {
-		return runtime.NewRequest(ctx, http.MethodGet, runtime.JoinPaths(manager.Endpoint(), "subscriptions", url.PathEscape(c.Subscription),
-			"providers/Microsoft.Compute/locations", url.PathEscape(region), "usages")+"?api-version=2026-04-01")
-	}
 	left, nextLink := map[string]int64{}, ""
 	for {
-		var page usagePage
-		response, err := runtime.FetcherForNextLink(ctx, manager.Pipeline(), nextLink, firstPage, nil)
-		if err == nil {
-			err = runtime.UnmarshalAsJSON(response, &page)
-			_ = response.Body.Close()
-		}
+		page, err := getJSON[usagePage](ctx, c, "providers/Microsoft.Compute/locations/"+url.PathEscape(region)+"/usages", "2026-04-01", nextLink)
 		if err != nil {
-			return Quotas{}, fmt.Errorf("reading the vCPU quotas of %s: %w", region, brief(err))
+			return Quotas{}, fmt.Errorf("reading the vCPU quotas of %s: %w", region, err)
 		}
 		for _, usage := range page.Value {
 			left[quotaKey(usage.Name.Value)] = usage.Limit - usage.CurrentValue
