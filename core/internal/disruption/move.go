@@ -26,9 +26,6 @@ type Input struct {
 	BackOff map[string]time.Time
 	// Rolls says, by pool name, how the replacement of drifted nodes is going.
 	Rolls map[string]Roll
-	// AllWorkloads is set if the snapshot has every Deployment, as a controller's does. Otherwise
-	// one that is missing is taken to have the default strategy.
-	AllWorkloads bool
 	// Underway are the moves that have started and not ended.
 	Underway []Underway
 	// Cursor numbers the pass. It says whose turn it is at the budgets, and which nodes are weighed

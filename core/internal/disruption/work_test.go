@@ -25,7 +25,7 @@ func bare(p *corev1.Pod) { p.OwnerReferences = nil }
 // safeWorld has the controller's default settings.
 func safeWorld() *world {
 	w := newWorld(1, catalogOf(m5))
-	w.in.SuccessorTimeout, w.in.OutageCost, w.in.AllWorkloads = lifecycle.DefaultSuccessorTimeout, disruption.DefaultOutageCost, true
+	w.in.SuccessorTimeout, w.in.OutageCost = lifecycle.DefaultSuccessorTimeout, disruption.DefaultOutageCost
 	return w
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/dovetail-autoscaler/dovetail/core/internal/lifecycle"
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
@@ -62,11 +61,7 @@ func (r *review) shortOfReplicas(node *model.Node, cause Cause) *Stay {
 
 // surgeObstacle is SurgeObstacle for a pod of the snapshot.
 func (r *review) surgeObstacle(pod *model.Pod) *lifecycle.Reason {
-	deployment := lo.FromPtr(r.Snapshot.Workloads[pod.Workload]).Deployment
-	if deployment == nil && pod.Workload.Kind == model.KindDeployment && !r.AllWorkloads {
-		deployment = &appsv1.Deployment{}
-	}
-	return r.SurgeObstacle(pod.Object, deployment, r.cluster.VolumeClaim)
+	return r.SurgeObstacle(pod.Object, lo.FromPtr(r.Snapshot.Workloads[pod.Workload]).Deployment, r.cluster.VolumeClaim)
 }
 
 func (r *review) surges(pod *model.Pod) bool { return r.surgeObstacle(pod) == nil }

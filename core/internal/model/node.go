@@ -17,12 +17,17 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/requirements"
 )
 
+const (
+	// TaintKeyDrifted is a PreferNoSchedule taint, which keeps a roll's pods off the nodes that are still to be replaced.
+	TaintKeyDrifted = "dovetail.sh/drifted"
+	// TaintKeyFading is a PreferNoSchedule taint, which keeps new pods off a node that is meant to empty by itself.
+	TaintKeyFading = "dovetail.sh/fading"
+)
+
 // These taints are hints for kube-scheduler alone, and no reason to buy a node.
 var (
-	// DriftedTaint keeps a roll's pods off the nodes that are still to be replaced.
-	DriftedTaint = corev1.Taint{Key: "dovetail.sh/drifted", Effect: corev1.TaintEffectPreferNoSchedule}
-	// FadingTaint keeps new pods off a node that is meant to empty by itself.
-	FadingTaint = corev1.Taint{Key: "dovetail.sh/fading", Effect: corev1.TaintEffectPreferNoSchedule}
+	DriftedTaint = corev1.Taint{Key: TaintKeyDrifted, Effect: corev1.TaintEffectPreferNoSchedule}
+	FadingTaint  = corev1.Taint{Key: TaintKeyFading, Effect: corev1.TaintEffectPreferNoSchedule}
 )
 
 // IsHint reports whether the taint is one of those.

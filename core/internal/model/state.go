@@ -104,6 +104,13 @@ func (s *State) SetResilienceBudget(budget aims.Budget) { s.budget = budget }
 // Workload returns the workload, or nil if it is not known.
 func (s *State) Workload(name Owner) *Workload { return s.workloads.rows[name] }
 
+// AssumeDeployment gives the pod's Deployment the default strategy, unless it is known.
+func (s *State) AssumeDeployment(pod *Pod) {
+	if pod.Workload.Kind == KindDeployment && s.Workload(pod.Workload) == nil {
+		s.workloads.put(pod.Workload, &Workload{Deployment: &appsv1.Deployment{}}, true)
+	}
+}
+
 // PodsOf returns the workload's unfinished pods, in no order.
 func (s *State) PodsOf(name Owner) []*corev1.Pod {
 	return lo.MapToSlice(s.pods.byWorkload[name], func(pod *Pod, _ struct{}) *corev1.Pod { return pod.Object })

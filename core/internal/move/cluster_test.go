@@ -77,7 +77,7 @@ func newFake() *fake {
 
 func (f *fake) restart() {
 	f.Driver = NewDriver(Config{Cluster: f, Evictor: f, Observer: f, Timing: timing, Input: func(snap *model.Snapshot, moves []*Move) disruption.Input {
-		return disruption.Input{Snapshot: snap, Settings: settings, Underway: Underway(moves), AllWorkloads: true}
+		return disruption.Input{Snapshot: snap, Settings: settings, Underway: Underway(moves)}
 	}})
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -68,7 +67,6 @@ func Settle(ctx context.Context, in Settling) ([]*model.Node, map[string]disrupt
 			return result, nil
 		},
 	})
-	s.assumeDeployments(in.Snapshot)
 	s.adopt(in.Snapshot)
 	for end := s.kube.Now().Add(maxSettle); !settled && s.kube.Now().Before(end); {
 		if err := s.step(ctx); err != nil {
@@ -105,22 +103,6 @@ func noteStays(stays map[string]disruption.Stay, in disruption.Input, result *di
 		}
 	}
 	return len(stays) == len(in.Snapshot.Nodes) || len(stays) == before
-}
-
-// assumeDeployments gives pods whose Deployment is not in the snapshot one with the default strategy, as the
-// planner takes them to have. The controller's rules would otherwise refuse to surge them.
-func (s *simulator) assumeDeployments(snap *model.Snapshot) {
-	replicas := map[model.Owner]int32{}
-	for _, node := range snap.Nodes {
-		for _, pod := range node.MovablePods() {
-			if pod.Workload.Kind == model.KindDeployment && snap.Workloads[pod.Workload] == nil {
-				replicas[pod.Workload] += int32(pod.Count)
-			}
-		}
-	}
-	for owner, count := range replicas {
-		s.kube.State.Set(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name}, Spec: appsv1.DeploymentSpec{Replicas: &count}})
-	}
 }
 
 // adopt puts the snapshot's pools, DaemonSets, nodes and bound pods in the cluster.

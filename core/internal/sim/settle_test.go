@@ -103,11 +103,13 @@ var _ = Describe("Settling", func() {
 		Expect(labelsOf(nodes, HostKey)).To(ConsistOf("1"))
 	})
 
-	It("takes a single replica to surge if its Deployment is not given", func() {
+	It("surges a single replica whose Deployment is only assumed", func() {
 		single := func(name string) Replicas { return replicas(name, 1, "400m", "", podtest.OfDeployment(name)) }
-		in := settling(fleet(pool("", onlyM), machine("1", "m4", single("web")), machine("2", "m4", single("mail"))))
-		in.Settings.OutageCost = disruption.DefaultOutageCost
-		nodes, _ := settle(in)
+		state := fleet(pool("", onlyM), machine("1", "m4", single("web")), machine("2", "m4", single("mail"))).State()
+		for _, pod := range model.MovablePods(state.Snapshot(start).Nodes) {
+			state.AssumeDeployment(pod)
+		}
+		nodes, _ := settle(sim.Settling{Snapshot: state.Snapshot(start), Settings: view.Defaults(), Seed: 1})
 		Expect(labelsOf(nodes, InstanceTypeKey)).To(ConsistOf("m2"))
 	})
 

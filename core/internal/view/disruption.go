@@ -11,7 +11,6 @@ import (
 // and the moves on record tell. The caller adds what only its memory knows: Rolls and BackOff.
 func DisruptionInput(snap *model.Snapshot, settings Settings, moves []*move.Move) disruption.Input {
 	in := disruptionInput(snap, settings, moves)
-	in.AllWorkloads = true
 	for _, node := range snap.Nodes {
 		if node.Claim != nil && lifecycle.Foreign(node.Claim.Annotations) {
 			in.Deferred[node.Claim.Name] = disruption.Stay{Code: disruption.Inherited, Detail: "another controller made it, and it is about to be marked as inherited"}
@@ -24,7 +23,7 @@ func DisruptionInput(snap *model.Snapshot, settings Settings, moves []*move.Move
 // controller may be running it.
 func (w *World) DisruptionInput() disruption.Input {
 	in := disruptionInput(w.Snapshot, w.in.Settings, move.Gather(w.Snapshot.Nodes))
-	in.AllWorkloads, in.ExactSavings = w.in.Expand == ExpandNew, true
+	in.ExactSavings = true
 	for _, pool := range w.Snapshot.Pools {
 		in.Rolls[pool.Name] = disruption.Roll{Stopped: lifecycle.Stopped(pool.NodePool) != nil}
 	}

@@ -61,6 +61,18 @@ var _ = Describe("The disruption planner", func() {
 		Entry("that must ask to, and does not", "", true, 0),
 	)
 
+	DescribeTable("takes a single replica to surge if its Deployment may just have been left out",
+		func(expand view.Expand, moves int) {
+			pod := replica("one", "a")
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			in.Objects, in.Expand = append(in.Objects, pod), expand
+			Expect(plan(load(in).DisruptionInput()).Moves).To(HaveLen(moves))
+		},
+		Entry("as from files", view.ExpandAll, 1),
+		Entry("as from a report's input", view.ExpandNone, 1),
+		Entry("but not from a cluster that was listed whole", view.ExpandNew, 0),
+	)
+
 	It("leaves a nominated node alone", func() {
 		w := load(in)
 		Expect(plan(ofController(w)).Moves).To(HaveLen(1))

@@ -113,7 +113,12 @@ func Load(in Input) (*World, error) {
 	if err := w.addPods(pods, workloadsOf(in.Objects)); err != nil {
 		return nil, err
 	}
-
+	// Only a cluster that was listed whole is known to lack a Deployment.
+	if in.Expand != ExpandNew {
+		for _, pod := range w.Pods {
+			w.State.AssumeDeployment(pod)
+		}
+	}
 	if err := w.addBuffers(in.Objects); err != nil {
 		return nil, err
 	}

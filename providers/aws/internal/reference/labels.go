@@ -46,7 +46,7 @@ func labelsPage(source fs.FS, modules ...string) (*page, error) {
 			}
 		}
 	}
-	p := newPage("Labels and annotations", "A pool's requirements and a pod's selectors can also use Kubernetes' own labels for "+
+	p := newPage("Labels and annotations", "A NodePool's requirements and a pod's selectors can also use Kubernetes' own labels for "+
 		"the instance type, zone, region, architecture, operating system and Windows build. `dovetail catalog -o json` shows every instance type's values.")
 	for _, title := range []string{"Labels", "Annotations", "Dovetail's own", "Taints and finalizers"} {
 		p.paragraph("## " + title)
@@ -59,7 +59,7 @@ func labelsPage(source fs.FS, modules ...string) (*page, error) {
 
 func sectionOf(identifier string, own bool) string {
 	switch {
-	case own:
+	case own && !strings.HasPrefix(identifier, "TaintKey"):
 		return "Dovetail's own"
 	case strings.HasPrefix(identifier, "Label"):
 		return "Labels"
