@@ -69,12 +69,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: NodePoolSpec is what a user asks of a pool.
+            description: NodePoolSpec is what a user asks of a NodePool.
             properties:
               disruption:
                 default:
                   consolidateAfter: 0s
-                description: Disruption says when the pool's nodes may be removed
+                description: Disruption says when the NodePool's nodes may be removed
                   or replaced.
                 properties:
                   budgets:
@@ -94,7 +94,7 @@ spec:
                         nodes:
                           default: 10%
                           description: Nodes is a number of nodes, or a percentage
-                            of the pool's.
+                            of the NodePool's.
                           pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
                           type: string
                         reasons:
@@ -145,20 +145,21 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Limits caps the summed capacity of the pool's nodes.
+                description: Limits caps the summed capacity of the NodePool's nodes.
                   The name "nodes" caps their number.
                 type: object
               replicas:
-                description: 'Replicas makes the pool static: it keeps this many nodes,
-                  whatever pods are pending.'
+                description: 'Replicas makes the NodePool static: it keeps this many
+                  nodes, whatever pods are pending.'
                 format: int64
                 minimum: 0
                 type: integer
               template:
-                description: Template is what the pool's claims are made from.
+                description: Template is what the NodePool's NodeClaims are made from.
                 properties:
                   metadata:
-                    description: TemplateMetadata is put on a pool's claims and nodes.
+                    description: TemplateMetadata is put on a NodePool's NodeClaims
+                      and nodes.
                     properties:
                       annotations:
                         additionalProperties:
@@ -199,8 +200,8 @@ spec:
                             "karpenter.k8s.aws/placement-group-id", "karpenter.k8s.aws/placement-group-partition"])
                     type: object
                   spec:
-                    description: NodeClaimTemplateSpec is the part of a claim's spec
-                      that a pool decides.
+                    description: NodeClaimTemplateSpec is the part of a NodeClaim's
+                      spec that a NodePool decides.
                     properties:
                       expireAfter:
                         default: 720h
@@ -404,8 +405,8 @@ spec:
                 - spec
                 type: object
               weight:
-                description: 'Weight orders pools: a heavier one is tried first. Unset
-                  counts as 0.'
+                description: 'Weight orders NodePools: a heavier one is tried first.
+                  Unset counts as 0.'
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -422,10 +423,10 @@ spec:
               rule: '!has(self.replicas) || !has(self.limits) || self.limits.size()
                 == (''nodes'' in self.limits ? 1 : 0)'
           status:
-            description: NodePoolStatus is what was last seen of a pool.
+            description: NodePoolStatus is what was last seen of a NodePool.
             properties:
               conditions:
-                description: Conditions say whether the pool can be used.
+                description: Conditions say whether the NodePool can be used.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -501,8 +502,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Resources sums the capacity of the pool's nodes, without
-                  those on their way out.
+                description: Resources sums the capacity of the NodePool's nodes,
+                  without those on their way out.
                 type: object
             type: object
         required:
@@ -805,7 +806,7 @@ spec:
             - message: spec is immutable
               rule: self == oldSelf
           status:
-            description: NodeClaimStatus is what was last seen of a claim's instance
+            description: NodeClaimStatus is what was last seen of a NodeClaim's instance
               and node.
             properties:
               allocatable:
@@ -992,7 +993,7 @@ spec:
                 type: string
               requirements:
                 description: Requirements must all hold for the labels of an instance
-                  type, its offering and its pool. An empty list matches all.
+                  type, its offering and its NodePool. An empty list matches all.
                 items:
                   description: Requirement constrains one label.
                   properties:

@@ -248,7 +248,7 @@ spec:
             - message: spec is immutable
               rule: self == oldSelf
           status:
-            description: NodeClaimStatus is what was last seen of a claim's instance
+            description: NodeClaimStatus is what was last seen of a NodeClaim's instance
               and node.
             properties:
               allocatable:

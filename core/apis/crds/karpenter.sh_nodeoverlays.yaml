@@ -81,7 +81,7 @@ spec:
                 type: string
               requirements:
                 description: Requirements must all hold for the labels of an instance
-                  type, its offering and its pool. An empty list matches all.
+                  type, its offering and its NodePool. An empty list matches all.
                 items:
                   description: Requirement constrains one label.
                   properties:

@@ -65,12 +65,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: NodePoolSpec is what a user asks of a pool.
+            description: NodePoolSpec is what a user asks of a NodePool.
             properties:
               disruption:
                 default:
                   consolidateAfter: 0s
-                description: Disruption says when the pool's nodes may be removed
+                description: Disruption says when the NodePool's nodes may be removed
                   or replaced.
                 properties:
                   budgets:
@@ -90,7 +90,7 @@ spec:
                         nodes:
                           default: 10%
                           description: Nodes is a number of nodes, or a percentage
-                            of the pool's.
+                            of the NodePool's.
                           pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
                           type: string
                         reasons:
@@ -141,20 +141,21 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Limits caps the summed capacity of the pool's nodes.
+                description: Limits caps the summed capacity of the NodePool's nodes.
                   The name "nodes" caps their number.
                 type: object
               replicas:
-                description: 'Replicas makes the pool static: it keeps this many nodes,
-                  whatever pods are pending.'
+                description: 'Replicas makes the NodePool static: it keeps this many
+                  nodes, whatever pods are pending.'
                 format: int64
                 minimum: 0
                 type: integer
               template:
-                description: Template is what the pool's claims are made from.
+                description: Template is what the NodePool's NodeClaims are made from.
                 properties:
                   metadata:
-                    description: TemplateMetadata is put on a pool's claims and nodes.
+                    description: TemplateMetadata is put on a NodePool's NodeClaims
+                      and nodes.
                     properties:
                       annotations:
                         additionalProperties:
@@ -170,8 +171,8 @@ spec:
                         type: object
                     type: object
                   spec:
-                    description: NodeClaimTemplateSpec is the part of a claim's spec
-                      that a pool decides.
+                    description: NodeClaimTemplateSpec is the part of a NodeClaim's
+                      spec that a NodePool decides.
                     properties:
                       expireAfter:
                         default: 720h
@@ -332,8 +333,8 @@ spec:
                 - spec
                 type: object
               weight:
-                description: 'Weight orders pools: a heavier one is tried first. Unset
-                  counts as 0.'
+                description: 'Weight orders NodePools: a heavier one is tried first.
+                  Unset counts as 0.'
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -350,10 +351,10 @@ spec:
               rule: '!has(self.replicas) || !has(self.limits) || self.limits.size()
                 == (''nodes'' in self.limits ? 1 : 0)'
           status:
-            description: NodePoolStatus is what was last seen of a pool.
+            description: NodePoolStatus is what was last seen of a NodePool.
             properties:
               conditions:
-                description: Conditions say whether the pool can be used.
+                description: Conditions say whether the NodePool can be used.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -429,8 +430,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Resources sums the capacity of the pool's nodes, without
-                  those on their way out.
+                description: Resources sums the capacity of the NodePool's nodes,
+                  without those on their way out.
                 type: object
             type: object
         required:

@@ -4,15 +4,15 @@ import corev1 "k8s.io/api/core/v1"
 
 // Labels of claims and nodes.
 const (
-	// LabelNodePool is the name of the pool that made the claim.
+	// LabelNodePool is the name of the NodePool that made the NodeClaim.
 	LabelNodePool = Group + "/nodepool"
 	// LabelCapacityType is how the instance was bought: on-demand, spot or reserved, unless its provider has other names.
 	LabelCapacityType = Group + "/capacity-type"
-	// LabelRegistered is "true" on a Node once it has its claim's labels and taints.
+	// LabelRegistered is "true" on a Node once it has its NodeClaim's labels and taints.
 	LabelRegistered = Group + "/registered"
 	// LabelInitialized is "true" on a Node once it is Ready, has lost its startup taints and offers its resources.
 	LabelInitialized = Group + "/initialized"
-	// LabelDoNotSyncTaints, if "true" on a Node, stops its claim's taints being copied to it.
+	// LabelDoNotSyncTaints, if "true" on a Node, stops its NodeClaim's taints being copied to it.
 	LabelDoNotSyncTaints = Group + "/do-not-sync-taints"
 )
 
@@ -27,15 +27,15 @@ const (
 const (
 	// AnnotationDoNotDisrupt is set by users on a Pod or Node: "true", or on a Pod a duration.
 	AnnotationDoNotDisrupt = Group + "/do-not-disrupt"
-	// AnnotationNodePoolHash fingerprints a pool's template, on the pool and its claims.
+	// AnnotationNodePoolHash fingerprints a NodePool's template, on the NodePool and its NodeClaims.
 	AnnotationNodePoolHash = Group + "/nodepool-hash"
 	// AnnotationNodePoolHashVersion names the way in which that hash was made. Only hashes of one version are compared.
 	AnnotationNodePoolHashVersion = Group + "/nodepool-hash-version"
-	// AnnotationTerminationTimestamp is a claim's drain deadline, in RFC 3339.
+	// AnnotationTerminationTimestamp is a NodeClaim's drain deadline, in RFC 3339.
 	AnnotationTerminationTimestamp = Group + "/nodeclaim-termination-timestamp"
-	// AnnotationMinValuesRelaxed says whether a claim has fewer choices than its pool asks for.
+	// AnnotationMinValuesRelaxed says whether a NodeClaim has fewer choices than its NodePool asks for.
 	AnnotationMinValuesRelaxed = Group + "/nodeclaim-min-values-relaxed"
-	// AnnotationRequestedDrivers lists, with commas, the drivers for dynamic resource allocation that a claim's node is launched for.
+	// AnnotationRequestedDrivers lists, with commas, the drivers for dynamic resource allocation that a NodeClaim's node is launched for.
 	AnnotationRequestedDrivers = Group + "/requested-dra-drivers"
 )
 

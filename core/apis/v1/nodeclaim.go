@@ -46,7 +46,7 @@ type ResourceRequirements struct {
 	Requests corev1.ResourceList `json:"requests,omitzero"`
 }
 
-// NodeClaimStatus is what was last seen of a claim's instance and node.
+// NodeClaimStatus is what was last seen of a NodeClaim's instance and node.
 type NodeClaimStatus struct {
 	// NodeName is the name of the Node, once it has registered.
 	// +optional

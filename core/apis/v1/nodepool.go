@@ -26,26 +26,26 @@ type NodePool struct {
 	Status NodePoolStatus `json:"status,omitzero"`
 }
 
-// NodePoolSpec is what a user asks of a pool.
+// NodePoolSpec is what a user asks of a NodePool.
 // +kubebuilder:validation:XValidation:rule="has(self.replicas) == has(oldSelf.replicas)",message="replicas cannot be added to or removed from an existing NodePool"
 // +kubebuilder:validation:XValidation:rule="!has(self.replicas) || !has(self.weight)",message="a NodePool with replicas cannot have a weight"
 // +kubebuilder:validation:XValidation:rule="!has(self.replicas) || !has(self.limits) || self.limits.size() == ('nodes' in self.limits ? 1 : 0)",message="a NodePool with replicas can have no limit but nodes"
 type NodePoolSpec struct {
-	// Template is what the pool's claims are made from.
+	// Template is what the NodePool's NodeClaims are made from.
 	Template NodeClaimTemplate `json:"template"`
-	// Disruption says when the pool's nodes may be removed or replaced.
+	// Disruption says when the NodePool's nodes may be removed or replaced.
 	// +kubebuilder:default={consolidateAfter: "0s"}
 	// +optional
 	Disruption Disruption `json:"disruption,omitzero"`
-	// Limits caps the summed capacity of the pool's nodes. The name "nodes" caps their number.
+	// Limits caps the summed capacity of the NodePool's nodes. The name "nodes" caps their number.
 	// +optional
 	Limits corev1.ResourceList `json:"limits,omitzero"`
-	// Weight orders pools: a heavier one is tried first. Unset counts as 0.
+	// Weight orders NodePools: a heavier one is tried first. Unset counts as 0.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
 	// +optional
 	Weight *int32 `json:"weight,omitempty"`
-	// Replicas makes the pool static: it keeps this many nodes, whatever pods are pending.
+	// Replicas makes the NodePool static: it keeps this many nodes, whatever pods are pending.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Replicas *int64 `json:"replicas,omitempty"`
@@ -58,7 +58,7 @@ type NodeClaimTemplate struct {
 	Spec     NodeClaimTemplateSpec `json:"spec"`
 }
 
-// TemplateMetadata is put on a pool's claims and nodes.
+// TemplateMetadata is put on a NodePool's NodeClaims and nodes.
 type TemplateMetadata struct {
 	// Labels are put on every node, and pods may select on them.
 	// +kubebuilder:validation:MaxProperties=100
@@ -69,7 +69,7 @@ type TemplateMetadata struct {
 	Annotations map[string]string `json:"annotations,omitzero"`
 }
 
-// NodeClaimTemplateSpec is the part of a claim's spec that a pool decides.
+// NodeClaimTemplateSpec is the part of a NodeClaim's spec that a NodePool decides.
 type NodeClaimTemplateSpec struct {
 	// Requirements must all hold for the node's labels. The list may be empty, but not null.
 	// +kubebuilder:validation:MaxItems=100
@@ -127,7 +127,7 @@ const (
 // Budget caps how many of a pool's nodes are disrupted at once.
 // +kubebuilder:validation:XValidation:rule="has(self.schedule) == has(self.duration)",message="schedule and duration must be set together"
 type Budget struct {
-	// Nodes is a number of nodes, or a percentage of the pool's.
+	// Nodes is a number of nodes, or a percentage of the NodePool's.
 	// +kubebuilder:default="10%"
 	// +kubebuilder:validation:Pattern=`^([0-9]+|([0-9]{1,2}|100)%)$`
 	// +optional
@@ -159,9 +159,9 @@ const (
 	DisruptionReasonDrifted       DisruptionReason = "Drifted"
 )
 
-// NodePoolStatus is what was last seen of a pool.
+// NodePoolStatus is what was last seen of a NodePool.
 type NodePoolStatus struct {
-	// Resources sums the capacity of the pool's nodes, without those on their way out.
+	// Resources sums the capacity of the NodePool's nodes, without those on their way out.
 	// +optional
 	Resources corev1.ResourceList `json:"resources,omitempty"`
 	// Nodes counts the same nodes.
@@ -171,7 +171,7 @@ type NodePoolStatus struct {
 	// NodeClassObservedGeneration is the generation of the class when it was last seen.
 	// +optional
 	NodeClassObservedGeneration int64 `json:"nodeClassObservedGeneration,omitempty"`
-	// Conditions say whether the pool can be used.
+	// Conditions say whether the NodePool can be used.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

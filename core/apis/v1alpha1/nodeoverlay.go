@@ -24,7 +24,7 @@ type NodeOverlay struct {
 // NodeOverlaySpec says what to change, and where.
 // +kubebuilder:validation:XValidation:rule="!has(self.price) || !has(self.priceAdjustment)",message="price and priceAdjustment cannot both be set"
 type NodeOverlaySpec struct {
-	// Requirements must all hold for the labels of an instance type, its offering and its pool. An empty list matches all.
+	// Requirements must all hold for the labels of an instance type, its offering and its NodePool. An empty list matches all.
 	// +kubebuilder:validation:MaxItems=100
 	Requirements []Requirement `json:"requirements"`
 	// Price replaces the hourly price.

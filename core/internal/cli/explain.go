@@ -27,8 +27,8 @@ func Explain(provider Provider) *cobra.Command {
 	pod := &cobra.Command{
 		Use:     "pod [NAMESPACE/]NAME",
 		Aliases: []string{"pods", "po"},
-		Short:   "Show what each pool can launch for a pod, or why it cannot",
-		Long: `Show what each pool can launch for a pod or, if nothing, which demand removed the last
+		Short:   "Show what each NodePool can launch for a pod, or why it cannot",
+		Long: `Show what each NodePool can launch for a pod or, if nothing, which demand removed the last
 instance type and the smallest change that would help. NAME is a pod's, or that of a
 workload in the manifests.
 

@@ -92,7 +92,7 @@ Exposure after this plan:
 			Expect(r.err).To(MatchError(ContainSubstring(message)))
 			Expect(r.stdout).To(BeEmpty())
 		},
-		Entry("an empty pipe", "", "plan -f -", "found no pools"),
+		Entry("an empty pipe", "", "plan -f -", "found no NodePools"),
 		Entry("a missing file", "", "plan -f absent.yaml", "absent.yaml: no such file"),
 		Entry("a file without -f", "", "plan a.yaml", "its own -f"),
 		Entry("an unknown format", class, "plan -f - -o xml", "table, wide, json"),

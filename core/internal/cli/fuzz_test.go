@@ -76,7 +76,7 @@ func FuzzSnapshot(f *testing.F) {
 		g := NewWithT(t)
 		plan, err := answer(t, provider, Plan, text, "-o", "json")
 		if err != nil {
-			g.Expect(err).To(MatchError(MatchRegexp("standard input|^found no pools|the snapshot's|the most that one plan takes|the workloads ask for")))
+			g.Expect(err).To(MatchError(MatchRegexp("standard input|^found no NodePools|the snapshot's|the most that one plan takes|the workloads ask for")))
 			return
 		}
 		_, _ = answer(t, provider, Plan, text, "--disrupt")

@@ -23,7 +23,7 @@ func Repack() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repack (NODEPOOL... | --all)",
 		Short: "Let the nodes inherited from Karpenter be consolidated",
-		Long: `Let the nodes inherited from Karpenter be consolidated, in some pools or in all.
+		Long: `Let the nodes inherited from Karpenter be consolidated, in some NodePools or in all.
 
 After a takeover they are left as they are for 24 hours. "dovetail status" shows what waits
 and what repacking would save. Budgets, PodDisruptionBudgets and pauses still apply.
@@ -32,7 +32,7 @@ The annotation ` + lifecycle.AnnotationRepack + `: "true" on a NodePool does the
 		Example: "  dovetail repack batch",
 	}
 	connect := addClusterFlags(cmd)
-	all := cmd.Flags().Bool("all", false, "every pool")
+	all := cmd.Flags().Bool("all", false, "every NodePool")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if *all == (len(names) > 0) || slices.Contains(names, "") {
 			return errors.New("expected the names of NodePools, or else --all")

@@ -113,7 +113,7 @@ func (s *source) gather(ctx context.Context, cmd *cobra.Command) (*question, err
 		// An empty pipe usually means that the command before it failed.
 		if len(read.Objects) == 0 && q.saved.header == nil {
 			warn(cmd, read.Warnings)
-			return nil, fmt.Errorf("found no pools, workloads or nodes in %s", strings.Join(s.files, ", "))
+			return nil, fmt.Errorf("found no NodePools, workloads or nodes in %s", strings.Join(s.files, ", "))
 		}
 	}
 	objects, scheme := read.Objects, options.Scheme

@@ -30,8 +30,8 @@ import (
 func Pause() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause [NODEPOOL...]",
-		Short: "Stop removing nodes, in the cluster or in some pools",
-		Long: `Stop removing nodes, in the cluster or in some pools, until "dovetail resume" or the end of --for.
+		Short: "Stop removing nodes, in the cluster or in some NodePools",
+		Long: `Stop removing nodes, in the cluster or in some NodePools, until "dovetail resume" or the end of --for.
 
 Consolidation, drift, expiry and the removal of stuck nodes stop, and moves that have not
 deleted their nodes are rolled back. Provisioning goes on. So do drains that have begun, and the
@@ -76,10 +76,10 @@ removal of nodes that you delete or that the cloud takes away.`,
 func Resume() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume [NODEPOOL...]",
-		Short: "Lift the pause of the cluster, or of some pools",
-		Long: `Lift the pause of the cluster, or of some pools.
+		Short: "Lift the pause of the cluster, or of some NodePools",
+		Long: `Lift the pause of the cluster, or of some NodePools.
 
-Each pause is lifted as it was set: resuming the cluster leaves a pool's own pause in place.
+Each pause is lifted as it was set: resuming the cluster leaves a NodePool's own pause in place.
 It says how many nodes have expired or drifted meanwhile, and at what pace they will be replaced.`,
 	}
 	connect := addClusterFlags(cmd)

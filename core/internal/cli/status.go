@@ -36,8 +36,8 @@ const (
 func Status(provider Provider) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show pools, nodes, their fill and price, waiting pods and moves in progress",
-		Long: `Show pools, nodes, their fill and price, waiting pods, rolls and moves in progress,
+		Short: "Show NodePools, nodes, their fill and price, waiting pods and moves in progress",
+		Long: `Show NodePools, nodes, their fill and price, waiting pods, rolls and moves in progress,
 buffers, pauses, and the inherited nodes that wait to be repacked.
 
 The cluster of your kubeconfig is read, and nothing is changed. No controller need be

@@ -12,7 +12,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/provision"
 )
 
-// AnnotationCloseDrifted, if "false" on a pool, keeps its drifted nodes open while they wait for pods to finish.
+// AnnotationCloseDrifted, if "false" on a NodePool, keeps its drifted nodes open while they wait for pods to finish.
 const AnnotationCloseDrifted = "dovetail.sh/close-drifted-nodes"
 
 // Closed reports whether the node has the cordon with which a drifted node waits.

@@ -8,7 +8,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/whatif"
 )
 
-// A move must outlast its cost. In a pool whose load keeps changing, most of what a move saves by
+// A move must outlast its cost. In a NodePool whose load keeps changing, most of what a move saves by
 // giving up spare room does not last: the next scale-up buys that room again, or the next scale-down
 // would have freed it with no eviction. What it saves by better nodes does last.
 

@@ -1,4 +1,4 @@
-// Package fade lets nodes empty without evictions. In a pool whose load keeps changing, most pods
+// Package fade lets nodes empty without evictions. In a NodePool whose load keeps changing, most pods
 // soon leave by themselves, in a scale-down or a rollout. So the nodes that give the least for their
 // price are marked as fading:
 //

@@ -37,7 +37,7 @@ const (
 	ForPlanning Purpose = iota
 	// ForBinding sees it as kube-scheduler does now, and buys nothing.
 	ForBinding
-	// ForExplaining is planning with whole catalogues, to show what a pool's requirements rule out.
+	// ForExplaining is planning with whole catalogues, to show what a NodePool's requirements rule out.
 	ForExplaining
 )
 

@@ -12,7 +12,7 @@ import (
 const (
 	// AnnotationInherited, on a NodeClaim that another controller made, holds the RFC 3339 time of the takeover.
 	AnnotationInherited = "dovetail.sh/inherited"
-	// AnnotationRepack, if "true" on a pool, ends the wait of its inherited nodes.
+	// AnnotationRepack, if "true" on a NodePool, ends the wait of its inherited nodes.
 	AnnotationRepack = "dovetail.sh/repack-inherited"
 
 	// InheritedWait is how long an inherited node is left as it is. A day is enough to watch

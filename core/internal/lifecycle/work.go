@@ -13,7 +13,7 @@ import (
 	"github.com/dovetail-autoscaler/dovetail/core/internal/model"
 )
 
-// AnnotationProtectWork, if "false" on a pool, has its bare pods and Jobs' pods evicted like any others.
+// AnnotationProtectWork, if "false" on a NodePool, has its bare pods and Jobs' pods evicted like any others.
 const AnnotationProtectWork = "dovetail.sh/protect-work"
 
 // AnnotationSafeToEvict is Cluster Autoscaler's. "true" on a pod says that it has no work to lose,

@@ -92,7 +92,7 @@ func (l *linter) catalogOf(p *pool) (catalog *cloudprovider.Catalog, known bool)
 // kinds has one node for each type and capacity type of a catalogue, and each zone if zones count.
 type kinds struct {
 	nodes []node
-	// keys are the labels that a pool's requirements can be judged on.
+	// keys are the labels that a NodePool's requirements can be judged on.
 	keys map[string]bool
 }
 

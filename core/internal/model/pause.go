@@ -20,7 +20,7 @@ const PauseNamespace = metav1.NamespaceSystem
 const (
 	// clusterPauseKey is on the kube-system Namespace while `dovetail pause` holds the whole cluster.
 	clusterPauseKey = "dovetail.sh/paused"
-	// poolPausePrefix is on the kube-system Namespace while `dovetail pause` holds the pool of that name.
+	// poolPausePrefix is on the kube-system Namespace while `dovetail pause` holds the NodePool of that name.
 	poolPausePrefix = "paused.dovetail.sh/"
 )
 

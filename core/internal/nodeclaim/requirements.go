@@ -78,7 +78,7 @@ func Options(p *fit.Problem, node *fit.NewNode, load []fit.Placement, restrictio
 	return set, offerings
 }
 
-// requirementsFor merges the pool's requirements with the pods' demands, taking of several
+// requirementsFor merges the NodePool's requirements with the pods' demands, taking of several
 // node selector terms the one that the offering meets, or none. It pins the domains that rules between
 // pods count on.
 func requirementsFor(p *fit.Problem, o *offering.Offering, load []fit.Placement, withTerms bool) requirements.Set {

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// AnnotationTimeZone, on a pool, names the IANA time zone of its budgets' schedules. It is also the default of those in dovetail.sh/replicas-schedule.
+	// AnnotationTimeZone, on a NodePool, names the IANA time zone of its budgets' schedules. It is also the default of those in dovetail.sh/replicas-schedule.
 	AnnotationTimeZone = "dovetail.sh/budget-time-zone"
-	// AnnotationReplicas, on a static pool or a CapacityBuffer, lists the times at which it has other replicas than its spec gives.
+	// AnnotationReplicas, on a static NodePool or a CapacityBuffer, lists the times at which it has other replicas than its spec gives.
 	AnnotationReplicas = "dovetail.sh/replicas-schedule"
 	// maxWindows bounds the work of each look at the annotation, and maxReplicas a slip of the finger.
 	maxWindows, maxReplicas = 50, 10_000

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -78,7 +79,9 @@ func (l *load) run(ctx context.Context, dir string) error {
 		{Key: "Idle", Value: l.rest},
 		{Key: "One scrape", Value: func(ctx context.Context) error { return lo.T2(m.scrape(ctx)).B }},
 		{Key: "Single pods", Value: l.probe},
+		{Key: "Commands", Value: l.timing("status", "doctor", "plan --disrupt --live", "snapshot", "report")},
 		{Key: "Consolidating", Value: l.halve},
+		{Key: "History", Value: l.timing("history")},
 	} {
 		used, err := m.measure(ctx, phase.Key, phase.Value)
 		if err != nil {
@@ -144,6 +147,20 @@ func (l *load) rest(ctx context.Context) error {
 	ends := time.Now().Add(l.window)
 	_, err := l.watch(ctx, func(local.Fleet, time.Duration) (bool, error) { return time.Now().After(ends), nil })
 	return err
+}
+
+// timing returns a phase that runs each command against the cluster, and prints how long it took.
+func (l *load) timing(commands ...string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for _, command := range commands {
+			began := time.Now()
+			if printed, err := l.cluster.Command(ctx, "", strings.Fields(command)...); err != nil {
+				return fmt.Errorf("%w\n%s", err, printed)
+			}
+			fmt.Printf("dovetail %s: %.2f s\n", command, time.Since(began).Seconds())
+		}
+		return nil
+	}
 }
 
 // halve empties every second Deployment, and gives consolidation the window once those pods have gone.

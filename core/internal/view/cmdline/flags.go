@@ -49,7 +49,7 @@ func (f *Flags) AddAll(fs *pflag.FlagSet) {
 	fs.DurationVar(&f.BatchIdleDuration, "batch-idle-duration", f.BatchIdleDuration, "close a batch of pending pods after this long without a new one")
 	fs.DurationVar(&f.BatchMaxDuration, "batch-max-duration", f.BatchMaxDuration, "close a batch of pending pods after this long at most")
 	fs.BoolVar(&f.SeatPods, "seat-pods", f.SeatPods, "bind pods to the nodes that were launched for them; turn off with a customised kube-scheduler")
-	fs.BoolVar(&f.FadeNodes, "fade-nodes", f.FadeNodes, "in a pool whose load keeps changing, steer pods off the nodes that should go next, by a PreferNoSchedule taint and deletion costs")
+	fs.BoolVar(&f.FadeNodes, "fade-nodes", f.FadeNodes, "in a NodePool whose load keeps changing, steer pods off the nodes that should go next, by a PreferNoSchedule taint and deletion costs")
 	fs.DurationVar(&f.SurgeTimeout, "surge-timeout", f.SurgeTimeout, "how long to wait for the successor of a one-replica Deployment's pod to become ready")
 	fs.DurationVar(&f.InitializationTimeout, "initialization-timeout", f.InitializationTimeout, "remove a node that has not initialized this long after it registered; 0 keeps it")
 	fs.DurationVar(&f.ReplaceBeforeExpiry, "replace-before-expiry", f.ReplaceBeforeExpiry, "replace a node as drifted this long before it expires, within the last tenth of its life; 0 waits for its expiry")
@@ -62,15 +62,15 @@ func (f *Flags) AddScheduling(fs *pflag.FlagSet) {
 	fs.StringVar(&f.PreferencePolicy, "preference-policy", f.PreferencePolicy, "whether pods' preferences shape new nodes: Respect or Ignore")
 	fs.StringVar(&f.MinValuesPolicy, "min-values-policy", f.MinValuesPolicy, "whether minValues may be lowered to place a pod: Strict or BestEffort")
 	fs.BoolVar(&f.Policy.IgnoreResourceClaims, "ignore-dra-requests", f.Policy.IgnoreResourceClaims, "launch nothing for pods with resource claims")
-	fs.Var(&f.ResilienceBudget, "resilience-budget", "how much of a pool's bill may go to keeping replicas apart, nodes small and CPUs fast; 0 buys the cheapest fleet")
+	fs.Var(&f.ResilienceBudget, "resilience-budget", "how much of a NodePool's bill may go to keeping replicas apart, nodes small and CPUs fast; 0 buys the cheapest fleet")
 	fs.StringVar(&f.SchedulerConfig, "scheduler-config", f.SchedulerConfig, "YAML or JSON `text` with kube-scheduler's podTopologySpread.defaultConstraints")
 }
 
 // AddLimits adds the flags that say what the cluster has paid for and may spend.
 func (f *Flags) AddLimits(fs *pflag.FlagSet) {
 	f.AddCommitments(fs)
-	fs.StringVar(&f.limits, "cluster-limits", f.limits, "`limits` on the nodes of all pools together, such as cpu=1000,memory=4Ti,nodes=200")
-	fs.Float64Var(&f.CostLimit, "cost-limit", f.CostLimit, "limit on the hourly price of the nodes of all pools together, before commitments; 0 is none")
+	fs.StringVar(&f.limits, "cluster-limits", f.limits, "`limits` on the nodes of all NodePools together, such as cpu=1000,memory=4Ti,nodes=200")
+	fs.Float64Var(&f.CostLimit, "cost-limit", f.CostLimit, "limit on the hourly price of the nodes of all NodePools together, before commitments; 0 is none")
 }
 
 // AddCommitments adds that flag alone.

@@ -68,22 +68,22 @@ const (
 
 // Annotations.
 const (
-	// AnnotationHash fingerprints a class's spec, on the class and its claims.
+	// AnnotationHash fingerprints a class's spec, on the class and its NodeClaims.
 	AnnotationHash = Group + "/ec2nodeclass-hash"
 	// AnnotationHashVersion names the way in which that hash was made.
 	AnnotationHashVersion = Group + "/ec2nodeclass-hash-version"
-	// AnnotationInstanceProfile names the profile that a claim was launched with.
+	// AnnotationInstanceProfile names the profile that a NodeClaim was launched with.
 	AnnotationInstanceProfile = Group + "/instance-profile-name"
-	// AnnotationTagged is "true" on a claim whose instance has all its tags.
+	// AnnotationTagged is "true" on a NodeClaim whose instance has all its tags.
 	AnnotationTagged = Group + "/tagged"
-	// AnnotationClusterNameTagged is "true" on a claim whose instance has the tag with the cluster's name.
+	// AnnotationClusterNameTagged is "true" on a NodeClaim whose instance has the tag with the cluster's name.
 	AnnotationClusterNameTagged = "compatibility." + Group + "/cluster-name-tagged"
 	// AnnotationNVIDIAConsumableCapacity, on a class, repeats the consumableShares setting of NVIDIA's driver
 	// for dynamic resource allocation: "disabled", "memory", "unlimited", or the number of shares in a GPU.
 	AnnotationNVIDIAConsumableCapacity = Group + "/nvidia-consumable-capacity"
 )
 
-// TerminationFinalizer holds a class until its claims, launch templates and profiles are gone.
+// TerminationFinalizer holds a class until its NodeClaims, launch templates and profiles are gone.
 const TerminationFinalizer = Group + "/termination"
 
 // Extended resources of EC2 nodes.

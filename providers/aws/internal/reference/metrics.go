@@ -33,7 +33,7 @@ func metricsPage() *page {
 - † marks those that '--disable-cluster-state-observability' drops.
 - '<kind>' is 'node', 'nodeclaim', 'nodepool' or the kind of the class, such as 'ec2nodeclass'. Each such metric has a
   deprecated twin without '<kind>_', which has the labels 'group' and 'kind' in place of '<owners>'.
-- '<owners>' is, for nodes and claims, 'karpenter_sh_nodepool' and the label of the class, such as
+- '<owners>' is, for nodes and NodeClaims, 'karpenter_sh_nodepool' and the label of the class, such as
   'karpenter_k8s_aws_ec2nodeclass'. Nodes also have 'karpenter_sh_initialized'.
 - '<well-known>' is one label for each well-known label of the node, named by the text after its '/': 'nodepool',
   'capacity_type', 'instance_type', 'zone', 'region', 'arch', 'os', and those of the provider, such as 'instance_family'.

@@ -16,9 +16,9 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "convert -f PATH...",
 		Short: "Rewrite manifests, Helm values and dashboards for v1, keeping their behaviour",
-		Long: `Rewrite files that were written for an older Karpenter, keeping their behaviour: pools,
-classes and claims, the labels in workloads, Helm values, and the metrics in dashboards
-and alert rules. Give pools, their classes and the old settings in one run.
+		Long: `Rewrite files that were written for an older Karpenter, keeping their behaviour: NodePools,
+classes and NodeClaims, the labels in workloads, Helm values, and the metrics in dashboards
+and alert rules. Give NodePools, their classes and the old settings in one run.
 
 It prints a diff, and reports on standard error. What it cannot convert is named and
 left as it is. It needs no cluster.

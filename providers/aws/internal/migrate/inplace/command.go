@@ -37,7 +37,7 @@ func Command() *cobra.Command {
 		Short: "Move a v1beta1 cluster to v1 without replacing a node",
 		Long: `Move a cluster of Karpenter 0.33 to 1.0 to v1 without replacing a node.
 
-It waits for the controller's Lease, serves a conversion webhook, stores every pool, claim
+It waits for the controller's Lease, serves a conversion webhook, stores every NodePool, NodeClaim
 and class as v1, and leaves Dovetail's CRDs with no webhook. If it is interrupted, run it
 again. There is no way back to v1beta1.
 

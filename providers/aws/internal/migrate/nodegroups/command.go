@@ -31,8 +31,8 @@ type conversion struct {
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodegroups -f PATH",
-		Short: "Turn Cluster Autoscaler's node groups into pools and classes",
-		Long: `Turn node groups into pools and classes with the same labels, taints, types and limits.
+		Short: "Turn Cluster Autoscaler's node groups into NodePools and classes",
+		Long: `Turn node groups into NodePools and classes with the same labels, taints, types and limits.
 It reads eksctl's ClusterConfig, and the JSON that these print:
 
   aws eks describe-nodegroup
