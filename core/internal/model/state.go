@@ -104,10 +104,14 @@ func (s *State) SetResilienceBudget(budget aims.Budget) { s.budget = budget }
 // Workload returns the workload, or nil if it is not known.
 func (s *State) Workload(name Owner) *Workload { return s.workloads.rows[name] }
 
-// AssumeDeployment gives the pod's Deployment the default strategy, unless it is known.
-func (s *State) AssumeDeployment(pod *Pod) {
-	if pod.Workload.Kind == KindDeployment && s.Workload(pod.Workload) == nil {
-		s.workloads.put(pod.Workload, &Workload{Deployment: &appsv1.Deployment{}}, true)
+// AssumeDeployments takes each Deployment that has pods, but is not known, to have the default
+// strategy and to want as many replicas as it has.
+func (s *State) AssumeDeployments() {
+	for name, pods := range s.pods.byWorkload {
+		if name.Kind == KindDeployment && s.Workload(name) == nil {
+			replicas := lo.SumBy(lo.Keys(pods), func(pod *Pod) int { return lo.Ternary(pod.Terminating() || Released(pod.Object), 0, pod.Count) })
+			s.workloads.put(name, &Workload{Replicas: new(int32(max(replicas, 1))), Deployment: &appsv1.Deployment{}}, true)
+		}
 	}
 }
 

@@ -141,6 +141,7 @@ func SystemOf(node *corev1.Node) string {
 // offer no more than their pods use: their spare room has a price that is not known.
 func (c *cluster) adopt(snap *model.Snapshot) {
 	c.today, c.pending, snap.Pending = snap, snap.Pending, nil
+	snap.Workloads = lessPending(snap.Workloads, c.pending)
 	// A pause only delays the result.
 	snap.Pauses = model.Pauses{}
 	prices := cost.NewPriceList(snap)
@@ -157,6 +158,19 @@ func (c *cluster) adopt(snap *model.Snapshot) {
 			Name: node.Name, InstanceType: typeOf(&node), Pods: len(node.MovablePods()), Reason: whyUnpriced(node.Labels),
 		})
 	}
+}
+
+// lessPending returns the workloads as if they did not want their pending pods. One that stayed short
+// of replicas would keep its nodes for ever.
+func lessPending(workloads map[model.Owner]*model.Workload, pending []*model.Pod) map[model.Owner]*model.Workload {
+	workloads = maps.Clone(workloads)
+	for _, pod := range pending {
+		if less := lo.FromPtr(workloads[pod.Workload]); less.Replicas != nil {
+			less.Replicas = new(max(*less.Replicas-int32(pod.Count), 0))
+			workloads[pod.Workload] = &less
+		}
+	}
+	return workloads
 }
 
 func manage(node *model.Node, snap *model.Snapshot) {

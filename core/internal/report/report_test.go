@@ -179,11 +179,15 @@ var _ = Describe("A report", func() {
 		Expect(reportOn(inputOf(two(system))).SettledCost).To(about(2))
 	})
 
-	It("shows pending pods apart", func() {
-		r := reportOn(inputOf(two(web("fits", "", 2, ""), web("huge", "", 64, ""))))
-		Expect(r.SettledCost).To(about(2))
-		Expect(r.Pending).To(Equal(report.Pending{Pods: 2, Cost: 1, Unplaced: 1}))
-	})
+	DescribeTable("shows pending pods apart, and keeps no node because their workload lacks them",
+		func(more ...runtime.Object) {
+			r := reportOn(inputOf(two(append(more, web("fits", "", 2, ""), web("huge", "", 64, ""))...)))
+			Expect(r.SettledCost).To(about(2))
+			Expect(r.Pending).To(Equal(report.Pending{Pods: 2, Cost: 1, Unplaced: 1}))
+		},
+		Entry("without their Deployment"),
+		Entry("with it", Decode[appsv1.Deployment]("{metadata: {name: web, namespace: shop, uid: web}, spec: {replicas: 4}}")),
+	)
 
 	DescribeTable("settles again",
 		func(cluster objects, name string) { Expect(whatIf(reportOn(inputOf(cluster)), name).Cost).To(about(2)) },

@@ -17,13 +17,11 @@ func (s *simulator) admit(pod *corev1.Pod) *corev1.Pod {
 		return pod
 	}
 	workload, snap := model.WorkloadOf(pod), s.snapshot()
-	siblings := s.kube.State.PodsOf(workload)
-	replicas := lo.FromPtrOr(lo.FromPtr(snap.Workloads[workload]).Replicas, int32(len(siblings)+1))
-	pinned := lo.CountBy(siblings, func(sibling *corev1.Pod) bool {
+	pinned := lo.CountBy(s.kube.State.PodsOf(workload), func(sibling *corev1.Pod) bool {
 		return floor.Counts(sibling) && sibling.GenerateName == pod.GenerateName
 	})
 	pools := lo.Map(snap.Pools, func(pool *model.Pool, _ int) *v1.NodePool { return pool.NodePool })
-	if !least.Pins(pod, 0, int(replicas), pinned) || !floor.Possible(pod, pools, snap.Labels, snap.Now) {
+	if !least.Pins(pod, 0, int(*snap.Workloads[workload].Replicas), pinned) || !floor.Possible(pod, pools, snap.Labels, snap.Now) {
 		return pod
 	}
 	pod = floor.PinnedCopy(pod, snap.Labels)

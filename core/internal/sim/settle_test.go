@@ -106,9 +106,7 @@ var _ = Describe("Settling", func() {
 	It("surges a single replica whose Deployment is only assumed", func() {
 		single := func(name string) Replicas { return replicas(name, 1, "400m", "", podtest.OfDeployment(name)) }
 		state := fleet(pool("", onlyM), machine("1", "m4", single("web")), machine("2", "m4", single("mail"))).State()
-		for _, pod := range model.MovablePods(state.Snapshot(start).Nodes) {
-			state.AssumeDeployment(pod)
-		}
+		state.AssumeDeployments()
 		nodes, _ := settle(sim.Settling{Snapshot: state.Snapshot(start), Settings: view.Defaults(), Seed: 1})
 		Expect(labelsOf(nodes, InstanceTypeKey)).To(ConsistOf("m2"))
 	})

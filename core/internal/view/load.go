@@ -115,9 +115,7 @@ func Load(in Input) (*World, error) {
 	}
 	// Only a cluster that was listed whole is known to lack a Deployment.
 	if in.Expand != ExpandNew {
-		for _, pod := range w.Pods {
-			w.State.AssumeDeployment(pod)
-		}
+		w.State.AssumeDeployments()
 	}
 	if err := w.addBuffers(in.Objects); err != nil {
 		return nil, err
