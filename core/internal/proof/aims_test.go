@@ -25,18 +25,30 @@ func withAims(c *proof.Cluster) {
 	}
 }
 
-func withinBudget(c *proof.Cluster, plan *provision.Plan, _ *proof.Outcome) error {
+func withoutAims(c *proof.Cluster) *provision.Plan {
+	plain := *c
+	plain.Budget = 0
+	return try(&plain).plan
+}
+
+func placesAsMany(c *proof.Cluster, plan *provision.Plan, _ *proof.Outcome) error {
 	if len(plan.Nodes) == 0 {
 		return errVacuous
 	}
-	plain := *c
-	plain.Budget = 0
-	cheapest := try(&plain).plan
+	if left, least := plantest.Unplaced(plan), plantest.Unplaced(withoutAims(c)); left > least {
+		return fmt.Errorf("it leaves out %d pods, and the cheapest %d", left, least)
+	}
+	return nil
+}
+
+func withinBudget(c *proof.Cluster, plan *provision.Plan, _ *proof.Outcome) error {
+	cheapest := withoutAims(c)
+	if len(plan.Nodes) == 0 || plantest.Unplaced(plan) != plantest.Unplaced(cheapest) {
+		return errVacuous
+	}
 	snap := c.State(c.Objects()).Snapshot(proof.Now)
 	bill := cheapest.Cost + lo.SumBy(snap.Nodes, func(node *model.Node) float64 { return lo.T2(cost.NewPriceList(snap).Billed(node)).A })
-	if left, least := plantest.Unplaced(plan), plantest.Unplaced(cheapest); left > least {
-		return fmt.Errorf("it leaves out %d pods, and the cheapest %d", left, least)
-	} else if left == least && plan.Cost > cheapest.Cost+bill*float64(c.Budget)+rounding {
+	if plan.Cost > cheapest.Cost+bill*float64(c.Budget)+rounding {
 		return fmt.Errorf("it costs %g, and the cheapest %g", plan.Cost, cheapest.Cost)
 	}
 	return nil

@@ -61,6 +61,9 @@ var (
 	tinyByPrice = trials(proof.TinyByPrice, proof.Seeds(150))
 	careful     = trials(proof.Small, proof.Seeds(20), withAims)
 	orderly     = trials(withoutFeatures(proof.Small, []string{"nodes", "priorities", "volumes"}), proof.Seeds(15))
+
+	// The search with aims may also meet one more preference or affinity term, which no budget limits.
+	carefulByPrice = trials(withoutFeatures(proof.Small, proof.TinyByPrice.Without), proof.Seeds(20), withAims)
 )
 
 func fails(err error) bool { return err != nil && !errors.Is(err, errVacuous) }
@@ -115,7 +118,8 @@ var _ = DescribeTable("On generated clusters",
 	Entry("a plan with aims is valid", valid, careful, always, most),
 	Entry("so is every offering that its claims admit", validWhateverLaunches, careful, always, most),
 	Entry("it does not depend on the order of the input", deterministic, careful, always, most),
-	Entry("it places the pods that the cheapest plan does, within its budget", withinBudget, careful, always, most),
+	Entry("it places the pods that the cheapest plan does", placesAsMany, careful, always, most),
+	Entry("it keeps within its budget", withinBudget, carefulByPrice, always, most),
 	Entry("no plan is below its bound", aboveBound, small, always, most),
 	Entry("no fleet that brute force finds is below the bound", boundHolds, tiny, always, most),
 	Entry("the cost is within 5% of brute force", nearCheapest, tinyByPrice, always, most),

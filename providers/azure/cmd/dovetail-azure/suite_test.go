@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 
 func TestAzure(t *testing.T) {
 	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(2 * time.Minute)
+	// A machine that vanishes takes 50 s to be NotReady, and Kubernetes up to 80 s more to collect its pods.
+	SetDefaultEventuallyTimeout(4 * time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
 	RunSpecs(t, "dovetail-azure")
 }
