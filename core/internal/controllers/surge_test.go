@@ -76,6 +76,31 @@ var _ = Describe("A Deployment's only pod", func() {
 		Expect(past()).To(ConsistOf(HaveField("Outcome", history.Removed)))
 	})
 
+	It("gets a node in another zone if its spread keeps its successor off the replacement", func() {
+		newPool("general", only("small"))
+		// This node is full, makes zone b count for the spread, and stays.
+		newPod("filler", "1500m", selecting(corev1.LabelTopologyZone, "b"), doNotDisrupt)
+		newDeployment("anchor", 1, "1", func(d *appsv1.Deployment) {
+			d.Spec.Template.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "a"}
+		})
+		newDeployment("web", 1, "700m", func(d *appsv1.Deployment) {
+			d.Spec.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: appSelector("web"),
+			}}
+		})
+		launchFor(3)
+		Expect(claims()).To(HaveLen(2))
+
+		useImage("new")
+		Eventually(func() []string {
+			Expect(running()).To(ContainElement(HavePrefix("web")))
+			return evicted()
+		}).Should(ConsistOf(HavePrefix("web"), HavePrefix("anchor")))
+		Eventually(past).Should(ConsistOf(HaveField("Outcome", history.Removed)))
+		Expect(claims()).To(ContainElement(And(
+			HaveField("Status.ImageID", "new"), HaveField("Labels", HaveKeyWithValue(corev1.LabelTopologyZone, "b")))))
+	})
+
 	It("goes back to its ReplicaSet, and keeps its node, when its successor is not ready in time", func() {
 		opts.SurgeTimeout, opts.Timing.Moves.BackOff = 3*time.Second, time.Hour
 		pool := underused(1)

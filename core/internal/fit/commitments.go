@@ -19,7 +19,9 @@ func (p *Problem) addCommitments() {
 		return
 	}
 	for _, node := range p.Existing {
-		p.InitialTally = p.InitialTally.Plus(p.PriceList.Usage(node), 1)
+		if !node.Departing {
+			p.InitialTally = p.InitialTally.Plus(p.PriceList.Usage(node), 1)
+		}
 	}
 	p.Usages = lo.Map(p.Offerings.List, func(o *offering.Offering, _ int) cost.Usage {
 		return cost.UsageOf(commitments, o.Quote(), o.Label)

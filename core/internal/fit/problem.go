@@ -34,6 +34,7 @@ type Purpose int
 
 const (
 	// ForPlanning sees the cluster as it will be: departing nodes are gone, and others have started.
+	// Some surging pods still count: see plannedNodes.
 	ForPlanning Purpose = iota
 	// ForBinding sees it as kube-scheduler does now, and buys nothing.
 	ForBinding
@@ -123,6 +124,9 @@ func (s Scope) Compile(snap *model.Snapshot, pods []*model.Pod, policy Policy, p
 	p.addNodes(requests)
 	p.addGroups(requests)
 	p.reserveDomains()
+	if purpose != ForBinding {
+		p.checkSuccessorsSeats()
+	}
 	return p
 }
 
@@ -133,7 +137,7 @@ func (s Scope) newProblem(snap *model.Snapshot, pods []*model.Pod, policy Policy
 	p := &Problem{Snapshot: snap, Scope: s, Policy: policy, purpose: purpose, Existing: s.Nodes, splits: map[splitKey][]DomainOfferings{}, countedBy: map[*model.PodGroup][]*Counter{}}
 	p.PriceList, p.Meter = cost.NewPriceList(snap), quota.NewMeter(snap)
 	if purpose != ForBinding {
-		p.Existing = lo.Filter(s.Nodes, func(n *model.Node, _ int) bool { return !n.Departing })
+		p.Existing = plannedNodes(s.Nodes, pods, policy)
 		p.Pools = s.usablePools()
 	}
 	p.nominated = lo.Filter(snap.Pending, func(pod *model.Pod, _ int) bool {
