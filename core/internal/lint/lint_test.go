@@ -91,8 +91,9 @@ func annotated(annotation string) string {
 	return with(web(1), "labels:", "annotations: {"+annotation+"}")
 }
 
-var _ = It("No key that the reference lists is called unknown", func() {
-	keys := regexp.MustCompile("(?m)^. `(dovetail.sh/[a-z-]+)`").FindAllStringSubmatch(string(lo.Must(os.ReadFile("../../../docs/reference/labels.md"))), -1)
+var _ = It("No annotation that the reference lists is called unknown", func() {
+	beforeTaints, _, _ := strings.Cut(string(lo.Must(os.ReadFile("../../../docs/reference/labels.md"))), "## Taints")
+	keys := regexp.MustCompile("(?m)^. `(dovetail.sh/[a-z-]+)`").FindAllStringSubmatch(beforeTaints, -1)
 	Expect(keys).NotTo(BeEmpty())
 	for _, key := range keys {
 		Expect(findings(annotated(key[1]+lo.Ternary(key[1] == "dovetail.sh/on-demand", `: "30%"`, `: "true"`)))).To(BeEmpty(), "add %s to ownAnnotations", key[1])
