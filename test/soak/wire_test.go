@@ -100,22 +100,34 @@ func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true"
 // viewBefore is the key under which a request to remove a pod carries the view from before it.
 type viewBefore struct{}
 
+// longestHold is how long the observer's look may hold up a pod's removal. An API server that has
+// just started keeps a list waiting for 5 s. The request is then dropped, since it would be judged
+// by a cluster that its sender could not have seen.
+const longestHold = time.Second
+
 // announce shows the observer a removal before it takes effect, and returns the request to send on.
 func (w *wire) announce(r *http.Request) *http.Request {
-	// The observer must learn the outcome even if the controller is killed meanwhile.
-	follow := func(v *view) {
-		r = r.WithContext(context.WithValue(context.WithoutCancel(r.Context()), viewBefore{}, v))
-	}
 	claim, pod := claimPath.FindStringSubmatch(r.URL.Path), podPath.FindStringSubmatch(r.URL.Path)
+	arrived := time.Now()
+	removal := func(judge func(*view)) {
+		w.soak.looking(func(v *view) {
+			if time.Since(arrived) > longestHold {
+				panic(http.ErrAbortHandler)
+			}
+			judge(v)
+			// The observer must learn the outcome even if the controller is killed meanwhile.
+			r = r.WithContext(context.WithValue(context.WithoutCancel(r.Context()), viewBefore{}, v))
+		})
+	}
 	switch o, node := w.soak.observer, nodePath.FindStringSubmatch(r.URL.Path); {
 	case node != nil && r.Method == http.MethodDelete:
 		w.soak.looking(func(v *view) { o.DeletesNode(v, node[1]) })
 	case claim != nil && r.Method == http.MethodDelete:
 		w.soak.looking(func(v *view) { o.DeletesClaim(v, claim[1]) })
 	case pod != nil && r.Method == http.MethodDelete:
-		w.soak.looking(func(v *view) { o.DeletesPod(v, pod[1], pod[2]); follow(v) })
+		removal(func(v *view) { o.DeletesPod(v, pod[1], pod[2]) })
 	case pod != nil && pod[3] == "eviction":
-		w.soak.looking(func(v *view) { o.Evicts(v, pod[1], pod[2]); follow(v) })
+		removal(func(v *view) { o.Evicts(v, pod[1], pod[2]) })
 	}
 	return r
 }
