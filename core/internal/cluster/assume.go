@@ -39,6 +39,8 @@ type assumption struct {
 	since time.Time
 	// boundTo is set for a pod. A binding has no resource version to compare.
 	boundTo string
+	// inDoubt is set for a binding whose request failed, and may or may not have been made.
+	inDoubt bool
 }
 
 // compareVersions orders two versions of an object. One that cannot be compared counts as newer.

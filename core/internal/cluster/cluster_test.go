@@ -111,6 +111,9 @@ var _ = Describe("The assume cache", func() {
 			c.watched(podAt("1", ""))
 			Expect(c.Bind(ctx, podAt("1", ""), "node")).To(MatchError(err))
 			Expect(c.PodsOn("node")).To(HaveLen(podsOnNode))
+			Expect(c.BindingsInDoubt()).To(Equal(podsOnNode > 0))
+			c.watched(podAt("2", "node"))
+			Expect(c.BindingsInDoubt()).To(BeFalse())
 		},
 		Entry("when it was refused", apierrors.NewBadRequest("no"), 0),
 		Entry("not when it may have been made", apierrors.NewTimeoutError("perhaps", 1), 1),

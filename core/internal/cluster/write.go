@@ -206,8 +206,26 @@ func (c *Cluster) Bind(ctx context.Context, pod *corev1.Pod, node string) error 
 	err := c.config.Client.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: name}, binding)
 	if refused(err) {
 		c.forgetBinding(pod)
+	} else if err != nil {
+		c.doubtBinding(pod)
 	}
 	return err
+}
+
+func (c *Cluster) doubtBinding(pod *corev1.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry := c.assumed[keyOf(pod)]; entry != nil {
+		entry.inDoubt = true
+	}
+}
+
+// BindingsInDoubt reports whether the view shows a pod on a node that it may never have reached.
+// That ends when the watch shows the pod bound, or an audit finds it pending.
+func (c *Cluster) BindingsInDoubt() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return lo.SomeBy(lo.Values(c.assumed), func(entry *assumption) bool { return entry.inDoubt })
 }
 
 func (c *Cluster) forgetBinding(pod *corev1.Pod) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -215,6 +216,26 @@ var _ = Describe("Seating", func() {
 		}
 		Expect(seated()).To(HaveLen(8))
 		awaitReleased()
+	})
+
+	It("does not count, in a spread, on a binding that may have been lost", func() {
+		var sent atomic.Int32
+		wire.intercept = func(request *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/binding") && sent.Add(1) == 1 {
+				return nil, io.ErrUnexpectedEOF
+			}
+			return send()
+		}
+		opts.Timing.HoldInitialized = 3 * time.Second
+		newPool("general", gated, only("medium"))
+		newPods("web", 8, "1", spreadOverZones)
+		awaitUnschedulable()
+		start()
+		for _, node := range awaitHeld(2) {
+			ungate(node)
+		}
+		Eventually(running).Should(HaveLen(8))
+		Expect(sent.Load()).To(BeEquivalentTo(1), "kube-scheduler places the pods, since it knows where the first one is")
 	})
 
 	It("ends a hold at its deadline, before initialization and after it", func() {

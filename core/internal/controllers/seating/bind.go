@@ -53,6 +53,12 @@ func (c *Controller) bind(ctx context.Context, bindings []binding.Binding) (prog
 	return bound.Load(), forbidden.Load()
 }
 
+// beforeFirstLane returns the bindings that may be made while an earlier one is in doubt. A spread
+// or an affinity might count on that pod, and later bindings may be of a lower priority.
+func beforeFirstLane(bindings []binding.Binding) []binding.Binding {
+	return lo.TakeWhile(bindings, func(b binding.Binding) bool { return b.Lane == 0 })
+}
+
 // inLanes splits bindings into runs that can be made side by side. The long runs come first,
 // since they cannot be hurried later.
 func inLanes(bindings []binding.Binding) [][]binding.Binding {

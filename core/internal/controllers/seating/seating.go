@@ -103,9 +103,10 @@ func (c *Controller) markedNodes() []*corev1.Node {
 func (c *Controller) pass(ctx context.Context, marked []*corev1.Node) {
 	var writes binding.Writes
 	if err := controllers.Survive(func() error {
-		snap := c.Cluster.Snapshot()
+		// The doubt is read first, since it may end while the snapshot still shows the pod as bound.
+		inDoubt, snap := c.Cluster.BindingsInDoubt(), c.Cluster.Snapshot()
 		pass, moves := c.Holds.Begin(snap, c.Cluster.Manages), move.Gather(snap.Nodes)
-		progressed, denied := c.bind(ctx, pass.Bindings)
+		progressed, denied := c.bind(ctx, lo.Ternary(inDoubt, beforeFirstLane(pass.Bindings), pass.Bindings))
 		writes = c.Holds.End(pass, binding.Outcome{
 			Now: time.Now(), Progressed: progressed, Denied: denied, InFlight: c.Cluster.BindingsInFlight,
 			Moving: func(node *model.Node) bool { return move.Awaits(snap, moves, node) },
